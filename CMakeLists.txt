@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.28)
+file(STRINGS version.txt version)
+project(tensift VERSION ${version} LANGUAGES CXX)
+
+set(TENSIFT_SANITIZE "" CACHE STRING "A -fsanitize= list. Such a build leaves out gRPC.")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Aggregates name only the fields that differ from their defaults.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# A fused multiply-add rounds once where NumPy rounds twice.
+add_compile_options(-ffp-contract=off)
+add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)
+if(TENSIFT_SANITIZE)
+  # Abseil's headers change its containers' layout when they see a sanitizer, and its prebuilt
+  # libraries have not seen one.
+  add_compile_options(-O1 -g1 -fsanitize=${TENSIFT_SANITIZE} -fno-sanitize-recover=all
+                      -U__SANITIZE_ADDRESS__ -Wno-maybe-uninitialized)
+  add_link_options(-fsanitize=${TENSIFT_SANITIZE})
+endif()
+
+find_package(absl CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# What `./dev build` and `./dev bench` build. Each program adds itself.
+add_custom_target(programs)
+add_custom_target(benchmarks)
+
+add_subdirectory(tensor)
+add_subdirectory(proto)
+add_subdirectory(kernels)
+add_subdirectory(server)
+if(NOT TENSIFT_SANITIZE)
+  add_subdirectory(client)
+endif()
+
+enable_testing()
+add_subdirectory(tests)

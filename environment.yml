@@ -1,0 +1,33 @@
+# The toolchain and libraries. `./dev` installs them into .env/toolchain.
+name: tensift
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx_linux-64=14
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - pkg-config
+  # Libraries
+  - libgrpc>=1.83.1,<1.84
+  - libprotobuf=7.35
+  - libabseil=20260526
+  - libhwy=1.4
+  - gperftools
+  - cli11
+  - nlohmann_json
+  - libzip
+  - zlib
+  # Tests and benchmarks
+  - gtest
+  - gmock
+  - benchmark
+  - grpcurl
+  - python=3.12
+  - pip
+  # Linters
+  - clang-tools=22
+  - clang-format=22
+  - buf

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+
+namespace tensift {
+
+// A shared handle to bytes in host or device memory. The last handle frees them.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(std::shared_ptr<std::byte> bytes, int64_t size) : bytes_(std::move(bytes)), size_(size) {}
+
+  // Bytes that stay valid while `owner` lives.
+  template <class Owner>
+  Buffer(std::shared_ptr<Owner> owner, void* data, int64_t size)
+      : bytes_(std::move(owner), static_cast<std::byte*>(data)), size_(size) {}
+
+  // The address of the index-th T, or null if there are no bytes.
+  template <class T = std::byte>
+  T* data(int64_t index = 0) const {
+    return bytes_ ? reinterpret_cast<T*>(bytes_.get()) + index : nullptr;
+  }
+
+  int64_t size() const { return size_; }
+
+  // The number of handles to these bytes. The holder of the only one may overwrite them.
+  int64_t handles() const { return bytes_.use_count(); }
+
+ private:
+  std::shared_ptr<std::byte> bytes_;
+  int64_t size_ = 0;
+};
+
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+
+  // Uninitialised bytes, aligned for every dtype.
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+};
+
+// The process's own heap. Safe on any thread.
+Allocator& Heap();
+
+}  // namespace tensift

@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# Tests take longer to optimise than to run.
+set(CMAKE_CXX_FLAGS_RELEASE "-O0 -DNDEBUG")
+
+# tensift_test(NAME SOURCES file... LIBRARIES target...): one GoogleTest program.
+function(tensift_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${test_SOURCES})
+  target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+add_subdirectory(tensor)

@@ -1,0 +1,1 @@
+tensift_test(tensor_test SOURCES element_test.cc shape_test.cc LIBRARIES tensift_tensor)
