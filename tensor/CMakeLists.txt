@@ -15,3 +15,5 @@ target_link_libraries(tensift_tensor PUBLIC
   absl::strings)
 set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS TENSIFT_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(text)

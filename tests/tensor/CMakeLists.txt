@@ -1,1 +1,3 @@
 tensift_test(tensor_test SOURCES element_test.cc shape_test.cc LIBRARIES tensift_tensor)
+
+add_subdirectory(text)
