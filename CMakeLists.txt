@@ -10,8 +10,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# Aggregates name only the fields that differ from their defaults.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# Aggregates name only the fields that differ from their defaults, and RETURN_IF_ERROR holds an else.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-dangling-else)
 # A fused multiply-add rounds once where NumPy rounds twice.
 add_compile_options(-ffp-contract=off)
 add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)

@@ -16,6 +16,11 @@ add_custom_target(tensift_generated DEPENDS ${message_headers} ${service_files})
 # The messages, and their conversion to and from plain structs. Knows nothing of gRPC.
 add_library(tensift_proto
   ${message_sources}
+  chunks.cc
+  screen.cc
+  service_codec.cc
+  step_codec.cc
+  tensor_codec.cc
 )
 add_dependencies(tensift_proto tensift_generated)
 target_include_directories(tensift_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

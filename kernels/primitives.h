@@ -1,0 +1,203 @@
+// The primitives that every operation lowers to, and that every back end implements.
+//
+// A primitive is plain data: pointers into the stream's memory, and layouts. It neither validates
+// nor allocates. It has at least one position, its buffers are aligned for their elements, and what
+// it writes overlaps nothing that it reads, unless a comment says so. It touches no byte outside
+// the elements that it names. Those that only move elements know them by `width`, in bytes.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "kernels/elementwise.h"
+#include "tensor/dtype.h"
+#include "tensor/layout.h"
+
+namespace tensift::kernels {
+
+inline constexpr int64_t kWordBits = 64;
+// One cache line of bits: a rank query reads one count and one line.
+inline constexpr int64_t kBlockWords = 8;
+inline constexpr int64_t kBlockBits = kBlockWords * kWordBits;
+
+// A sequence of elements to read.
+struct Source {
+  const void* data;
+  Layout layout;
+};
+
+// The same, for a primitive that computes with the values.
+struct TypedSource {
+  DType dtype;
+  const void* data;
+  Layout layout;
+};
+
+// A sequence of bits, lowest bit of each word first. Spare bits of the last word are zero.
+struct Bits {
+  const uint64_t* words;
+  // A broadcast of all the bits: the offset is zero, and each stride is zero or the product of the
+  // later sizes whose strides are not.
+  Layout layout;
+};
+
+// Bits, with the counts that CountBits made of their words.
+struct Mask {
+  Bits bits;
+  const int64_t* counts;
+};
+
+// Bit i of `words` = x[i] is not zero. NaN is not zero; -0.0 is.
+struct PackBits {
+  DType dtype;
+  const void* x;
+  int64_t size;
+  uint64_t* words;
+};
+
+// bytes[i] = bit i of `words`, as 0 or 1.
+struct UnpackBits {
+  const uint64_t* words;
+  int64_t size;
+  uint8_t* bytes;
+};
+
+// counts[b] = the true bits before block b, for each block and for the end: the last is the total.
+struct CountBits {
+  const uint64_t* words;
+  int64_t size;
+  int64_t* counts;
+};
+
+// out[k] = layout.OffsetOf(the position of the k-th true bit). The mask is not broadcast.
+struct Positions {
+  Mask mask;
+  Layout layout;
+  int64_t* out;
+};
+
+// out[k] = x[the position of the k-th true bit].
+struct Compress {
+  int width;
+  Source x;
+  Mask mask;
+  void* out;
+};
+
+// x[the position of the k-th true bit] = values[k]. The rest of x keeps its value.
+struct Expand {
+  int width;
+  const void* values;
+  Mask mask;
+  void* x;
+};
+
+// x[i] = values[i] where bit i is true. With a constant layout, this is a fill.
+struct Blend {
+  int width;
+  Source values;
+  Bits mask;
+  void* x;
+};
+
+// to[i] = from[i]. `to_layout` names no element twice.
+struct Copy {
+  int width;
+  Source from;
+  void* to;
+  Layout to_layout;
+};
+
+// offsets[i] = index[i] * axis.stride, plus its old value if `accumulate`. A negative index has
+// axis.size added first. An index out of range counts as zero, and lowers *first_bad to its i.
+struct IndexOffsets {
+  TypedSource index;  // int64 or uint64.
+  Axis axis;
+  bool accumulate;
+  int64_t* offsets;
+  int64_t* first_bad;
+};
+
+// The sequence of elements at outer.OffsetOf(i) + offsets[j] + inner.OffsetOf(k), for each (i, j,
+// k) in row-major order. Only equal offsets make it name an element twice.
+struct Picks {
+  int64_t size() const { return outer.size() * count * inner.size(); }
+
+  Layout outer;
+  const int64_t* offsets;
+  int64_t count;
+  Layout inner;
+};
+
+// out[i] = x[picks[i]].
+struct Gather {
+  int width;
+  const void* x;
+  Picks picks;
+  void* out;
+};
+
+// x[picks[i]] = values[i]. Of two writes to one element, the later stays.
+struct Scatter {
+  int width;
+  Source values;
+  Picks picks;
+  void* x;
+};
+
+inline constexpr int64_t kSumBlock = 256;
+
+// out[b * kept.size() + j] = the sum of x[kept.OffsetOf(j) + summed.OffsetOf(r)] over the r in the
+// b-th run of kSumBlock positions, added one by one to zero in order of r. The fixed order makes
+// float sums equal on every back end.
+struct SumBlocks {
+  DType dtype;  // int64 (which wraps), float32, float64; or bool, which counts into int64.
+  const void* x;
+  Layout kept;
+  Layout summed;
+  void* out;
+};
+
+// out[i] = Convert<to>(x[i]), as in tensor/element.h. The dtypes differ.
+struct Cast {
+  DType from;
+  const void* x;
+  int64_t size;
+  DType to;
+  void* out;
+};
+
+// Bit i of `words` = Holds(relation, a[i], b[i]), both cast to `dtype`: any but the halves and
+// bool.
+struct Compare {
+  Relation relation;
+  DType dtype;
+  TypedSource a;
+  TypedSource b;
+  uint64_t* words;
+};
+
+// Bit i of `words` = Combine(gate, bit i of a, bit i of b).
+struct Logical {
+  Gate gate;
+  Bits a;
+  Bits b;
+  uint64_t* words;
+};
+
+// out[i] = Calculate(function, a[i], b[i]), both cast to `dtype`, and the result to `out_dtype`.
+// `dtype` is float32, float64 or an integer; `out_dtype` is the same, or a half if it is float32.
+struct Arithmetic {
+  Function function;
+  DType dtype;
+  TypedSource a;
+  TypedSource b;  // The same as `a` for a function of one operand.
+  DType out_dtype;
+  void* out;
+};
+
+using Primitive =
+    std::variant<PackBits, UnpackBits, CountBits, Positions, Compress, Expand, Blend, Copy,
+                 IndexOffsets, Gather, Scatter, SumBlocks, Cast, Compare, Logical, Arithmetic>;
+
+}  // namespace tensift::kernels

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "kernels/primitives.h"
+#include "tensor/buffer.h"
+
+namespace tensift::kernels {
+
+// An ordered queue of work on one device, driven by one thread at a time.
+//
+// Work may run at any time up to the next Wait. The first failure sticks: later work is skipped,
+// and Wait reports it.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Where the primitives' buffers must come from, or null if host memory will do. A buffer may be
+  // dropped while work queued here still uses it, and from any thread; another stream of the device
+  // may use it after a Wait on this one.
+  virtual Allocator* device_memory() = 0;
+
+  // Copies `bytes`, at least one, to the device. `host` may be reused as soon as this returns.
+  virtual void Upload(const void* host, void* device, int64_t bytes) = 0;
+
+  // Copies `bytes`, at least one, from the device. `host` must live until the next Wait returns.
+  virtual void Download(const void* device, void* host, int64_t bytes) = 0;
+
+  // The size of the `scratch` that Launch needs for `primitive`.
+  virtual int64_t ScratchBytes(const Primitive& primitive) = 0;
+
+  virtual void Launch(const Primitive& primitive, void* scratch) = 0;
+
+  // Blocks until all queued work is over, then returns and clears the failure, if any.
+  virtual absl::Status Wait() = 0;
+};
+
+}  // namespace tensift::kernels

@@ -1,0 +1,97 @@
+#include "proto/chunks.h"
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <utility>
+
+#include "proto/tensor_codec.h"
+#include "tensor/error.h"
+#include "tensor/server_info.h"
+
+namespace tensift::proto {
+namespace {
+
+// The wire may set the spare bits of a packed tensor's last byte, and stops short of a whole word.
+void ClearSpareBits(const Tensor& tensor) {
+  const int64_t end = tensor.byte_size();
+  std::memset(tensor.buffer.data(end), 0, tensor.buffer_size() - end);
+  if (const int64_t used = tensor.size() % 8; used != 0) {
+    *tensor.buffer.data<uint8_t>(end - 1) &= (1 << used) - 1;
+  }
+}
+
+}  // namespace
+
+Splitter::Splitter(NamedTensors tensors) : pending_(std::move(tensors)) {
+  std::erase_if(pending_, [](const auto& entry) {
+    return entry.second.size() == 0 || !entry.second.has_elements();
+  });
+}
+
+void Splitter::Next(v1::Chunk& chunk) {
+  const auto& [name, tensor] = *pending_.begin();
+  const int64_t size = std::min(kChunkBytes, tensor.byte_size() - sent_);
+  chunk.set_name(name);
+  chunk.set_data(ShareBytes(tensor, sent_, size));
+  sent_ += size;
+  if (sent_ == tensor.byte_size()) {
+    pending_.erase(pending_.begin());
+    sent_ = 0;
+  }
+}
+
+absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& message,
+                               const Tensor& tensor) {
+  Target& target = targets_[name] = {tensor};
+  if (!CarriesElements(message)) return absl::OkStatus();
+  if (!message.data().empty()) return Blame(name, Append(message.data(), target));
+  target.received = tensor.byte_size();
+  return tensor.has_elements() ? Blame(name, DecodeList(message, tensor)) : absl::OkStatus();
+}
+
+absl::Status Assembler::Add(const v1::Chunk& chunk) {
+  const auto target = targets_.find(chunk.name());
+  if (target == targets_.end()) {
+    return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ",
+                 role_);
+  }
+  return Blame(chunk.name(), Append(chunk.data(), target->second));
+}
+
+absl::Status Assembler::Finish() {
+  for (const auto& [name, target] : std::exchange(targets_, {})) {
+    const bool left_out = target.received == 0 && !target.tensor.has_elements();
+    if (target.received == target.tensor.byte_size() || left_out) continue;
+    return Blame(name, Error(Reason::kInvalidTensor, Describe(target.tensor), " takes ",
+                             target.tensor.byte_size(), " bytes, but the stream ended after ",
+                             target.received));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Assembler::Append(const absl::Cord& bytes, Target& target) {
+  const Tensor& tensor = target.tensor;
+  const int64_t end = target.received + std::ssize(bytes);
+  if (end > tensor.byte_size()) {
+    return Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
+                 " bytes, but a chunk brings the total to ", end);
+  }
+  if (bytes.size() % Width(tensor.dtype) != 0) {
+    return Error(Reason::kInvalidTensor, "a chunk of ", bytes.size(), " bytes does not hold whole ",
+                 tensor.dtype, " elements");
+  }
+  if (tensor.has_elements() && !bytes.empty()) {
+    char* to = tensor.buffer.data<char>(target.received);
+    for (std::string_view piece : bytes.Chunks()) to = std::ranges::copy(piece, to).out;
+    if (tensor.packed && end == tensor.byte_size()) ClearSpareBits(tensor);
+  }
+  target.received = end;
+  return absl::OkStatus();
+}
+
+absl::Status Assembler::Blame(std::string_view name, const absl::Status& status) const {
+  return status.ok() ? status : Within(absl::StrCat(role_, " ", Quoted(name)), status);
+}
+
+}  // namespace tensift::proto

@@ -1,0 +1,59 @@
+// A tensor's elements in transit: cut into chunks by the sender, put together by the receiver.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "tensift/v1/tensor.pb.h"
+#include "tensor/program.h"
+
+namespace tensift::proto {
+
+class Splitter {
+ public:
+  // Tensors that have no elements get no chunks.
+  explicit Splitter(NamedTensors tensors);
+
+  bool done() const { return pending_.empty(); }
+
+  // Shares the bytes with the chunk, and lets go of each tensor after its last. Needs !done().
+  void Next(v1::Chunk& chunk);
+
+ private:
+  NamedTensors pending_;
+  int64_t sent_ = 0;  // Of the first pending tensor.
+};
+
+class Assembler {
+ public:
+  // `role` is what messages call a tensor: "input" or "output".
+  explicit Assembler(std::string_view role) : role_(role) {}
+
+  // Fills `tensor`, the header of `message`, from the message's own elements or else from later
+  // chunks. If it has no buffer, its elements are not wanted: all or none may come, and are
+  // dropped.
+  absl::Status Expect(const std::string& name, const v1::Tensor& message, const Tensor& tensor);
+
+  absl::Status Add(const v1::Chunk& chunk);
+
+  // Checks that every expected byte has come, and lets go of the buffers.
+  absl::Status Finish();
+
+ private:
+  struct Target {
+    Tensor tensor;
+    int64_t received = 0;
+  };
+
+  static absl::Status Append(const absl::Cord& bytes, Target& target);
+  absl::Status Blame(std::string_view name, const absl::Status& status) const;
+
+  std::string_view role_;
+  std::map<std::string, Target, std::less<>> targets_;
+};
+
+}  // namespace tensift::proto

@@ -1,0 +1,125 @@
+#include "proto/screen.h"
+
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/wire_format.h"
+#include "google/protobuf/wire_format_lite.h"
+#include "tensor/error.h"
+
+namespace tensift::proto {
+namespace {
+
+using ::google::protobuf::Descriptor;
+using ::google::protobuf::FieldDescriptor;
+using ::google::protobuf::internal::WireFormat;
+using ::google::protobuf::internal::WireFormatLite;
+using ::google::protobuf::io::CodedInputStream;
+
+// Far more than any step or input has, on average, in a real program.
+constexpr int64_t kFieldsPerItem = 32;
+// What the parser allocates for a field and for a list entry, with room for a list to double.
+constexpr int64_t kParsedFieldBytes = 128;
+constexpr int64_t kParsedEntryBytes = 16;
+
+class Screener {
+ public:
+  Screener(google::protobuf::io::ZeroCopyInputStream& bytes, const Limits& limits)
+      : in_(&bytes),
+        max_fields_(kFieldsPerItem * (limits.max_steps + limits.max_operands)),
+        max_entries_(limits.max_list_elements) {}
+
+  int64_t parsed_bytes() const {
+    return fields_ * kParsedFieldBytes + (entries_ + axes_) * kParsedEntryBytes;
+  }
+
+  // No message type holds itself, so the types bound the depth.
+  absl::Status Message(const Descriptor& type) {
+    while (const uint32_t tag = in_.ReadTag()) {
+      const int number = WireFormatLite::GetTagFieldNumber(tag);
+      const FieldDescriptor* field = type.FindFieldByNumber(number);
+      if (field == nullptr) {
+        return Error(Reason::kInvalidProgram, type.full_name(), " has no field ", number,
+                     " on this server, which may be older than the client");
+      }
+      RETURN_IF_ERROR(Field(*field, tag));
+      RETURN_IF_ERROR(CheckCounts());
+    }
+    return in_.ConsumedEntireMessage() ? absl::OkStatus() : Malformed(type.full_name());
+  }
+
+ private:
+  static absl::Status Malformed(std::string_view name) {
+    return Error(Reason::kInvalidProgram, "the request is not valid protobuf, at ", name);
+  }
+
+  absl::Status Field(const FieldDescriptor& field, uint32_t tag) {
+    const auto wire_type = WireFormatLite::GetTagWireType(tag);
+    const bool packed =
+        field.is_packable() && wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+    // The parser would keep a field of the wrong wire type as an unknown one.
+    if (!packed && wire_type != WireFormat::WireTypeForFieldType(field.type())) {
+      return Malformed(field.full_name());
+    }
+    ++(field.is_packable() && !packed ? Entries(field) : fields_);
+    if (!packed && field.message_type() == nullptr) {
+      return WireFormatLite::SkipField(&in_, tag) ? absl::OkStatus() : Malformed(field.full_name());
+    }
+
+    int length = 0;
+    if (!in_.ReadVarintSizeAsInt(&length)) return Malformed(field.full_name());
+    const auto outer = in_.PushLimit(length);
+    if (packed) {
+      SkipPacked(field);
+    } else {
+      RETURN_IF_ERROR(Message(*field.message_type()));
+    }
+    if (in_.BytesUntilLimit() != 0) return Malformed(field.full_name());
+    in_.PopLimit(outer);
+    return absl::OkStatus();
+  }
+
+  // Stops short of the field's end if it is cut off.
+  void SkipPacked(const FieldDescriptor& field) {
+    int64_t& entries = Entries(field);
+    if (field.type() == FieldDescriptor::TYPE_DOUBLE) {
+      const int bytes = in_.BytesUntilLimit();
+      if (in_.Skip(bytes)) entries += bytes / int64_t{sizeof(double)};
+      return;
+    }
+    for (uint64_t ignored = 0; in_.BytesUntilLimit() > 0 && in_.ReadVarint64(&ignored);) ++entries;
+  }
+
+  // Shapes and lists of axes are the repeated int64 fields; every other list holds elements.
+  int64_t& Entries(const FieldDescriptor& field) {
+    return field.type() == FieldDescriptor::TYPE_INT64 ? axes_ : entries_;
+  }
+
+  absl::Status CheckCounts() const {
+    if (entries_ > max_entries_) {
+      return Error(Reason::kLimitExceeded, "the request's lists have more than ", max_entries_,
+                   " entries; send the elements as bytes in `data`");
+    }
+    if (fields_ + axes_ > max_fields_) {
+      return Error(Reason::kLimitExceeded, "the request has more than ", max_fields_,
+                   " fields and axes");
+    }
+    return absl::OkStatus();
+  }
+
+  CodedInputStream in_;
+  const int64_t max_fields_;
+  const int64_t max_entries_;
+  int64_t fields_ = 0;
+  int64_t axes_ = 0;
+  int64_t entries_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<int64_t> Screen(google::protobuf::io::ZeroCopyInputStream& bytes,
+                               const Descriptor& type, const Limits& limits) {
+  Screener screener(bytes, limits);
+  RETURN_IF_ERROR(screener.Message(type));
+  return screener.parsed_bytes();
+}
+
+}  // namespace tensift::proto

@@ -1,0 +1,188 @@
+#include "proto/service_codec.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string_view>
+#include <utility>
+
+#include "proto/step_codec.h"
+#include "proto/tensor_codec.h"
+#include "tensor/error.h"
+
+namespace tensift::proto {
+namespace {
+
+absl::Status CheckLimit(int64_t count, std::string_view things, int64_t limit) {
+  if (count <= limit) return absl::OkStatus();
+  return Error(Reason::kLimitExceeded, "the request has ", count, " ", things, "; the limit is ",
+               limit);
+}
+
+absl::Status CheckName(std::string_view name, const Limits& limits) {
+  if (std::ssize(name) <= limits.max_name_bytes) return absl::OkStatus();
+  return Error(Reason::kLimitExceeded, "the name ", Quoted(name), " has ", name.size(),
+               " bytes; the limit is ", limits.max_name_bytes);
+}
+
+absl::Status CheckLimits(const v1::ExecuteRequest& message, const Limits& limits) {
+  RETURN_IF_ERROR(CheckLimit(message.steps_size(), "steps", limits.max_steps));
+  RETURN_IF_ERROR(CheckLimit(message.inputs_size(), "inputs", limits.max_operands));
+  RETURN_IF_ERROR(CheckLimit(message.outputs_size(), "outputs", limits.max_operands));
+  for (const auto& [name, input] : message.inputs()) RETURN_IF_ERROR(CheckName(name, limits));
+  for (const v1::Step& step : message.steps()) RETURN_IF_ERROR(CheckName(step.name(), limits));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Encoding> DecodeEncoding(int encoding) {
+  if (!v1::Encoding_IsValid(encoding)) {
+    return Error(Reason::kInvalidProgram, "there is no encoding ", encoding);
+  }
+  return encoding == v1::ENCODING_UNSPECIFIED ? Encoding::kBytes : static_cast<Encoding>(encoding);
+}
+
+// An input that is read, or sent back, needs more than a shape.
+absl::StatusOr<Tensor> DecodeInput(const v1::Tensor& message, bool needs_dtype,
+                                   bool needs_elements) {
+  ASSIGN_OR_RETURN(Tensor tensor, DecodeHeader(message));
+  if (needs_dtype) RETURN_IF_ERROR(DecodeDType(message.dtype()).status());
+  if (needs_elements && tensor.size() > 0 && !CarriesElements(message)) {
+    return Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
+                 " bytes, but it has no elements; only ExecuteBidi takes them in chunks");
+  }
+  return tensor;
+}
+
+absl::Status ReplyTooLarge(int64_t bytes, Encoding encoding) {
+  return Error(Reason::kReplyTooLarge, "the reply needs at least ", bytes,
+               " bytes, and one message holds ", kMaxMessageBytes, "; call ExecuteStream",
+               encoding == Encoding::kLists ? " without ENCODING_LISTS" : "");
+}
+
+}  // namespace
+
+void Encode(const Program& program, Elements elements, v1::ExecuteRequest& message) {
+  for (const auto& [name, tensor] : program.inputs) {
+    v1::Tensor& input = (*message.mutable_inputs())[name];
+    EncodeHeader(tensor, input);
+    if (elements == Elements::kInMessage && tensor.has_elements()) {
+      input.set_data(ShareBytes(tensor, 0, tensor.byte_size()));
+    }
+  }
+  for (const Step& step : program.steps) Encode(step, *message.add_steps());
+  for (const Output& output : program.outputs) {
+    v1::Output& encoded = *message.add_outputs();
+    encoded.set_name(output.name);
+    encoded.set_shape_only(output.shape_only);
+  }
+  message.set_device(program.device);
+  message.set_encoding(static_cast<v1::Encoding>(program.encoding));
+}
+
+absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements elements,
+                               const Limits& limits) {
+  RETURN_IF_ERROR(CheckLimits(message, limits));
+  Program program{.device = message.device()};
+  ASSIGN_OR_RETURN(program.encoding, DecodeEncoding(message.encoding()));
+  for (const v1::Step& encoded : message.steps()) {
+    absl::StatusOr<Step> step = Decode(encoded);
+    if (!step.ok()) return Within(absl::StrCat("step ", program.steps.size()), step.status());
+    program.steps.push_back(*std::move(step));
+  }
+  for (const v1::Output& output : message.outputs()) {
+    program.outputs.push_back({output.name(), output.shape_only()});
+  }
+
+  const auto reads = CountReads(program);
+  for (const auto& [name, encoded] : message.inputs()) {
+    const bool read = reads.contains(name);
+    const bool sent_back = std::ranges::count(program.outputs, name, &Output::name) > 0;
+    absl::StatusOr<Tensor> input =
+        DecodeInput(encoded, read || sent_back, read && elements == Elements::kInMessage);
+    if (!input.ok()) return Within(absl::StrCat("input ", Quoted(name)), input.status());
+    program.inputs.emplace(name, *std::move(input));
+  }
+  return program;
+}
+
+void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
+  for (const auto& [name, tensor] : reply.outputs) {
+    EncodeHeader(tensor, (*message.mutable_outputs())[name]);
+  }
+  v1::Stats& stats = *message.mutable_stats();
+  stats.set_device(reply.stats.device);
+  stats.set_queue_nanos(reply.stats.queued.count());
+  stats.set_compute_nanos(reply.stats.computing.count());
+  stats.set_peak_bytes(reply.stats.peak_bytes);
+}
+
+absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& message) {
+  // Refuse on a lower bound first: building lists takes time and memory.
+  const bool lists = encoding == Encoding::kLists;
+  int64_t least_bytes = 0;
+  for (const auto& [name, tensor] : reply.outputs) {
+    if (!tensor.has_elements()) continue;
+    const int entry_bytes = KindOf(tensor.dtype) >= Kind::kFloat ? sizeof(double) : 1;
+    least_bytes += lists ? tensor.size() * entry_bytes : tensor.byte_size();
+  }
+  if (least_bytes > kMaxMessageBytes) return ReplyTooLarge(least_bytes, encoding);
+
+  EncodeHeader(reply, message);
+  for (const auto& [name, tensor] : reply.outputs) {
+    if (!tensor.has_elements()) continue;
+    v1::Tensor& output = message.mutable_outputs()->at(name);
+    if (lists) {
+      EncodeList(tensor, output);
+    } else {
+      output.set_data(ShareBytes(tensor, 0, tensor.byte_size()));
+    }
+  }
+  // A streamed reply wraps this message in a tag and a length.
+  constexpr int64_t kWrapperBytes = 8;
+  const int64_t bytes = static_cast<int64_t>(message.ByteSizeLong()) + kWrapperBytes;
+  return bytes > kMaxMessageBytes ? ReplyTooLarge(bytes, encoding) : absl::OkStatus();
+}
+
+absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
+  const v1::Stats& stats = message.stats();
+  Reply reply{.stats = {stats.device(), std::chrono::nanoseconds(stats.queue_nanos()),
+                        std::chrono::nanoseconds(stats.compute_nanos()), stats.peak_bytes()}};
+  for (const auto& [name, output] : message.outputs()) {
+    ASSIGN_OR_RETURN(reply.outputs[name], DecodeHeader(output));
+  }
+  return reply;
+}
+
+void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
+  message.set_version(info.version);
+  message.set_simd_target(info.simd_target);
+  for (const DeviceInfo& device : info.devices) {
+    v1::Device& encoded = *message.add_devices();
+    encoded.set_name(device.name);
+    encoded.set_description(device.description);
+    encoded.set_streams(device.streams);
+    encoded.set_memory_limit_bytes(device.memory_limit_bytes);
+    encoded.set_memory_used_bytes(device.memory_used_bytes);
+    encoded.set_fault(device.fault);
+  }
+  v1::Limits& limits = *message.mutable_limits();
+  limits.set_max_message_bytes(info.limits.max_message_bytes);
+  limits.set_max_steps(info.limits.max_steps);
+  limits.set_max_operands(info.limits.max_operands);
+  limits.set_max_name_bytes(info.limits.max_name_bytes);
+  limits.set_max_list_elements(info.limits.max_list_elements);
+}
+
+ServerInfo Decode(const v1::GetServerInfoResponse& message) {
+  ServerInfo info{.version = message.version(), .simd_target = message.simd_target()};
+  for (const v1::Device& device : message.devices()) {
+    info.devices.push_back({device.name(), device.description(), device.streams(),
+                            device.memory_limit_bytes(), device.memory_used_bytes(),
+                            device.fault()});
+  }
+  const v1::Limits& limits = message.limits();
+  info.limits = {limits.max_message_bytes(), limits.max_steps(), limits.max_operands(),
+                 limits.max_name_bytes(), limits.max_list_elements()};
+  return info;
+}
+
+}  // namespace tensift::proto

@@ -1,0 +1,31 @@
+// Programs, replies and server info to and from their messages. Decoding yields tensors with no
+// buffers, so that the receiver can reserve memory first; an Assembler then fills them.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "tensift/v1/service.pb.h"
+#include "tensor/program.h"
+#include "tensor/server_info.h"
+
+namespace tensift::proto {
+
+// The trailer that holds a refusal's Reason.
+inline constexpr char kReasonTrailer[] = "tensift-reason";
+
+// Where tensors' elements travel.
+enum class Elements { kInMessage, kInChunks };
+
+void Encode(const Program& program, Elements elements, v1::ExecuteRequest& message);
+absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements elements,
+                               const Limits& limits);
+
+// Leaves the outputs' elements to chunks.
+void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message);
+// The whole reply, unless it would pass kMaxMessageBytes.
+absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& message);
+absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message);
+
+void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message);
+ServerInfo Decode(const v1::GetServerInfoResponse& message);
+
+}  // namespace tensift::proto

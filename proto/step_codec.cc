@@ -1,0 +1,212 @@
+#include "proto/step_codec.h"
+
+#include <string_view>
+#include <utility>
+
+#include "google/protobuf/descriptor.h"
+#include "google/protobuf/message.h"
+#include "proto/tensor_codec.h"
+#include "tensor/error.h"
+#include "tensor/overloaded.h"
+
+namespace tensift::proto {
+namespace {
+
+using ::google::protobuf::DownCastMessage;
+using ::google::protobuf::FieldDescriptor;
+using ::google::protobuf::Message;
+using ::google::protobuf::Reflection;
+
+void Encode(const Slice& slice, v1::Slice& message) {
+  if (slice.start) message.set_start(*slice.start);
+  if (slice.stop) message.set_stop(*slice.stop);
+  if (slice.step) message.set_step(*slice.step);
+}
+
+Slice Decode(const v1::Slice& message) {
+  Slice slice;
+  if (message.has_start()) slice.start = message.start();
+  if (message.has_stop()) slice.stop = message.stop();
+  if (message.has_step()) slice.step = message.step();
+  return slice;
+}
+
+void Encode(const IndexItem<Ref>& item, v1::IndexItem& message) {
+  std::visit(Overloaded{
+                 [&](int64_t integer) { message.set_integer(integer); },
+                 [&](const Slice& slice) { Encode(slice, *message.mutable_slice()); },
+                 [&](Ellipsis) { message.mutable_ellipsis(); },
+                 [&](NewAxis) { message.mutable_new_axis(); },
+                 [&](bool boolean) { message.set_boolean(boolean); },
+                 [&](const Ref& ref) { message.set_tensor(ref.name); },
+             },
+             item);
+}
+
+absl::StatusOr<IndexItem<Ref>> Decode(const v1::IndexItem& message) {
+  switch (message.kind_case()) {
+    case v1::IndexItem::kInteger:
+      return message.integer();
+    case v1::IndexItem::kSlice:
+      return Decode(message.slice());
+    case v1::IndexItem::kEllipsis:
+      return Ellipsis{};
+    case v1::IndexItem::kNewAxis:
+      return NewAxis{};
+    case v1::IndexItem::kBoolean:
+      return message.boolean();
+    case v1::IndexItem::kTensor:
+      return Ref{message.tensor()};
+    case v1::IndexItem::KIND_NOT_SET:
+      break;
+  }
+  return Error(Reason::kInvalidProgram, "an item is empty");
+}
+
+// Sets one field of an operation's message from the struct's member of the same name.
+class FieldWriter {
+ public:
+  FieldWriter(Message& message, std::string_view name)
+      : message_(&message),
+        field_(message.GetDescriptor()->FindFieldByName(name)),
+        fields_(*message.GetReflection()) {}
+
+  void Write(const Ref& ref) { fields_.SetString(message_, field_, ref.name); }
+  void Write(const ShapeRef& ref) { fields_.SetString(message_, field_, ref.name); }
+  void Write(int64_t number) { fields_.SetInt64(message_, field_, number); }
+  void Write(DType dtype) { fields_.SetEnumValue(message_, field_, proto::Encode(dtype)); }
+
+  void Write(const Shape& numbers) {
+    for (int64_t number : numbers) fields_.AddInt64(message_, field_, number);
+  }
+
+  void Write(const Operand& operand) {
+    auto& message = DownCastMessage<v1::Operand>(*fields_.MutableMessage(message_, field_));
+    if (const auto* ref = std::get_if<Ref>(&operand)) {
+      message.set_name(ref->name);
+    } else {
+      proto::Encode(std::get<Scalar>(operand), *message.mutable_scalar());
+    }
+  }
+
+  void Write(const Index<Ref>& index) {
+    for (const auto& item : index) {
+      Encode(item, DownCastMessage<v1::IndexItem>(*fields_.AddMessage(message_, field_)));
+    }
+  }
+
+  template <class T>
+  void Write(const std::optional<T>& optional) {
+    if (optional) Write(*optional);
+  }
+
+ private:
+  Message* message_;
+  const FieldDescriptor* field_;
+  const Reflection& fields_;
+};
+
+// The reverse of FieldWriter.
+class FieldReader {
+ public:
+  FieldReader(const Message& message, std::string_view name)
+      : message_(message),
+        field_(message.GetDescriptor()->FindFieldByName(name)),
+        fields_(*message.GetReflection()) {}
+
+  absl::Status Read(Ref& ref) { return ReadName(ref.name); }
+  absl::Status Read(ShapeRef& ref) { return ReadName(ref.name); }
+
+  absl::Status Read(int64_t& number) {
+    number = fields_.GetInt64(message_, field_);
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(DType& dtype) {
+    ASSIGN_OR_RETURN(dtype, DecodeDType(fields_.GetEnumValue(message_, field_)));
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(Shape& numbers) {
+    const int size = fields_.FieldSize(message_, field_);
+    if (size > kMaxRank) {
+      return Error(Reason::kInvalidProgram, size, " axes are too many; the most is ", kMaxRank);
+    }
+    for (int i = 0; i < size; ++i) numbers.push_back(fields_.GetRepeatedInt64(message_, field_, i));
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(Operand& operand) {
+    const auto& message = DownCastMessage<v1::Operand>(fields_.GetMessage(message_, field_));
+    if (message.has_scalar()) {
+      ASSIGN_OR_RETURN(operand, proto::Decode(message.scalar()));
+    } else if (message.has_name()) {
+      operand = Ref{message.name()};
+    } else {
+      return Error(Reason::kInvalidProgram, "it needs a name or a scalar");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(Index<Ref>& index) {
+    for (int i = 0; i < fields_.FieldSize(message_, field_); ++i) {
+      const Message& item = fields_.GetRepeatedMessage(message_, field_, i);
+      ASSIGN_OR_RETURN(index.emplace_back(), Decode(DownCastMessage<v1::IndexItem>(item)));
+    }
+    return absl::OkStatus();
+  }
+
+  template <class T>
+  absl::Status Read(std::optional<T>& optional) {
+    return fields_.HasField(message_, field_) ? Read(optional.emplace()) : absl::OkStatus();
+  }
+
+ private:
+  absl::Status ReadName(std::string& name) {
+    name = fields_.GetString(message_, field_);
+    if (name.empty()) return Error(Reason::kInvalidProgram, "it needs the name of a value");
+    return absl::OkStatus();
+  }
+
+  const Message& message_;
+  const FieldDescriptor* field_;
+  const Reflection& fields_;
+};
+
+// The alternative of Operation whose kName is `name`, with its members at their defaults.
+template <class... Ops>
+void Emplace(std::string_view name, std::variant<Ops...>& operation) {
+  ((name == Ops::kName ? void(operation.template emplace<Ops>()) : void()), ...);
+}
+
+}  // namespace
+
+void Encode(const Step& step, v1::Step& message) {
+  if (step.name != kDefaultResultName) message.set_name(step.name);
+  const FieldDescriptor* field = v1::Step::descriptor()->FindFieldByName(Name(step.operation));
+  Message& body = *v1::Step::GetReflection()->MutableMessage(&message, field);
+  const auto write = [&](std::string_view name, const auto& member) {
+    FieldWriter(body, name).Write(member);
+  };
+  std::visit([&]<class Op>(const Op& op) { Op::Fields(op, write); }, step.operation);
+}
+
+absl::StatusOr<Step> Decode(const v1::Step& message) {
+  const FieldDescriptor* field =
+      v1::Step::descriptor()->FindFieldByNumber(message.operation_case());
+  if (field == nullptr) return Error(Reason::kInvalidProgram, "it holds no operation");
+  const Message& body = v1::Step::GetReflection()->GetMessage(message, field);
+
+  Step step;
+  if (!message.name().empty()) step.name = message.name();
+  Emplace(field->name(), step.operation);
+  absl::Status status;
+  const auto read = [&](std::string_view name, auto& member) {
+    if (status.ok()) status = Within(name, FieldReader(body, name).Read(member));
+  };
+  std::visit([&]<class Op>(Op& op) { Op::Fields(op, read); }, step.operation);
+  RETURN_IF_ERROR(Within(field->name(), status));
+  return step;
+}
+
+}  // namespace tensift::proto
