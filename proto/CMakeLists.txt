@@ -1,7 +1,8 @@
 find_package(protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
-set(protos tensift/v1/tensor.proto tensift/v1/operations.proto tensift/v1/service.proto)
+set(protos tensor operations resident service)
+list(TRANSFORM protos REPLACE "(.+)" "tensift/v1/\\1.proto")
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.cc" OUTPUT_VARIABLE message_sources)
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.h" OUTPUT_VARIABLE message_headers)
 set(service_files tensift/v1/service.grpc.pb.cc tensift/v1/service.grpc.pb.h)
@@ -17,6 +18,7 @@ add_custom_target(tensift_generated DEPENDS ${message_headers} ${service_files})
 add_library(tensift_proto
   ${message_sources}
   chunks.cc
+  resident_codec.cc
   screen.cc
   service_codec.cc
   step_codec.cc

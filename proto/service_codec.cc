@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "proto/resident_codec.h"
 #include "proto/step_codec.h"
 #include "proto/tensor_codec.h"
 #include "tensor/error.h"
@@ -76,12 +77,14 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
   }
   message.set_device(program.device);
   message.set_encoding(static_cast<v1::Encoding>(program.encoding));
+  if (program.space != kDefaultNamespace) message.set_namespace_(program.space);
 }
 
 absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements elements,
                                const Limits& limits) {
   RETURN_IF_ERROR(CheckLimits(message, limits));
   Program program{.device = message.device()};
+  if (!message.namespace_().empty()) program.space = message.namespace_();
   ASSIGN_OR_RETURN(program.encoding, DecodeEncoding(message.encoding()));
   for (const v1::Step& encoded : message.steps()) {
     absl::StatusOr<Step> step = Decode(encoded);
@@ -113,6 +116,7 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   stats.set_queue_nanos(reply.stats.queued.count());
   stats.set_compute_nanos(reply.stats.computing.count());
   stats.set_peak_bytes(reply.stats.peak_bytes);
+  for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
 }
 
 absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& message) {
@@ -149,6 +153,9 @@ absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
   for (const auto& [name, output] : message.outputs()) {
     ASSIGN_OR_RETURN(reply.outputs[name], DecodeHeader(output));
   }
+  for (const v1::Resident& resident : message.residents()) {
+    ASSIGN_OR_RETURN(reply.residents.emplace_back(), Decode(resident));
+  }
   return reply;
 }
 
@@ -170,10 +177,15 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
   limits.set_max_operands(info.limits.max_operands);
   limits.set_max_name_bytes(info.limits.max_name_bytes);
   limits.set_max_list_elements(info.limits.max_list_elements);
+  message.set_store_limit_bytes(info.store_limit_bytes);
+  message.set_store_used_bytes(info.store_used_bytes);
 }
 
 ServerInfo Decode(const v1::GetServerInfoResponse& message) {
-  ServerInfo info{.version = message.version(), .simd_target = message.simd_target()};
+  ServerInfo info{.version = message.version(),
+                  .simd_target = message.simd_target(),
+                  .store_limit_bytes = message.store_limit_bytes(),
+                  .store_used_bytes = message.store_used_bytes()};
   for (const v1::Device& device : message.devices()) {
     info.devices.push_back({device.name(), device.description(), device.streams(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),

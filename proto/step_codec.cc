@@ -1,6 +1,7 @@
 #include "proto/step_codec.h"
 
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "google/protobuf/descriptor.h"
@@ -73,8 +74,15 @@ class FieldWriter {
 
   void Write(const Ref& ref) { fields_.SetString(message_, field_, ref.name); }
   void Write(const ShapeRef& ref) { fields_.SetString(message_, field_, ref.name); }
+  void Write(const std::string& text) { fields_.SetString(message_, field_, text); }
+  void Write(bool flag) { fields_.SetBool(message_, field_, flag); }
   void Write(int64_t number) { fields_.SetInt64(message_, field_, number); }
-  void Write(DType dtype) { fields_.SetEnumValue(message_, field_, proto::Encode(dtype)); }
+
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void Write(Enum value) {
+    fields_.SetEnumValue(message_, field_, static_cast<int>(value));
+  }
 
   void Write(const Shape& numbers) {
     for (int64_t number : numbers) fields_.AddInt64(message_, field_, number);
@@ -117,6 +125,16 @@ class FieldReader {
   absl::Status Read(Ref& ref) { return ReadName(ref.name); }
   absl::Status Read(ShapeRef& ref) { return ReadName(ref.name); }
 
+  absl::Status Read(std::string& text) {
+    text = fields_.GetString(message_, field_);
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(bool& flag) {
+    flag = fields_.GetBool(message_, field_);
+    return absl::OkStatus();
+  }
+
   absl::Status Read(int64_t& number) {
     number = fields_.GetInt64(message_, field_);
     return absl::OkStatus();
@@ -124,6 +142,18 @@ class FieldReader {
 
   absl::Status Read(DType& dtype) {
     ASSIGN_OR_RETURN(dtype, DecodeDType(fields_.GetEnumValue(message_, field_)));
+    return absl::OkStatus();
+  }
+
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  absl::Status Read(Enum& value) {
+    const int number = fields_.GetEnumValue(message_, field_);
+    if (number == 0) return Error(Reason::kInvalidProgram, "it must be set");
+    if (field_->enum_type()->FindValueByNumber(number) == nullptr) {
+      return Error(Reason::kInvalidProgram, "there is no value ", number);
+    }
+    value = static_cast<Enum>(number);
     return absl::OkStatus();
   }
 

@@ -1,7 +1,8 @@
 // The operations that a step can hold. proto/tensift/v1/operations.proto states their rules.
 //
 // kName and Fields mirror that file: the codec and the executor know an operation only through
-// them. Fields calls `visit(name, member)` for each member of `self`, which may be const.
+// them. Fields calls `visit(name, member)` for each member of `self`, which may be const. An
+// enum is numbered as its twin in the message is.
 #pragma once
 
 #include <cstdint>
@@ -215,11 +216,97 @@ struct Full {
   std::optional<DType> dtype;
 };
 
+struct Compare {
+  enum class Op { kEqual = 1, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
+
+  static constexpr std::string_view kName = "compare";
+  static void Fields(auto& self, auto visit) {
+    visit("op", self.op);
+    visit("a", self.a);
+    visit("b", self.b);
+  }
+
+  Op op = Op::kEqual;
+  Operand a;
+  Operand b;
+};
+
+struct Logical {
+  enum class Op { kAnd = 1, kOr, kXor, kNot };
+
+  static constexpr std::string_view kName = "logical";
+  static void Fields(auto& self, auto visit) {
+    visit("op", self.op);
+    visit("a", self.a);
+    visit("b", self.b);
+  }
+
+  Op op = Op::kAnd;
+  Operand a;
+  std::optional<Operand> b;
+};
+
+struct IsNan {
+  static constexpr std::string_view kName = "isnan";
+  static void Fields(auto& self, auto visit) { visit("x", self.x); }
+
+  Ref x;
+};
+
+struct IsFinite {
+  static constexpr std::string_view kName = "isfinite";
+  static void Fields(auto& self, auto visit) { visit("x", self.x); }
+
+  Ref x;
+};
+
+struct Arithmetic {
+  enum class Op { kAdd = 1, kSubtract, kMultiply, kDivide, kNegative, kAbs };
+
+  static constexpr std::string_view kName = "arithmetic";
+  static void Fields(auto& self, auto visit) {
+    visit("op", self.op);
+    visit("a", self.a);
+    visit("b", self.b);
+    visit("in_place", self.in_place);
+  }
+
+  Op op = Op::kAdd;
+  Operand a;
+  std::optional<Operand> b;
+  bool in_place = false;
+};
+
+struct Load {
+  static constexpr std::string_view kName = "load";
+  static void Fields(auto& self, auto visit) { visit("name", self.name); }
+
+  std::string name;
+};
+
+struct Store {
+  static constexpr std::string_view kName = "store";
+  static void Fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("value", self.value);
+    visit("if_version", self.if_version);
+    visit("if_absent", self.if_absent);
+    visit("ttl_millis", self.ttl_millis);
+  }
+
+  std::string name;
+  Ref value;
+  std::optional<int64_t> if_version;
+  bool if_absent = false;
+  std::optional<int64_t> ttl_millis;
+};
+
 }  // namespace op
 
 using Operation =
     std::variant<op::MaskedSelect, op::MaskedSelectGrad, op::MaskedAssign, op::MaskedFill,
                  op::MaskedScatter, op::GetItem, op::SetItem, op::ReshapeLike, op::Reshape,
-                 op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full>;
+                 op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full, op::Compare,
+                 op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store>;
 
 }  // namespace tensift

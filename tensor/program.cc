@@ -12,6 +12,7 @@ std::string_view Name(const Operation& operation) {
 
 std::vector<Output> OutputsOf(const Program& program) {
   if (!program.outputs.empty() || program.steps.empty()) return program.outputs;
+  if (std::holds_alternative<op::Store>(program.steps.back().operation)) return {};
   return {{program.steps.back().name}};
 }
 
@@ -23,6 +24,9 @@ void ForEachUse(const Operation& operation, absl::FunctionRef<void(const Use&)> 
       [&](std::string_view field, const Ref& ref) { visit({field, ref.name}); },
       [&](std::string_view field, const ShapeRef& ref) { visit({field, ref.name, true}); },
       [&](std::string_view field, const Operand& operand) { visit_if_ref(field, operand); },
+      [&](std::string_view field, const std::optional<Operand>& operand) {
+        if (operand) visit_if_ref(field, *operand);
+      },
       [&](std::string_view field, const Index<Ref>& index) {
         for (const auto& item : index) visit_if_ref(field, item);
       },

@@ -11,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "tensor/operations.h"
+#include "tensor/resident.h"
 #include "tensor/tensor.h"
 
 namespace tensift {
@@ -39,9 +40,10 @@ enum class Encoding { kBytes = 1, kPackedBools, kLists };
 struct Program {
   NamedTensors inputs;
   std::vector<Step> steps;
-  std::vector<Output> outputs;  // None listed means the last step's result.
+  std::vector<Output> outputs;  // None listed means the last step's result, if it has one.
   std::string device;  // "cpu", "cuda", "cuda:N", or "auto" or empty for the server's pick.
   Encoding encoding = Encoding::kBytes;
+  std::string space = std::string(kDefaultNamespace);  // The namespace of loads and stores.
 };
 
 struct Stats {
@@ -54,6 +56,7 @@ struct Stats {
 struct Reply {
   NamedTensors outputs;
   Stats stats;
+  std::vector<Resident> residents;
 };
 
 // "masked_select"

@@ -36,6 +36,8 @@ struct ServerInfo {
   std::string simd_target;
   std::vector<DeviceInfo> devices;
   Limits limits;
+  int64_t store_limit_bytes = 0;
+  int64_t store_used_bytes = 0;
 };
 
 }  // namespace tensift

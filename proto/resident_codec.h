@@ -1,0 +1,13 @@
+// Descriptions of resident tensors to and from their messages.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "tensift/v1/resident.pb.h"
+#include "tensor/resident.h"
+
+namespace tensift::proto {
+
+void Encode(const Resident& resident, v1::Resident& message);
+absl::StatusOr<Resident> Decode(const v1::Resident& message);
+
+}  // namespace tensift::proto
