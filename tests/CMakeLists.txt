@@ -14,3 +14,4 @@ function(tensift_test name)
 endfunction()
 
 add_subdirectory(tensor)
+add_subdirectory(kernels)

@@ -1,0 +1,2 @@
+add_library(tensift_cpu INTERFACE)
+target_link_libraries(tensift_cpu INTERFACE tensift_kernels)

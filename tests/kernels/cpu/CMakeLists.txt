@@ -1,0 +1,2 @@
+add_library(tensift_cpu_test_backend backend.cc)
+target_link_libraries(tensift_cpu_test_backend PUBLIC tensift_cpu)
