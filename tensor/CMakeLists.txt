@@ -16,4 +16,5 @@ target_link_libraries(tensift_tensor PUBLIC
 set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS TENSIFT_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(files)
 add_subdirectory(text)

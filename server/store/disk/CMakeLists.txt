@@ -1,0 +1,2 @@
+add_library(tensift_disk INTERFACE)
+target_link_libraries(tensift_disk INTERFACE tensift_files)

@@ -1,0 +1,60 @@
+// The folder that keeps saved tensors, one safetensors file each. docs/files.md gives its format.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tensor/files/descriptor.h"
+#include "tensor/tensor.h"
+
+namespace tensift {
+
+struct SavedTensor {
+  std::string name_space;
+  std::string name;
+  int64_t version = 0;
+  // Kept to the millisecond. The folder only records it: an expired tensor loads like any other.
+  std::optional<std::chrono::system_clock::time_point> expiry;
+  // In host memory. One that was saved packed is loaded packed.
+  Tensor tensor;
+};
+
+// Calls for different tensors may run at once; the caller orders those for one tensor. Each blocks
+// on the disk. A full disk or quota is Reason::kDiskFull, and any other failure kStorageFailed.
+class DataDir {
+ public:
+  // Creates the folder if need be, and removes what interrupted saves left in it. Refused while
+  // another DataDir, in any process, has it open.
+  static absl::StatusOr<std::unique_ptr<DataDir>> Open(const std::filesystem::path& path);
+
+  // One entry for each file: its tensor, or an error that names the file and says that it is
+  // damaged, of a newer format (both kBadFile) or refused by `allocator`. Call it before Save and
+  // Delete, which rename rather than destroy any file that this object has not loaded or saved.
+  absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> LoadAll(Allocator& allocator);
+
+  // Returns once the tensor would survive a power cut. A failed save leaves the one before it.
+  absl::Status Save(const SavedTensor& saved);
+
+  // Returns once the tensor would stay deleted after a power cut. It need not have been saved.
+  absl::Status Delete(std::string_view name_space, std::string_view name);
+
+ private:
+  DataDir(std::filesystem::path path, Descriptor lock);
+
+  const std::filesystem::path path_;
+  const Descriptor lock_;
+
+  std::mutex mutex_;
+  std::set<std::string> own_files_;  // Guarded by mutex_. The names of those loaded or saved.
+};
+
+}  // namespace tensift

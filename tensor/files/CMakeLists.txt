@@ -1,0 +1,2 @@
+add_library(tensift_files INTERFACE)
+target_link_libraries(tensift_files INTERFACE tensift_tensor)
