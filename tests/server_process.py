@@ -1,0 +1,60 @@
+"""Runs the real tensiftd for tests and benchmarks."""
+
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+PROGRAMS = Path(__file__).parent.parent / "build" / "bin"
+START_SECONDS = 60
+
+
+class Server:
+    """A tensiftd on a free loopback port, unless the flags say where to listen."""
+
+    def __init__(self, *flags, env=None):
+        flags = [str(flag) for flag in flags]
+        if "--listen" not in flags:
+            flags += ["--listen", "127.0.0.1:0"]
+        self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [PROGRAMS / "tensiftd", *flags],
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+            env=env,
+        )
+        with self.process.stdout as stdout:
+            ready, _, _ = select.select([stdout], [], [], START_SECONDS)
+            line = stdout.readline() if ready else ""
+        if not line.startswith("listening on "):
+            self.kill()
+            raise RuntimeError(f"tensiftd did not start: {self.log()}")
+        self.address = line.removeprefix("listening on ").strip()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def peak_resident_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+
+    def stop(self):
+        """Asks for a clean stop, and returns the exit code."""
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            return self.process.wait(timeout=60)
+        finally:
+            self.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
