@@ -1,0 +1,63 @@
+"""A client for tensift, which selects from, assigns into and reshapes tensors as NumPy does.
+
+Example:
+    with tensift.Client("localhost:50051") as c:
+        c.masked_select([1, 2, 3], [True, False, True])  # The operands travel with the call.
+
+        t = c.put("points", points)  # Or they stay on the server.
+        t[t[:, 2] > 0.5].numpy()
+        t[t < 0] = 0
+"""
+
+from importlib.resources import files as _files
+
+from tensift._asynchronous import AsyncClient, AsyncTensor
+from tensift._blocking import Client, Tensor
+from tensift._errors import (
+    AlreadyExistsError,
+    AxisError,
+    DeadlineError,
+    DeviceError,
+    DtypeError,
+    Error,
+    InvalidIndexError,
+    InvalidValueError,
+    NotFoundError,
+    OutOfMemoryError,
+    OverloadedError,
+    ScalarOverflowError,
+    StorageError,
+    UnreachableError,
+    VersionMismatchError,
+)
+from tensift._records import Device, Limits, Reply, Resident, ServerInfo, Stats
+
+__version__ = (_files(__name__) / "version.txt").read_text().strip()
+
+__all__ = [
+    "AlreadyExistsError",
+    "AsyncClient",
+    "AsyncTensor",
+    "AxisError",
+    "Client",
+    "DeadlineError",
+    "Device",
+    "DeviceError",
+    "DtypeError",
+    "Error",
+    "InvalidIndexError",
+    "InvalidValueError",
+    "Limits",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "OverloadedError",
+    "Reply",
+    "Resident",
+    "ScalarOverflowError",
+    "ServerInfo",
+    "Stats",
+    "StorageError",
+    "Tensor",
+    "UnreachableError",
+    "VersionMismatchError",
+]

@@ -1,0 +1,124 @@
+"""Between the caller's arrays, NumPy's or PyTorch's, and the dtypes that the server has."""
+
+import sys
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from tensift import _wire
+from tensift._errors import DtypeError, Error, converting
+
+# A NumPy array, or a PyTorch tensor if an operand was one.
+Array: TypeAlias = Any
+# Whatever `numpy.asarray` takes, a PyTorch tensor, or a lazy tensor.
+TensorLike: TypeAlias = Any
+TorchDevice: TypeAlias = Any
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)  # Importing ml_dtypes also teaches NumPy the name.
+
+_DTYPES: dict[int, np.dtype[Any]] = {
+    value.number: np.dtype(value.name.removeprefix("DTYPE_").lower())
+    for value in _wire.message_class("Tensor").DESCRIPTOR.fields_by_name["dtype"].enum_type.values
+    if value.number
+}
+_NUMBERS = {
+    dtype.newbyteorder(order): number for number, dtype in _DTYPES.items() for order in ("<", ">")
+}
+
+
+def dtype_from_wire(number: int) -> np.dtype[Any]:
+    if number not in _DTYPES:
+        raise Error(f"the server sent dtype number {number}; this package is too old to know it")
+    return _DTYPES[number]
+
+
+def dtype_to_wire(dtype: Any, what: str = "dtype") -> int:
+    """Takes whatever `numpy.dtype` does, and PyTorch's dtypes."""
+    if not isinstance(dtype, np.dtype):
+        with converting(what):
+            dtype = np.dtype(_numpy_name(dtype) if _is_torch(dtype, "dtype") else dtype)
+    if dtype not in _NUMBERS:
+        known = ", ".join(dtype.name for dtype in _DTYPES.values())
+        raise DtypeError(f"{what}: tensift has no dtype {dtype}; it has {known}")
+    return _NUMBERS[dtype]
+
+
+def _is_torch(value: object, kind: str = "Tensor") -> bool:
+    # Whoever holds a tensor has imported PyTorch, so nobody else pays for importing it.
+    return isinstance(value, getattr(sys.modules.get("torch"), kind, ()))
+
+
+def _numpy_name(torch_dtype: Any) -> str:
+    return str(torch_dtype).removeprefix("torch.")
+
+
+def torch_device(value: object) -> TorchDevice:
+    """Where a PyTorch tensor is; None for anything else."""
+    return getattr(value, "device", None) if _is_torch(value) else None
+
+
+def to_numpy(value: TensorLike, what: str) -> NDArray[Any]:
+    """Shares the value's memory where it can."""
+    with converting(what):
+        if not _is_torch(value):
+            return np.asarray(value)
+        torch = sys.modules["torch"]
+        if value.dtype == torch.bfloat16:  # PyTorch does not know ml_dtypes.
+            bits = to_numpy(value.detach().resolve_neg().view(torch.int16), what)
+            return np.asarray(bits.view(BFLOAT16))
+        return np.asarray(value.numpy(force=True))
+
+
+def to_torch(array: NDArray[Any], device: TorchDevice) -> Array:
+    torch = sys.modules["torch"]
+    if array.dtype == BFLOAT16:
+        return to_torch(array.view(np.int16), device).view(torch.bfloat16)
+    return torch.from_numpy(array).to(device)
+
+
+class Destination:
+    """Where an output goes: a new array, or the caller's `out`."""
+
+    def __init__(self, out: Array = None, device: TorchDevice = None) -> None:
+        if not (out is None or isinstance(out, np.ndarray) or _is_torch(out)):
+            raise DtypeError(f"out must be an array, not {type(out).__name__}")
+        self._out = out
+        self._device = device
+
+    def open(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        """The contiguous array to fill: `out` itself if its memory can take the wire's bytes."""
+        if self._out is not None and (direct := self._check_out(dtype, shape)) is not None:
+            self._staged, self._array = False, direct
+        else:
+            self._staged, self._array = True, np.empty(shape, dtype.newbyteorder("<"))
+        return self._array
+
+    def close(self) -> Array:
+        """The result, once the array from `open` is full."""
+        if self._out is None:
+            return self._array if self._device is None else to_torch(self._array, self._device)
+        if _is_torch(self._out):
+            # Even if filled directly: a copy onto itself is free, and tells autograd of the write.
+            source = to_torch(self._array, "cpu") if self._staged else self._out.detach()
+            self._out.detach().copy_(source)
+        elif self._staged:
+            self._out[...] = self._array
+        return self._out
+
+    def _check_out(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any] | None:
+        out = self._out
+        if dtype_from_wire(dtype_to_wire(out.dtype, "out")) != dtype:
+            raise DtypeError(f"out has dtype {out.dtype}, but the result has {dtype}")
+        with converting("out"):
+            if tuple(out.shape) != shape:
+                raise ValueError(f"it has shape {tuple(out.shape)}, but the result has {shape}")
+            if _is_torch(out) and (out.device.type != "cpu" or out.is_conj() or out.is_neg()):
+                return None
+            array = to_numpy(out, "out")
+            if not array.flags.writeable:
+                raise ValueError("it is read-only")
+        return (
+            array if array.flags.c_contiguous and array.dtype == dtype.newbyteorder("<") else None
+        )

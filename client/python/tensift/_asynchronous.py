@@ -1,0 +1,63 @@
+"""The client and the lazy tensor for asyncio."""
+
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from tensift._client import BaseClient
+from tensift._errors import DtypeError
+from tensift._session import Awaiting
+from tensift._tensor import BaseTensor
+from tensift._transport import AsyncTransport
+
+
+class AsyncTensor(BaseTensor, Awaiting):
+    """`Tensor` for asyncio. Expressions are built in the same way, and what runs is awaited.
+
+    A statement cannot be awaited, so `t[m] += 1` is spelled `await t.write(m, t[m] + 1)`.
+    """
+
+    @property
+    async def dtype(self) -> np.dtype[Any]:
+        """`await t.dtype` asks the server, which sends no element."""
+        return (await self._header())[0]
+
+    @property
+    async def shape(self) -> tuple[int, ...]:
+        """`await t.shape` asks the server, which sends no element."""
+        return (await self._header())[1]
+
+    def _refuse_write(self, *arguments: object) -> NoReturn:
+        raise DtypeError("a write must be awaited: await t.write(index, value)")
+
+    def _refuse_read(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise DtypeError("fetching must be awaited: await t.numpy() or await t.item()")
+
+    __setitem__ = _replace_now = _refuse_write  # type: ignore[assignment]
+    __array__ = __bool__ = __iter__ = _refuse_read
+
+
+class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
+    """`Client` for asyncio: the same methods, awaited. Use it from one event loop.
+
+    Cancelling a task cancels its call on the server.
+    """
+
+    _tensor_class = AsyncTensor
+    _transport_class = AsyncTransport
+
+    async def close(self) -> None:
+        """Closes the connection and cancels the calls in flight. Resident tensors stay."""
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __getitem__(self, name: str) -> AsyncTensor:
+        """The same as `resident(name)`: a missing name shows at the first use."""
+        return self.resident(name)
+
+    __iter__ = None  # Or Python would iterate by calling `__getitem__` with 0, 1, 2, ...

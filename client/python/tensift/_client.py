@@ -1,0 +1,281 @@
+"""The methods that `Client` and `AsyncClient` share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar, Unpack
+
+from tensift import _operations as ops
+from tensift._arrays import Array, Destination, TensorLike
+from tensift._errors import InvalidValueError
+from tensift._graph import Load, Node
+from tensift._operands import tensor
+from tensift._records import Reply, Resident, ServerInfo, read_resident, read_server_info
+from tensift._session import CallOptions, RequestOptions, Session, remote, store_step
+from tensift._tensor import Axes, BaseTensor
+from tensift._transport import Transport
+
+TensorT = TypeVar("TensorT", bound=BaseTensor)
+TransportT = TypeVar("TransportT", bound=Transport)
+
+
+class BaseClient(Generic[TensorT, TransportT]):
+    _tensor_class: Callable[[Session, Node], TensorT]
+    _transport_class: Callable[[str, str | None], TransportT]
+
+    def __init__(
+        self,
+        address: str = "localhost:50051",
+        token: str | None = None,
+        namespace: str | None = None,
+        *,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Makes a client. The connection opens at the first call.
+
+        Args:
+            address: "HOST:PORT" or "unix:PATH".
+            token: Sent with each call as a bearer token.
+            namespace: Where the names of resident tensors are looked up; "default" if None.
+            device: Where calls run: "cpu", "cuda", "cuda:N", or "auto", the default.
+            timeout: The seconds that a call may take, transfers included. None sets no limit.
+        """
+        self._transport = self._transport_class(address, token)
+        self._session = Session(self._transport, namespace, device, timeout)
+
+    def __repr__(self) -> str:
+        address, namespace = self._session.store
+        return f"tensift.{type(self).__name__}({address!r}, namespace={namespace!r})"
+
+    @remote
+    async def masked_select(
+        self,
+        x: TensorLike,
+        mask: TensorLike,
+        start_axis: int | None = None,
+        vmap_axes: Axes = (),
+        **options: Unpack[CallOptions],
+    ) -> Array:
+        """The elements of x where the bool mask is true, in row-major order.
+
+        By default x and the mask broadcast against each other, and the result is 1-d.
+
+        Args:
+            start_axis: Line the mask up with x's axes from this one on, without broadcasting, as
+                NumPy's `x[(:,) * start_axis + (mask,)]` does. 0 selects rows.
+            vmap_axes: Batch axes of x. They move to the front, and each example is selected from
+                with the one mask.
+        """
+        return await self._session.fetch(ops.masked_select(x, mask, start_axis, vmap_axes), options)
+
+    @remote
+    async def masked_select_grad(
+        self,
+        grad: TensorLike,
+        mask: TensorLike,
+        x_shape: Axes,
+        start_axis: int | None = None,
+        vmap_axes: Axes = (),
+        **options: Unpack[CallOptions],
+    ) -> Array:
+        """The gradient of `masked_select` with respect to x, which had the shape `x_shape`.
+
+        `grad` goes to the selected positions, and is summed over the axes along which x grew.
+        """
+        step = ops.masked_select_grad(grad, mask, x_shape, start_axis, vmap_axes)
+        return await self._session.fetch(step, options)
+
+    @remote
+    async def masked_assign(
+        self,
+        x: TensorLike,
+        mask: TensorLike,
+        value: TensorLike,
+        start_axis: int = 0,
+        **options: Unpack[CallOptions],
+    ) -> Array:
+        """x after NumPy's `x[(:,) * start_axis + (mask,)] = value`.
+
+        The mask may have any dtype: non-zero is true.
+        """
+        return await self._session.fetch(ops.masked_assign(x, mask, value, start_axis), options)
+
+    @remote
+    async def masked_fill(
+        self, x: TensorLike, mask: TensorLike, value: TensorLike, **options: Unpack[CallOptions]
+    ) -> Array:
+        """x with one value where the bool mask is true. x and the mask broadcast."""
+        return await self._session.fetch(ops.masked_fill(x, mask, value), options)
+
+    @remote
+    async def masked_scatter(
+        self, x: TensorLike, mask: TensorLike, source: TensorLike, **options: Unpack[CallOptions]
+    ) -> Array:
+        """x with the source's elements, in order, where the bool mask is true.
+
+        x and the mask broadcast. The source has x's dtype, and enough elements or more.
+        """
+        return await self._session.fetch(ops.masked_scatter(x, mask, source), options)
+
+    @remote
+    async def getitem(self, x: TensorLike, index: Any, **options: Unpack[CallOptions]) -> Array:
+        """NumPy's `x[index]`. `numpy.s_[0, ..., 1:3]` spells an index."""
+        return await self._session.fetch(ops.getitem(x, index), options)
+
+    @remote
+    async def setitem(
+        self, x: TensorLike, index: Any, value: TensorLike, **options: Unpack[CallOptions]
+    ) -> Array:
+        """x after NumPy's `x[index] = value`. The last of duplicate indices wins."""
+        return await self._session.fetch(ops.setitem(x, index, value), options)
+
+    @remote
+    async def reshape_like(
+        self,
+        x: TensorLike,
+        like: TensorLike,
+        lhs_begin: int | None = None,
+        lhs_end: int | None = None,
+        rhs_begin: int | None = None,
+        rhs_end: int | None = None,
+        **options: Unpack[CallOptions],
+    ) -> Array:
+        """x with its axes `lhs_begin:lhs_end` replaced by like's axes `rhs_begin:rhs_end`.
+
+        Only the shape of `like` is sent.
+        """
+        step = ops.reshape_like(x, like, lhs_begin, lhs_end, rhs_begin, rhs_end)
+        return await self._session.fetch(step, options)
+
+    @remote
+    async def reshape(self, x: TensorLike, shape: Axes, **options: Unpack[CallOptions]) -> Array:
+        """NumPy's `reshape(x, shape)`."""
+        return await self._session.fetch(ops.reshape(x, shape), options)
+
+    @remote
+    async def where(
+        self, mask: TensorLike, a: TensorLike, b: TensorLike, **options: Unpack[CallOptions]
+    ) -> Array:
+        """NumPy's `where(mask, a, b)`."""
+        return await self._session.fetch(ops.where(mask, a, b), options)
+
+    @remote
+    async def nonzero(self, x: TensorLike, **options: Unpack[CallOptions]) -> tuple[Array, ...]:
+        """NumPy's `nonzero(x)`: an int64 array for each axis. `out` has one row for each."""
+        return tuple(await self._session.fetch(ops.nonzero(x), options))
+
+    @remote
+    async def count_nonzero(
+        self, x: TensorLike, axis: Axes | None = None, **options: Unpack[CallOptions]
+    ) -> Array:
+        """NumPy's `count_nonzero(x, axis)`, as an int64 array."""
+        return await self._session.fetch(ops.count_nonzero(x, axis), options)
+
+    @remote
+    async def cast(self, x: TensorLike, dtype: Any, **options: Unpack[CallOptions]) -> Array:
+        """NumPy's `x.astype(dtype)`. As an integer, NaN and the infinities become 0."""
+        return await self._session.fetch(ops.cast(x, dtype), options)
+
+    @remote
+    async def full(
+        self, shape: Axes, value: TensorLike, dtype: Any = None, **options: Unpack[CallOptions]
+    ) -> Array:
+        """NumPy's `full(shape, value, dtype)`."""
+        return await self._session.fetch(ops.full(shape, value, dtype), options)
+
+    def lazy(self, x: TensorLike) -> TensorT:
+        """A lazy tensor over a copy of x, which travels with each request that uses it."""
+        node = tensor("x", x)
+        node.snapshot()
+        return self._tensor_class(self._session, node)
+
+    def resident(self, name: str) -> TensorT:
+        """The resident tensor of that name, without asking the server whether there is one."""
+        return self._tensor_class(self._session, Load(self._session.store, name))
+
+    @remote
+    async def put(
+        self,
+        name: str,
+        x: TensorLike,
+        *,
+        ttl: float | None = None,
+        if_version: int | None = None,
+        if_absent: bool = False,
+        **options: Unpack[RequestOptions],
+    ) -> TensorT:
+        """Keeps x on the server under the name, replacing what had it.
+
+        A lazy x is computed there, and no element travels.
+
+        Args:
+            ttl: Delete it after this many seconds, or never for `math.inf`. None keeps the time
+                at which the replaced tensor would have expired.
+            if_version: Refuse unless the tensor exists with this version.
+            if_absent: Refuse if the tensor exists.
+        """
+        step = store_step(name, tensor("x", x), if_version, if_absent, ttl)
+        await self._session.execute([], [step], **options)
+        return self.resident(name)
+
+    @remote
+    async def execute(
+        self,
+        *values: TensorLike,
+        put: Mapping[str, TensorLike] | None = None,
+        if_versions: Mapping[str, int] | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> Reply:
+        """Fetches several lazy tensors and stores others, in one atomic request.
+
+        All of them see one version of each resident tensor, from before the request's own writes.
+
+        Args:
+            put: What to store under each name. All the writes land, or none does.
+            if_versions: For names in `put`, the version that each must have now.
+        """
+        put, if_versions = put or {}, if_versions or {}
+        if unwritten := if_versions.keys() - put.keys():
+            raise InvalidValueError(f"if_versions has names that put lacks: {sorted(unwritten)}")
+        nodes = [tensor("x", value) for value in values]
+        return await self._session.execute(
+            [(node, Destination(device=node.torch_device)) for node in nodes],
+            [store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()],
+            **options,
+        )
+
+    @remote
+    async def describe(self, name: str, *, timeout: float | None = None) -> Resident:
+        """A resident tensor's version, dtype, shape, device and expiry."""
+        return await self._session.manage("DescribeTensor", name, self._session.deadline(timeout))
+
+    @remote
+    async def save(self, name: str, *, timeout: float | None = None) -> Resident:
+        """Writes a resident tensor to the server's data folder, and returns when it is durable."""
+        return await self._session.manage("SaveTensor", name, self._session.deadline(timeout))
+
+    @remote
+    async def delete(
+        self, name: str, *, if_version: int | None = None, timeout: float | None = None
+    ) -> Resident:
+        """Deletes a resident tensor, from disk too, and returns what it was."""
+        deadline = self._session.deadline(timeout)
+        return await self._session.manage("DeleteTensor", name, deadline, if_version=if_version)
+
+    @remote
+    async def list(self, prefix: str = "", *, timeout: float | None = None) -> Sequence[Resident]:
+        """The resident tensors whose names start with the prefix, in the order of their names."""
+        deadline = self._session.deadline(timeout)
+        query = {"namespace": self._session.store.namespace, "prefix": prefix}
+        residents: list[Resident] = []
+        while True:
+            page = await self._session.call("ListTensors", deadline, **query)
+            residents += map(read_resident, page.tensors)
+            if not page.next_page_token:
+                return residents
+            query["page_token"] = page.next_page_token
+
+    @remote
+    async def info(self, *, timeout: float | None = None) -> ServerInfo:
+        """The server's version, devices, limits and memory use."""
+        deadline = self._session.deadline(timeout)
+        return read_server_info(await self._session.call("GetServerInfo", deadline))

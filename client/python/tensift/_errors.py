@@ -1,0 +1,146 @@
+"""The exceptions. Each is an `Error`, and also the built-in that a NumPy user would catch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+class Error(Exception):
+    """A refused or failed call.
+
+    Attributes:
+        reason: The server's reason, such as "SHAPE_MISMATCH", or else the gRPC status code's name.
+            A reason that is newer than this package comes as a plain `Error`.
+    """
+
+    __module__ = "tensift"
+    reason = "INTERNAL"
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ == __name__:
+            cls.__module__ = "tensift"  # Tracebacks then show the name to catch.
+
+
+class InvalidValueError(Error, ValueError):
+    """Shapes that do not fit, a bad name or value, or a request past the server's limits."""
+
+    reason = "INVALID_VALUE"
+
+
+class DtypeError(Error, TypeError):
+    """An operand or argument of a type that the operation does not take."""
+
+    reason = "WRONG_DTYPE"
+
+
+class InvalidIndexError(Error, IndexError):
+    """An index that is out of range, malformed, or of the wrong length."""
+
+    reason = "INVALID_INDEX"
+
+
+class AxisError(Error, np.exceptions.AxisError):
+    """An axis that the tensor lacks. Like NumPy's, it is a ValueError and an IndexError."""
+
+    reason = "INVALID_AXIS"
+
+    def __init__(self, message: str) -> None:
+        np.exceptions.AxisError.__init__(self, message)
+
+
+class ScalarOverflowError(Error, OverflowError):
+    """A Python number that does not fit the dtype."""
+
+    reason = "SCALAR_OVERFLOW"
+
+
+class NotFoundError(Error, KeyError):
+    """No resident tensor has the name."""
+
+    reason = "NOT_FOUND"
+    __str__ = Exception.__str__  # KeyError's would quote the sentence.
+
+
+class AlreadyExistsError(Error, ValueError):
+    """A write with `if_absent` found the name taken."""
+
+    reason = "ALREADY_EXISTS"
+
+
+class VersionMismatchError(Error, RuntimeError):
+    """A write with `if_version` found another version. Read again and retry."""
+
+    reason = "VERSION_MISMATCH"
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The request would pass the server's memory limit, or its store is full."""
+
+    reason = "MEMORY_LIMIT"
+
+
+class OverloadedError(Error, RuntimeError):
+    """The server is too busy now. It did nothing, so the call can be repeated."""
+
+    reason = "OVERLOADED"
+
+
+class DeviceError(Error, RuntimeError):
+    """The server lacks the device that was asked for, or the device failed."""
+
+    reason = "DEVICE_UNAVAILABLE"
+
+
+class StorageError(Error, OSError):
+    """The server could not save: it has no data folder, or its disk is full or failed."""
+
+    reason = "STORAGE_FAILED"
+
+
+class DeadlineError(Error, TimeoutError):
+    """The timeout passed, or a transfer stalled. A write may or may not have landed."""
+
+    reason = "DEADLINE_EXCEEDED"
+
+
+class UnreachableError(Error, ConnectionError):
+    """No server answered, or the connection broke. A write may or may not have landed."""
+
+    reason = "UNREACHABLE"
+
+
+_CLASSES = {kind.reason: kind for kind in Error.__subclasses__()} | {
+    "INVALID_PROGRAM": InvalidValueError,
+    "INVALID_TENSOR": InvalidValueError,
+    "SHAPE_MISMATCH": InvalidValueError,
+    "INVALID_NAME": InvalidValueError,
+    "LIMIT_EXCEEDED": InvalidValueError,
+    "REPLY_TOO_LARGE": InvalidValueError,
+    "STORE_FULL": OutOfMemoryError,
+    "DEVICE_FAILED": DeviceError,
+    "NO_DATA_DIR": StorageError,
+    "DISK_FULL": StorageError,
+    "TRANSFER_STALLED": DeadlineError,
+}
+
+
+def error_for(reason: str, message: str) -> Error:
+    error = _CLASSES.get(reason, Error)(message)
+    error.reason = reason
+    return error
+
+
+@contextmanager
+def converting(what: str) -> Iterator[None]:
+    """Turns what NumPy or Protobuf raises about an argument into the `Error` of the same kind."""
+    try:
+        yield
+    except Error:
+        raise
+    except TypeError as error:
+        raise DtypeError(f"{what}: {error}") from None
+    except ValueError as error:
+        raise InvalidValueError(f"{what}: {error}") from None
+    except OverflowError as error:
+        raise ScalarOverflowError(f"{what}: {error}") from None

@@ -1,0 +1,168 @@
+"""Each operation as a step. The rules are the server's; `_client` has the docstrings."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tensift._arrays import TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
+from tensift._errors import converting
+from tensift._graph import Expression, Node, Shape, Step, Untyped
+from tensift._operands import (
+    Fields,
+    assigned,
+    index_items,
+    integers,
+    is_huge,
+    operand,
+    tensor,
+)
+from tensift._operands import mask as as_mask
+
+
+def masked_select(x: TensorLike, mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Step:
+    return Step("masked_select", x=tensor("x", x), **_selection(mask, start_axis, vmap_axes))
+
+
+def masked_select_grad(
+    grad: TensorLike, mask: TensorLike, x_shape: Any, start_axis: int | None, vmap_axes: Any
+) -> Step:
+    return Step(
+        "masked_select_grad",
+        grad=tensor("grad", grad),
+        x_shape=integers("x_shape", x_shape),
+        **_selection(mask, start_axis, vmap_axes),
+    )
+
+
+def _selection(mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Fields:
+    axes = integers("vmap_axes", vmap_axes)
+    return {"mask": as_mask(mask), "start_axis": start_axis, "vmap_axes": axes}
+
+
+def _write(operation: str, x: TensorLike, value: TensorLike, **where: Any) -> Step:
+    x = tensor("x", x)
+    return Step(operation, x=x, **where, value=operand("value", assigned("value", value, x)))
+
+
+def masked_assign(x: TensorLike, mask: TensorLike, value: TensorLike, start_axis: int) -> Step:
+    return _write("masked_assign", x, value, mask=as_mask(mask), start_axis=start_axis)
+
+
+def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Step:
+    return _write("masked_fill", x, value, mask=as_mask(mask))
+
+
+def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Step:
+    x = tensor("x", x)
+    source = tensor("source", assigned("source", source, x))
+    return Step("masked_scatter", x=x, mask=as_mask(mask), source=source)
+
+
+def getitem(x: TensorLike, index: Any) -> Step:
+    return Step("getitem", x=tensor("x", x), index=index_items(index))
+
+
+def setitem(x: TensorLike, index: Any, value: TensorLike) -> Step:
+    return _write("setitem", x, value, index=index_items(index))
+
+
+def reshape_like(x: TensorLike, like: TensorLike, *bounds: int | None) -> Step:
+    if not isinstance(like, Expression):
+        shape = like.shape if hasattr(like, "shape") else to_numpy(like, "like").shape
+        like = Shape("like", tuple(integers("like", shape)))
+    named = zip(("lhs_begin", "lhs_end", "rhs_begin", "rhs_end"), bounds, strict=True)
+    return Step("reshape_like", x=tensor("x", x), like=tensor("like", like), **dict(named))
+
+
+def reshape(x: TensorLike, shape: Any) -> Step:
+    return Step("reshape", x=tensor("x", x), shape=integers("shape", shape))
+
+
+def cast(x: TensorLike, dtype: Any) -> Step:
+    return Step("cast", x=tensor("x", x), dtype=dtype_to_wire(dtype))
+
+
+def full(shape: Any, value: TensorLike, dtype: Any) -> Step:
+    number = None if dtype is None else dtype_to_wire(dtype)
+    if is_huge(value):
+        with converting("value"):
+            value = np.array(value, dtype_from_wire(number) if number else np.int64)
+    return Step("full", shape=integers("shape", shape), value=operand("value", value), dtype=number)
+
+
+def nonzero(x: TensorLike) -> Step:
+    return Step("nonzero", x=tensor("x", x))
+
+
+def count_nonzero(x: TensorLike, axis: Any) -> Step:
+    axes = [] if axis is None else integers("axis", axis)
+    if axis is not None and not axes:  # On the wire, no axes means all of them.
+        return cast(cast(x, bool), np.int64)
+    return Step("count_nonzero", x=tensor("x", x), axes=axes)
+
+
+def where(mask: TensorLike, a: TensorLike, b: TensorLike) -> Step:
+    return Step("where", mask=as_mask(mask), **_pair("where", a, b))
+
+
+# By the names of NumPy's ufuncs.
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute")
+_LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
+_BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
+_TESTS = ("isnan", "isfinite")
+UFUNCS = frozenset((*_COMPARISONS, *_ARITHMETIC, *_LOGICAL, *_BITWISE, *_TESTS))
+
+
+def elementwise(ufunc: str, *values: TensorLike, in_place: bool = False) -> Step:
+    """One of `UFUNCS`. `in_place` asks for the rules of `a += b`."""
+    if ufunc in _TESTS:
+        return Step(ufunc, x=tensor("x", *values))
+    if ufunc in _BITWISE:
+        a, *b = (_bools_only(value) for value in values)
+        if in_place:  # The result must have a's shape, so b may not stretch it.
+            return setitem(a, ..., elementwise(_BITWISE[ufunc], a, *b))
+        return elementwise(_BITWISE[ufunc], a, *b)
+    fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
+    op = "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
+    if ufunc in _ARITHMETIC:
+        return Step("arithmetic", op=op, in_place=in_place, **fields)
+    return Step("logical" if ufunc in _LOGICAL else "compare", op=op, **fields)
+
+
+def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:
+    if is_huge(a):
+        b = tensor("b", b)
+        a = _huge("a", a, b, function)
+    elif is_huge(b):
+        a = tensor("a", a)
+        b = _huge("b", b, a, function)
+    return {"a": operand("a", a), "b": operand("b", b)}
+
+
+def _huge(role: str, value: int, other: Node, function: str) -> Untyped:
+    # NumPy compares integers with an integer of any size, and divides them as floats.
+    infinity = math.inf if value > 0 else -math.inf
+    stand_in = infinity if function in _COMPARISONS else value if function == "divide" else None
+    return Untyped(role, value, other, beside_integers=stand_in)
+
+
+class BoolCheck(Step):
+    """A tensor unchanged if it is bool, and else a refusal, by filling it with itself as the mask.
+
+    To NumPy `&`, `|`, `^` and `~` are bitwise, and the server's steps are logical. The two agree on
+    bools alone, and only the request itself can tell what dtype a resident tensor has by then.
+    """
+
+    REFUSAL = "&, |, ^ and ~ take bool tensors; compare first, as in (t != 0) & (u != 0)"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__("masked_fill", x=node, mask=node, value=operand("value", True))
+
+
+def _bools_only(value: TensorLike) -> Node:
+    node = as_mask(value)
+    if isinstance(node, Step) and node.operation in ("compare", "logical", *_TESTS):
+        return node
+    return BoolCheck(node)

@@ -1,0 +1,118 @@
+"""What the server reports, as plain records."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tensift._arrays import Array, dtype_from_wire
+from tensift._wire import Message
+
+
+@dataclass(frozen=True)
+class Resident:
+    """A tensor that the server keeps, without its elements.
+
+    Attributes:
+        version: Larger after each write, and never used twice.
+        device: "cpu" or "cuda:N".
+        ttl: Seconds until it is deleted; `math.inf` if never.
+        saved_version: The version on disk, which a crash would bring back; None if none is.
+    """
+
+    name: str
+    version: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    device: str
+    size_bytes: int
+    ttl: float
+    saved_version: int | None
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Where a request ran, and what it cost there."""
+
+    device: str
+    queue_nanos: int
+    compute_nanos: int
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The result of `Client.execute`.
+
+    Attributes:
+        outputs: One array for each value that was asked for, in order.
+        residents: Each resident tensor read or written, by name; a written one as it is now.
+    """
+
+    outputs: tuple[Array, ...]
+    residents: dict[str, Resident]
+    stats: Stats
+
+
+@dataclass(frozen=True)
+class Device:
+    """Somewhere that requests run. `fault` says why it takes no more; empty while it works."""
+
+    name: str
+    description: str
+    streams: int
+    memory_limit_bytes: int
+    memory_used_bytes: int
+    fault: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one request may hold."""
+
+    max_message_bytes: int
+    max_steps: int
+    max_operands: int
+    max_name_bytes: int
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """What a server is and can do. `devices` has the CPU, then each GPU."""
+
+    version: str
+    simd_target: str
+    devices: tuple[Device, ...]
+    limits: Limits
+    store_limit_bytes: int
+    store_used_bytes: int
+
+
+Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)
+
+
+def read_record(kind: type[Record], message: Message, **converted: Any) -> Record:
+    """Fills the fields that `converted` lacks from the message's fields of the same names."""
+    names = (field.name for field in fields(kind) if field.name not in converted)
+    return kind(**{name: getattr(message, name) for name in names}, **converted)
+
+
+def read_resident(message: Message) -> Resident:
+    return read_record(
+        Resident,
+        message,
+        dtype=dtype_from_wire(message.dtype),
+        shape=tuple(message.shape),
+        ttl=message.ttl_millis / 1000 if message.HasField("ttl_millis") else math.inf,
+        saved_version=message.saved_version or None,
+    )
+
+
+def read_server_info(message: Message) -> ServerInfo:
+    return read_record(
+        ServerInfo,
+        message,
+        devices=tuple(read_record(Device, device) for device in message.devices),
+        limits=read_record(Limits, message.limits),
+    )
