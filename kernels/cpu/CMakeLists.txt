@@ -1,2 +1,27 @@
-add_library(tensift_cpu INTERFACE)
-target_link_libraries(tensift_cpu INTERFACE tensift_kernels)
+find_package(hwy CONFIG REQUIRED)
+
+set(simd simd/bits.cc simd/math.cc simd/move.cc)
+add_library(tensift_cpu
+  bit_reader.cc
+  bits.cc
+  cpu_stream.cc
+  elementwise.cc
+  masked.cc
+  picks.cc
+  strided.cc
+  sum.cc
+  ${simd}
+)
+target_link_libraries(tensift_cpu PUBLIC tensift_kernels PRIVATE hwy::hwy)
+# Honours `#pragma omp simd`, with no OpenMP runtime.
+target_compile_options(tensift_cpu PRIVATE -fopenmp-simd)
+
+# Each target compiles the loops once more. These add too little to a neighbour, or have vectors of
+# no fixed size; x86 keeps AVX3_DL, AVX3, AVX2 and SSE2.
+set(unwanted HWY_AVX10_2 HWY_AVX3_SPR HWY_AVX3_ZEN4 HWY_SSE4 HWY_SSSE3 HWY_NEON_BF16 HWY_ALL_SVE)
+list(JOIN unwanted | unwanted)
+target_compile_definitions(tensift_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted})")
+if(TENSIFT_SANITIZE)
+  set_source_files_properties(${simd} PROPERTIES
+    COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
+endif()

@@ -1,0 +1,92 @@
+#include "kernels/cpu/bit_reader.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/blocks.h"
+
+namespace tensift::kernels::cpu {
+namespace {
+
+// `count` is from 1 to 64, here and below.
+uint64_t LowBits(uint64_t word, int64_t count) {
+  return word & ~uint64_t{0} >> (kWordBits - count);
+}
+
+uint64_t BitsAt(const uint64_t* words, uint64_t first, int64_t count) {
+  const uint64_t* word = words + first / kWordBits;
+  const int64_t shift = first % kWordBits;
+  uint64_t bits = word[0] >> shift;
+  if (shift + count > kWordBits) bits |= word[1] << (kWordBits - shift);
+  return LowBits(bits, count);
+}
+
+// Needs room for one word past the last full one.
+class BitWriter {
+ public:
+  explicit BitWriter(uint64_t* words) : next_(words) {}
+
+  // `bits` has none set past `count`.
+  void Append(uint64_t bits, int64_t count) {
+    word_ |= bits << used_;
+    used_ += count;
+    if (used_ < kWordBits) return;
+    *next_++ = word_;
+    used_ -= kWordBits;
+    word_ = used_ == 0 ? 0 : bits >> (count - used_);
+  }
+
+  // `total` bits, made by repeating the lowest `period` of `pattern`.
+  void Repeat(uint64_t pattern, int64_t period, int64_t total) {
+    for (; total > 0; total -= period) {
+      const int64_t count = std::min(period, total);
+      Append(LowBits(pattern, count), count);
+    }
+  }
+
+  void Flush() { *next_ = word_; }
+
+ private:
+  uint64_t* next_;
+  uint64_t word_ = 0;
+  int64_t used_ = 0;
+};
+
+// The axes of merged bits take turns at repeating. Here the columns do: each row is one bit.
+void AppendStretched(const uint64_t* words, const Block& block, BitWriter& writer) {
+  for (int64_t row = 0; row < block.rows.size; ++row) {
+    writer.Repeat(0 - BitsAt(words, block.offset + row, 1), kWordBits, block.columns.size);
+  }
+}
+
+// Here the rows do: each is the same range of bits.
+void AppendRepeated(const uint64_t* words, const Block& block, BitWriter& writer) {
+  const int64_t size = block.columns.size;
+  if (size < kWordBits) {
+    uint64_t pattern = BitsAt(words, block.offset, size);
+    for (int64_t filled = size; filled < kWordBits; filled *= 2) pattern |= pattern << filled;
+    return writer.Repeat(pattern, kWordBits / size * size, block.size());
+  }
+  for (int64_t row = 0; row < block.rows.size; ++row) {
+    ForEachTile(0, size, kWordBits, [&](int64_t first, int64_t count) {
+      writer.Append(BitsAt(words, block.offset + first, count), count);
+    });
+  }
+}
+
+}  // namespace
+
+const uint64_t* BitReader::Read(int64_t first, int64_t count) {
+  if (layout_.IsRun()) return words_ + first / kWordBits;
+  BitWriter writer(tile_);
+  ForEachBlock(layout_, first, count, [&](const Block& block) {
+    if (block.columns.stride == 0) {
+      AppendStretched(words_, block, writer);
+    } else {
+      AppendRepeated(words_, block, writer);
+    }
+  });
+  writer.Flush();
+  return tile_;
+}
+
+}  // namespace tensift::kernels::cpu

@@ -1,0 +1,130 @@
+// The primitives that move the elements under a mask.
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/cpu/bit_reader.h"
+#include "kernels/cpu/blocks.h"
+#include "kernels/cpu/run.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/strided.h"
+#include "kernels/cpu/width.h"
+#include "kernels/rank.h"
+
+namespace tensift::kernels::cpu {
+namespace {
+
+// A mask with one bit for each row. Where a bit repeats along the last axis, the elements under it
+// are one row, which moves as a single wide element; otherwise a row is one element. Rows too long
+// for that keep their repeated bits, which then come as whole words.
+class RowMask {
+ public:
+  RowMask(int width, const Bits& bits) : bits_{bits.words, bits.layout.Merged()} {
+    const Axis last = bits_.layout.axes.back();
+    if (last.stride == 0 && last.size * width <= kTileBytes / kWordBits) {
+      row_size_ = last.size;
+      bits_.layout.axes.pop_back();
+      bits_.layout = bits_.layout.Merged();
+    }
+    row_bytes_ = row_size_ * width;
+  }
+
+  int64_t row_size() const { return row_size_; }
+  int64_t row_bytes() const { return row_bytes_; }
+
+  int64_t TrueBefore(int64_t row, const int64_t* counts) const {
+    const auto& axes = bits_.layout.axes;
+    return BroadcastRank(bits_.words, counts, axes.data(), static_cast<int>(axes.size()), row);
+  }
+
+  void Split(Pieces& pieces, absl::FunctionRef<void(int64_t, int64_t)> piece) const {
+    pieces.Split(bits_.layout.size(), PieceSize(row_bytes_), piece);
+  }
+
+  // Calls visit(first, count, words) for each tile of rows that has a true one.
+  template <class Visit>
+  void ForEachTrueTile(int64_t begin, int64_t end, Visit visit) const {
+    BitReader reader(bits_);
+    ForEachTile(begin, end, TileSize(row_bytes_), [&](int64_t first, int64_t count) {
+      const uint64_t* words = reader.Read(first, count);
+      const auto any = [](uint64_t word) { return word != 0; };
+      if (std::any_of(words, words + CeilDiv(count, kWordBits), any)) visit(first, count, words);
+    });
+  }
+
+ private:
+  Bits bits_;
+  int64_t row_size_ = 1;
+  int64_t row_bytes_;
+};
+
+}  // namespace
+
+void Run(const Positions& positions, Pieces& pieces) {
+  constexpr int kWidth = sizeof(int64_t);
+  const RowMask mask(kWidth, positions.mask.bits);
+  const Layout layout = positions.layout.Merged();
+  mask.Split(pieces, [&](int64_t begin, int64_t end) {
+    int64_t* out = positions.out + mask.TrueBefore(begin, positions.mask.counts);
+    const int64_t* limit = positions.out + mask.TrueBefore(end, positions.mask.counts);
+    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
+      if (layout.axes.size() > 1) {
+        int64_t offsets[TileSize(kWidth)];
+        ListOffsets(layout, first, count, offsets);
+        out += simd::Compress(kWidth, offsets, words, count, out, limit - out);
+        return;
+      }
+      const int64_t stride = layout.axes[0].stride;
+      const int64_t offset = layout.offset + first * stride;
+      for (int64_t i = 0; i < count; i += kWordBits) {
+        for (uint64_t word = *words++; word != 0; word &= word - 1) {
+          *out++ = offset + (i + std::countr_zero(word)) * stride;
+        }
+      }
+    });
+  });
+}
+
+void Run(const Compress& compress, Pieces& pieces) {
+  const RowMask mask(compress.width, compress.mask.bits);
+  const int64_t size = mask.row_size();
+  const int64_t bytes = mask.row_bytes();
+  mask.Split(pieces, [&](int64_t begin, int64_t end) {
+    int64_t rank = mask.TrueBefore(begin, compress.mask.counts);
+    const int64_t limit = mask.TrueBefore(end, compress.mask.counts);
+    if (rank == limit) return;
+    Reader x(compress.width, compress.x.data, compress.x.layout);
+    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
+      rank += simd::Compress(bytes, x.Read(first * size, count * size), words, count,
+                             At(compress.out, rank, bytes), limit - rank);
+    });
+  });
+}
+
+void Run(const Expand& expand, Pieces& pieces) {
+  const RowMask mask(expand.width, expand.mask.bits);
+  const int64_t bytes = mask.row_bytes();
+  mask.Split(pieces, [&](int64_t begin, int64_t end) {
+    int64_t rank = mask.TrueBefore(begin, expand.mask.counts);
+    const int64_t limit = mask.TrueBefore(end, expand.mask.counts);
+    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
+      rank += simd::Expand(bytes, At(expand.values, rank, bytes), words, count,
+                           At(expand.x, first, bytes), limit - rank);
+    });
+  });
+}
+
+void Run(const Blend& blend, Pieces& pieces) {
+  const RowMask mask(blend.width, blend.mask);
+  const int64_t size = mask.row_size();
+  const int64_t bytes = mask.row_bytes();
+  mask.Split(pieces, [&](int64_t begin, int64_t end) {
+    Reader values(blend.width, blend.values.data, blend.values.layout);
+    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
+      simd::Blend(bytes, values.Read(first * size, count * size), words, count,
+                  At(blend.x, first, bytes));
+    });
+  });
+}
+
+}  // namespace tensift::kernels::cpu

@@ -1,0 +1,166 @@
+// Casts and arithmetic. Most are the scalar definitions in a loop that the compiler vectorises for
+// each target, so they cannot drift from what a GPU computes.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <concepts>
+#include <type_traits>
+
+#include "kernels/cpu/simd/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/math.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensift::kernels::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Integer results wrap, so that those of one width share a loop.
+template <class T>
+using Wrapping =
+    std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
+
+template <class From, class To>
+HWY_NOINLINE void CastAll(const From* x, int64_t size, To* out) {
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) {
+    if constexpr (std::is_same_v<To, Bool>) {
+      out[i].byte = x[i] != 0;
+    } else if constexpr (std::is_same_v<From, Bool>) {
+      out[i] = x[i].byte != 0;
+    } else {
+      out[i] = static_cast<To>(x[i]);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
+    }
+  }
+}
+
+// The instruction agrees with Convert on what fits an int32_t, which is nearly all real data.
+template <std::floating_point From, std::integral To>
+HWY_NOINLINE void CastAll(const From* x, int64_t size, To* out) {
+  constexpr int64_t kChecked = 256;
+  for (; size > 0; size -= kChecked, x += kChecked, out += kChecked) {
+    const int64_t count = std::min(size, kChecked);
+    hwy::MakeSigned<From> misfits = 0;
+#pragma omp simd reduction(+ : misfits)
+    for (int64_t i = 0; i < count; ++i) misfits += std::abs(x[i]) < From{0x1p31} ? 0 : 1;
+    if (misfits == 0) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(static_cast<int32_t>(x[i]));
+    } else {
+      for (int64_t i = 0; i < count; ++i) out[i] = Convert<To>(x[i]);
+    }
+  }
+}
+
+HWY_NOINLINE void CastAll(const BFloat16* x, int64_t size, float* out) {
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) out[i] = std::bit_cast<float>(uint32_t{x[i].bits} << 16);
+}
+
+HWY_NOINLINE void CastAll(const float* x, int64_t size, BFloat16* out) {
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) {
+    const auto bits = std::bit_cast<uint32_t>(x[i]);
+    const bool nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+    out[i].bits = (nan ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  }
+}
+
+// Highway's float16 conversions are exact only where they are instructions.
+constexpr bool kHasFloat16 = HWY_TARGET <= HWY_AVX2;
+
+HWY_NOINLINE void CastAll(const Float16* x, int64_t size, float* out) {
+  const hn::ScalableTag<float> d;
+  const hn::Rebind<hwy::float16_t, decltype(d)> half;
+  constexpr int kLanes = hn::MaxLanes(d);
+  int64_t i = 0;
+  for (; kHasFloat16 && i + kLanes <= size; i += kLanes) {
+    const auto v = hn::LoadU(half, reinterpret_cast<const hwy::float16_t*>(x + i));
+    hn::StoreU(hn::PromoteTo(d, v), d, out + i);
+  }
+  for (; i < size; ++i) out[i] = x[i].ToFloat();
+}
+
+HWY_NOINLINE void CastAll(const float* x, int64_t size, Float16* out) {
+  const hn::ScalableTag<float> d;
+  const hn::Rebind<hwy::float16_t, decltype(d)> half;
+  constexpr int kLanes = hn::MaxLanes(d);
+  int64_t i = 0;
+  for (; kHasFloat16 && i + kLanes <= size; i += kLanes) {
+    const auto v = hn::DemoteTo(half, hn::LoadU(d, x + i));
+    hn::StoreU(v, half, reinterpret_cast<hwy::float16_t*>(out + i));
+  }
+  for (; i < size; ++i) out[i] = Float16::From(x[i]);
+}
+
+template <class From, class To>
+constexpr bool HasCast() {
+  if (kIsComplex<From> || kIsComplex<To> || std::is_same_v<From, To>) return false;
+  if (kIsHalf<From> || kIsHalf<To>) return std::is_same_v<From, float> || std::is_same_v<To, float>;
+  return true;
+}
+
+template <class From>
+bool CastFrom(const From* x, int64_t size, DType to, void* out) {
+  return VisitDType(to, [=]<class To>(To) {
+    if constexpr (HasCast<From, To>()) CastAll(x, size, static_cast<Wrapping<To>*>(out));
+    return HasCast<From, To>();
+  });
+}
+
+bool CastRun(DType from, const void* x, int64_t size, DType to, void* out) {
+  return VisitDType(
+      from, [=]<class From>(From) { return CastFrom(static_cast<const From*>(x), size, to, out); });
+}
+
+template <Function kFunction, class T>
+HWY_NOINLINE void CalculateAll(const void* left, const void* right, int64_t size, void* result) {
+  const auto* a = static_cast<const T*>(left);
+  const auto* b = static_cast<const T*>(right);
+  auto* out = static_cast<T*>(result);
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) out[i] = kernels::Calculate(kFunction, a[i], b[i]);
+}
+
+void CalculateRun(Function function, DType dtype, const void* a, const void* b, int64_t size,
+                  void* out) {
+  VisitDType(dtype, [=]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      using enum Function;
+      using W = Wrapping<T>;
+      if (function == kAdd) return CalculateAll<kAdd, W>(a, b, size, out);
+      if (function == kSubtract) return CalculateAll<kSubtract, W>(a, b, size, out);
+      if (function == kMultiply) return CalculateAll<kMultiply, W>(a, b, size, out);
+      if (function == kNegative) return CalculateAll<kNegative, W>(a, b, size, out);
+      if (function == kAbs) return CalculateAll<kAbs, T>(a, b, size, out);
+      if constexpr (std::is_floating_point_v<T>) CalculateAll<kDivide, T>(a, b, size, out);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tensift::kernels::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensift::kernels::simd {
+
+HWY_EXPORT(CastRun);
+HWY_EXPORT(CalculateRun);
+
+bool Cast(DType from, const void* x, int64_t size, DType to, void* out) {
+  return HWY_DYNAMIC_DISPATCH(CastRun)(from, x, size, to, out);
+}
+
+void Calculate(Function function, DType dtype, const void* a, const void* b, int64_t size,
+               void* out) {
+  HWY_DYNAMIC_DISPATCH(CalculateRun)(function, dtype, a, b, size, out);
+}
+
+}  // namespace tensift::kernels::simd
+#endif

@@ -1,0 +1,111 @@
+#include "kernels/cpu/strided.h"
+
+#include "kernels/cpu/blocks.h"
+#include "kernels/cpu/run.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/width.h"
+
+namespace tensift::kernels::cpu {
+namespace {
+
+// Below this, a row is over before a vector loop has started.
+constexpr int64_t kVectorRowBytes = 128;
+
+// The same number of rows and columns as `block`, packed at `offset`.
+Block Packed(const Block& block, int64_t offset) {
+  return {offset, {block.rows.size, block.columns.size}, {block.columns.size, 1}};
+}
+
+// Copies between two blocks of equal sizes.
+void CopyBlock(int width, const void* source, Block from, void* target, Block to) {
+  const int64_t size = from.columns.size;
+  if (to.columns.stride < 0) {
+    for (Block* block : {&from, &to}) {
+      block->offset += (size - 1) * block->columns.stride;
+      block->columns.stride *= -1;
+    }
+  }
+  const auto for_each_row = [&](auto copy) {
+    const std::byte* in = At(source, from.offset, width);
+    std::byte* out = At(target, to.offset, width);
+    const int64_t in_step = from.rows.stride * width;
+    const int64_t out_step = to.rows.stride * width;
+    for (int64_t row = 0, rows = from.rows.size; row < rows; ++row) {
+      copy(in + row * in_step, out + row * out_step);
+    }
+  };
+
+  const int64_t in_stride = from.columns.stride;
+  const int64_t out_stride = to.columns.stride;
+  const bool vectors = out_stride == 1 && size * width >= kVectorRowBytes;
+  if (in_stride == 1 && out_stride == 1) {
+    VisitWidth(size * width, [&](auto row) {
+      for_each_row([row](const std::byte* in, std::byte* out) { row.Move(in, out); });
+    });
+  } else if (vectors && in_stride == 0) {
+    for_each_row([=](const std::byte* in, std::byte* out) { simd::Fill(width, in, size, out); });
+  } else if (vectors && in_stride == -1) {
+    for_each_row([=](const std::byte* in, std::byte* out) { simd::Reverse(width, in, size, out); });
+  } else {
+    VisitWidth(width, [&](auto element) {
+      for_each_row([=](const std::byte* in, std::byte* out) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < size; ++i) {
+          element.Move(At(in, i * in_stride, element.bytes()),
+                       At(out, i * out_stride, element.bytes()));
+        }
+      });
+    });
+  }
+}
+
+}  // namespace
+
+void ReadStrided(int width, const void* x, const Layout& layout, int64_t first, int64_t count,
+                 std::byte* run) {
+  int64_t done = 0;
+  ForEachBlock(layout, first, count, [&](const Block& block) {
+    CopyBlock(width, x, block, run, Packed(block, done));
+    done += block.size();
+  });
+}
+
+void WriteStrided(int width, void* x, const Layout& layout, int64_t first, int64_t count,
+                  const std::byte* run) {
+  int64_t done = 0;
+  ForEachBlock(layout, first, count, [&](const Block& block) {
+    CopyBlock(width, run, Packed(block, done), x, block);
+    done += block.size();
+  });
+}
+
+const std::byte* Reader::Read(int64_t first, int64_t count) {
+  const Axis columns = layout_.axes.back();
+  if (layout_.IsRun()) return At(data_, layout_.offset + first, width_);
+  if (columns.stride == 1 && first % columns.size + count <= columns.size) {
+    return At(data_, layout_.OffsetOf(first), width_);
+  }
+  if (!constant() || count > held_) {
+    ReadStrided(width_, data_, layout_, first, count, tile_);
+    held_ = count;
+  }
+  return tile_;
+}
+
+void Run(const Copy& copy, Pieces& pieces) {
+  const int width = copy.width;
+  const Layout from = copy.from.layout.Merged();
+  const Layout to = copy.to_layout.Merged();
+  pieces.Split(to.size(), PieceSize(width), [&](int64_t begin, int64_t end) {
+    if (to.IsRun()) {
+      return ReadStrided(width, copy.from.data, from, begin, end - begin,
+                         At(copy.to, to.offset + begin, width));
+    }
+    Reader reader(width, copy.from.data, from);
+    ForEachTile(begin, end, TileSize(width), [&](int64_t first, int64_t count) {
+      WriteStrided(width, copy.to, to, first, count, reader.Read(first, count));
+    });
+  });
+}
+
+}  // namespace tensift::kernels::cpu

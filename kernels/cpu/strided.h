@@ -1,0 +1,41 @@
+// Moves elements between any layout and contiguous memory, which is all that the vector loops know.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/pieces.h"
+#include "tensor/layout.h"
+
+namespace tensift::kernels::cpu {
+
+// run[i] = x[layout.OffsetOf(first + i)] for each i below `count`. The layout is merged.
+void ReadStrided(int width, const void* x, const Layout& layout, int64_t first, int64_t count,
+                 std::byte* run);
+
+// The reverse.
+void WriteStrided(int width, void* x, const Layout& layout, int64_t first, int64_t count,
+                  const std::byte* run);
+
+// Shows one thread any sequence of elements as contiguous tiles.
+class Reader {
+ public:
+  Reader(int width, const void* data, const Layout& layout)
+      : width_(width), data_(data), layout_(layout.Merged()) {}
+
+  // Whether every element is the same one.
+  bool constant() const { return layout_.IsConstant(); }
+
+  // At most kTileBytes of elements, valid until the next call. Those that are contiguous already
+  // are not copied.
+  const std::byte* Read(int64_t first, int64_t count);
+
+ private:
+  alignas(64) std::byte tile_[kTileBytes];
+  int width_;
+  const void* data_;
+  Layout layout_;
+  int64_t held_ = 0;  // Elements in `tile_`.
+};
+
+}  // namespace tensift::kernels::cpu

@@ -1,0 +1,89 @@
+// Sums, in the order that SumBlocks fixes.
+
+#include <algorithm>
+#include <span>
+#include <type_traits>
+
+#include "kernels/cpu/blocks.h"
+#include "kernels/cpu/run.h"
+
+namespace tensift::kernels::cpu {
+namespace {
+
+// The offsets of one block's terms.
+using Terms = std::span<const int64_t>;
+
+// Bytes are bools.
+template <class T>
+T Term(T value) {
+  return std::is_same_v<T, uint8_t> ? value != 0 : value;
+}
+
+// Neighbouring sums share a vector, and each still takes its terms in order.
+template <class T, class Sum>
+void SumAcross(const T* x, Terms terms, int64_t count, Sum* out) {
+  std::fill_n(out, count, 0);
+  for (const int64_t term : terms) {
+#pragma omp simd
+    for (int64_t j = 0; j < count; ++j) out[j] += Term(x[term + j]);
+  }
+}
+
+template <class Sum, class T>
+Sum SumAlong(const T* x, Terms terms, bool contiguous) {
+  Sum sum = 0;
+  if (std::is_integral_v<T> && contiguous) {  // Integers add up alike in any order.
+    const T* run = x + terms[0];
+#pragma omp simd reduction(+ : sum)
+    for (size_t r = 0; r < terms.size(); ++r) sum += Term(run[r]);
+  } else {
+    for (const int64_t term : terms) sum += Term(x[term]);
+  }
+  return sum;
+}
+
+template <class T, class Sum>
+void SumAll(const SumBlocks& sum, Pieces& pieces) {
+  constexpr int64_t kVectorSums = 8;
+  const Layout kept = sum.kept.Merged();
+  const Layout summed = sum.summed.Merged();
+  const int64_t sums = kept.size();
+  const int64_t length = summed.size();
+  const int64_t step = PieceSize(sizeof(T)) / std::min(length, kSumBlock);
+
+  pieces.Split(CeilDiv(length, kSumBlock) * sums, step, [&](int64_t begin, int64_t end) {
+    Sum* out = static_cast<Sum*>(sum.out) + begin;
+    int64_t offsets[kSumBlock];
+    while (begin < end) {
+      const int64_t first_term = begin / sums * kSumBlock;
+      const Terms terms(offsets, std::min(kSumBlock, length - first_term));
+      ListOffsets(summed, first_term, std::ssize(terms), offsets);
+      const int64_t count = std::min(sums - begin % sums, end - begin);
+      ForEachBlock(kept, begin % sums, count, [&](const Block& block) {
+        const auto [size, stride] = block.columns;
+        for (int64_t row = 0; row < block.rows.size; ++row, out += size) {
+          const T* x = static_cast<const T*>(sum.x) + block.offset + row * block.rows.stride;
+          if (stride == 1 && size >= kVectorSums) {
+            SumAcross(x, terms, size, out);
+            continue;
+          }
+          for (int64_t j = 0; j < size; ++j) {
+            out[j] = SumAlong<Sum>(x + j * stride, terms, summed.IsRun());
+          }
+        }
+      });
+      begin += count;
+    }
+  });
+}
+
+}  // namespace
+
+void Run(const SumBlocks& sum, Pieces& pieces) {
+  if (sum.dtype == DType::kBool) return SumAll<uint8_t, uint64_t>(sum, pieces);
+  if (sum.dtype == DType::kInt64) return SumAll<uint64_t, uint64_t>(sum, pieces);
+  if (sum.dtype == DType::kFloat32) return SumAll<float, float>(sum, pieces);
+  SumAll<double, double>(sum, pieces);
+}
+
+}  // namespace tensift::kernels::cpu
