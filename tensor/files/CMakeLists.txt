@@ -1,2 +1,17 @@
-add_library(tensift_files INTERFACE)
-target_link_libraries(tensift_files INTERFACE tensift_tensor)
+find_package(libzip CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+add_library(tensift_files
+  elements.cc
+  files.cc
+  io.cc
+  npy.cc
+  npy_header.cc
+  npz.cc
+  safetensors.cc
+  safetensors_header.cc
+  tensor_file.cc
+)
+target_link_libraries(tensift_files
+  PUBLIC tensift_tensor
+  PRIVATE tensift_text libzip::zip nlohmann_json::nlohmann_json)

@@ -1,2 +1,4 @@
-add_library(tensift_disk INTERFACE)
-target_link_libraries(tensift_disk INTERFACE tensift_files)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+add_library(tensift_disk data_dir.cc import_dir.cc saved_file.cc)
+target_link_libraries(tensift_disk PUBLIC tensift_files PRIVATE absl::crc32c OpenSSL::Crypto)

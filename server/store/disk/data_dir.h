@@ -50,6 +50,9 @@ class DataDir {
  private:
   DataDir(std::filesystem::path path, Descriptor lock);
 
+  bool Owns(const std::filesystem::path& file);
+  void SetOwned(const std::filesystem::path& file, bool owned);
+
   const std::filesystem::path path_;
   const Descriptor lock_;
 
