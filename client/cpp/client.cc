@@ -1,0 +1,112 @@
+#include "client/cpp/client.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/transfer.h"
+
+namespace tensift {
+namespace {
+
+absl::Status CheckAddress(std::string_view address) {
+  if (address.starts_with("unix:") && address != "unix:") return absl::OkStatus();
+  const size_t colon = address.rfind(':');
+  const std::string_view host = address.substr(0, colon);
+  const std::string_view digits = address.substr(colon + 1);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  int port = 0;
+  if (colon != std::string_view::npos && !host.empty() &&
+      host.find_first_of(bracketed ? "/ " : "/ :") == std::string_view::npos &&
+      std::ranges::all_of(digits, absl::ascii_isdigit) && absl::SimpleAtoi(digits, &port) &&
+      port > 0 && port <= UINT16_MAX) {
+    return absl::OkStatus();
+  }
+  return Error(Reason::kInvalidValue, "the address ", Quoted(address),
+               " is neither HOST:PORT nor unix:PATH");
+}
+
+// The message never shows the token.
+absl::Status CheckToken(std::string_view token) {
+  const auto bad = std::ranges::find_if_not(token, absl::ascii_isgraph);
+  if (bad == token.end()) return absl::OkStatus();
+  return Error(Reason::kInvalidValue, "byte ", bad - token.begin() + 1,
+               " of the token is a space, a control character or not ASCII");
+}
+
+absl::StatusOr<Tensor> OnlyOutput(const Client& client, const ProgramBuilder& builder,
+                                  const CallOptions& options) {
+  ASSIGN_OR_RETURN(Program program, builder.Build());
+  ASSIGN_OR_RETURN(Reply reply, client.Run(std::move(program), options));
+  return std::move(reply.outputs.begin()->second);
+}
+
+}  // namespace
+
+absl::StatusOr<Client> Client::Create(ClientOptions options) {
+  // A token that was read from a file ends in a newline.
+  absl::StripAsciiWhitespace(&options.token);
+  absl::StripAsciiWhitespace(&options.address);
+  RETURN_IF_ERROR(CheckAddress(options.address));
+  RETURN_IF_ERROR(CheckToken(options.token));
+  return Client(std::make_shared<Connection>(std::move(options)));
+}
+
+absl::StatusOr<Tensor> Client::Evaluate(const Expr& value, const CallOptions& options) const {
+  ProgramBuilder builder;
+  builder.Output(value);
+  return OnlyOutput(*this, builder, options);
+}
+
+absl::StatusOr<Tensor> Client::EvaluateShape(const Expr& value, const CallOptions& options) const {
+  ProgramBuilder builder;
+  builder.OutputShape(value);
+  return OnlyOutput(*this, builder, options);
+}
+
+absl::StatusOr<Resident> Client::Put(const std::string& name, const Expr& value,
+                                     const StoreOptions& store, const CallOptions& options) const {
+  ProgramBuilder builder;
+  builder.Store(name, value, store);
+  ASSIGN_OR_RETURN(Program program, builder.Build());
+  ASSIGN_OR_RETURN(const Reply reply, Run(std::move(program), options));
+  const auto stored = std::ranges::find(reply.residents, name, &Resident::name);
+  if (stored != reply.residents.end()) return *stored;
+  return Error(Reason::kInternal, "the server's reply does not mention ", Quoted(name));
+}
+
+absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) const {
+  const ClientOptions& defaults = connection_->options();
+  program.space = defaults.space;
+  if (!options.device.empty()) program.device = options.device;
+  if (program.device.empty()) program.device = defaults.device;
+  RETURN_IF_ERROR(PrepareRequest(program));
+  ASSIGN_OR_RETURN(Reply reply, connection_->Execute(program, options));
+  RETURN_IF_ERROR(UnpackOutputs(reply, *options.allocator));
+  return reply;
+}
+
+absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {
+  return connection_->GetServerInfo(options);
+}
+
+absl::StatusOr<std::vector<Resident>> Client::List(std::string_view prefix,
+                                                   const CallOptions& options) const {
+  return connection_->ListTensors(prefix, options);
+}
+
+absl::StatusOr<Resident> Client::Describe(std::string_view name, const CallOptions& options) const {
+  return connection_->DescribeTensor(name, options);
+}
+
+absl::StatusOr<Resident> Client::Delete(std::string_view name, std::optional<int64_t> if_version,
+                                        const CallOptions& options) const {
+  return connection_->DeleteTensor(name, if_version, options);
+}
+
+absl::StatusOr<Resident> Client::Save(std::string_view name, const CallOptions& options) const {
+  return connection_->SaveTensor(name, options);
+}
+
+}  // namespace tensift

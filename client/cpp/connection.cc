@@ -1,0 +1,276 @@
+#include "client/cpp/connection.h"
+
+#include <chrono>
+#include <functional>
+#include <iterator>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "client/cpp/transfer.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
+#include "proto/chunks.h"
+#include "proto/resident_codec.h"
+#include "proto/service_codec.h"
+#include "tensift/v1/service.grpc.pb.h"
+#include "tensor/error.h"
+
+namespace tensift {
+namespace {
+
+using Stub = v1::TensorService::Stub;
+using Clock = std::chrono::system_clock;
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetUserAgentPrefix(absl::StrCat("tensift-cpp/", Version()));
+  // Otherwise every Client of a process would share one socket.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // gRPC would send even loopback calls to the web proxy in `http_proxy`.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Calls fail between attempts to connect, and the default pause grows to two minutes.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // Despite its name, this is how long one attempt may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  return grpc::CreateCustomChannel(address.starts_with("unix:") ? address : "dns:///" + address,
+                                   grpc::InsecureChannelCredentials(), arguments);
+}
+
+// The end of gRPC's long account of a failure, such as "Connection refused".
+std::string_view RootCause(std::string_view message) {
+  if (const size_t last = message.rfind(": "); last != std::string_view::npos) {
+    message.remove_prefix(last + 2);
+  }
+  return absl::StripSuffix(message, "]");
+}
+
+std::optional<Clock::time_point> DeadlineAfter(std::optional<std::chrono::milliseconds> timeout) {
+  // A longer one would overflow the clock, and is as good as none.
+  if (!timeout || *timeout > std::chrono::years(100)) return std::nullopt;
+  return Clock::now() + *timeout;
+}
+
+// Allocates the outputs that `header` announces, and has `assembler` fill them.
+absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, const Program& program,
+                                 Allocator& allocator, proto::Assembler& assembler) {
+  ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
+  RETURN_IF_ERROR(AllocateOutputs(program, reply, allocator));
+  for (const auto& [name, tensor] : reply.outputs) {
+    RETURN_IF_ERROR(assembler.Expect(name, header.outputs().at(name), tensor));
+  }
+  return reply;
+}
+
+}  // namespace
+
+struct Connection::Channel {
+  std::shared_ptr<grpc::Channel> channel;
+  Stub stub{channel};
+};
+
+// What the RPCs behind one of the client's calls share: the deadline, above all.
+class Connection::Call {
+ public:
+  Call(const Connection& connection, const CallOptions& options)
+      : client_(connection.options_),
+        channel_(*connection.channel_),
+        options_(options),
+        deadline_(DeadlineAfter(options.timeout ? options.timeout : client_.timeout)) {}
+
+  template <class Request, class Response>
+  absl::StatusOr<Response> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                              Response*),
+                                 const Request& request) {
+    Response response;
+    RETURN_IF_ERROR(Translate((channel_.stub.*method)(Begin(), request, &response)));
+    return response;
+  }
+
+  // For the calls that name one resident tensor and answer with its description.
+  template <class Request>
+  absl::StatusOr<Resident> OnResident(auto method, Request request, std::string_view name) {
+    request.set_namespace_(client_.space);
+    request.set_name(name);
+    ASSIGN_OR_RETURN(const auto response, Unary(method, request));
+    return proto::Decode(response.tensor());
+  }
+
+  absl::StatusOr<Reply> Execute(const Program& program, const v1::ExecuteRequest& request) {
+    ASSIGN_OR_RETURN(const v1::ExecuteResponse response, Unary(&Stub::Execute, request));
+    proto::Assembler assembler("output");
+    ASSIGN_OR_RETURN(Reply reply, BeginReply(response, program, *options_.allocator, assembler));
+    RETURN_IF_ERROR(assembler.Finish());
+    return reply;
+  }
+
+  absl::StatusOr<Reply> ExecuteStream(const Program& program, const v1::ExecuteRequest& request) {
+    return Download(program, *channel_.stub.ExecuteStream(Begin(), request));
+  }
+
+  absl::StatusOr<Reply> ExecuteBidi(const Program& program) {
+    const auto stream = channel_.stub.ExecuteBidi(Begin());
+    v1::ExecuteBidiRequest message;
+    proto::Encode(program, proto::Elements::kInChunks, *message.mutable_program());
+    Progress progress{Progress::Direction::kUpload, 0, ElementBytes(program.inputs)};
+    // A write fails once the server has refused, and Download then finds out why.
+    bool open = stream->Write(message);
+    for (proto::Splitter splitter(program.inputs); open && !splitter.done();) {
+      splitter.Next(*message.mutable_chunk());
+      open = stream->Write(message, splitter.done() ? grpc::WriteOptions().set_last_message()
+                                                    : grpc::WriteOptions());
+      if (open) Advance(progress, message.chunk());
+    }
+    return Download(program, *stream);
+  }
+
+ private:
+  // Ends the previous RPC's context, and gives the next one's.
+  grpc::ClientContext* Begin() {
+    on_stop_.reset();
+    grpc::ClientContext& context = context_.emplace();
+    if (deadline_) context.set_deadline(*deadline_);
+    if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
+    on_stop_.emplace(options_.stop, [&context] { context.TryCancel(); });
+    return &context;
+  }
+
+  void Advance(Progress& progress, const v1::Chunk& chunk) const {
+    progress.bytes += std::ssize(chunk.data());
+    const ProgressCallback& callback = options_.progress ? options_.progress : client_.progress;
+    if (callback) callback(progress);
+  }
+
+  absl::StatusOr<Reply> Download(const Program& program, auto& stream) {
+    proto::Assembler assembler("output");
+    absl::StatusOr<Reply> reply = Error(Reason::kInternal, "the server sent no reply");
+    absl::Status received;
+    v1::ExecuteStreamResponse message;
+    if (stream.Read(&message) && message.has_header()) {
+      reply = BeginReply(message.header(), program, *options_.allocator, assembler);
+      received = reply.status();
+    }
+    Progress progress{Progress::Direction::kDownload, 0,
+                      reply.ok() ? ElementBytes(reply->outputs) : 0};
+    while (received.ok() && stream.Read(&message)) {
+      received = assembler.Add(message.chunk());
+      Advance(progress, message.chunk());
+    }
+    if (!received.ok()) context_->TryCancel();
+    const grpc::Status status = stream.Finish();
+    RETURN_IF_ERROR(received);
+    RETURN_IF_ERROR(Translate(status));
+    RETURN_IF_ERROR(assembler.Finish());
+    return reply;
+  }
+
+  absl::Status Translate(const grpc::Status& status) const {
+    if (status.ok()) return absl::OkStatus();
+    const std::string message = status.error_message();
+    const auto code = static_cast<absl::StatusCode>(status.error_code());
+    const auto& trailers = context_->GetServerTrailingMetadata();
+    if (const auto trailer = trailers.find(proto::kReasonTrailer); trailer != trailers.end()) {
+      const std::string_view name(trailer->second.data(), trailer->second.size());
+      if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
+      return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.
+    }
+    switch (code) {
+      case absl::StatusCode::kUnavailable:
+        return Unreachable(RootCause(message));
+      case absl::StatusCode::kDeadlineExceeded:
+        return Error(Reason::kDeadlineExceeded, "the call to ", client_.address, " timed out");
+      case absl::StatusCode::kCancelled:
+        return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
+      case absl::StatusCode::kResourceExhausted:
+        return Error(Reason::kLimitExceeded, message);
+      default:
+        return {code,
+                absl::StrCat("the call to ", client_.address, " failed with ",
+                             absl::StatusCodeToString(code), message.empty() ? "" : ": ", message)};
+    }
+  }
+
+  absl::Status Unreachable(std::string_view cause) const {
+    if (channel_.channel->GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE) {
+      return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (", cause,
+                   "); a write may or may not have landed");
+    }
+    return Error(Reason::kUnreachable, "no server answers at ", client_.address, " (", cause,
+                 "); start one with `tensiftd`, or with `./dev serve` in a checkout");
+  }
+
+  const ClientOptions& client_;
+  Channel& channel_;
+  const CallOptions& options_;
+  const std::optional<Clock::time_point> deadline_;
+  std::optional<grpc::ClientContext> context_;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.
+};
+
+Connection::Connection(ClientOptions options)
+    : options_(std::move(options)),
+      channel_(std::make_unique<Channel>(OpenChannel(options_.address))) {}
+
+Connection::~Connection() = default;
+
+absl::StatusOr<Reply> Connection::Execute(const Program& program,
+                                          const CallOptions& options) const {
+  Call call(*this, options);
+  const Route route = ChooseRoute(program);
+  if (route == Route::kBidi) return call.ExecuteBidi(program);
+
+  v1::ExecuteRequest request;
+  proto::Encode(program, proto::Elements::kInMessage, request);
+  if (route == Route::kUnary) {
+    // A server refuses a reply for its size before it stores anything, so the repeat is safe.
+    absl::StatusOr<Reply> reply = call.Execute(program, request);
+    if (reply.ok() || ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
+  }
+  return call.ExecuteStream(program, request);
+}
+
+absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const v1::GetServerInfoResponse response,
+                   Call(*this, options).Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest()));
+  return proto::Decode(response);
+}
+
+absl::StatusOr<std::vector<Resident>> Connection::ListTensors(std::string_view prefix,
+                                                              const CallOptions& options) const {
+  Call call(*this, options);
+  v1::ListTensorsRequest request;
+  request.set_namespace_(options_.space);
+  request.set_prefix(prefix);
+  std::vector<Resident> residents;
+  do {
+    ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, call.Unary(&Stub::ListTensors, request));
+    for (const v1::Resident& resident : page.tensors()) {
+      ASSIGN_OR_RETURN(residents.emplace_back(), proto::Decode(resident));
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return residents;
+}
+
+absl::StatusOr<Resident> Connection::DescribeTensor(std::string_view name,
+                                                    const CallOptions& options) const {
+  return Call(*this, options).OnResident(&Stub::DescribeTensor, v1::DescribeTensorRequest(), name);
+}
+
+absl::StatusOr<Resident> Connection::DeleteTensor(std::string_view name,
+                                                  std::optional<int64_t> if_version,
+                                                  const CallOptions& options) const {
+  v1::DeleteTensorRequest request;
+  if (if_version) request.set_if_version(*if_version);
+  return Call(*this, options).OnResident(&Stub::DeleteTensor, std::move(request), name);
+}
+
+absl::StatusOr<Resident> Connection::SaveTensor(std::string_view name,
+                                                const CallOptions& options) const {
+  return Call(*this, options).OnResident(&Stub::SaveTensor, v1::SaveTensorRequest(), name);
+}
+
+}  // namespace tensift

@@ -1,0 +1,45 @@
+// TensorService's calls in terms of plain structs: the one place where the client meets gRPC.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/options.h"
+#include "tensor/program.h"
+#include "tensor/server_info.h"
+
+namespace tensift {
+
+class Connection {
+ public:
+  // The address and the token must be well formed.
+  explicit Connection(ClientOptions options);
+  ~Connection();
+
+  const ClientOptions& options() const { return options_; }
+
+  // Takes a program that has been through PrepareRequest. Bool outputs come back packed.
+  absl::StatusOr<Reply> Execute(const Program& program, const CallOptions& options) const;
+
+  absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options) const;
+  // Every page.
+  absl::StatusOr<std::vector<Resident>> ListTensors(std::string_view prefix,
+                                                    const CallOptions& options) const;
+  absl::StatusOr<Resident> DescribeTensor(std::string_view name, const CallOptions& options) const;
+  absl::StatusOr<Resident> DeleteTensor(std::string_view name, std::optional<int64_t> if_version,
+                                        const CallOptions& options) const;
+  absl::StatusOr<Resident> SaveTensor(std::string_view name, const CallOptions& options) const;
+
+ private:
+  struct Channel;
+  class Call;
+
+  ClientOptions options_;
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace tensift
