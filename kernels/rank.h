@@ -27,7 +27,7 @@ constexpr int64_t Rank(const uint64_t* words, const int64_t* counts, int64_t bit
 }
 
 // The true bits among the first `position` positions of a broadcast mask; `position` may be their
-// number. Takes one rank query for each axis, however often the mask repeats.
+// number. There is at least one axis, and each takes one rank query however often the mask repeats.
 //
 // From the outermost axis in, the positions before this one are whole slabs of the current axis.
 // Along a mask axis those slabs are a range of the bits; along a repeated one, copies of one range.

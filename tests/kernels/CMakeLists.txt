@@ -1,1 +1,13 @@
+# Every back end's test program links this suite, and its own definition of backend.h.
+add_library(tensift_kernel_suite OBJECT
+  bits_test.cc
+  cases.cc
+  kernel_test.cc
+  math_test.cc
+  move_test.cc
+)
+target_link_libraries(tensift_kernel_suite PUBLIC tensift_kernels GTest::gtest)
+# Its loops make and check every element of every case.
+set_source_files_properties(cases.cc PROPERTIES COMPILE_OPTIONS -O2)
+
 add_subdirectory(cpu)

@@ -1,0 +1,96 @@
+#include "tests/kernels/kernel_test.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "tests/kernels/backend.h"
+
+namespace tensift::kernels {
+namespace {
+
+Buffer Guarded(int64_t bytes, bool at_end) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t usable = CeilDiv(bytes, page) * page;
+  const int64_t mapped = usable + 2 * page;
+  void* pages = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) std::abort();
+  std::byte* start = static_cast<std::byte*>(pages) + page;
+  mprotect(start, usable, PROT_READ | PROT_WRITE);
+  const std::shared_ptr<void> owner(pages, [=](void* first) { munmap(first, mapped); });
+  return {owner, at_end ? start + usable - bytes : start, bytes};
+}
+
+template <class T>
+void UnifyNaNs(Bytes& bytes, T infinity) {
+  const T magnitude = static_cast<T>(~T{0}) >> 1;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
+    T bits;
+    std::memcpy(&bits, &bytes[at], sizeof(T));
+    if ((bits & magnitude) > infinity) std::memcpy(&bytes[at], &magnitude, sizeof(T));
+  }
+}
+
+void UnifyNaNs(Bytes& bytes, DType dtype) {
+  using enum DType;
+  if (dtype == kFloat16) UnifyNaNs(bytes, Float16::kInfinity);
+  if (dtype == kBFloat16) UnifyNaNs(bytes, BFloat16::kInfinity);
+  if (dtype == kFloat32 || dtype == kComplex64) UnifyNaNs(bytes, uint32_t{0xFF} << 23);
+  if (dtype == kFloat64 || dtype == kComplex128) UnifyNaNs(bytes, uint64_t{0x7FF} << 52);
+}
+
+}  // namespace
+
+void KernelTest::SetUp() {
+  stream_ = NewTestStream();
+  if (!stream_) GTEST_SKIP() << "this machine has no such device";
+}
+
+void* KernelTest::Put(const void* data, int64_t bytes, int width) {
+  Allocator* memory = stream_->device_memory();
+  const int64_t skew = memory ? width * random_.Below(4) : 0;
+  next_.push_back(memory ? memory->Allocate(skew + bytes).value()
+                         : Guarded(bytes, random_.Below(4) != 0));
+  void* device = next_.back().data(skew);
+  if (bytes > 0) stream_->Upload(data, device, bytes);
+  return device;
+}
+
+Bytes KernelTest::Launch(const Primitive& primitive, const void* result, int64_t bytes) {
+  Allocator* memory = stream_->device_memory();
+  next_.push_back((memory ? *memory : Heap()).Allocate(stream_->ScratchBytes(primitive)).value());
+  stream_->Launch(primitive, next_.back().data());
+  launched_ = std::exchange(next_, {});
+  return Fetch(result, bytes);
+}
+
+Bytes KernelTest::Fetch(const void* device, int64_t bytes) {
+  Bytes host(bytes);
+  if (bytes > 0) stream_->Download(device, host.data(), bytes);
+  EXPECT_EQ(stream_->Wait(), absl::OkStatus());
+  return host;
+}
+
+testing::AssertionResult KernelTest::YieldsNumbers(const Primitive& primitive, const void* result,
+                                                   DType dtype, Bytes expected) {
+  Bytes actual = Launch(primitive, result, std::ssize(expected));
+  UnifyNaNs(actual, dtype);
+  UnifyNaNs(expected, dtype);
+  return SameBytes(actual, expected.data());
+}
+
+testing::AssertionResult KernelTest::SameBytes(const Bytes& actual, const void* expected) {
+  if (actual.empty() || std::memcmp(actual.data(), expected, actual.size()) == 0) {
+    return testing::AssertionSuccess();
+  }
+  const auto [got, wanted] =
+      std::mismatch(actual.begin(), actual.end(), static_cast<const uint8_t*>(expected));
+  return testing::AssertionFailure() << "byte " << got - actual.begin() << " of " << actual.size()
+                                     << " is " << +*got << ", not " << +*wanted;
+}
+
+}  // namespace tensift::kernels
