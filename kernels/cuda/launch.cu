@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cstdint>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#include <limits>
+
+#include "kernels/cuda/launch.h"
+#include "tensor/shape.h"
+
+namespace tensift::kernels::cuda {
+namespace {
+
+constexpr int kBlockThreads = 256;
+constexpr int64_t kMaxGridThreads = int64_t{std::numeric_limits<int32_t>::max()} * kBlockThreads;
+
+// Without __grid_constant__, each thread would copy the layouts in order to index their axes.
+template <class Function>
+__global__ void __launch_bounds__(kBlockThreads)
+    RunThreads(int64_t threads, int64_t first, int64_t step,
+               const __grid_constant__ Function function) {
+  const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (thread < threads) function(first + thread * step);
+}
+
+struct GridLauncher {
+  template <class Function>
+  cudaError_t operator()(const Function& function) const {
+    static_assert(sizeof(Function) + 3 * sizeof(int64_t) <= 4096, "a kernel's arguments");
+    for (int64_t done = 0; done < grid.threads; done += kMaxGridThreads) {
+      const int64_t threads = std::min(grid.threads - done, kMaxGridThreads);
+      const cudaLaunchConfig_t config = {
+          .gridDim = static_cast<unsigned>(CeilDiv(threads, kBlockThreads)),
+          .blockDim = kBlockThreads,
+          .stream = stream};
+      const cudaError_t error =
+          cudaLaunchKernelEx(&config, RunThreads<Function>, threads, grid.first + done * grid.step,
+                             grid.step, function);
+      if (error != cudaSuccess) return error;
+    }
+    return cudaSuccess;
+  }
+
+  const Grid& grid;
+  cudaStream_t stream;
+};
+
+}  // namespace
+
+cudaError_t FindDeviceCode() {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, RunThreads<Iota>);
+}
+
+cudaError_t LaunchGrid(const Grid& grid, cudaStream_t stream) {
+  return VisitFunction(grid.body, GridLauncher{grid, stream});
+}
+
+cudaError_t CallCub(const PrefixSum& sum, void* workspace, size_t& workspace_bytes,
+                    cudaStream_t stream) {
+  return cub::DeviceScan::ExclusiveSum(workspace, workspace_bytes, sum.values, sum.values, sum.size,
+                                       stream);
+}
+
+cudaError_t CallCub(const SortPairs& sort, void* workspace, size_t& workspace_bytes,
+                    cudaStream_t stream) {
+  return cub::DeviceRadixSort::SortPairs(workspace, workspace_bytes, sort.keys, sort.sorted_keys,
+                                         sort.values, sort.sorted_values, sort.size,
+                                         /*begin_bit=*/0, /*end_bit=*/64, stream);
+}
+
+}  // namespace tensift::kernels::cuda
