@@ -3,6 +3,7 @@ file(STRINGS version.txt version)
 project(tensift VERSION ${version} LANGUAGES CXX)
 
 set(TENSIFT_SANITIZE "" CACHE STRING "A -fsanitize= list. Such a build leaves out gRPC.")
+option(TENSIFT_CUDA "Build the CUDA back end, for CMAKE_CUDA_ARCHITECTURES")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -21,6 +22,16 @@ if(TENSIFT_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${TENSIFT_SANITIZE} -fno-sanitize-recover=all
                       -U__SANITIZE_ADDRESS__ -Wno-maybe-uninitialized)
   add_link_options(-fsanitize=${TENSIFT_SANITIZE})
+endif()
+
+if(TENSIFT_CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_EXTENSIONS OFF)
+  enable_language(CUDA)
+  # Device code shares the CPU's constexpr arithmetic, and must round as it does. Of a call that
+  # only the host can make, nvcc merely warns (20011, 20014) and then drops the code around it.
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-fmad=false;--diag-error=20011,20014>")
 endif()
 
 find_package(absl CONFIG REQUIRED)

@@ -3,6 +3,7 @@
 
 env_dir=$root/.env
 toolchain=$env_dir/toolchain
+cuda=$env_dir/cuda
 venv=$env_dir/venv
 host=$(uname -m)-conda-linux-gnu
 
@@ -26,20 +27,20 @@ once() {
   ) 9>"$env_dir/lock" >&2
 }
 
-# install_packages FILE...: makes the toolchain hold the conda packages that the files list.
+# install_packages FILE PREFIX: makes PREFIX hold the conda packages that FILE lists.
 install_packages() {
-  local specs action=create
-  mapfile -t specs < <(cd "$root" && sed -sn '/^dependencies:/,$s/^ *- *//p' "$@")
+  local specs prefix=$2 action=create
+  mapfile -t specs < <(sed -n '/^dependencies:/,$s/^ *- *//p' "$root/$1")
   if command -v micromamba >/dev/null; then
-    [[ -d $toolchain/conda-meta ]] && action=install
-    micromamba $action --yes --quiet --root-prefix "$env_dir/mamba" --prefix "$toolchain" \
+    [[ -d $prefix/conda-meta ]] && action=install
+    micromamba $action --yes --quiet --root-prefix "$env_dir/mamba" --prefix "$prefix" \
       --override-channels --channel conda-forge "${specs[@]}"
   else
     command -v python3 >/dev/null || fail "install micromamba or Python 3 first"
     python3 -m venv "$env_dir/installer"
     "$env_dir/installer/bin/pip" install --quiet py-rattler
     RATTLER_CACHE_DIR=$env_dir/rattler "$env_dir/installer/bin/python" \
-      "$root/tools/install_toolchain.py" "$toolchain" "${specs[@]}"
+      "$root/tools/install_toolchain.py" "$prefix" "${specs[@]}"
   fi
 }
 
@@ -50,11 +51,24 @@ install_requirements() {
 
 use_toolchain() {
   [[ $(uname -s) == Linux ]] || fail "tensift builds on Linux only"
-  once environment.yml install_packages environment.yml
+  once environment.yml install_packages environment.yml "$toolchain"
   export PATH=$root/build/bin:$toolchain/bin:$PATH
   export CC=$toolchain/bin/$host-gcc CXX=$toolchain/bin/$host-g++
   export CMAKE_PREFIX_PATH=$toolchain${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
   export CCACHE_DIR=${CCACHE_DIR:-$env_dir/ccache} CCACHE_BASEDIR=$root
+}
+
+use_cuda() {
+  use_toolchain
+  once kernels/cuda/environment.yml install_packages kernels/cuda/environment.yml "$cuda"
+  export CUDACXX=$cuda/bin/nvcc CUDAHOSTCXX=$CXX
+}
+
+# The compute capabilities of this machine's GPUs as CMake lists them, such as 80;90, or nothing.
+# The toolkit has no compiler for those before 75.
+local_gpus() {
+  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+    sed -En 's/^([0-9]+)\.([0-9])$/\1\2/p' | awk '$1 >= 75' | sort -un | paste -sd ';' || true
 }
 
 # use_python [REQUIREMENTS...]

@@ -35,7 +35,7 @@ class Driver {
   // Between pinned and device memory, either way.
   virtual absl::Status Copy(Queue queue, const void* from, void* to, int64_t bytes) = 0;
 
-  // The size of the kernel's `workspace`. None of its pointers is looked at.
+  // The size of the `workspace` of a kernel that has one. None of its pointers is looked at.
   virtual absl::StatusOr<int64_t> WorkspaceBytes(const Kernel& kernel) = 0;
   virtual absl::Status Launch(Queue queue, const Kernel& kernel) = 0;
 

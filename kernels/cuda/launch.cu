@@ -44,6 +44,18 @@ struct GridLauncher {
   cudaStream_t stream;
 };
 
+// Given no workspace, CUB launches nothing and sets `bytes`.
+cudaError_t CallCub(const Kernel& kernel, bool launch, size_t& bytes, cudaStream_t stream) {
+  if (const auto* sum = std::get_if<PrefixSum>(&kernel)) {
+    return cub::DeviceScan::ExclusiveSum(launch ? sum->workspace : nullptr, bytes, sum->values,
+                                         sum->values, sum->size, stream);
+  }
+  const auto& sort = std::get<SortPairs>(kernel);
+  return cub::DeviceRadixSort::SortPairs(launch ? sort.workspace : nullptr, bytes, sort.keys,
+                                         sort.sorted_keys, sort.values, sort.sorted_values,
+                                         sort.size, /*begin_bit=*/0, /*end_bit=*/64, stream);
+}
+
 }  // namespace
 
 cudaError_t FindDeviceCode() {
@@ -51,21 +63,17 @@ cudaError_t FindDeviceCode() {
   return cudaFuncGetAttributes(&attributes, RunThreads<Iota>);
 }
 
-cudaError_t LaunchGrid(const Grid& grid, cudaStream_t stream) {
-  return VisitFunction(grid.body, GridLauncher{grid, stream});
+cudaError_t MeasureWorkspace(const Kernel& kernel, size_t& bytes) {
+  return CallCub(kernel, /*launch=*/false, bytes, nullptr);
 }
 
-cudaError_t CallCub(const PrefixSum& sum, void* workspace, size_t& workspace_bytes,
-                    cudaStream_t stream) {
-  return cub::DeviceScan::ExclusiveSum(workspace, workspace_bytes, sum.values, sum.values, sum.size,
-                                       stream);
-}
-
-cudaError_t CallCub(const SortPairs& sort, void* workspace, size_t& workspace_bytes,
-                    cudaStream_t stream) {
-  return cub::DeviceRadixSort::SortPairs(workspace, workspace_bytes, sort.keys, sort.sorted_keys,
-                                         sort.values, sort.sorted_values, sort.size,
-                                         /*begin_bit=*/0, /*end_bit=*/64, stream);
+cudaError_t LaunchKernel(const Kernel& kernel, cudaStream_t stream) {
+  if (const auto* grid = std::get_if<Grid>(&kernel)) {
+    return VisitFunction(grid->body, GridLauncher{*grid, stream});
+  }
+  size_t bytes = 0;
+  const cudaError_t error = MeasureWorkspace(kernel, bytes);
+  return error != cudaSuccess ? error : CallCub(kernel, /*launch=*/true, bytes, stream);
 }
 
 }  // namespace tensift::kernels::cuda

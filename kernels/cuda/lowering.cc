@@ -134,8 +134,8 @@ class Lowering {
     int64_t* const sorted = numbers + count;
     int64_t* const origins = sorted + count;
     Add(count, Iota{numbers});
-    kernels_.emplace_back(SortPairs{count, p.picks.offsets, numbers, sorted, origins,
-                                    numbers + kSortArrays * count});
+    kernels_.emplace_back(
+        SortPairs{count, p.picks.offsets, numbers, sorted, origins, numbers + kSortArrays * count});
 
     PickWalk picks(p.picks);
     picks.offsets = sorted;

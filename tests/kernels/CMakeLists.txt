@@ -11,3 +11,4 @@ target_link_libraries(tensift_kernel_suite PUBLIC tensift_kernels GTest::gtest)
 set_source_files_properties(cases.cc PROPERTIES COMPILE_OPTIONS -O2)
 
 add_subdirectory(cpu)
+add_subdirectory(cuda)

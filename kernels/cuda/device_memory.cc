@@ -1,0 +1,73 @@
+#include "kernels/cuda/device_memory.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include "tensor/error.h"
+
+namespace tensift::kernels::cuda {
+
+DeviceMemory::DeviceMemory(Device& device, Device::Queue frees, Device::Event event,
+                           int64_t spare_bytes)
+    : device_(device),
+      frees_(std::move(frees)),
+      spare_bytes_(spare_bytes),
+      event_(std::move(event)) {}
+
+DeviceMemory::~DeviceMemory() { device_.Drain(frees_.get(), event_.get()); }
+
+DeviceMemory::Batch DeviceMemory::Begin(Driver::Queue queue) {
+  const std::lock_guard lock(mutex_);
+  open_[next_batch_] = queue;
+  return next_batch_++;
+}
+
+void DeviceMemory::End(Batch batch) {
+  const std::lock_guard lock(mutex_);
+  open_.erase(batch);
+  TrimIfIdle();
+}
+
+absl::StatusOr<Buffer> DeviceMemory::Allocate(Batch batch, Driver::Queue queue, int64_t bytes) {
+  ASSIGN_OR_RETURN(void* memory, device_.driver().Allocate(queue, std::max<int64_t>(bytes, 1)));
+  std::shared_ptr<std::byte> owner(static_cast<std::byte*>(memory),
+                                   [=, this](void* dropped) { Free(batch, dropped, bytes); });
+  const std::lock_guard lock(mutex_);
+  used_bytes_ += bytes;
+  return Buffer(std::move(owner), bytes);
+}
+
+void DeviceMemory::Reclaim(Driver::Event event) {
+  device_.Drain(frees_.get(), event);
+  device_.Expect(device_.driver().Trim(0));
+}
+
+void DeviceMemory::Free(Batch batch, void* memory, int64_t bytes) {
+  Driver& driver = device_.driver();
+  const std::lock_guard lock(mutex_);
+  if (const auto own = open_.find(batch); own != open_.end()) {
+    device_.Expect(driver.Free(own->second, memory));
+  } else {
+    for (const auto& [other, queue] : open_) {
+      device_.Expect(driver.Record(queue, event_.get()));
+      device_.Expect(driver.Follow(frees_.get(), event_.get()));
+    }
+    device_.Expect(driver.Free(frees_.get(), memory));
+  }
+  used_bytes_ -= bytes;
+  unused_bytes_ += bytes;
+  TrimIfIdle();
+}
+
+void DeviceMemory::TrimIfIdle() {
+  if (!open_.empty() || unused_bytes_ <= spare_bytes_) return;
+  // CUDA keeps memory whose free the host has not seen finish. With no batch open, the frees wait
+  // for nothing, so the lock is not held for long.
+  device_.Drain(frees_.get(), event_.get());
+  device_.Expect(device_.driver().Trim(used_bytes_ + spare_bytes_ / 2));
+  unused_bytes_ = spare_bytes_ / 2;
+}
+
+}  // namespace tensift::kernels::cuda

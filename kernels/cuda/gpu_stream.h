@@ -1,0 +1,20 @@
+// The GPU back end, on any driver.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "kernels/cuda/driver.h"
+#include "kernels/gpu.h"
+
+namespace tensift::kernels::cuda {
+
+// An idle GPU keeps at most this part of its memory for the next request.
+inline constexpr int64_t kSpareDivisor = 16;
+
+absl::StatusOr<std::unique_ptr<Gpu>> NewGpu(std::unique_ptr<Driver> driver, std::string description,
+                                            int64_t memory_bytes);
+
+}  // namespace tensift::kernels::cuda

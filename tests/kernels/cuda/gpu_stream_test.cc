@@ -1,0 +1,267 @@
+// What only the double can show: the order of work, waits and frees, and the effect of each error.
+#include "kernels/cuda/gpu_stream.h"
+
+#include <cstdint>
+#include <memory>
+#include <numeric>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/cuda/staging.h"
+#include "tests/kernels/cuda/gpu_double.h"
+#include "tests/refusal.h"
+
+namespace tensift::kernels::cuda {
+namespace {
+
+using Numbers = std::vector<int64_t>;
+
+// Two elements more than a stream can have in flight.
+constexpr int64_t kPastStaging = kChunksInFlight * kChunkBytes / 8 + 2;
+
+Numbers Count(int64_t size, int64_t first = 1) {
+  Numbers numbers(size);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+absl::StatusOr<Buffer> Put(Stream& stream, const Numbers& numbers) {
+  ASSIGN_OR_RETURN(Buffer buffer, stream.device_memory()->Allocate(8 * std::ssize(numbers)));
+  stream.Upload(numbers.data(), buffer.data(), buffer.size());
+  return buffer;
+}
+
+// Queues the download, and drops the caller's handle before it waits.
+absl::StatusOr<Numbers> Take(Stream& stream, Buffer buffer) {
+  Numbers numbers(buffer.size() / 8);
+  stream.Download(buffer.data(), numbers.data(), buffer.size());
+  buffer = {};
+  RETURN_IF_ERROR(stream.Wait());
+  return numbers;
+}
+
+// Scatters `x` backwards, which takes scratch and three kernels.
+absl::StatusOr<Buffer> Reverse(Stream& stream, const Buffer& x) {
+  const int64_t size = x.size() / 8;
+  Numbers backwards = Count(size, 0);
+  std::ranges::reverse(backwards);
+  ASSIGN_OR_RETURN(const Buffer offsets, Put(stream, backwards));
+  ASSIGN_OR_RETURN(Buffer out, stream.device_memory()->Allocate(x.size()));
+  const Scatter scatter{
+      8, {x.data(), Layout::Contiguous(size)}, {{}, offsets.data<int64_t>(), size, {}}, out.data()};
+  ASSIGN_OR_RETURN(const Buffer scratch,
+                   stream.device_memory()->Allocate(stream.ScratchBytes(scatter)));
+  stream.Launch(scatter, scratch.data());
+  return out;
+}
+
+absl::StatusOr<Numbers> RoundTrip(Stream& stream, const Numbers& numbers) {
+  ASSIGN_OR_RETURN(Buffer buffer, Put(stream, numbers));
+  return Take(stream, std::move(buffer));
+}
+
+// One stream makes a buffer, and it is dropped while a kernel queued on another still reads it.
+absl::StatusOr<Numbers> HandOver(Stream& maker, Stream& reader) {
+  ASSIGN_OR_RETURN(Buffer x, Put(maker, {1, 2, 3}));
+  RETURN_IF_ERROR(maker.Wait());
+  ASSIGN_OR_RETURN(Buffer reversed, Reverse(reader, x));
+  std::thread([&] { x = {}; }).join();
+  return Take(reader, std::move(reversed));
+}
+
+struct Rig {
+  explicit Rig(const Card& card = {}) : driver(card) {}
+
+  GpuDouble driver;
+  std::unique_ptr<Gpu> gpu = driver.Open().value();
+  std::unique_ptr<Stream> stream = gpu->NewStream().value();
+  std::unique_ptr<Stream> other = gpu->NewStream().value();
+};
+
+TEST(GpuStream, TransfersOfAnySizeArriveWholeThroughAFewChunks) {
+  Rig rig;
+  for (const int64_t size : {int64_t{1}, kChunkBytes / 8, kChunkBytes / 8 + 1, 2 * kPastStaging}) {
+    EXPECT_TRUE(RoundTrip(*rig.stream, Count(size)).value() == Count(size)) << size;
+    EXPECT_TRUE(RoundTrip(*rig.other, Count(size)).value() == Count(size)) << size;
+  }
+  EXPECT_EQ(rig.driver.card().pinned_bytes, kChunksInFlight * kChunkBytes);
+}
+
+TEST(GpuStream, TheHostMayReuseWhatItUploadedAtOnce) {
+  Rig rig;
+  Numbers numbers = {1, 2, 3};
+  Buffer buffer = Put(*rig.stream, numbers).value();
+  std::ranges::fill(numbers, 0);
+  EXPECT_EQ(Take(*rig.stream, std::move(buffer)).value(), Count(3));
+}
+
+TEST(GpuStream, SmallTransfersAndKernelsNeedOneWaitInAll) {
+  Rig rig;
+  Buffer x = Put(*rig.stream, {1, 2, 3}).value();
+  for (int i = 0; i < 101; ++i) x = Reverse(*rig.stream, x).value();
+  EXPECT_EQ(rig.driver.card().kernels, 0);
+  EXPECT_EQ(Take(*rig.stream, std::move(x)).value(), Numbers({3, 2, 1}));
+  EXPECT_EQ(rig.driver.card().waits, 1);
+}
+
+TEST(GpuStream, WaitingForOneStreamLeavesTheOthersRunning) {
+  Rig rig;
+  Buffer reversed = Reverse(*rig.other, Put(*rig.other, {1, 2}).value()).value();
+  EXPECT_EQ(RoundTrip(*rig.stream, Count(5)).value(), Count(5));
+  EXPECT_EQ(rig.driver.card().kernels, 0);
+  EXPECT_EQ(Take(*rig.other, std::move(reversed)).value(), Numbers({2, 1}));
+}
+
+TEST(GpuStream, ABufferOutlastsTheWorkOfAnyStream) {
+  Rig rig;
+  EXPECT_EQ(HandOver(*rig.stream, *rig.other).value(), Numbers({3, 2, 1}));
+  EXPECT_EQ(HandOver(*rig.stream, *rig.stream).value(), Numbers({3, 2, 1}));
+  EXPECT_EQ(rig.driver.card().used_bytes, 0);
+}
+
+TEST(GpuStream, ABufferOutlivesItsStreamWhichDeliversNothingAsItGoes) {
+  Rig rig;
+  Buffer buffer = Put(*rig.stream, {1, 2, 3}).value();
+  Numbers abandoned(3);
+  rig.stream->Download(buffer.data(), abandoned.data(), buffer.size());
+  rig.stream.reset();
+  EXPECT_EQ(abandoned, Numbers(3));
+  EXPECT_EQ(Take(*rig.other, std::move(buffer)).value(), Count(3));
+}
+
+TEST(GpuStream, ThreadsShareBuffersAndAnyOfThemDropsTheLast) {
+  Rig rig;
+  for (int round = 0; round < 20; ++round) {
+    Buffer shared = Put(*rig.stream, {round, 0}).value();
+    ASSERT_THAT(rig.stream->Wait(), IsOk());
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int i = 0; i < 4; ++i) {
+      threads.emplace_back([&rig, round, x = shared]() mutable {
+        const std::unique_ptr<Stream> stream = rig.gpu->NewStream().value();
+        x = Reverse(*stream, x).value();
+        EXPECT_EQ(Take(*stream, std::move(x)).value(), Numbers({0, round}));
+      });
+    }
+    shared = {};
+  }
+  EXPECT_EQ(rig.driver.card().used_bytes, 0);
+}
+
+TEST(GpuStream, MemoryIsTakenAsNeededAndGivenBackWhenIdle) {
+  Rig rig({.memory_bytes = 16 * kMiB});
+  EXPECT_EQ(rig.driver.card().held_bytes, 0);
+  EXPECT_EQ(rig.driver.card().pinned_bytes, 0);
+
+  Buffer small = rig.stream->device_memory()->Allocate(kKiB).value();
+  ASSERT_THAT(rig.stream->Wait(), IsOk());
+  small = {};
+  EXPECT_EQ(rig.driver.card().held_bytes, kKiB);
+
+  Buffer large = rig.stream->device_memory()->Allocate(12 * kMiB).value();
+  ASSERT_THAT(rig.stream->Wait(), IsOk());
+  large = {};
+  EXPECT_LE(rig.driver.card().held_bytes, 16 * kMiB / kSpareDivisor);
+}
+
+TEST(GpuStream, AFullCardRefusesOneAllocationAndSpoilsNothing) {
+  Rig rig({.memory_bytes = 4 * kMiB, .foreign_bytes = 3 * kMiB});
+  Buffer kept = Put(*rig.stream, {1, 2, 3}).value();
+  EXPECT_THAT(rig.stream->device_memory()->Allocate(2 * kMiB),
+              IsRefused(Reason::kMemoryLimit, "the GPU cannot supply 2 MiB: out of memory"));
+  EXPECT_EQ(Take(*rig.stream, std::move(kept)).value(), Count(3));
+  EXPECT_THAT(rig.gpu->health(), IsOk());
+
+  rig.driver.SetForeignBytes(0);
+  EXPECT_THAT(rig.stream->device_memory()->Allocate(2 * kMiB), IsOk());
+}
+
+TEST(GpuStream, AnAllocationWaitsForFreesThatAreStillQueued) {
+  Rig rig({.memory_bytes = 4 * kMiB});
+  ASSERT_THAT(rig.stream->device_memory()->Allocate(3 * kMiB), IsOk());
+  Buffer second = rig.stream->device_memory()->Allocate(3 * kMiB).value();
+  ASSERT_THAT(rig.stream->Wait(), IsOk());
+
+  const Buffer busy = Put(*rig.other, {1}).value();
+  second = {};
+  EXPECT_THAT(rig.stream->device_memory()->Allocate(3 * kMiB), IsOk());
+}
+
+TEST(GpuStream, AFaultingKernelLosesTheDeviceForEveryStream) {
+  Rig rig;
+  rig.driver.FaultNextKernel();
+  const auto lost = IsRefused(Reason::kDeviceFailed, "illegal memory access");
+  EXPECT_THAT(HandOver(*rig.stream, *rig.stream), lost);
+  EXPECT_THAT(rig.gpu->health(), lost);
+  EXPECT_THAT(rig.stream->Wait(), lost);
+  EXPECT_THAT(rig.other->device_memory()->Allocate(1), lost);
+}
+
+// Whichever call fails, the answer is right or an error, and a device that is kept works on.
+TEST(GpuStream, EveryFailingCallIsSurvived) {
+  const Numbers large = Count(kPastStaging);
+  for (const Reason reason : {Reason::kMemoryLimit, Reason::kDeviceFailed}) {
+    int refused = 0;
+    int lost = 0;
+    for (int64_t call = 0;; ++call) {
+      SCOPED_TRACE(call);
+      GpuDouble driver({.memory_bytes = 32 * kMiB, .failing_call = call, .failure = reason});
+      const absl::Status outcome = [&]() -> absl::Status {
+        ASSIGN_OR_RETURN(const std::unique_ptr<Gpu> gpu, driver.Open());
+        ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, gpu->NewStream());
+        const absl::StatusOr<Numbers> moved = RoundTrip(*stream, large);
+        const absl::StatusOr<Numbers> reversed = HandOver(*stream, *stream);
+        EXPECT_TRUE(!moved.ok() || *moved == large);
+        EXPECT_TRUE(!reversed.ok() || *reversed == Numbers({3, 2, 1}));
+        if (!gpu->health().ok()) {
+          ++lost;
+          EXPECT_THAT(gpu->health(), IsRefused(Reason::kDeviceFailed, "injected"));
+          return absl::OkStatus();
+        }
+        EXPECT_TRUE(moved.ok() || reversed.ok());
+        EXPECT_EQ(driver.card().used_bytes, 0);
+        return moved.ok() ? reversed.status() : moved.status();
+      }();
+      if (!outcome.ok()) {
+        ++refused;
+        EXPECT_THAT(outcome, IsRefused(reason, "injected"));
+      }
+      if (driver.card().calls <= call) {
+        EXPECT_EQ(driver.card().handles, 0);
+        EXPECT_EQ(driver.card().pinned_bytes, 0);
+        break;
+      }
+    }
+    EXPECT_GT(refused, 20);
+    EXPECT_GT(lost, 20);
+  }
+}
+
+TEST(GpuDouble, ShowsAMissingWait) {
+  Rig rig({.plant = Plant::kMissingWait});
+  EXPECT_NE(RoundTrip(*rig.stream, Count(3)).value(), Count(3));
+}
+
+TEST(GpuDouble, ShowsAnEarlyFree) {
+  Rig rig({.plant = Plant::kEarlyFree});
+  EXPECT_THAT(HandOver(*rig.stream, *rig.other), IsRefused(Reason::kDeviceFailed, "illegal"));
+}
+
+TEST(GpuDouble, ShowsABufferHandedOverWithoutAWait) {
+  Rig rig;
+  const Buffer x = Put(*rig.stream, {1, 2, 3}).value();
+  EXPECT_THAT(Take(*rig.other, x), IsRefused(Reason::kDeviceFailed, "illegal"));
+}
+
+TEST(GpuDouble, ShowsAHostPointerInAKernel) {
+  Rig rig;
+  const auto host = std::make_shared<Numbers>(3);
+  const Buffer out = Reverse(*rig.stream, Buffer(host, host->data(), 24)).value();
+  EXPECT_THAT(rig.stream->Wait(), IsRefused(Reason::kDeviceFailed, "illegal"));
+}
+
+}  // namespace
+}  // namespace tensift::kernels::cuda
