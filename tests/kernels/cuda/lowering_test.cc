@@ -1,0 +1,121 @@
+// 64-bit indexing, without the memory or the time that it takes: tensors of 2^37 elements lie in
+// address space that is never touched, and only the last threads of each grid run.
+#include "kernels/cuda/lowering.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/kernels/cuda/host_kernels.h"
+
+namespace tensift::kernels::cuda {
+namespace {
+
+using testing::ElementsAre;
+
+// The last whole block starts here, and 100 positions follow it.
+constexpr int64_t kFar = int64_t{1} << 37;
+constexpr int64_t kSize = kFar + kBlockBits + 100;
+// The true bits that are supposed to come before kFar.
+constexpr int64_t kBefore = int64_t{1} << 35;
+
+class FarEnd : public testing::Test {
+ protected:
+  FarEnd() {
+    std::iota(x_ + kFar, x_ + kSize, 0);
+    words_[kFar / kWordBits] = 0b1010;
+    words_[kSize / kWordBits] = 1;
+    counts_[kFar / kBlockBits] = kBefore;
+    counts_[kFar / kBlockBits + 1] = kBefore + 2;
+  }
+
+  ~FarEnd() override {
+    for (const auto pages : mapped_) munmap(pages.data(), pages.size());
+  }
+
+  template <class T>
+  T* Zeros(int64_t size) {
+    void* pages = mmap(nullptr, size * sizeof(T), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    EXPECT_NE(pages, MAP_FAILED);
+    mapped_.emplace_back(static_cast<std::byte*>(pages), size * sizeof(T));
+    return static_cast<T*>(pages);
+  }
+
+  static void RunLastThreads(const Primitive& primitive) {
+    std::mt19937_64 random;
+    for (const Kernel& kernel : Lower(primitive, nullptr)) {
+      Grid grid = std::get<Grid>(kernel);
+      const int64_t skipped = std::max<int64_t>(grid.threads - 1024, 0);
+      grid.first += skipped * grid.step;
+      grid.threads -= skipped;
+      RunOnHost(grid, random);
+    }
+  }
+
+  // The elements of x where the mask is true.
+  std::vector<int> Selected() const { return {x_[kFar + 1], x_[kFar + 3], x_[kFar + 576]}; }
+
+  std::vector<std::span<std::byte>> mapped_;
+  uint8_t* x_ = Zeros<uint8_t>(kSize);
+  uint8_t* out_ = Zeros<uint8_t>(kSize);
+  uint64_t* words_ = Zeros<uint64_t>(kSize / kWordBits + 1);
+  int64_t* counts_ = Zeros<int64_t>(kSize / kBlockBits + 2);
+  const Layout all_ = Layout::Contiguous(kSize);
+  const Mask mask_ = {{words_, all_}, counts_};
+};
+
+TEST_F(FarEnd, CompressAndPositions) {
+  RunLastThreads(Compress{1, {x_, all_}, mask_, out_});
+  EXPECT_THAT(std::vector(out_ + kBefore, out_ + kBefore + 4), ElementsAre(1, 3, 64, 0));
+
+  auto* positions = Zeros<int64_t>(kBefore + 3);
+  RunLastThreads(Positions{mask_, all_, positions});
+  EXPECT_THAT(std::vector(positions + kBefore, positions + kBefore + 3),
+              ElementsAre(kFar + 1, kFar + 3, kFar + 576));
+}
+
+TEST_F(FarEnd, ExpandAndBlend) {
+  std::iota(out_ + kBefore, out_ + kBefore + 3, 7);
+  RunLastThreads(Expand{1, out_, mask_, x_});
+  EXPECT_THAT(Selected(), ElementsAre(7, 8, 9));
+
+  std::iota(out_ + kFar, out_ + kSize, 100);
+  RunLastThreads(Blend{1, {out_, all_}, mask_.bits, x_});
+  EXPECT_THAT(Selected(), ElementsAre(101, 103, 164));
+  EXPECT_EQ(x_[kFar + 2], 2);
+}
+
+TEST_F(FarEnd, CopyAndGather) {
+  RunLastThreads(Copy{1, {x_, all_}, out_, {kSize - 1, {{kSize, -1}}}});
+  EXPECT_THAT(std::vector(out_, out_ + 2), ElementsAre(99, 98));
+
+  const int64_t offsets[] = {kFar + 5, kFar + 200};
+  RunLastThreads(Gather{1, x_, {{.axes = {{kFar / 2, 0}}}, offsets, 2, {}}, out_});
+  EXPECT_THAT(std::vector(out_ + kFar - 2, out_ + kFar), ElementsAre(5, 200));
+}
+
+TEST_F(FarEnd, PackUnpackAndCompare) {
+  RunLastThreads(UnpackBits{words_, kSize, out_});
+  EXPECT_THAT(std::vector(out_ + kFar, out_ + kFar + 4), ElementsAre(0, 1, 0, 1));
+
+  RunLastThreads(PackBits{DType::kUInt8, x_, kSize, words_});
+  EXPECT_EQ(words_[kFar / kWordBits], ~uint64_t{1});
+
+  RunLastThreads(Compare{Relation::kEqual,
+                         DType::kUInt8,
+                         {DType::kUInt8, x_, all_},
+                         {DType::kUInt8, out_, all_},
+                         words_});
+  EXPECT_EQ(words_[kFar / kWordBits], 0b11);
+}
+
+}  // namespace
+}  // namespace tensift::kernels::cuda
