@@ -17,6 +17,7 @@ void Encode(const Resident& resident, v1::Resident& message) {
 }
 
 absl::StatusOr<Resident> Decode(const v1::Resident& message) {
+  RETURN_IF_ERROR(CheckShape(message.shape()));
   Resident resident{.name = message.name(),
                     .version = message.version(),
                     .shape = {message.shape().begin(), message.shape().end()},

@@ -35,6 +35,7 @@ class Screener {
   absl::Status Message(const Descriptor& type) {
     while (const uint32_t tag = in_.ReadTag()) {
       const int number = WireFormatLite::GetTagFieldNumber(tag);
+      if (number == 0) return Malformed(type.full_name());
       const FieldDescriptor* field = type.FindFieldByNumber(number);
       if (field == nullptr) {
         return Error(Reason::kInvalidProgram, type.full_name(), " has no field ", number,
@@ -67,25 +68,27 @@ class Screener {
     int length = 0;
     if (!in_.ReadVarintSizeAsInt(&length)) return Malformed(field.full_name());
     const auto outer = in_.PushLimit(length);
-    if (packed) {
-      SkipPacked(field);
-    } else {
-      RETURN_IF_ERROR(Message(*field.message_type()));
-    }
-    if (in_.BytesUntilLimit() != 0) return Malformed(field.full_name());
+    // A length that passes the end of the enclosing message is cut to fit.
+    if (in_.BytesUntilLimit() != length) return Malformed(field.full_name());
+    if (!packed) RETURN_IF_ERROR(Message(*field.message_type()));
+    if ((packed && !SkipPacked(field)) || in_.BytesUntilLimit() != 0)
+      return Malformed(field.full_name());
     in_.PopLimit(outer);
     return absl::OkStatus();
   }
 
-  // Stops short of the field's end if it is cut off.
-  void SkipPacked(const FieldDescriptor& field) {
+  // False if the last entry is cut off.
+  bool SkipPacked(const FieldDescriptor& field) {
     int64_t& entries = Entries(field);
     if (field.type() == FieldDescriptor::TYPE_DOUBLE) {
       const int bytes = in_.BytesUntilLimit();
-      if (in_.Skip(bytes)) entries += bytes / int64_t{sizeof(double)};
-      return;
+      entries += bytes / int64_t{sizeof(double)};
+      return bytes % sizeof(double) == 0 && in_.Skip(bytes);
     }
-    for (uint64_t ignored = 0; in_.BytesUntilLimit() > 0 && in_.ReadVarint64(&ignored);) ++entries;
+    for (uint64_t ignored = 0; in_.BytesUntilLimit() > 0; ++entries) {
+      if (!in_.ReadVarint64(&ignored)) return false;
+    }
+    return true;
   }
 
   // Shapes and lists of axes are the repeated int64 fields; every other list holds elements.

@@ -170,7 +170,7 @@ class FieldReader {
     const auto& message = DownCastMessage<v1::Operand>(fields_.GetMessage(message_, field_));
     if (message.has_scalar()) {
       ASSIGN_OR_RETURN(operand, proto::Decode(message.scalar()));
-    } else if (message.has_name()) {
+    } else if (!message.name().empty()) {
       operand = Ref{message.name()};
     } else {
       return Error(Reason::kInvalidProgram, "it needs a name or a scalar");

@@ -118,9 +118,8 @@ void EncodeList(const Tensor& tensor, v1::Tensor& message) {
         message.add_floats(value.imag());
       },
   };
-  for (int64_t at = 0, end = tensor.byte_size(); at < end; at += Width(tensor.dtype)) {
-    std::visit(append, LoadScalar(tensor.dtype, tensor.buffer.data(at)));
-  }
+  message.set_bit_packed(false);
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) std::visit(append, ElementAt(tensor, i));
 }
 
 absl::StatusOr<Tensor> DecodeHeader(const v1::Tensor& message) {

@@ -24,7 +24,7 @@ void EncodeHeader(const Tensor& tensor, v1::Tensor& message);
 // A range of a tensor's bytes, not copied: the cord keeps the buffer alive.
 absl::Cord ShareBytes(const Tensor& tensor, int64_t offset, int64_t size);
 
-// The elements of an unpacked tensor, into the list for its dtype.
+// The elements into the list for their dtype, which is never packed.
 void EncodeList(const Tensor& tensor, v1::Tensor& message);
 
 // A tensor with no buffer. Checks all that the message says of it, the number of elements

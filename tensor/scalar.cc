@@ -106,6 +106,11 @@ Scalar LoadScalar(DType dtype, const void* element) {
   });
 }
 
+Scalar ElementAt(const Tensor& tensor, int64_t index) {
+  if (tensor.packed) return (*tensor.buffer.data<uint8_t>(index / 8) >> index % 8 & 1) != 0;
+  return LoadScalar(tensor.dtype, tensor.buffer.data(index * Width(tensor.dtype)));
+}
+
 absl::StatusOr<Tensor> ScalarTensor(const Scalar& scalar, DType dtype) {
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, {}));
   RETURN_IF_ERROR(StoreScalar(scalar, dtype, tensor.buffer.data()));

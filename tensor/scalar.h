@@ -31,6 +31,9 @@ absl::Status StoreScalar(const Scalar& scalar, DType dtype, void* element);
 // The exact value of one element of `dtype`.
 Scalar LoadScalar(DType dtype, const void* element);
 
+// The same for a position, in row-major order, of a host tensor that may be packed.
+Scalar ElementAt(const Tensor& tensor, int64_t index);
+
 // A 0-d tensor, by the rules of StoreScalar.
 absl::StatusOr<Tensor> ScalarTensor(const Scalar& scalar, DType dtype);
 

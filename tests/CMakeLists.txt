@@ -16,4 +16,6 @@ function(tensift_test name)
 endfunction()
 
 add_subdirectory(tensor)
+add_subdirectory(proto)
 add_subdirectory(kernels)
+add_subdirectory(server)

@@ -36,11 +36,6 @@ std::vector<int64_t> ShownCoordinates(const Tensor& tensor, int axis) {
   return shown;
 }
 
-Scalar ElementAt(const Tensor& tensor, int64_t index) {
-  if (tensor.packed) return (*tensor.buffer.data<uint8_t>(index / 8) >> index % 8 & 1) != 0;
-  return LoadScalar(tensor.dtype, tensor.buffer.data(index * Width(tensor.dtype)));
-}
-
 // Appends the shown elements of the `block`-th sub-tensor that starts at `axis`.
 void CollectShown(const Tensor& tensor, int axis, int64_t block, std::vector<Scalar>& shown) {
   if (axis == tensor.rank()) return shown.push_back(ElementAt(tensor, block));

@@ -1,1 +1,1 @@
-tensift_test(text_test SOURCES literal_test.cc LIBRARIES tensift_text)
+tensift_test(text_test SOURCES literal_test.cc print_test.cc LIBRARIES tensift_text)

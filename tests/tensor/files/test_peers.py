@@ -1,0 +1,104 @@
+"""NumPy and the safetensors package write what we read, and read what we write."""
+
+import io
+import math
+import zipfile
+
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+
+SHAPES = [(), (6,), (0, 3), (1, 1), (5, 1, 3), (2, 3, 4, 5), (301, 907)]
+
+
+def noise(dtype, shape):
+    high = 2 if dtype.kind == "b" else 256
+    raw = np.random.default_rng(1).integers(high, size=math.prod(shape) * dtype.itemsize, dtype="B")
+    return raw.view(dtype).reshape(shape)
+
+
+def contents(arrays):
+    """NumPy loads bfloat16 as raw bytes."""
+    return {
+        name: (ml_dtypes.bfloat16 if a.dtype.kind == "V" else a.dtype, a.shape, a.tobytes())
+        for name, a in arrays.items()
+    }
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_in_either_byte_order_and_layout(driver, tmp_path, dtype, save):
+    written, expected = {}, {}
+    for shape in SHAPES:
+        x = noise(dtype, shape)
+        forms = {"plain": x, "fortran": x.copy(order="F")}
+        if dtype != ml_dtypes.bfloat16:
+            forms["big"] = x.byteswap().view(dtype.newbyteorder())
+            forms["big fortran"] = forms["big"].copy(order="F")
+        written |= {f"{form} é/{shape}": array for form, array in forms.items()}
+        expected |= {f"{form} é/{shape}": x for form in forms}
+    if save is np.savez_compressed:
+        written = {name: array for name, array in written.items() if array.size < 1000}
+    save(tmp_path / "in.npz", **written)
+    driver(tmp_path / "in.npz", tmp_path / "out.npz")
+    with np.load(tmp_path / "out.npz") as out:
+        assert contents(out) == contents({name: expected[name] for name in written})
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_comes_out_as_numpy_saves_it(driver, tmp_path, dtype, version):
+    x = noise(dtype, (2, 3))
+    with open(tmp_path / "in.npy", "wb") as file:
+        np.lib.format.write_array(file, x, version)
+    driver(tmp_path / "in.npy", tmp_path / "out.npy")
+    np.save(tmp_path / "numpy.npy", x)
+    assert (tmp_path / "out.npy").read_bytes() == (tmp_path / "numpy.npy").read_bytes()
+
+
+def test_safetensors_both_ways(driver, tmp_path, dtype):
+    arrays = {f"é/{shape}": noise(dtype, shape) for shape in SHAPES}
+    arrays["odd"] = noise(np.dtype("int8"), (3,))
+    np.savez(tmp_path / "in.npz", **arrays)
+    driver(tmp_path / "in.npz", tmp_path / "ours.safetensors")
+    with safetensors.safe_open(tmp_path / "ours.safetensors", "numpy") as file:
+        theirs = {name: file.get_tensor(name) for name in arrays}
+        metadata = file.metadata() or {"format": "np"}
+    as_pairs = {n: a[..., None].view("float64") for n, a in arrays.items() if a.dtype == complex}
+    assert contents(theirs) == contents(arrays | as_pairs)
+
+    safetensors.numpy.save_file(theirs, tmp_path / "theirs.safetensors", metadata)
+    driver(tmp_path / "theirs.safetensors", tmp_path / "out.npz")
+    with np.load(tmp_path / "out.npz") as out:
+        assert contents(out) == contents(arrays)
+
+
+def test_the_best_compression_is_not_taken_for_damage(driver, tmp_path):
+    np.savez_compressed(tmp_path / "in.npz", np.zeros(2**25, "uint8"))
+    assert driver(tmp_path / "in.npz") == "[0 0 0 ... 0 0 0]\f"
+
+
+def test_an_archivers_own_entries_are_passed_over(driver, tmp_path):
+    np.save(npy := io.BytesIO(), [1, 2])
+    with zipfile.ZipFile(tmp_path / "in.npz", "w") as archive:
+        archive.mkdir("arrays")
+        archive.writestr("arrays/x.npy", npy.getvalue())
+        archive.writestr("__MACOSX/arrays/._x.npy", b"attributes")
+    assert driver(tmp_path / "in.npz") == "[1 2]\f"
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.array([[1], None], object), "Python objects"),
+        (np.array(["text"]), "text"),
+        (np.array([b"text"]), "text"),
+        (np.zeros(2, [("x", "f4"), ("y", "f4")]), "records"),
+        (np.zeros(2, "datetime64[s]"), "dates"),
+        (np.zeros(2, ml_dtypes.float8_e4m3fn), "raw bytes"),
+    ],
+)
+def test_what_is_no_tensor_is_named(driver, tmp_path, array, cause):
+    np.savez(tmp_path / "in.npz", x=array)
+    with pytest.raises(ValueError, match=rf'in\.npz: member "x": it holds .*{cause}'):
+        driver(tmp_path / "in.npz")
