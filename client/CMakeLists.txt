@@ -1,1 +1,6 @@
+# With glibc's allocator, gRPC moves large tensors at half the speed.
+find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
+
 add_subdirectory(cpp)
+add_subdirectory(cli)
+add_subdirectory(demo)

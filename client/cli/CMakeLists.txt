@@ -1,0 +1,18 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+add_executable(tensift
+  command_line.cc
+  exit_code.cc
+  main.cc
+  operands.cc
+  operation_commands.cc
+  options.cc
+  progress_bar.cc
+  server_commands.cc
+  session.cc
+)
+target_link_libraries(tensift PRIVATE
+  tensift_client tensift_files absl::time CLI11::CLI11 ${TCMALLOC_LIBRARY})
+# These run once, in microseconds, and take long to optimise.
+set_source_files_properties(command_line.cc operation_commands.cc PROPERTIES COMPILE_OPTIONS -O0)
+add_dependencies(programs tensift)

@@ -1,0 +1,59 @@
+// A command line as plain data, and the tables that describe one.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "client/cpp/client.h"
+
+namespace tensift::cli {
+
+struct Arguments {
+  std::map<std::string_view, std::string> operands;  // By Positional::name.
+  ClientOptions client;
+  std::optional<std::filesystem::path> output;
+  std::optional<DType> dtype;
+  bool stats = false;
+  SelectOptions select;
+  ReshapeLikeOptions bounds;
+  Shape axes;
+  StoreOptions store;
+};
+
+struct Option {
+  std::string_view names;  // "-o,--output"
+  std::string_view value;  // What help calls the value. Empty if the option takes none.
+  std::string_view help;
+  absl::Status (*set)(std::string_view text, Arguments& arguments);
+  std::string_view variable;  // The environment variable that stands in for it, if any.
+};
+
+struct Positional {
+  std::string_view name;
+  std::string_view help;
+  bool required = true;
+};
+
+class Session;
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<Positional> operands;
+  std::vector<const Option*> options;  // Besides those of the connection.
+  std::vector<std::string_view> examples;
+  absl::Status (*run)(Session& session);
+};
+
+// A mistake in the command line itself, rather than in the tensors that it names.
+template <class... Parts>
+absl::Status UsageError(const Parts&... parts) {
+  return Error(Reason::kInvalidProgram, parts...);
+}
+
+}  // namespace tensift::cli

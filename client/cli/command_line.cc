@@ -1,0 +1,219 @@
+#include "client/cli/command_line.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/cli/exit_code.h"
+#include "client/cli/options.h"
+
+namespace tensift::cli {
+namespace {
+
+// CLI11 takes `-inf` for an option and `[[11]]` for an escaped `[1]`. Behind this byte it leaves a
+// word alone.
+constexpr std::string_view kShield = "\x1f";
+
+constexpr std::string_view kOperandHelp = R"(An operand is one of:
+  x.npy  model.safetensors:weight    a file, or a member of a .npz or safetensors file
+  42  -0.5  '[[1, 2], [3, 4]]'       a literal, as Python spells it
+  @points                            a resident tensor
+  '@points[:, 2] > 0.5'              an expression over any of these
+)";
+
+constexpr std::string_view kExamples = R"(Examples:
+  tensift select '[1, 2, 3, 4]' '[True, False, True, False]'
+  tensift assign x.npy mask.npy 0 -o cleared.npy
+  tensift put points points.npy
+  tensift get @points '@points[:, 2] > 0.5' -o high.npy
+)";
+
+bool IsOption(std::string_view word) {
+  if (word.size() < 2 || word[0] != '-') return false;
+  for (const std::string_view negative : {"-inf", "-nan", "-abs(", "-np."}) {
+    if (absl::StartsWithIgnoreCase(word, negative)) return false;
+  }
+  return word[1] == '-' || absl::ascii_isalpha(word[1]);
+}
+
+std::vector<const Option*> OptionsOf(const Command& command) {
+  std::vector<const Option*> options = command.options;
+  for (const Option& option : kConnectionOptions) options.push_back(&option);
+  return options;
+}
+
+// Whether, for some command, the next word is this option's value.
+bool TakesValue(std::string_view word, absl::Span<const Command> commands) {
+  for (const Command& command : commands) {
+    for (const Option* option : OptionsOf(command)) {
+      for (const std::string_view name : absl::StrSplit(option->names, ',')) {
+        if (name == word) return !option->value.empty();
+      }
+    }
+  }
+  return false;
+}
+
+// Removes the first word that is neither an option nor an option's value.
+std::optional<std::string> TakeCommandName(std::vector<std::string>& words,
+                                           absl::Span<const Command> commands) {
+  for (size_t i = 0; i < words.size(); i += TakesValue(words[i], commands) ? 2 : 1) {
+    if (IsOption(words[i])) continue;
+    std::string name = std::move(words[i]);
+    words.erase(words.begin() + i);
+    return name;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<const Command*> FindCommand(std::string_view name,
+                                           absl::Span<const Command> commands) {
+  const auto* found = std::ranges::find(commands, name, &Command::name);
+  if (found != commands.end()) return found;
+  // The protocol's names lead here: masked_select, getitem, reshape_like.
+  const std::string spelled = absl::StrReplaceAll(name, {{"_", "-"}});
+  std::string_view nearest;
+  for (const Command& command : commands) {
+    if (absl::StrContains(spelled, command.name) && command.name.size() > nearest.size()) {
+      nearest = command.name;
+    }
+  }
+  return UsageError("there is no command ", Quoted(name), "; ",
+                    nearest.empty() ? "`tensift --help` lists them"
+                                    : absl::StrCat("did you mean ", Quoted(nearest), "?"));
+}
+
+std::string Overview(absl::Span<const Command> commands) {
+  std::string text =
+      "Selects from, assigns into and reshapes tensors on a tensift server.\n\n"
+      "Usage: tensift COMMAND OPERAND... [OPTION...]\n\nCommands:\n";
+  for (const Command& command : commands) {
+    absl::StrAppendFormat(&text, "  %-15s%s\n", command.name, command.summary);
+  }
+  absl::StrAppend(&text, "\n", kOperandHelp, "\nOptions, before or after the command:\n");
+  for (const Option* option : OptionsOf({.options = {&kOutput, &kDType}})) {
+    absl::StrAppendFormat(
+        &text, "  %-20s%s%s\n", absl::StrCat(option->names, " ", option->value), option->help,
+        option->variable.empty() ? "" : absl::StrCat(" [", option->variable, "]"));
+  }
+  return absl::StrCat(text, "  -h,--help           Explain a command, with its own options\n",
+                      "  --version           Show the client's version\n\n", kExamples, "\n",
+                      ExitCodeHelp());
+}
+
+std::string Usage(const Command& command) {
+  std::string usage = absl::StrCat("tensift ", command.name);
+  for (const Positional& operand : command.operands) {
+    absl::StrAppend(&usage, operand.required ? " " : " [", operand.name,
+                    operand.required ? "" : "]");
+  }
+  return usage + " [OPTION...]";
+}
+
+void Declare(const Command& command, CLI::App& app) {
+  app.usage("Usage: " + Usage(command));
+  app.set_help_flag("-h,--help", "Show this text");
+  const bool takes_tensors = std::ranges::count(command.options, &kDType) > 0;
+  app.footer(absl::StrCat(takes_tensors ? kOperandHelp : "", takes_tensors ? "\n" : "",
+                          "Examples:\n  tensift ",
+                          absl::StrJoin(command.examples, "\n  tensift ")));
+  app.get_formatter()->enable_footer_formatting(false);
+  app.get_formatter()->label("POSITIONALS", "OPERANDS");
+  app.allow_extras();
+  for (const Positional& operand : command.operands) {
+    app.add_option(std::string(operand.name), CLI::callback_t(), std::string(operand.help))
+        ->required(operand.required)
+        ->option_text(" ");
+  }
+  for (const Option* option : OptionsOf(command)) {
+    if (option->value.empty()) {
+      app.add_flag(std::string(option->names))->description(std::string(option->help));
+      continue;
+    }
+    app.add_option(std::string(option->names), CLI::callback_t(), std::string(option->help))
+        ->type_name(std::string(option->value))
+        ->envname(std::string(option->variable));
+  }
+}
+
+// What was given for the operand or option `name`, if anything was.
+std::optional<std::string_view> Given(const CLI::App& app, std::string_view name) {
+  const CLI::results_t& results = app.get_option(std::string(name))->results();
+  if (results.empty()) return std::nullopt;
+  return absl::StripPrefix(results.back(), kShield);
+}
+
+absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app) {
+  Arguments arguments;
+  for (const Positional& operand : command.operands) {
+    if (const auto text = Given(app, operand.name)) arguments.operands[operand.name] = *text;
+  }
+  for (const Option* option : OptionsOf(command)) {
+    const std::string_view name = option->names.substr(option->names.rfind("--"));
+    const auto text = Given(app, name);
+    const absl::Status set = text ? option->set(*text, arguments) : absl::OkStatus();
+    if (!set.ok()) return UsageError(name, ": ", set.message());
+  }
+  return arguments;
+}
+
+// The first word that the command has no use for, as a mistake.
+absl::Status CheckNothingRemains(const Command& command, const CLI::App& app) {
+  for (const std::string& word : app.remaining()) {
+    if (word == "--") continue;
+    if (IsOption(word)) {
+      return UsageError(command.name, " has no option ", Quoted(word.substr(0, word.find('='))),
+                        "; see `tensift ", command.name, " --help`");
+    }
+    return UsageError(
+        Quoted(absl::StripPrefix(word, kShield)),
+        " is one operand too many; quote an operand that has spaces\nUsage: ", Usage(command));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::variant<Invocation, std::string>> ParseCommandLine(
+    std::vector<std::string> words, absl::Span<const Command> commands) {
+  std::optional<std::string> name = TakeCommandName(words, commands);
+  if (name == "help") {
+    name = TakeCommandName(words, commands);
+    words = {"--help"};
+  }
+  if (!name) {
+    const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+    if (has("--help") || has("-h")) return Overview(commands);
+    if (has("--version")) return absl::StrCat("tensift ", Version(), "\n");
+    return UsageError("give a command\n\n", absl::StripSuffix(Overview(commands), "\n"));
+  }
+  ASSIGN_OR_RETURN(const Command* command, FindCommand(*name, commands));
+
+  CLI::App app(absl::StrCat(command->summary, "."));
+  Declare(*command, app);
+  for (std::string& word : words) {
+    if (!IsOption(word)) word.insert(0, kShield);
+  }
+  std::ranges::reverse(words);  // CLI11 takes them from the back.
+  try {
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    return app.help();
+  } catch (const CLI::ParseError& mistake) {
+    RETURN_IF_ERROR(CheckNothingRemains(*command, app));
+    return UsageError(mistake.what(), "\nUsage: ", Usage(*command));
+  }
+  RETURN_IF_ERROR(CheckNothingRemains(*command, app));
+  ASSIGN_OR_RETURN(Arguments arguments, Collect(*command, app));
+  return Invocation{command, std::move(arguments)};
+}
+
+}  // namespace tensift::cli

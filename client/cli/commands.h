@@ -1,0 +1,16 @@
+// The commands, each group in the order in which --help lists it.
+#pragma once
+
+#include <vector>
+
+#include "client/cli/arguments.h"
+
+namespace tensift::cli {
+
+// One for each operation of the protocol.
+std::vector<Command> OperationCommands();
+
+// put, ls, rm, save and info.
+std::vector<Command> ServerCommands();
+
+}  // namespace tensift::cli

@@ -1,0 +1,70 @@
+#include "client/cli/exit_code.h"
+
+#include <array>
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "tensor/error.h"
+
+namespace tensift::cli {
+namespace {
+
+// Scripts rely on these numbers. Add new ones at the end.
+enum Exit {
+  kSuccess,
+  kFailure,
+  kUsage,
+  kFile,
+  kOperands,
+  kUnreachable,
+  kNotFound,
+  kConflict,
+  kNoRoom,
+  kTimeout,
+  kUnsupported,
+};
+
+constexpr auto kMeanings = std::to_array<std::string_view>({
+    "success",
+    "the server or the client failed",
+    "the command line is wrong",
+    "a file cannot be read or written",
+    "the operands are malformed, or do not suit the operation",
+    "the server cannot be reached",
+    "there is no such resident tensor",
+    "the resident tensor exists, or has another version",
+    "a limit was reached: memory, store, disk or request size",
+    "time ran out",
+    "the server lacks the device, or a data folder",
+});
+static_assert(kMeanings.size() == kUnsupported + 1);
+
+}  // namespace
+
+int ExitCode(const absl::Status& status) {
+  if (status.ok()) return kSuccess;
+  if (ReasonOf(status) == Reason::kInvalidProgram) return kUsage;
+  if (ReasonOf(status) == Reason::kBadFile) return kFile;
+  // Each reason has one code, which also places the reasons of a newer server.
+  using Code = absl::StatusCode;
+  switch (status.code()) {  // clang-format off
+    case Code::kInvalidArgument: return kOperands;
+    case Code::kUnavailable: return kUnreachable;
+    case Code::kNotFound: return kNotFound;
+    case Code::kAlreadyExists: case Code::kAborted: return kConflict;
+    case Code::kResourceExhausted: return kNoRoom;
+    case Code::kDeadlineExceeded: return kTimeout;
+    case Code::kFailedPrecondition: return kUnsupported;
+    default: return kFailure;
+  }  // clang-format on
+}
+
+std::string ExitCodeHelp() {
+  std::string text = "Exit codes:\n";
+  for (int code = 0; const std::string_view meaning : kMeanings) {
+    absl::StrAppendFormat(&text, "  %2d  %s\n", code++, meaning);
+  }
+  return text;
+}
+
+}  // namespace tensift::cli

@@ -1,0 +1,50 @@
+// tensift, the command-line client. docs/cli.md is its manual.
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "client/cli/command_line.h"
+#include "client/cli/commands.h"
+#include "client/cli/exit_code.h"
+#include "client/cli/session.h"
+#include "tensor/files/files.h"
+
+namespace tensift::cli {
+namespace {
+
+absl::Status Run(const Command& command, const Arguments& arguments) {
+  if (arguments.output) RETURN_IF_ERROR(CheckWritable(*arguments.output));
+  absl::StatusOr<Client> client = Client::Create(arguments.client);
+  if (!client.ok()) return UsageError(client.status().message());
+  Session session(arguments, *std::move(client));
+  return command.run(session);
+}
+
+absl::Status Main(std::vector<std::string> words) {
+  std::vector<Command> commands = OperationCommands();
+  for (Command& command : ServerCommands()) commands.push_back(std::move(command));
+
+  ASSIGN_OR_RETURN(const auto parsed, ParseCommandLine(std::move(words), commands));
+  if (const auto* invocation = std::get_if<Invocation>(&parsed)) {
+    RETURN_IF_ERROR(Run(*invocation->command, invocation->arguments));
+  } else {
+    absl::PrintF("%s", std::get<std::string>(parsed));
+  }
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
+  return Error(Reason::kBadFile, "cannot write to standard output: ", std::strerror(errno));
+}
+
+}  // namespace
+}  // namespace tensift::cli
+
+int main(int argc, char** argv) {
+  const absl::Status status = tensift::cli::Main({argv + 1, argv + argc});
+  if (!status.ok()) absl::FPrintF(stderr, "tensift: %s\n", status.message());
+  return tensift::cli::ExitCode(status);
+}

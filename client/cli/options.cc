@@ -1,0 +1,138 @@
+#include "client/cli/options.h"
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+#include "tensor/text/number.h"
+
+namespace tensift::cli {
+namespace {
+
+absl::StatusOr<int64_t> ReadInteger(Scanner& scanner) {
+  const size_t start = scanner.position();
+  const absl::StatusOr<Scalar> number = ParseNumber(scanner);
+  if (number.ok() && std::holds_alternative<int64_t>(*number)) return std::get<int64_t>(*number);
+  return scanner.ErrorAt(start, "expected a 64-bit integer");
+}
+
+absl::Status Set(std::string_view text, std::optional<int64_t>& integer) {
+  Scanner scanner(text);
+  ASSIGN_OR_RETURN(integer, ReadInteger(scanner));
+  return scanner.ExpectEnd();
+}
+
+absl::Status Set(std::string_view text, Shape& integers) {
+  ASSIGN_OR_RETURN(integers, ParseIntegers(text));
+  return absl::OkStatus();
+}
+
+absl::Status Set(std::string_view text, std::optional<std::chrono::milliseconds>& time) {
+  absl::Duration duration;
+  if (!absl::ParseDuration(text, &duration) || duration < absl::ZeroDuration()) {
+    return UsageError("expected a time with its unit, such as 500ms, 30s or 1h30m, not ",
+                      Quoted(text));
+  }
+  // Rounding down could give zero, which means never.
+  time = absl::ToChronoMilliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
+  return absl::OkStatus();
+}
+
+absl::Status Set(std::string_view text, std::optional<DType>& dtype) {
+  ASSIGN_OR_RETURN(dtype, ParseDTypeName(text));
+  return absl::OkStatus();
+}
+
+absl::Status Set(std::string_view, bool& flag) {
+  flag = true;
+  return absl::OkStatus();
+}
+
+template <class Text>
+absl::Status Set(std::string_view text, Text& value) {
+  value = text;
+  return absl::OkStatus();
+}
+
+// An Option::set for the member of Arguments at the end of `kPath`.
+template <auto... kPath>
+absl::Status Into(std::string_view text, Arguments& arguments) {
+  return Set(text, (arguments.*....*kPath));
+}
+
+}  // namespace
+
+const std::array<Option, 5> kConnectionOptions = {{
+    {"--server", "ADDRESS", "HOST:PORT or unix:PATH; by default 127.0.0.1:50051",
+     Into<&Arguments::client, &ClientOptions::address>, "TENSIFT_SERVER"},
+    {"--token", "TOKEN", "A bearer token", Into<&Arguments::client, &ClientOptions::token>,
+     "TENSIFT_TOKEN"},
+    {"--namespace", "NAME", "The namespace of resident tensors",
+     Into<&Arguments::client, &ClientOptions::space>, "TENSIFT_NAMESPACE"},
+    {"--device", "DEVICE", "auto, cpu, cuda or cuda:N",
+     Into<&Arguments::client, &ClientOptions::device>},
+    {"--timeout", "TIME", "Give up after this long, such as 30s",
+     Into<&Arguments::client, &ClientOptions::timeout>},
+}};
+
+const Option kOutput = {"-o,--output", "FILE",
+                        "Write the result to a .npy, .npz or .safetensors file",
+                        Into<&Arguments::output>};
+const Option kDType = {"--dtype", "DTYPE",
+                       "The dtype of literal data, and of a file that does not name its own",
+                       Into<&Arguments::dtype>};
+const Option kStats = {"--stats", "", "Show the device, the times and the memory on standard error",
+                       Into<&Arguments::stats>};
+const Option kStartAxis = {"--start-axis", "AXIS",
+                           "Line the mask up with X's axes from this one on; 0 means rows",
+                           Into<&Arguments::select, &SelectOptions::start_axis>};
+const Option kVmapAxes = {"--vmap-axes", "AXES", "Treat these axes of X as a batch, such as 0,2",
+                          Into<&Arguments::select, &SelectOptions::vmap_axes>};
+const Option kAxis = {"--axis", "AXES", "Count along these axes only, such as 0,2",
+                      Into<&Arguments::axes>};
+const Option kLhsBegin = {"--lhs-begin", "AXIS", "The first axis of X to replace",
+                          Into<&Arguments::bounds, &ReshapeLikeOptions::lhs_begin>};
+const Option kLhsEnd = {"--lhs-end", "AXIS", "The axis of X after the last one to replace",
+                        Into<&Arguments::bounds, &ReshapeLikeOptions::lhs_end>};
+const Option kRhsBegin = {"--rhs-begin", "AXIS", "The first axis of LIKE to take",
+                          Into<&Arguments::bounds, &ReshapeLikeOptions::rhs_begin>};
+const Option kRhsEnd = {"--rhs-end", "AXIS", "The axis of LIKE after the last one to take",
+                        Into<&Arguments::bounds, &ReshapeLikeOptions::rhs_end>};
+const Option kIfVersion = {"--if-version", "N", "Refuse unless the resident has this version",
+                           Into<&Arguments::store, &StoreOptions::if_version>};
+const Option kIfAbsent = {"--if-absent", "", "Refuse if the name is taken",
+                          Into<&Arguments::store, &StoreOptions::if_absent>};
+const Option kTtl = {"--ttl", "TIME", "Delete it after this long, such as 10m; 0 means never",
+                     Into<&Arguments::store, &StoreOptions::ttl>};
+
+absl::StatusOr<Shape> ParseIntegers(std::string_view text) {
+  Scanner scanner(text);
+  std::string_view close;
+  if (scanner.Consume("(")) {
+    close = ")";
+  } else if (scanner.Consume("[")) {
+    close = "]";
+  }
+  Shape integers;
+  if (close.empty() || !scanner.rest().starts_with(close)) {
+    do {
+      ASSIGN_OR_RETURN(integers.emplace_back(), ReadInteger(scanner));
+    } while (scanner.Consume(",") && !scanner.at_end() &&
+             (close.empty() || !scanner.rest().starts_with(close)));
+  }
+  RETURN_IF_ERROR(scanner.Expect(close));
+  RETURN_IF_ERROR(scanner.ExpectEnd());
+  return integers;
+}
+
+absl::StatusOr<DType> ParseDTypeName(std::string_view text) {
+  if (const std::optional<DType> dtype = ParseDType(text)) return *dtype;
+  return UsageError("there is no dtype ", Quoted(text), "; choose from ",
+                    absl::StrJoin(kAllDTypes, ", "));
+}
+
+}  // namespace tensift::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+
+#include "client/cpp/options.h"
+
+namespace tensift::cli {
+
+// One line on standard error, which must be a terminal. Short transfers draw nothing.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  // Wipes the line.
+  ~ProgressBar();
+
+  void Update(const Progress& progress);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Progress first_;  // The first report of the current direction, which came at `started_`.
+  Clock::time_point started_;
+  Clock::time_point next_draw_;
+  bool drawn_ = false;
+};
+
+}  // namespace tensift::cli

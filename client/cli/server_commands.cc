@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "absl/time/time.h"
+#include "client/cli/commands.h"
+#include "client/cli/options.h"
+#include "client/cli/session.h"
+
+namespace tensift::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// In characters, which is right for all but wide scripts.
+int64_t DisplayWidth(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+// Every row has the same number of cells.
+void PrintTable(const std::vector<Row>& rows) {
+  std::vector<int64_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], DisplayWidth(row[i]));
+  }
+  for (const Row& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      absl::PrintF("%s%s", row[i], std::string(widths[i] - DisplayWidth(row[i]) + 2, ' '));
+    }
+    absl::PrintF("%s\n", row.back());
+  }
+}
+
+// People write @points here too, as they do in operands.
+std::string NameOperand(const Session& s, std::string_view operand = "NAME") {
+  return s.Has(operand) ? std::string(absl::StripPrefix(s.Text(operand), "@")) : "";
+}
+
+std::string TimeToLive(const Resident& resident) {
+  if (!resident.ttl) return "-";
+  return absl::FormatDuration(absl::Ceil(absl::FromChrono(*resident.ttl), absl::Seconds(1)));
+}
+
+absl::Status RunPut(Session& s) { return s.Store(NameOperand(s), s.Data("X")); }
+
+absl::Status RunList(Session& s) {
+  ASSIGN_OR_RETURN(const std::vector<Resident> residents,
+                   s.client().List(NameOperand(s, "PREFIX")));
+  if (residents.empty()) return absl::OkStatus();
+  std::vector<Row> rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION", "SAVED", "TTL"}};
+  for (const Resident& resident : residents) {
+    rows.push_back({resident.name, absl::StrCat(resident.dtype), FormatShape(resident.shape),
+                    FormatBytes(resident.size_bytes), resident.device,
+                    absl::StrCat(resident.version),
+                    resident.saved_version == 0 ? "-" : absl::StrCat(resident.saved_version),
+                    TimeToLive(resident)});
+  }
+  PrintTable(rows);
+  return absl::OkStatus();
+}
+
+absl::Status RunRemove(Session& s) {
+  ASSIGN_OR_RETURN(const Resident resident,
+                   s.client().Delete(NameOperand(s), s.arguments().store.if_version));
+  absl::PrintF("deleted %s\n", Summary(resident));
+  return absl::OkStatus();
+}
+
+absl::Status RunSave(Session& s) {
+  ASSIGN_OR_RETURN(Resident resident, s.client().Save(NameOperand(s)));
+  resident.version = resident.saved_version;  // A write may have come since.
+  absl::PrintF("saved %s\n", Summary(resident));
+  return absl::OkStatus();
+}
+
+absl::Status RunInfo(Session& s) {
+  ASSIGN_OR_RETURN(const ServerInfo info, s.client().Info());
+  const auto usage = [](int64_t used, int64_t limit) {
+    return absl::StrCat(FormatBytes(used), " of ", FormatBytes(limit), " in use");
+  };
+  std::vector<Row> rows = {{"server", s.arguments().client.address},
+                           {"version", info.version},
+                           {"simd", info.simd_target}};
+  for (const DeviceInfo& device : info.devices) {
+    rows.push_back(
+        {device.name, absl::StrCat(device.description, "; ", device.streams, " streams; ",
+                                   usage(device.memory_used_bytes, device.memory_limit_bytes),
+                                   device.fault.empty() ? "" : "; failed: ", device.fault)});
+  }
+  rows.push_back({"store", usage(info.store_used_bytes, info.store_limit_bytes)});
+  const Limits& limits = info.limits;
+  rows.push_back({"limits", absl::StrCat(limits.max_steps, " steps, ", limits.max_operands,
+                                         " operands, ", limits.max_name_bytes, " bytes a name, ",
+                                         FormatBytes(limits.max_message_bytes), " a message")});
+  PrintTable(rows);
+  return absl::OkStatus();
+}
+
+constexpr Positional kName = {"NAME", "A resident tensor's name"};
+
+}  // namespace
+
+std::vector<Command> ServerCommands() {
+  return {
+      {"put",
+       "Keep X on the server, as @NAME",
+       {kName, {"X", "A tensor"}},
+       {&kIfVersion, &kIfAbsent, &kTtl, &kDType, &kStats},
+       {"put points points.npy", "put high '@points[@points[:, 2] > 0.5]' --ttl 10m"},
+       RunPut},
+      {"ls",
+       "List the resident tensors",
+       {{"PREFIX", "List only the names that start with this", false}},
+       {},
+       {"ls", "ls model/ --namespace research"},
+       RunList},
+      {"save",
+       "Write a resident tensor to the server's data folder",
+       {kName},
+       {},
+       {"save points"},
+       RunSave},
+      {"rm",
+       "Delete a resident tensor, and its saved copy",
+       {kName},
+       {&kIfVersion},
+       {"rm points"},
+       RunRemove},
+      {"info", "Show the server's version, devices and limits", {}, {}, {"info"}, RunInfo},
+  };
+}
+
+}  // namespace tensift::cli

@@ -1,0 +1,131 @@
+#include "client/cli/session.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <functional>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_format.h"
+#include "client/cli/progress_bar.h"
+#include "tensor/files/files.h"
+#include "tensor/text/literal.h"
+#include "tensor/text/print.h"
+
+namespace tensift::cli {
+namespace {
+
+// The name of the resident tensor that `value` is, or null.
+const std::string* ResidentName(const Expr& value) {
+  const auto* call = value.get_if<Expr::Call>();
+  const auto* load = call ? std::get_if<op::Load>(&call->operation) : nullptr;
+  return load ? &load->name : nullptr;
+}
+
+bool IsList(std::string_view text) {
+  const absl::StatusOr<Literal> literal = ParseLiteral(text);
+  return literal.ok() && std::holds_alternative<Tensor>(*literal);
+}
+
+template <class T>
+Expr OrMistake(std::string_view name, const absl::StatusOr<T>& value) {
+  return value.ok() ? Expr(*value) : Expr(Within(name, value.status()));
+}
+
+void ShowStats(const Stats& stats) {
+  using Millis = std::chrono::duration<double, std::milli>;
+  absl::FPrintF(stderr, "%s: queued %.3f ms, computed %.3f ms, held %s at most\n", stats.device,
+                Millis(stats.queued).count(), Millis(stats.computing).count(),
+                FormatBytes(stats.peak_bytes));
+}
+
+}  // namespace
+
+Session::Session(const Arguments& arguments, Client client)
+    : arguments_(arguments), client_(std::move(client)), operands_(arguments.dtype) {}
+
+Expr Session::Plain(std::string_view name) { return OrMistake(name, operands_.Read(Text(name))); }
+
+Expr Session::Data(std::string_view name) {
+  return ParseLiteral(Text(name)).ok() ? Typed(name, TakeDType()) : Plain(name);
+}
+
+Expr Session::Side(std::string_view name) { return IsList(Text(name)) ? Data(name) : Plain(name); }
+
+Expr Session::ValueFor(const Expr& x, std::string_view name) {
+  if (!IsList(Text(name))) return Plain(name);
+  if (const auto* tensor = x.get_if<Tensor>()) return Typed(name, tensor->dtype);
+  const absl::StatusOr<Tensor> header = client_.EvaluateShape(x);
+  return header.ok() ? Typed(name, header->dtype) : Expr(header.status());
+}
+
+absl::StatusOr<Index<Expr>> Session::IndexOf(std::string_view name) {
+  absl::StatusOr<Index<Expr>> index = operands_.ReadIndex(Text(name));
+  RETURN_IF_ERROR(Within(name, index.status()));
+  return index;
+}
+
+std::optional<DType> Session::TakeDType() {
+  dtype_taken_ = true;
+  return arguments_.dtype;
+}
+
+Expr Session::Typed(std::string_view name, std::optional<DType> dtype) {
+  return OrMistake(name, ParseTensor(Text(name), dtype));
+}
+
+absl::Status Session::Deliver(const Expr& result) {
+  ProgramBuilder builder;
+  const std::string name = builder.Output(result);
+  ASSIGN_OR_RETURN(const Reply reply, Run(builder));
+  const Tensor& tensor = reply.outputs.at(name);
+  if (arguments_.output) return WriteTensor(*arguments_.output, tensor);
+  absl::PrintF("%s\n", FormatTensor(tensor));
+  return absl::OkStatus();
+}
+
+absl::Status Session::Update(const Expr& x, const Expr& changed) {
+  if (const std::string* resident = ResidentName(x)) return Store(*resident, changed);
+  if (arguments_.store.if_version && !x.get_if<absl::Status>()) {
+    return UsageError("--if-version needs X to be a resident tensor, as in @points");
+  }
+  return Deliver(changed);
+}
+
+absl::Status Session::Store(const std::string& name, const Expr& value) {
+  ProgramBuilder builder;
+  const std::string output = arguments_.output ? builder.Output(value) : "";
+  builder.Store(name, value, arguments_.store);
+  ASSIGN_OR_RETURN(const Reply reply, Run(builder));
+  for (const Resident& resident : reply.residents) {
+    if (resident.name == name) absl::PrintF("%s\n", Summary(resident));
+  }
+  if (!arguments_.output) return absl::OkStatus();
+  return Within("the resident tensor has changed, but its copy was not written",
+                WriteTensor(*arguments_.output, reply.outputs.at(output)));
+}
+
+absl::StatusOr<Reply> Session::Run(const ProgramBuilder& builder) {
+  ASSIGN_OR_RETURN(Program program, builder.Build());
+  if (arguments_.dtype && !dtype_taken_ && !operands_.HasReadFileOf(*arguments_.dtype)) {
+    return UsageError(
+        "--dtype ", *arguments_.dtype, " applies to no operand here: it is for ",
+        "literals, and for files that do not name their dtype; `tensift cast` converts");
+  }
+  std::optional<ProgressBar> bar(std::in_place);
+  CallOptions options;
+  if (isatty(STDERR_FILENO)) options.progress = std::bind_front(&ProgressBar::Update, &*bar);
+  absl::StatusOr<Reply> reply = client_.Run(std::move(program), options);
+  bar.reset();
+  if (reply.ok() && arguments_.stats) ShowStats(reply->stats);
+  return reply;
+}
+
+std::string Summary(const Resident& resident) {
+  return absl::StrCat(resident.name, ": ", resident.dtype, " ", FormatShape(resident.shape),
+                      ", version ", resident.version);
+}
+
+}  // namespace tensift::cli

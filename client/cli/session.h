@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "client/cli/arguments.h"
+#include "client/cli/operands.h"
+#include "client/cpp/client.h"
+
+namespace tensift::cli {
+
+// One run of a command: its operands in, and its result out. Operands go by their names in the
+// command's usage, such as "MASK"; a bad one fails the request that uses it before it is sent.
+class Session {
+ public:
+  Session(const Arguments& arguments, Client client);
+
+  const Arguments& arguments() const { return arguments_; }
+  const Client& client() const { return client_; }
+
+  bool Has(std::string_view name) const { return arguments_.operands.contains(name); }
+  const std::string& Text(std::string_view name) const { return arguments_.operands.at(name); }
+
+  // An operand as it stands, such as a mask.
+  Expr Plain(std::string_view name);
+  // The tensor to work on. A literal takes --dtype.
+  Expr Data(std::string_view name);
+  // One side of an elementwise operation. A list takes --dtype, and a number stays weak.
+  Expr Side(std::string_view name);
+  // What is written into `x`. As in NumPy, a list takes x's dtype and is refused if it does not
+  // fit.
+  Expr ValueFor(const Expr& x, std::string_view name);
+  absl::StatusOr<Index<Expr>> IndexOf(std::string_view name);
+  // For a command that gives --dtype a meaning of its own.
+  std::optional<DType> TakeDType();
+
+  // Prints `result`, or writes it to the output file.
+  absl::Status Deliver(const Expr& result);
+  // The same for a changed `x`, but if x is a resident tensor the change is made on the server.
+  absl::Status Update(const Expr& x, const Expr& changed);
+  absl::Status Store(const std::string& name, const Expr& value);
+
+ private:
+  Expr Typed(std::string_view name, std::optional<DType> dtype);
+  absl::StatusOr<Reply> Run(const ProgramBuilder& builder);
+
+  const Arguments& arguments_;
+  Client client_;
+  Operands operands_;
+  bool dtype_taken_ = false;
+};
+
+// "points: float32 (1000, 3), version 7"
+std::string Summary(const Resident& resident);
+
+}  // namespace tensift::cli
