@@ -8,6 +8,8 @@
 #include <utility>
 #include <variant>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/progress_bar.h"
 #include "tensor/files/files.h"
@@ -32,6 +34,21 @@ bool IsList(std::string_view text) {
 template <class T>
 Expr OrMistake(std::string_view name, const absl::StatusOr<T>& value) {
   return value.ok() ? Expr(*value) : Expr(Within(name, value.status()));
+}
+
+// Whoever wrote `@a/2` may have meant a division.
+absl::Status WithNameHint(const Program& program, const absl::Status& refusal) {
+  if (ReasonOf(refusal) != Reason::kNotFound) return refusal;
+  for (const Step& step : program.steps) {
+    const auto* load = std::get_if<op::Load>(&step.operation);
+    if (!load || !absl::StrContains(refusal.message(), Quoted(load->name))) continue;
+    const size_t sign = load->name.find_last_of("-/");
+    if (sign != std::string::npos && absl::ascii_isdigit(load->name[sign + 1])) {
+      return Error(Reason::kNotFound, refusal.message(), "; for arithmetic, put spaces around the ",
+                   load->name.substr(sign, 1));
+    }
+  }
+  return refusal;
 }
 
 void ShowStats(const Stats& stats) {
@@ -108,7 +125,7 @@ absl::Status Session::Store(const std::string& name, const Expr& value) {
 }
 
 absl::StatusOr<Reply> Session::Run(const ProgramBuilder& builder) {
-  ASSIGN_OR_RETURN(Program program, builder.Build());
+  ASSIGN_OR_RETURN(const Program program, builder.Build());
   if (arguments_.dtype && !dtype_taken_ && !operands_.HasReadFileOf(*arguments_.dtype)) {
     return UsageError(
         "--dtype ", *arguments_.dtype, " applies to no operand here: it is for ",
@@ -117,9 +134,10 @@ absl::StatusOr<Reply> Session::Run(const ProgramBuilder& builder) {
   std::optional<ProgressBar> bar(std::in_place);
   CallOptions options;
   if (isatty(STDERR_FILENO)) options.progress = std::bind_front(&ProgressBar::Update, &*bar);
-  absl::StatusOr<Reply> reply = client_.Run(std::move(program), options);
+  absl::StatusOr<Reply> reply = client_.Run(program, options);
   bar.reset();
-  if (reply.ok() && arguments_.stats) ShowStats(reply->stats);
+  if (!reply.ok()) return WithNameHint(program, reply.status());
+  if (arguments_.stats) ShowStats(reply->stats);
   return reply;
 }
 

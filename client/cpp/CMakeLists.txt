@@ -4,6 +4,7 @@ add_library(tensift_client
   connection.cc
   expression.cc
   fold.cc
+  mask_check.cc
   parse.cc
   program_builder.cc
   transfer.cc

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/mask_check.h"
 #include "client/cpp/transfer.h"
 
 namespace tensift {
@@ -82,8 +83,9 @@ absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) c
   if (!options.device.empty()) program.device = options.device;
   if (program.device.empty()) program.device = defaults.device;
   RETURN_IF_ERROR(PrepareRequest(program));
-  ASSIGN_OR_RETURN(Reply reply, connection_->Execute(program, options));
-  RETURN_IF_ERROR(UnpackOutputs(reply, *options.allocator));
+  absl::StatusOr<Reply> reply = connection_->Execute(program, options);
+  if (!reply.ok()) return ExplainMaskCheck(program, reply.status());
+  RETURN_IF_ERROR(UnpackOutputs(*reply, *options.allocator));
   return reply;
 }
 

@@ -1,10 +1,10 @@
 #include "client/cpp/expression.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include "client/cpp/fold.h"
+#include "client/cpp/mask_check.h"
 #include "tensor/error.h"
 #include "tensor/overloaded.h"
 
@@ -51,18 +51,8 @@ Index<Ref> SplitIndex(const Index<Expr>& index, std::vector<Expr>& operands) {
   return items;
 }
 
-// NumPy would read `flags & 4` bit by bit. A logical "and" in its place would be silently wrong.
-Expr MaskOperand(std::string_view symbol, const Expr& operand) {
-  DType dtype = DType::kBool;
-  if (const auto* scalar = operand.get_if<Scalar>()) dtype = DefaultDType(*scalar);
-  if (const auto* tensor = operand.get_if<Tensor>()) dtype = tensor->dtype;
-  if (dtype == DType::kBool) return operand;
-  return Expr(Error(Reason::kWrongDtype, symbol, " works on masks, not on the bits of ", dtype,
-                    "; compare first, as in (x > 0) & (x < 5)"));
-}
-
-Expr Connect(std::string_view symbol, Connective connective, const Expr& a, const Expr& b) {
-  return Logical(connective, MaskOperand(symbol, a), MaskOperand(symbol, b));
+Expr Connect(Connective connective, const Expr& a, const Expr& b) {
+  return Logical(connective, CheckedMask(a), CheckedMask(b));
 }
 
 Expr& Update(Function function, Expr& a, const Expr& b) {
@@ -202,10 +192,10 @@ Expr operator<=(const Expr& a, const Expr& b) { return Compare(Relation::kLessEq
 Expr operator>(const Expr& a, const Expr& b) { return Compare(Relation::kGreater, a, b); }
 Expr operator>=(const Expr& a, const Expr& b) { return Compare(Relation::kGreaterEqual, a, b); }
 
-Expr operator&(const Expr& a, const Expr& b) { return Connect("&", Connective::kAnd, a, b); }
-Expr operator|(const Expr& a, const Expr& b) { return Connect("|", Connective::kOr, a, b); }
-Expr operator^(const Expr& a, const Expr& b) { return Connect("^", Connective::kXor, a, b); }
-Expr operator~(const Expr& a) { return Logical(Connective::kNot, MaskOperand("~", a)); }
+Expr operator&(const Expr& a, const Expr& b) { return Connect(Connective::kAnd, a, b); }
+Expr operator|(const Expr& a, const Expr& b) { return Connect(Connective::kOr, a, b); }
+Expr operator^(const Expr& a, const Expr& b) { return Connect(Connective::kXor, a, b); }
+Expr operator~(const Expr& a) { return Logical(Connective::kNot, CheckedMask(a)); }
 
 Expr operator+(const Expr& a, const Expr& b) { return Arithmetic(Function::kAdd, a, b); }
 Expr operator-(const Expr& a, const Expr& b) { return Arithmetic(Function::kSubtract, a, b); }

@@ -144,7 +144,7 @@ Expr operator<=(const Expr& a, const Expr& b);
 Expr operator>(const Expr& a, const Expr& b);
 Expr operator>=(const Expr& a, const Expr& b);
 
-// These combine masks and are never bitwise, so they refuse a number or an input that is not bool.
+// These combine masks and are never bitwise, so they refuse any dtype but bool.
 Expr operator&(const Expr& a, const Expr& b);
 Expr operator|(const Expr& a, const Expr& b);
 Expr operator^(const Expr& a, const Expr& b);

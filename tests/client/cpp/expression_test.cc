@@ -75,8 +75,10 @@ TEST(ExpressionTest, InPlaceFormsLeaveCopiesAlone) {
 }
 
 TEST(ExpressionTest, RefusesBitwiseUseOfTheMaskOperators) {
-  EXPECT_THAT(Spell((Load("flags") & 4) != 0), HasSubstr("& works on masks, not on the bits"));
+  EXPECT_THAT(Spell((Load("flags") & 4) != 0), HasSubstr("not on the bits of int64"));
   EXPECT_THAT(Spell(~Expr(FromVector<uint8_t>({1}))), HasSubstr("not on the bits of uint8"));
+  EXPECT_EQ(Spell(Load("m") | IsNan(Load("m"))),
+            "load(@m); masked_fill(load, load, True); isnan(load); logical(2, masked_fill, isnan)");
 }
 
 TEST(ExpressionTest, RefusesAChainTooDeepToWalk) {
