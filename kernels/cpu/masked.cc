@@ -14,6 +14,9 @@
 namespace tensift::kernels::cpu {
 namespace {
 
+// A result this large has left the cache by the time that anyone reads it.
+constexpr int64_t kUncachedBytes = int64_t{8} << 20;
+
 // A mask with one bit for each row. Where a bit repeats along the last axis, the elements under it
 // are one row, which moves as a single wide element; otherwise a row is one element. Rows too long
 // for that keep their repeated bits, which then come as whole words.
@@ -29,6 +32,7 @@ class RowMask {
     row_bytes_ = row_size_ * width;
   }
 
+  int64_t rows() const { return bits_.layout.size(); }
   int64_t row_size() const { return row_size_; }
   int64_t row_bytes() const { return row_bytes_; }
 
@@ -38,14 +42,20 @@ class RowMask {
   }
 
   void Split(Pieces& pieces, absl::FunctionRef<void(int64_t, int64_t)> piece) const {
-    pieces.Split(bits_.layout.size(), PieceSize(row_bytes_), piece);
+    pieces.Split(rows(), PieceSize(row_bytes_), piece);
+  }
+
+  // The rows of a tile. Longer ones are faster, if no elements have to be staged.
+  int64_t TileRows(bool in_place) const {
+    static_assert(simd::kMaxMaskedSize <= BitReader::kMaxBits);
+    return in_place ? simd::kMaxMaskedSize : TileSize(row_bytes_);
   }
 
   // Calls visit(first, count, words) for each tile of rows that has a true one.
   template <class Visit>
-  void ForEachTrueTile(int64_t begin, int64_t end, Visit visit) const {
+  void ForEachTrueTile(int64_t begin, int64_t end, bool in_place, Visit visit) const {
     BitReader reader(bits_);
-    ForEachTile(begin, end, TileSize(row_bytes_), [&](int64_t first, int64_t count) {
+    ForEachTile(begin, end, TileRows(in_place), [&](int64_t first, int64_t count) {
       const uint64_t* words = reader.Read(first, count);
       const auto any = [](uint64_t word) { return word != 0; };
       if (std::any_of(words, words + CeilDiv(count, kWordBits), any)) visit(first, count, words);
@@ -64,24 +74,27 @@ void Run(const Positions& positions, Pieces& pieces) {
   constexpr int kWidth = sizeof(int64_t);
   const RowMask mask(kWidth, positions.mask.bits);
   const Layout layout = positions.layout.Merged();
+  const bool one_axis = layout.axes.size() == 1;
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
     int64_t* out = positions.out + mask.TrueBefore(begin, positions.mask.counts);
     const int64_t* limit = positions.out + mask.TrueBefore(end, positions.mask.counts);
-    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
-      if (layout.axes.size() > 1) {
-        int64_t offsets[TileSize(kWidth)];
-        ListOffsets(layout, first, count, offsets);
-        out += simd::Compress(kWidth, offsets, words, count, out, limit - out);
-        return;
-      }
-      const int64_t stride = layout.axes[0].stride;
-      const int64_t offset = layout.offset + first * stride;
-      for (int64_t i = 0; i < count; i += kWordBits) {
-        for (uint64_t word = *words++; word != 0; word &= word - 1) {
-          *out++ = offset + (i + std::countr_zero(word)) * stride;
-        }
-      }
-    });
+    mask.ForEachTrueTile(
+        begin, end, one_axis, [&](int64_t first, int64_t count, const uint64_t* words) {
+          if (!one_axis) {
+            int64_t offsets[TileSize(kWidth)];
+            ListOffsets(layout, first, count, offsets);
+            out +=
+                simd::Compress(kWidth, offsets, words, count, out, limit - out, simd::Cache::kUse);
+            return;
+          }
+          const int64_t stride = layout.axes[0].stride;
+          const int64_t offset = layout.offset + first * stride;
+          for (int64_t i = 0; i < count; i += kWordBits) {
+            for (uint64_t word = *words++; word != 0; word &= word - 1) {
+              *out++ = offset + (i + std::countr_zero(word)) * stride;
+            }
+          }
+        });
   });
 }
 
@@ -89,15 +102,18 @@ void Run(const Compress& compress, Pieces& pieces) {
   const RowMask mask(compress.width, compress.mask.bits);
   const int64_t size = mask.row_size();
   const int64_t bytes = mask.row_bytes();
+  const bool large = mask.TrueBefore(mask.rows(), compress.mask.counts) * bytes >= kUncachedBytes;
+  const simd::Cache cache = large ? simd::Cache::kBypass : simd::Cache::kUse;
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
     int64_t rank = mask.TrueBefore(begin, compress.mask.counts);
     const int64_t limit = mask.TrueBefore(end, compress.mask.counts);
     if (rank == limit) return;
     Reader x(compress.width, compress.x.data, compress.x.layout);
-    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
-      rank += simd::Compress(bytes, x.Read(first * size, count * size), words, count,
-                             At(compress.out, rank, bytes), limit - rank);
-    });
+    mask.ForEachTrueTile(
+        begin, end, x.in_place(), [&](int64_t first, int64_t count, const uint64_t* words) {
+          rank += simd::Compress(bytes, x.Read(first * size, count * size), words, count,
+                                 At(compress.out, rank, bytes), limit - rank, cache);
+        });
   });
 }
 
@@ -107,10 +123,11 @@ void Run(const Expand& expand, Pieces& pieces) {
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
     int64_t rank = mask.TrueBefore(begin, expand.mask.counts);
     const int64_t limit = mask.TrueBefore(end, expand.mask.counts);
-    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
-      rank += simd::Expand(bytes, At(expand.values, rank, bytes), words, count,
-                           At(expand.x, first, bytes), limit - rank);
-    });
+    mask.ForEachTrueTile(begin, end, true,
+                         [&](int64_t first, int64_t count, const uint64_t* words) {
+                           rank += simd::Expand(bytes, At(expand.values, rank, bytes), words, count,
+                                                At(expand.x, first, bytes), limit - rank);
+                         });
   });
 }
 
@@ -120,10 +137,11 @@ void Run(const Blend& blend, Pieces& pieces) {
   const int64_t bytes = mask.row_bytes();
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
     Reader values(blend.width, blend.values.data, blend.values.layout);
-    mask.ForEachTrueTile(begin, end, [&](int64_t first, int64_t count, const uint64_t* words) {
-      simd::Blend(bytes, values.Read(first * size, count * size), words, count,
-                  At(blend.x, first, bytes));
-    });
+    mask.ForEachTrueTile(begin, end, values.in_place(),
+                         [&](int64_t first, int64_t count, const uint64_t* words) {
+                           simd::Blend(bytes, values.Read(first * size, count * size), words, count,
+                                       At(blend.x, first, bytes));
+                         });
   });
 }
 

@@ -81,7 +81,7 @@ void WriteStrided(int width, void* x, const Layout& layout, int64_t first, int64
 
 const std::byte* Reader::Read(int64_t first, int64_t count) {
   const Axis columns = layout_.axes.back();
-  if (layout_.IsRun()) return At(data_, layout_.offset + first, width_);
+  if (in_place()) return At(data_, layout_.offset + first, width_);
   if (columns.stride == 1 && first % columns.size + count <= columns.size) {
     return At(data_, layout_.OffsetOf(first), width_);
   }

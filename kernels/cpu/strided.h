@@ -26,6 +26,9 @@ class Reader {
   // Whether every element is the same one.
   bool constant() const { return layout_.IsConstant(); }
 
+  // Whether the whole sequence is contiguous, so that a read may have any length.
+  bool in_place() const { return layout_.IsRun(); }
+
   // At most kTileBytes of elements, valid until the next call. Those that are contiguous already
   // are not copied.
   const std::byte* Read(int64_t first, int64_t count);

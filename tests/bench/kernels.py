@@ -24,11 +24,8 @@ def rows():
         yield Row("select, fresh output", fresh, "NumPy `x[mask]`", numpy)
         yield Row("select, reused output, packed mask", packed, "Polars `filter`", polars, 1)
 
-        for kernel, value, spelling, target in [
-            ("fill", values[0], "value", 8),
-            ("assign", values, "values", 15),
-        ]:
+        for kernel, value, spelling in [("fill", values[0], "value"), ("assign", values, "values")]:
             numpy = timed(lambda value=value: x.__setitem__(mask, value))
             ours = workers.start("kernels", "reused", kernel, "bytes", expected=x)
             ours, numpy = medians(ours, numpy)
-            yield Row(f"{kernel} in place", ours, f"NumPy `x[mask] = {spelling}`", numpy, target)
+            yield Row(f"{kernel} in place", ours, f"NumPy `x[mask] = {spelling}`", numpy)

@@ -20,6 +20,23 @@ TEST_F(MoveTest, CompressKeepsTheTrueElementsInOrder) {
   }
 }
 
+// A CPU writes these past its cache, by another path.
+TEST_F(MoveTest, CompressMakesResultsOfManyMegabytes) {
+  for (const int width : {1, 2, 4, 8, 16}) {
+    const int64_t size = 5 * LargeSize(width);
+    const Operand x = random_.Elements({width, {size}, true});
+    TestMask mask{random_.Bits(size, Pattern::kDense), Layout::Contiguous(size)};
+    int64_t at = 0;
+    for (const Pattern pattern : {Pattern::kHalf, Pattern::kRuns, Pattern::kThin}) {
+      std::ranges::copy(random_.Bits(size / 16, pattern), mask.bits.begin() + at);
+      at += size / 16;
+    }
+    const Bytes expected = Take(x.bytes, width, mask.TruePositions());
+    void* out = RoomFor(expected, width);
+    EXPECT_TRUE(Yields(Compress{width, Put(x), PutCounted(mask), out}, out, expected)) << width;
+  }
+}
+
 TEST_F(MoveTest, ExpandWritesTheTrueElementsAlone) {
   for (const Case& test : random_.Cases()) {
     const TestMask mask = random_.Mask(test);

@@ -1,8 +1,10 @@
 // Vector loops that move elements without looking at them.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include "hwy/cache_control.h"
 #include "kernels/cpu/simd/shuffles.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/width.h"
@@ -19,6 +21,10 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using cpu::At;
 using enum Transfer;
+
+constexpr int64_t kLine = 64;  // Bytes in a cache line.
+// A mask is sparse if at most one bit in so many is true.
+constexpr int64_t kSparse = 16;
 
 template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
@@ -93,13 +99,46 @@ HWY_INLINE void CopyWord(const std::byte* from, int64_t width, std::byte* to) {
   for (int64_t i = 0; i < 64 * width; i += hn::MaxLanes(d)) Store(Load(d, from + i), d, to + i);
 }
 
-// Lists the true bits of a sparse mask, with room to spare for two more. Most words hold two at
-// most, and writing two regardless leaves no branch to mispredict.
-HWY_INLINE void ListTrue(const uint64_t* words, int64_t size, uint16_t* positions) {
-  for (int64_t i = 0; i < size; i += 64) {
+// Both ends of a transfer, where element i of the mask is the rank-th true one.
+template <Transfer kTransfer, class Width>
+struct Ends {
+  const std::byte* From(int64_t i, int64_t rank) const {
+    return At(from, kTransfer == kExpand ? rank : i, width.bytes());
+  }
+
+  std::byte* To(int64_t i, int64_t rank) const {
+    return At(to, kTransfer == kCompress ? rank : i, width.bytes());
+  }
+
+  void Move(int64_t i, int64_t rank) const { width.Move(From(i, rank), To(i, rank)); }
+
+  // Asks for a word's worth of x, a little past element i. On Zen 3 the hardware alone is 15%
+  // slower.
+  HWY_INLINE void Prefetch(int64_t i) const {
+    constexpr int kAhead = 1024;
+    const std::byte* x = kTransfer == kCompress ? From(i, 0) : To(i, 0);
+#pragma GCC unroll 16
+    for (int line = 0; line < Width::kFixed; ++line) __builtin_prefetch(x + kAhead + line * kLine);
+  }
+
+  Width width;
+  const void* from;
+  void* to;
+};
+
+// Lists the positions first, so that the cache misses overlap.
+template <Transfer kTransfer, class Width>
+void TransferSparse(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
+                    int64_t total) {
+  // Once a quarter of the lines are wanted, it is faster to ask for them all in order.
+  const bool most_lines = total * 4 * kLine >= size * ends.width.bytes();
+  uint16_t positions[kMaxMaskedSize / kSparse + 2];
+  for (int64_t i = 0, rank = 0; i < size; i += 64) {
+    if (most_lines) ends.Prefetch(i);
     uint64_t word = *words++;
-    uint16_t* next = positions;
-    positions += std::popcount(word);
+    uint16_t* next = positions + rank;
+    rank += std::popcount(word);
+    // Few words hold more than two, and writing two regardless leaves no branch to mispredict.
     do {
       *next++ = i + std::countr_zero(word);
       word &= word - 1;
@@ -107,61 +146,88 @@ HWY_INLINE void ListTrue(const uint64_t* words, int64_t size, uint16_t* position
       word &= word - 1;
     } while (word != 0);
   }
+  for (int64_t rank = 0; rank < total; ++rank) ends.Move(positions[rank], rank);
 }
 
+// Returns the number of true bits.
 template <Transfer kTransfer, class Width>
-int64_t TransferAll(Width width, const void* source, const uint64_t* words, int64_t size,
-                    void* target, int64_t room) {
-  // Element i of the mask is the rank-th true one.
-  const auto from = [=](int64_t i, int64_t rank) {
-    return At(source, kTransfer == kExpand ? rank : i, width.bytes());
-  };
-  const auto to = [=](int64_t i, int64_t rank) {
-    return At(target, kTransfer == kCompress ? rank : i, width.bytes());
-  };
-
-  int64_t total = 0;
-  for (int64_t i = 0; i * 64 < size; ++i) total += std::popcount(words[i]);
-  // With the positions known, the cache misses of a sparse mask overlap.
-  constexpr int64_t kSparse = 16;
-  if (total * kSparse <= size) {
-    uint16_t positions[kMaxMaskedSize / kSparse + 2];
-    ListTrue(words, size, positions);
-    for (int64_t k = 0; k < total; ++k) width.Move(from(positions[k], k), to(positions[k], k));
-    return total;
-  }
-
-  for (int64_t i = 0, rank = 0; i < size; i += 64) {
+HWY_NOINLINE int64_t TransferDense(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
+                                   int64_t room) {
+  int64_t rank = 0;
+  for (int64_t i = 0; i < size; i += 64) {
     uint64_t word = *words++;
     if (word == 0) continue;
+    ends.Prefetch(i);
     if (word == ~uint64_t{0}) {
-      CopyWord(from(i, rank), width.bytes(), to(i, rank));
+      CopyWord(ends.From(i, rank), ends.width.bytes(), ends.To(i, rank));
       rank += 64;
       continue;
     }
     if constexpr (kIsLane<Width>) {
       if (i + 64 <= size && rank + 64 <= room) {
-        TransferVectors<kTransfer, Width::kFixed>(from(i, rank), word, to(i, rank));
+        TransferVectors<kTransfer, Width::kFixed>(ends.From(i, rank), word, ends.To(i, rank));
         rank += std::popcount(word);
         continue;
       }
     }
-    for (; word != 0; word &= word - 1, ++rank) {
-      const int64_t position = i + std::countr_zero(word);
-      width.Move(from(position, rank), to(position, rank));
-    }
+    for (; word != 0; word &= word - 1) ends.Move(i + std::countr_zero(word), rank++);
   }
+  return rank;
+}
+
+// Compresses a little at a time into a stage that is aligned as the output is, and writes whole
+// lines from there past the cache. That spares reading each line of the output before it is
+// written.
+template <class Width>
+void CompressPastCache(Ends<kCompress, Width> ends, const uint64_t* words, int64_t size) {
+  constexpr int64_t kStageBytes = 1024;  // Longer bursts of writes hold up the reads.
+  constexpr int64_t kStep = kStageBytes / Width::kFixed;
+  const hn::CappedTag<uint8_t, kLine> d;
+  alignas(kLine) uint8_t stage[kStageBytes + 2 * kLine] = {};
+  auto* out = static_cast<uint8_t*>(ends.to);
+  // stage[begin, end) belongs at `out`.
+  int64_t begin = reinterpret_cast<uintptr_t>(out) % kLine;
+  int64_t end = begin;
+  for (int64_t i = 0; i < size; i += kStep) {
+    const Ends<kCompress, Width> step{ends.width, ends.From(i, 0), stage + end};
+    end += TransferDense(step, words + i / 64, std::min(kStep, size - i), kStep) * Width::kFixed;
+    if (end < kLine) continue;
+    const int64_t whole = end & -kLine;
+    if (begin != 0) {
+      std::memcpy(out, stage + begin, kLine - begin);
+      out += kLine - begin;
+      begin = kLine;
+    }
+    for (; begin < whole; begin += hn::MaxLanes(d), out += hn::MaxLanes(d)) {
+      hn::Stream(hn::Load(d, stage + begin), d, out);
+    }
+    std::memcpy(stage, stage + whole, kLine);
+    begin = 0;
+    end -= whole;
+  }
+  std::memcpy(out, stage + begin, end - begin);
+  hwy::FlushStream();
+}
+
+template <Transfer kTransfer>
+int64_t TransferTile(int64_t bytes, const void* from, const uint64_t* words, int64_t size, void* to,
+                     int64_t room, Cache cache) {
+  int64_t total = 0;
+  for (int64_t i = 0; i * 64 < size; ++i) total += std::popcount(words[i]);
+  cpu::VisitWidth(bytes, [=]<class Width>(Width width) {
+    const Ends<kTransfer, Width> ends{width, from, to};
+    if (total * kSparse <= size) return TransferSparse(ends, words, size, total);
+    if constexpr (kTransfer == kCompress && Width::kFixed != 0) {
+      if (cache == Cache::kBypass) return CompressPastCache(ends, words, size);
+    }
+    TransferDense(ends, words, size, room);
+  });
   return total;
 }
 
-int64_t TransferTile(Transfer transfer, int64_t bytes, const void* from, const uint64_t* words,
-                     int64_t size, void* to, int64_t room) {
-  return cpu::VisitWidth(bytes, [=](auto width) {
-    if (transfer == kCompress) return TransferAll<kCompress>(width, from, words, size, to, room);
-    if (transfer == kExpand) return TransferAll<kExpand>(width, from, words, size, to, room);
-    return TransferAll<kBlend>(width, from, words, size, to, room);
-  });
-}
+constexpr auto& CompressTile = TransferTile<kCompress>;
+constexpr auto& ExpandTile = TransferTile<kExpand>;
+constexpr auto& BlendTile = TransferTile<kBlend>;
 
 void FillRun(int bytes, const void* x, int64_t size, void* out) {
   const hn::CappedTag<uint8_t, 64> d;
@@ -204,22 +270,24 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensift::kernels::simd {
 
-HWY_EXPORT(TransferTile);
+HWY_EXPORT(CompressTile);
+HWY_EXPORT(ExpandTile);
+HWY_EXPORT(BlendTile);
 HWY_EXPORT(FillRun);
 HWY_EXPORT(ReverseRun);
 
 int64_t Compress(int64_t width, const void* x, const uint64_t* words, int64_t size, void* out,
-                 int64_t room) {
-  return HWY_DYNAMIC_DISPATCH(TransferTile)(Transfer::kCompress, width, x, words, size, out, room);
+                 int64_t room, Cache cache) {
+  return HWY_DYNAMIC_DISPATCH(CompressTile)(width, x, words, size, out, room, cache);
 }
 
 int64_t Expand(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x,
                int64_t room) {
-  return HWY_DYNAMIC_DISPATCH(TransferTile)(Transfer::kExpand, width, values, words, size, x, room);
+  return HWY_DYNAMIC_DISPATCH(ExpandTile)(width, values, words, size, x, room, Cache::kUse);
 }
 
 void Blend(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x) {
-  HWY_DYNAMIC_DISPATCH(TransferTile)(Transfer::kBlend, width, values, words, size, x, size);
+  HWY_DYNAMIC_DISPATCH(BlendTile)(width, values, words, size, x, size, Cache::kUse);
 }
 
 void Fill(int width, const void* x, int64_t size, void* out) {

@@ -23,11 +23,14 @@ void Compare(Relation relation, DType dtype, const void* a, const void* b, int64
 
 inline constexpr int64_t kMaxMaskedSize = int64_t{1} << 14;
 
+// Whether a result is worth keeping in the cache.
+enum class Cache { kUse, kBypass };
+
 // These three take up to kMaxMaskedSize elements of any width. The first two return the number of
 // true bits. A vector overshoots the packed elements, so they are told the `room` of `out` or
 // `values`, in elements, and stay within it.
 int64_t Compress(int64_t width, const void* x, const uint64_t* words, int64_t size, void* out,
-                 int64_t room);
+                 int64_t room, Cache cache);
 int64_t Expand(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x,
                int64_t room);
 void Blend(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x);
