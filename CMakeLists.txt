@@ -27,6 +27,8 @@ endif()
 if(TENSIFT_CUDA)
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_EXTENSIONS OFF)
+  # What a package holds: code for every card from Turing on, and PTX for those after Blackwell.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120 CACHE STRING "The GPUs' kinds")
   enable_language(CUDA)
   # Device code shares the CPU's constexpr arithmetic, and must round as it does. Of a call that
   # only the host can make, nvcc merely warns (20011, 20014) and then drops the code around it.

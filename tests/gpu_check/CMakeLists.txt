@@ -1,0 +1,13 @@
+add_executable(gpu_benchmark benchmark.cc peers.cu)
+target_link_libraries(gpu_benchmark PRIVATE tensift_gpu)
+
+add_executable(gpu_crossover crossover.cc)
+target_link_libraries(gpu_crossover PRIVATE tensift_client)
+
+set(programs tensiftd gpu_test gpu_server_test gpu_benchmark gpu_crossover)
+list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
+add_custom_target(gpu_check_folder
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_BINARY_DIR}/gpu-check "-DPROGRAMS=${files}"
+          -DSTRIP=${CMAKE_STRIP} -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
+          -P ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake
+  VERBATIM)

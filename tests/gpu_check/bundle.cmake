@@ -1,0 +1,16 @@
+# Fills FOLDER with the script, PROGRAMS and every library that they need but the C library.
+file(REMOVE_RECURSE ${FOLDER})
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/run ${CMAKE_CURRENT_LIST_DIR}/torch_select.py
+     DESTINATION ${FOLDER})
+file(COPY ${PROGRAMS} DESTINATION ${FOLDER}/bin)
+
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAMS} RESOLVED_DEPENDENCIES_VAR libraries
+     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
+file(COPY ${libraries} DESTINATION ${FOLDER}/lib FOLLOW_SYMLINK_CHAIN)
+
+file(GLOB binaries ${FOLDER}/bin/* ${FOLDER}/lib/*)
+foreach(binary IN LISTS binaries)
+  if(NOT IS_SYMLINK ${binary})
+    execute_process(COMMAND ${STRIP} ${binary} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+endforeach()
