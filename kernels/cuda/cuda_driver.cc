@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <memory>
 #include <string>
@@ -153,6 +154,8 @@ absl::StatusOr<int> CountDevices() {
 }  // namespace cuda
 
 absl::StatusOr<std::vector<std::unique_ptr<Gpu>>> OpenGpus() {
+  // Loading a kernel at its first launch can wait for the whole device, or find the card full.
+  setenv("CUDA_MODULE_LOADING", "EAGER", /*overwrite=*/0);
   const absl::StatusOr<int> count = cuda::CountDevices();
   if (!count.ok()) return Error(Reason::kDeviceUnavailable, count.status().message());
 

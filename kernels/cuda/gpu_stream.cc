@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/cuda/device.h"
@@ -52,10 +54,13 @@ class GpuStream final : public Stream, private Allocator {
 
   void Launch(const Primitive& primitive, void* scratch) override {
     Enqueue([&]() -> absl::Status {
-      for (const Kernel& kernel : Lower(primitive, scratch)) {
-        RETURN_IF_ERROR(device_.driver().Launch(queue_.get(), kernel));
+      const std::vector<Kernel> kernels = Lower(primitive, scratch);
+      RETURN_IF_ERROR(device_.driver().Launch(queue_.get(), kernels.front()));
+      // Half a primitive could leave a resident tensor half written, which nobody may then read.
+      for (const Kernel& kernel : std::span(kernels).subspan(1)) {
+        device_.Expect(device_.driver().Launch(queue_.get(), kernel));
       }
-      return absl::OkStatus();
+      return device_.health();
     });
   }
 

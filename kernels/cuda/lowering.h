@@ -13,7 +13,7 @@ namespace tensift::kernels::cuda {
 
 absl::StatusOr<int64_t> ScratchBytesFor(const Primitive& primitive, Driver& driver);
 
-// The kernels, in the order to run them. None is empty.
+// One kernel or more, in the order to run them. None is empty.
 std::vector<Kernel> Lower(const Primitive& primitive, void* scratch);
 
 }  // namespace tensift::kernels::cuda
