@@ -97,20 +97,6 @@ class CudaDriver final : public Driver {
   cudaMemPool_t pool_;
 };
 
-// Keeps the place of a card that cannot be used, so that the others keep their numbers.
-class UnusableGpu final : public Gpu {
- public:
-  explicit UnusableGpu(absl::Status reason) : reason_(std::move(reason)) {}
-
-  std::string description() const override { return "unusable"; }
-  int64_t memory_bytes() const override { return 0; }
-  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return reason_; }
-  absl::Status health() const override { return reason_; }
-
- private:
-  const absl::Status reason_;
-};
-
 absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int ordinal) {
   cudaDeviceProp card;
   RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&card, ordinal)));
@@ -164,10 +150,10 @@ absl::StatusOr<std::vector<std::unique_ptr<Gpu>>> OpenGpus() {
   for (int ordinal = 0; ordinal < *count; ++ordinal) {
     absl::StatusOr<std::unique_ptr<Gpu>> gpu = cuda::OpenGpu(ordinal);
     any_usable |= gpu.ok();
-    gpus.push_back(gpu.ok() ? *std::move(gpu)
-                            : std::make_unique<cuda::UnusableGpu>(
-                                  Error(Reason::kDeviceUnavailable, "cuda:", ordinal,
-                                        " cannot be used: ", gpu.status().message())));
+    gpus.push_back(gpu.ok()
+                       ? *std::move(gpu)
+                       : cuda::UnusableGpu(Error(Reason::kDeviceUnavailable, "cuda:", ordinal,
+                                                 " cannot be used: ", gpu.status().message())));
   }
   if (!any_usable) return gpus.front()->health();
   return gpus;

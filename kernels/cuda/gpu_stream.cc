@@ -145,6 +145,19 @@ class DrivenGpu final : public Gpu {
   ChunkPool chunks_;
 };
 
+class AbsentGpu final : public Gpu {
+ public:
+  explicit AbsentGpu(absl::Status reason) : reason_(std::move(reason)) {}
+
+  std::string description() const override { return "unusable"; }
+  int64_t memory_bytes() const override { return 0; }
+  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return reason_; }
+  absl::Status health() const override { return reason_; }
+
+ private:
+  const absl::Status reason_;
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Gpu>> NewGpu(std::unique_ptr<Driver> driver, std::string description,
@@ -154,6 +167,10 @@ absl::StatusOr<std::unique_ptr<Gpu>> NewGpu(std::unique_ptr<Driver> driver, std:
   ASSIGN_OR_RETURN(Device::Event event, device->NewEvent());
   return std::make_unique<DrivenGpu>(std::move(device), std::move(frees), std::move(event),
                                      std::move(description), memory_bytes);
+}
+
+std::unique_ptr<Gpu> UnusableGpu(absl::Status reason) {
+  return std::make_unique<AbsentGpu>(std::move(reason));
 }
 
 }  // namespace tensift::kernels::cuda

@@ -17,4 +17,8 @@ inline constexpr int64_t kSpareDivisor = 16;
 absl::StatusOr<std::unique_ptr<Gpu>> NewGpu(std::unique_ptr<Driver> driver, std::string description,
                                             int64_t memory_bytes);
 
+// Keeps the place of a card that cannot be used, so that the others keep their numbers. Its health
+// is `reason` from the start.
+std::unique_ptr<Gpu> UnusableGpu(absl::Status reason);
+
 }  // namespace tensift::kernels::cuda
