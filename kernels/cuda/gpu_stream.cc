@@ -59,8 +59,9 @@ class GpuStream final : public Stream, private Allocator {
       // Half a primitive could leave a resident tensor half written, which nobody may then read.
       for (const Kernel& kernel : std::span(kernels).subspan(1)) {
         device_.Expect(device_.driver().Launch(queue_.get(), kernel));
+        RETURN_IF_ERROR(device_.health());
       }
-      return device_.health();
+      return absl::OkStatus();
     });
   }
 
