@@ -115,7 +115,7 @@ struct Ends {
   // Asks for a word's worth of x, a little past element i. On Zen 3 the hardware alone is 15%
   // slower.
   HWY_INLINE void Prefetch(int64_t i) const {
-    constexpr int kAhead = 1024;
+    constexpr int kAhead = 2048;
     const std::byte* x = kTransfer == kCompress ? From(i, 0) : To(i, 0);
 #pragma GCC unroll 16
     for (int line = 0; line < Width::kFixed; ++line) __builtin_prefetch(x + kAhead + line * kLine);
@@ -213,7 +213,11 @@ template <Transfer kTransfer>
 int64_t TransferTile(int64_t bytes, const void* from, const uint64_t* words, int64_t size, void* to,
                      int64_t room, Cache cache) {
   int64_t total = 0;
-  for (int64_t i = 0; i * 64 < size; ++i) total += std::popcount(words[i]);
+  const int64_t word_count = (size + 63) / 64;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < word_count; ++i) total += std::popcount(words[i]);
+  // The next tile's words are likely to follow these.
+  for (int64_t i = 0; i < word_count; i += 8) __builtin_prefetch(words + word_count + i);
   cpu::VisitWidth(bytes, [=]<class Width>(Width width) {
     const Ends<kTransfer, Width> ends{width, from, to};
     if (total * kSparse <= size) return TransferSparse(ends, words, size, total);
