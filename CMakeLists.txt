@@ -10,9 +10,15 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Abseil and the standard library cost a file four seconds, and its own code about one. So a target's
+# files compile in batches, and two files of one target cannot give one private name two meanings.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 # Aggregates name only the fields that differ from their defaults, and RETURN_IF_ERROR holds an else.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-dangling-else)
+# GCC takes an absl::InlinedVector's unused inline slots for uninitialised reads.
+add_compile_options(-Wno-maybe-uninitialized)
 # A fused multiply-add rounds once where NumPy rounds twice.
 add_compile_options(-ffp-contract=off)
 add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)
@@ -20,7 +26,7 @@ if(TENSIFT_SANITIZE)
   # Abseil's headers change its containers' layout when they see a sanitizer, and its prebuilt
   # libraries have not seen one.
   add_compile_options(-O1 -g1 -fsanitize=${TENSIFT_SANITIZE} -fno-sanitize-recover=all
-                      -U__SANITIZE_ADDRESS__ -Wno-maybe-uninitialized)
+                      -U__SANITIZE_ADDRESS__)
   add_link_options(-fsanitize=${TENSIFT_SANITIZE})
 endif()
 

@@ -53,12 +53,6 @@ absl::StatusOr<Tensor> DecodeInput(const v1::Tensor& message, bool needs_dtype,
   return tensor;
 }
 
-absl::Status ReplyTooLarge(int64_t bytes, Encoding encoding) {
-  return Error(Reason::kReplyTooLarge, "the reply needs at least ", bytes,
-               " bytes, and one message holds ", kMaxMessageBytes, "; call ExecuteStream",
-               encoding == Encoding::kLists ? " without ENCODING_LISTS" : "");
-}
-
 }  // namespace
 
 void Encode(const Program& program, Elements elements, v1::ExecuteRequest& message) {
@@ -119,6 +113,13 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
 }
 
+absl::Status CheckReplySize(int64_t bytes, Encoding encoding) {
+  if (bytes <= kMaxMessageBytes) return absl::OkStatus();
+  return Error(Reason::kReplyTooLarge, "the reply needs at least ", bytes,
+               " bytes, and one message holds ", kMaxMessageBytes, "; call ExecuteStream",
+               encoding == Encoding::kLists ? " without ENCODING_LISTS" : "");
+}
+
 absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& message) {
   // Refuse on a lower bound first: building lists takes time and memory.
   const bool lists = encoding == Encoding::kLists;
@@ -128,7 +129,7 @@ absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& 
     const int entry_bytes = KindOf(tensor.dtype) >= Kind::kFloat ? sizeof(double) : 1;
     least_bytes += lists ? tensor.size() * entry_bytes : tensor.byte_size();
   }
-  if (least_bytes > kMaxMessageBytes) return ReplyTooLarge(least_bytes, encoding);
+  RETURN_IF_ERROR(CheckReplySize(least_bytes, encoding));
 
   EncodeHeader(reply, message);
   for (const auto& [name, tensor] : reply.outputs) {
@@ -142,8 +143,7 @@ absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& 
   }
   // A streamed reply wraps this message in a tag and a length.
   constexpr int64_t kWrapperBytes = 8;
-  const int64_t bytes = static_cast<int64_t>(message.ByteSizeLong()) + kWrapperBytes;
-  return bytes > kMaxMessageBytes ? ReplyTooLarge(bytes, encoding) : absl::OkStatus();
+  return CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + kWrapperBytes, encoding);
 }
 
 absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {

@@ -21,6 +21,8 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
 
 // Leaves the outputs' elements to chunks.
 void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message);
+// Refuses a reply that would pass kMaxMessageBytes.
+absl::Status CheckReplySize(int64_t bytes, Encoding encoding);
 // The whole reply, unless it would pass kMaxMessageBytes.
 absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& message);
 absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message);

@@ -29,7 +29,12 @@ class Buffer {
   int64_t size() const { return size_; }
 
   // The number of handles to these bytes. The holder of the only one may overwrite them.
-  int64_t handles() const { return bytes_.use_count(); }
+  int64_t handles() const {
+    const int64_t count = bytes_.use_count();
+    // use_count is a relaxed load. Dropping a handle orders this thread after those that had one.
+    std::shared_ptr(bytes_).reset();
+    return count;
+  }
 
  private:
   std::shared_ptr<std::byte> bytes_;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "tensor/utf8.h"
 
 namespace tensift {
 namespace {
@@ -80,11 +81,8 @@ absl::Status Within(std::string_view where, const absl::Status& status) {
 }
 
 std::string Quoted(std::string_view text) {
-  constexpr size_t kMaxBytes = 128;
-  size_t end = std::min(text.size(), kMaxBytes);
-  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Whole characters.
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, end)),
-                      end < text.size() ? "...\"" : "\"");
+  const std::string_view start = WholeCharacters(text, 128);
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(start), start == text ? "\"" : "...\"");
 }
 
 }  // namespace tensift

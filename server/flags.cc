@@ -1,0 +1,179 @@
+#include "server/flags.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
+#include "server/runtime/machine.h"
+#include "tensor/text/size.h"
+
+namespace tensift {
+namespace {
+
+constexpr int kUsageError = 2;
+
+// Adds flags to one section of the help. Each is also a variable: --data-dir is TENSIFT_DATA_DIR.
+class Section {
+ public:
+  Section(CLI::App& app, std::string title) : app_(app), title_(std::move(title)) {}
+
+  // `set` takes the flag's text, and returns what it should have been, or nothing if it was good.
+  void Add(const std::string& name, const std::string& type, const std::string& fallback,
+           const std::string& help, const std::function<std::string(const std::string&)>& set) {
+    const auto apply = [name, set](const std::string& text) {
+      if (const std::string wanted = set(text); !wanted.empty()) {
+        throw CLI::ValidationError(
+            absl::StrCat("--", name, " is ", Quoted(text), "; it must be ", wanted));
+      }
+    };
+    app_.add_option_function<std::string>("--" + name, apply, help)
+        ->envname("TENSIFT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}})))
+        ->type_name(type)
+        ->default_str(fallback)
+        ->group(title_);
+  }
+
+  void Path(const std::string& name, const std::string& type, std::filesystem::path& path,
+            const std::string& help) {
+    Add(name, type, "", help, [&path](const std::string& text) {
+      path = text;
+      return "";
+    });
+  }
+
+  void Choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
+              const std::string& help) {
+    const std::string listed = absl::StrJoin(choices, "|");
+    Add(name, listed, value, help, [&value, choices, listed](const std::string& text) {
+      value = text;
+      return std::ranges::count(choices, text) > 0 ? "" : "one of " + listed;
+    });
+  }
+
+  void Address(const std::string& name, std::string& value, const std::string& help) {
+    Add(name, "ADDRESS", value, help, [&value](const std::string& text) {
+      value = text;
+      const size_t colon = text.rfind(':');
+      uint32_t port = 0;
+      const bool good = text.starts_with("unix:")
+                            ? text != "unix:"
+                            : colon != 0 && colon != std::string::npos &&
+                                  absl::SimpleAtoi(text.substr(colon + 1), &port) && port < 65536;
+      return good ? "" : "HOST:PORT, such as 127.0.0.1:50051, or unix:PATH";
+    });
+  }
+
+  template <class Integer>
+  void Count(const std::string& name, Integer& value, int most, const std::string& help) {
+    Add(name, "N", absl::StrCat(value), help, [&value, most](const std::string& text) {
+      const bool good = absl::SimpleAtoi(text, &value) && value >= 1 && value <= most;
+      return good ? "" : absl::StrCat("a number from 1 to ", most);
+    });
+  }
+
+  // `value` is an int64_t, or an optional one.
+  template <class Bytes>
+  void Size(const std::string& name, Bytes& value, int64_t least, int64_t most,
+            const std::string& help) {
+    const std::optional<int64_t> fallback = value;
+    Add(name, "SIZE", fallback ? FormatBytes(*fallback) : "", help,
+        [&value, least, most](const std::string& text) -> std::string {
+          const int64_t bytes = ParseBytes(text).value_or(-1);
+          value = bytes;
+          if (bytes >= least && bytes <= most) return "";
+          return absl::StrCat("a size from ", FormatBytes(least), " to ", FormatBytes(most),
+                              ", in units such as MiB, GiB or GB");
+        });
+  }
+
+  void Time(const std::string& name, rpc::Options::Duration& value, const std::string& help) {
+    Add(name, "TIME", absl::FormatDuration(absl::FromChrono(value)), help,
+        [&value](const std::string& text) {
+          absl::Duration time;
+          const bool good = absl::ParseDuration(text, &time) && time >= absl::ZeroDuration() &&
+                            time <= absl::Hours(480);
+          value = absl::ToChronoNanoseconds(time);
+          return good ? "" : "a time up to 480h, such as 500ms, 30s or 5m";
+        });
+  }
+
+ private:
+  CLI::App& app_;
+  const std::string title_;
+};
+
+constexpr int64_t kMostMemory = 1024 * 1024 * kGiB;
+
+void AddServing(Section flags, Settings& settings) {
+  flags.Address("listen", settings.rpc.listen, "HOST:PORT or unix:PATH. Port 0 picks a free one.");
+  flags.Choice("device", settings.device, {"auto", "cpu", "cuda"},
+               "auto uses a GPU where one pays; cuda needs one, and prefers it.");
+  flags.Count("workers", settings.engine.workers, 1024, "CPU threads that run requests.");
+  flags.Count("gpu-streams", settings.engine.gpu_streams, 64, "Worker streams on each GPU.");
+  flags.Time("grace-period", settings.grace_period, "How long calls may run on after SIGTERM.");
+}
+
+void AddMemory(Section flags, Settings& settings) {
+  runtime::EngineOptions& engine = settings.engine;
+  flags.Size("memory-limit", engine.memory_limit, kMiB, kMostMemory,
+             "Host memory for requests and resident tensors together.");
+  flags.Size("gpu-memory-limit", engine.gpu_memory_limit, kMiB, kMostMemory,
+             "The same on each GPU, taken only as needed. Default: 90% of the card.");
+  flags.Size("store-limit", engine.store_limit, 0, kMostMemory,
+             "The part of --memory-limit that resident tensors may take. Default: 75%.");
+  flags.Path("data-dir", "DIR", settings.data_dir, "Where tensors are saved, and restored from.");
+  flags.Path("import-dir", "DIR", settings.import_dir,
+             "Serve the .safetensors, .npz and .npy files here as file/member. Never written.");
+}
+
+void AddLimits(Section flags, Settings& settings) {
+  rpc::Options& rpc = settings.rpc;
+  flags.Size("max-message-size", rpc.limits.max_message_bytes, kMaxMessageBytes, 64 * kMiB,
+             "The largest message to take.");
+  flags.Count("max-steps", rpc.limits.max_steps, 2048, "Steps in one request.");
+  flags.Count("max-operands", rpc.limits.max_operands, 2048,
+              "Inputs, and also outputs, in one request.");
+  flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
+  flags.Count("max-calls", rpc.max_calls, 1 << 20, "Calls in progress or waiting, in all.");
+  flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
+             "Memory for requests that have been read and not yet admitted.");
+  flags.Size("window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
+             "How much each call may send ahead. Raise it for links with long round trips.");
+  flags.Time("queue-timeout", rpc.queue_timeout, "How long a request may wait for memory.");
+  flags.Time("stall-timeout", rpc.stall_timeout, "How long a caller may send or read nothing.");
+  flags.Size("min-transfer-rate", rpc.min_transfer_rate, 1, kGiB,
+             "Bytes a second. A slower caller uses up --stall-timeout.");
+}
+
+}  // namespace
+
+std::variant<Settings, int> ParseFlags(int argc, char** argv) {
+  Settings settings;
+  settings.engine.workers = runtime::DefaultWorkers();
+  settings.engine.memory_limit = runtime::DefaultMemoryLimit();
+
+  CLI::App app("Selects from, assigns into and reshapes tensors over gRPC.", "tensiftd");
+  app.set_version_flag("--version", absl::StrCat("tensiftd ", Version()));
+  app.footer(
+      "Examples:\n"
+      "  tensiftd --memory-limit 8GiB --data-dir ./saved\n"
+      "  TENSIFT_LISTEN=unix:/tmp/tensift.sock tensiftd");
+  AddServing({app, "Serving"}, settings);
+  AddMemory({app, "Memory and resident tensors"}, settings);
+  AddLimits({app, "Limits"}, settings);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  settings.engine.queue_timeout = settings.rpc.queue_timeout;
+  return settings;
+}
+
+}  // namespace tensift

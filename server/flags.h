@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <variant>
+
+#include "server/rpc/options.h"
+#include "server/runtime/engine.h"
+
+namespace tensift {
+
+struct Settings {
+  runtime::EngineOptions engine;
+  rpc::Options rpc;
+  std::string device = "auto";
+  std::filesystem::path data_dir;
+  std::filesystem::path import_dir;
+  rpc::Options::Duration grace_period = std::chrono::seconds(20);
+};
+
+// The settings, from the flags and the TENSIFT_* variables. Or else the exit code, after help or a
+// mistake has been printed.
+std::variant<Settings, int> ParseFlags(int argc, char** argv);
+
+}  // namespace tensift

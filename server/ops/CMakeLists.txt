@@ -1,0 +1,23 @@
+add_library(tensift_ops
+  arithmetic.cc
+  assign.cc
+  axes.cc
+  blend.cc
+  check.cc
+  context.cc
+  convert.cc
+  elementwise.cc
+  execute.cc
+  getitem.cc
+  mask.cc
+  nonzero.cc
+  offsets.cc
+  predicates.cc
+  rehearse.cc
+  reshape.cc
+  scope.cc
+  select.cc
+  selection.cc
+  sum.cc
+)
+target_link_libraries(tensift_ops PUBLIC tensift_kernels)

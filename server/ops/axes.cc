@@ -1,0 +1,104 @@
+#include "server/ops/axes.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "tensor/error.h"
+
+namespace tensift::ops {
+namespace {
+
+absl::Status CheckBroadcast(const NamedShape& a, const NamedShape& b) {
+  const size_t rank = std::max(a.shape.size(), b.shape.size());
+  for (size_t back = std::min(a.shape.size(), b.shape.size()); back > 0; --back) {
+    const int64_t m = a.shape[a.shape.size() - back];
+    const int64_t n = b.shape[b.shape.size() - back];
+    if (m == n || m == 1 || n == 1) continue;
+    return Error(Reason::kShapeMismatch, a.name, " shape ", FormatShape(a.shape),
+                 " does not broadcast with ", b.name, " shape ", FormatShape(b.shape), ": axis ",
+                 rank - back, " is ", m, " and ", n);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Layout LayoutOf(ShapeSpan shape) {
+  const Shape strides = ContiguousStrides(shape);
+  Layout layout;
+  for (size_t i = 0; i < shape.size(); ++i) layout.axes.push_back({shape[i], strides[i]});
+  return layout;
+}
+
+Shape ShapeOf(const Layout& layout) {
+  Shape shape;
+  for (const Axis& axis : layout.axes) shape.push_back(axis.size);
+  return shape;
+}
+
+Layout AxesOf(const Layout& layout, size_t begin, size_t end) {
+  return {.axes = {layout.axes.begin() + begin, layout.axes.begin() + end}};
+}
+
+Layout Join(const Layout& a, const Layout& b, const Layout& c) {
+  Layout joined{a.offset + b.offset + c.offset, a.axes};
+  joined.axes.insert(joined.axes.end(), b.axes.begin(), b.axes.end());
+  joined.axes.insert(joined.axes.end(), c.axes.begin(), c.axes.end());
+  return joined;
+}
+
+absl::StatusOr<Partition> PartitionAxes(const Layout& layout, ShapeSpan axes,
+                                        std::string_view field) {
+  const int64_t rank = std::ssize(layout.axes);
+  Partition parts;
+  uint64_t listed = 0;
+  for (const int64_t given : axes) {
+    if (given < -rank || given >= rank) {
+      return Error(Reason::kInvalidAxis, field, " has axis ", given, ", but x shape ",
+                   FormatShape(ShapeOf(layout)), " has ", rank, " axes");
+    }
+    const int64_t axis = given < 0 ? given + rank : given;
+    if (listed >> axis & 1) {
+      return Error(Reason::kInvalidAxis, field, " ", FormatShape(axes), " has axis ", axis,
+                   " twice");
+    }
+    listed |= uint64_t{1} << axis;
+    parts.listed.axes.push_back(layout.axes[axis]);
+  }
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (!(listed >> axis & 1)) parts.rest.axes.push_back(layout.axes[axis]);
+  }
+  return parts;
+}
+
+absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field,
+                                 std::string_view operand) {
+  if (bound < -rank || bound > rank) {
+    return Error(Reason::kInvalidAxis, field, " is ", bound, ", but ", operand, " has rank ", rank);
+  }
+  return static_cast<int>(bound < 0 ? bound + rank : bound);
+}
+
+absl::StatusOr<Shape> BroadcastTogether(std::initializer_list<NamedShape> operands) {
+  Shape shape;
+  for (const NamedShape& operand : operands) {
+    for (const NamedShape* earlier = operands.begin(); earlier != &operand; ++earlier) {
+      RETURN_IF_ERROR(CheckBroadcast(*earlier, operand));
+    }
+    shape = *BroadcastShapes(shape, operand.shape);
+  }
+  RETURN_IF_ERROR(Within("the operands broadcast too far", CheckShape(shape)));
+  return shape;
+}
+
+absl::StatusOr<Layout> BroadcastValue(ShapeSpan value, ShapeSpan target) {
+  for (size_t back = 1; back <= value.size(); ++back) {
+    const int64_t size = value[value.size() - back];
+    if (size == 1 || (back <= target.size() && size == target[target.size() - back])) continue;
+    return Error(Reason::kShapeMismatch, "value shape ", FormatShape(value),
+                 " does not broadcast to the shape being assigned, ", FormatShape(target));
+  }
+  return Layout::Broadcast(value, target);
+}
+
+}  // namespace tensift::ops

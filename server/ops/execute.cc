@@ -1,0 +1,157 @@
+#include "server/ops/execute.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "server/ops/check.h"
+#include "server/ops/convert.h"
+#include "server/ops/lower.h"
+#include "server/ops/scope.h"
+
+namespace tensift::ops {
+namespace {
+
+// Loads come first, and a value is sent to its outputs and stores as soon as it exists. So nothing
+// that can fail follows the last computing step, which may therefore overwrite a resident tensor.
+class Execution {
+ public:
+  Execution(const Program& program, Context& context, Residents& residents,
+            BeforeOverwrite before_overwrite)
+      : program_(program),
+        wanted_(OutputsOf(program)),
+        scope_(program),
+        context_(context),
+        residents_(residents),
+        before_overwrite_(before_overwrite) {}
+
+  absl::Status Run(NamedTensors inputs) {
+    for (auto& [name, input] : inputs) {
+      if (scope_.reads(name) > 0) {
+        ASSIGN_OR_RETURN(input, context_.Upload(std::move(input)));
+      }
+      RETURN_IF_ERROR(Define(name, std::move(input)));
+    }
+    std::vector<const Step*> computing;
+    for (const Step& step : program_.steps) {
+      if (const auto* load = std::get_if<op::Load>(&step.operation)) {
+        RETURN_IF_ERROR(Define(step, residents_.Load(load->name, context_)));
+      } else if (!std::holds_alternative<op::Store>(step.operation)) {
+        computing.push_back(&step);
+      }
+    }
+    for (const Step* step : computing) {
+      if (step == computing.back()) context_.set_lender(LenderFor(step->name));
+      RETURN_IF_ERROR(Define(*step, Compute(step->operation)));
+    }
+    return absl::OkStatus();
+  }
+
+  NamedTensors& outputs() { return outputs_; }
+
+ private:
+  absl::StatusOr<Tensor> Compute(const Operation& operation) {
+    const auto lower = [&](const auto& op) -> absl::StatusOr<Tensor> {
+      if constexpr (requires { Lower(op, scope_, context_); }) {
+        return Lower(op, scope_, context_);
+      } else {
+        return Error(Reason::kInternal, "it computes nothing");
+      }
+    };
+    return std::visit(lower, operation);
+  }
+
+  // The steps that store the value `name`.
+  std::vector<const Step*> StoresOf(const std::string& name) const {
+    std::vector<const Step*> stores;
+    for (const Step& step : program_.steps) {
+      const auto* store = std::get_if<op::Store>(&step.operation);
+      if (store && store->value.name == name) stores.push_back(&step);
+    }
+    return stores;
+  }
+
+  // A result may take a resident tensor's buffer if all it does is replace that tensor.
+  Context::Lender LenderFor(const std::string& result) {
+    const std::vector<const Step*> stores = StoresOf(result);
+    if (stores.empty() || scope_.reads(result) != 1) return nullptr;
+    const std::string& name = std::get<op::Store>(stores[0]->operation).name;
+    return [this, &name](const Buffer& buffer) -> absl::StatusOr<bool> {
+      if (!residents_.Holds(name, buffer)) return false;
+      RETURN_IF_ERROR(before_overwrite_(outputs_));
+      return true;
+    };
+  }
+
+  absl::Status Define(const Step& step, absl::StatusOr<Tensor> result) {
+    RETURN_IF_ERROR(InStep(program_, step, result.status()));
+    return Define(step.name, *std::move(result));
+  }
+
+  absl::Status Define(const std::string& name, Tensor tensor) {
+    scope_.Define(name, std::move(tensor));
+    for (const Step* step : StoresOf(name)) {
+      RETURN_IF_ERROR(InStep(program_, *step, Stage(std::get<op::Store>(step->operation))));
+    }
+    const auto output = std::ranges::find(wanted_, name, &Output::name);
+    if (output == wanted_.end()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(outputs_[name],
+                     output->shape_only ? scope_.Header(name) : Export(scope_.Take(Ref{name})));
+    return absl::OkStatus();
+  }
+
+  // Resident bools are unpacked, so that one row of them can be read or patched alone.
+  absl::Status Stage(const op::Store& store) {
+    ASSIGN_OR_RETURN(Tensor tensor, Unpacked(context_, scope_.Take(store.value)));
+    return residents_.Stage(store, std::move(tensor));
+  }
+
+  absl::StatusOr<Tensor> Export(Tensor tensor) {
+    const bool pack = tensor.dtype == DType::kBool && program_.encoding == Encoding::kPackedBools;
+    ASSIGN_OR_RETURN(
+        tensor, pack ? Packed(context_, std::move(tensor)) : Unpacked(context_, std::move(tensor)));
+    return context_.Download(std::move(tensor));
+  }
+
+  const Program& program_;
+  const std::vector<Output> wanted_;
+  Scope scope_;
+  Context& context_;
+  Residents& residents_;
+  BeforeOverwrite before_overwrite_;
+  NamedTensors outputs_;
+};
+
+class NoResidents : public Residents {
+ public:
+  absl::StatusOr<Tensor> Load(const std::string& /*name*/, Context& /*context*/) override {
+    return Refusal();
+  }
+  absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
+  bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
+
+ private:
+  static absl::Status Refusal() { return Error(Reason::kInvalidProgram, "there is no store"); }
+};
+
+}  // namespace
+
+absl::StatusOr<NamedTensors> Execute(const Program& program, NamedTensors inputs, Context& context,
+                                     Residents& residents, BeforeOverwrite before_overwrite) {
+  Execution execution(program, context, residents, before_overwrite);
+  absl::Status status = execution.Run(std::move(inputs));
+  context.set_lender(nullptr);
+  // Even after a failure, downloads may still be writing to the outputs.
+  status.Update(context.Wait());
+  RETURN_IF_ERROR(status);
+  return std::move(execution.outputs());
+}
+
+absl::StatusOr<NamedTensors> Execute(Program program, Context& context) {
+  RETURN_IF_ERROR(CheckNames(program));
+  NoResidents residents;
+  return Execute(program, std::exchange(program.inputs, {}), context, residents,
+                 [](const NamedTensors&) { return absl::OkStatus(); });
+}
+
+}  // namespace tensift::ops

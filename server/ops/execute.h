@@ -1,0 +1,40 @@
+// Runs a whole program on one stream.
+#pragma once
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "server/ops/context.h"
+#include "tensor/program.h"
+
+namespace tensift::ops {
+
+// The resident tensors, as one request sees them.
+class Residents {
+ public:
+  virtual ~Residents() = default;
+
+  // The tensor in the context's memory.
+  virtual absl::StatusOr<Tensor> Load(const std::string& name, Context& context) = 0;
+
+  // Sets a tensor aside, to be stored if the request succeeds. It cannot fail for a tensor that has
+  // the buffer that the name holds already.
+  virtual absl::Status Stage(const op::Store& store, Tensor tensor) = 0;
+
+  virtual bool Holds(const std::string& name, const Buffer& buffer) const = 0;
+};
+
+// The last chance to refuse a request before it overwrites a resident tensor. It sees every output
+// that has elements. After an OK, the stream must not give up on its work.
+using BeforeOverwrite = absl::FunctionRef<absl::Status(const NamedTensors& outputs)>;
+
+// Runs a program that CheckNames accepts, and returns its outputs. They and the inputs are in host
+// memory. `inputs` stands in for `program.inputs`: move it in, and steps will reuse its buffers.
+// The stream is idle afterwards.
+absl::StatusOr<NamedTensors> Execute(const Program& program, NamedTensors inputs, Context& context,
+                                     Residents& residents, BeforeOverwrite before_overwrite);
+
+// The same for a program that neither loads nor stores.
+absl::StatusOr<NamedTensors> Execute(Program program, Context& context);
+
+}  // namespace tensift::ops

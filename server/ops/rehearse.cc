@@ -1,0 +1,124 @@
+#include "server/ops/rehearse.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "server/ops/execute.h"
+#include "tensor/units.h"
+
+namespace tensift::ops {
+namespace {
+
+// Buffers that have a size and handles, and no bytes.
+template <class Release>
+Buffer Phantom(int64_t bytes, Release release) {
+  return {std::shared_ptr<std::byte>(nullptr, [release](std::byte*) { release(); }), bytes};
+}
+
+// Stands in for the device, its memory and the store, and only keeps count.
+class Tally : public kernels::Stream, public Allocator, public Residents {
+ public:
+  Tally(NamedTensors residents, Footprint footprint)
+      : residents_(std::move(residents)), footprint_(footprint) {
+    for (auto& [name, tensor] : residents_) tensor.buffer = Phantom(tensor.buffer_size(), [] {});
+  }
+
+  Allocator* device_memory() override { return nullptr; }
+  void Upload(const void* /*host*/, void* /*device*/, int64_t /*bytes*/) override {}
+  void Download(const void* /*device*/, void* /*host*/, int64_t /*bytes*/) override {}
+  int64_t ScratchBytes(const kernels::Primitive& /*primitive*/) override { return 0; }
+  absl::Status Wait() override { return absl::OkStatus(); }
+
+  void Launch(const kernels::Primitive& primitive, void* /*scratch*/) override {
+    const auto width = [](const auto& p) {
+      if constexpr (requires { p.width; }) return p.width;
+      if constexpr (requires { p.dtype; }) return Width(p.dtype);
+      return 1;
+    };
+    forecast.work_bytes +=
+        static_cast<double>(PositionCount(primitive)) * std::visit(width, primitive);
+  }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    const int64_t taken = footprint_(bytes);
+    if (taken > std::numeric_limits<int64_t>::max() / 2 - held_) {
+      return Error(Reason::kMemoryLimit, "the request needs more than ", FormatBytes(held_));
+    }
+    held_ += taken;
+    forecast.worst_bytes = std::max(forecast.worst_bytes, held_);
+    if (certain) forecast.least_bytes = forecast.worst_bytes;
+    return Phantom(bytes, [this, taken] { held_ -= taken; });
+  }
+
+  absl::StatusOr<Tensor> Load(const std::string& name, Context& /*context*/) override {
+    return residents_.at(name);
+  }
+
+  absl::Status Stage(const op::Store& store, Tensor tensor) override {
+    if (certain) forecast.stored[store.name] = {tensor.dtype, tensor.shape};
+    staged_.push_back(std::move(tensor.buffer));
+    return absl::OkStatus();
+  }
+
+  bool Holds(const std::string& name, const Buffer& /*buffer*/) const override {
+    return residents_.contains(name);
+  }
+
+  Forecast forecast;
+  bool certain = true;
+
+ private:
+  NamedTensors residents_;
+  Footprint footprint_;
+  int64_t held_ = 0;
+  std::vector<Buffer> staged_;
+};
+
+class GuessingContext : public Context {
+ public:
+  explicit GuessingContext(Tally& tally) : Context(tally, tally, tally), tally_(tally) {}
+
+  absl::StatusOr<int64_t> Read(const int64_t* /*number*/, int64_t guess) override {
+    tally_.certain = false;
+    return guess;
+  }
+
+ private:
+  Tally& tally_;
+};
+
+}  // namespace
+
+absl::StatusOr<Forecast> Rehearse(const Program& program, const NamedTensors& residents,
+                                  Footprint footprint) {
+  Tally tally(residents, footprint);
+  Forecast& forecast = tally.forecast;
+  NamedTensors inputs = program.inputs;
+  const auto reads = CountReads(program);
+  for (auto& [name, input] : inputs) {
+    if (!reads.contains(name)) continue;
+    ASSIGN_OR_RETURN(input.buffer, tally.Allocate(input.buffer_size()));
+  }
+  forecast.input_bytes = forecast.least_bytes;
+
+  GuessingContext context(tally);
+  const absl::StatusOr<NamedTensors> outputs =
+      Execute(program, std::move(inputs), context, tally,
+              [](const NamedTensors&) { return absl::OkStatus(); });
+  if (!outputs.ok()) {
+    if (tally.certain) return outputs.status();
+    forecast.complete = false;
+    return forecast;
+  }
+  // Outputs may share a buffer, so their sum is not bounded by the memory held.
+  for (const auto& [name, output] : *outputs) {
+    forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
+  }
+  const bool shapes_only = std::ranges::all_of(OutputsOf(program), &Output::shape_only);
+  if (tally.certain && shapes_only && forecast.stored.empty()) forecast.answer = *outputs;
+  return forecast;
+}
+
+}  // namespace tensift::ops

@@ -1,0 +1,74 @@
+// The operations that change a shape and move no element.
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+
+#include "server/ops/axes.h"
+#include "server/ops/lower.h"
+
+namespace tensift::ops {
+namespace {
+
+struct AxisRange {
+  int begin;
+  int end;
+};
+
+absl::StatusOr<AxisRange> ResolveRange(std::optional<int64_t> begin, std::optional<int64_t> end,
+                                       int rank, std::string_view side, std::string_view operand) {
+  AxisRange range{};
+  ASSIGN_OR_RETURN(range.begin,
+                   ResolveBound(begin.value_or(0), rank, absl::StrCat(side, "_begin"), operand));
+  ASSIGN_OR_RETURN(range.end,
+                   ResolveBound(end.value_or(rank), rank, absl::StrCat(side, "_end"), operand));
+  if (range.begin > range.end) {
+    return Error(Reason::kInvalidAxis, side, "_begin is axis ", range.begin, " of ", operand,
+                 ", which comes after ", side, "_end, axis ", range.end);
+  }
+  return range;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> Lower(const op::ReshapeLike& op, Scope& scope, Context& /*context*/) {
+  Tensor x = scope.Take(op.x);
+  const Tensor like = scope.Header(op.like.name);
+  ASSIGN_OR_RETURN(const AxisRange lhs,
+                   ResolveRange(op.lhs_begin, op.lhs_end, x.rank(), "lhs", "x"));
+  ASSIGN_OR_RETURN(const AxisRange rhs,
+                   ResolveRange(op.rhs_begin, op.rhs_end, like.rank(), "rhs", "like"));
+  const ShapeSpan own = x.shape;
+  const Shape shape =
+      Concat(own.first(lhs.begin), ShapeSpan(like.shape).first(rhs.end).subspan(rhs.begin),
+             own.subspan(lhs.end));
+  RETURN_IF_ERROR(CheckShape(shape));
+  if (ElementCount(shape) != x.size()) {
+    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape), " has ", x.size(),
+                 " elements, but like shape ", FormatShape(like.shape), " makes it ",
+                 FormatShape(shape), ", which has ", ElementCount(shape));
+  }
+  x.shape = shape;
+  return x;
+}
+
+absl::StatusOr<Tensor> Lower(const op::Reshape& op, Scope& scope, Context& /*context*/) {
+  Tensor x = scope.Take(op.x);
+  if (std::ranges::count(op.shape, -1) > 1) {
+    return Error(Reason::kInvalidValue, "shape ", FormatShape(op.shape), " has more than one -1");
+  }
+  Shape shape = op.shape;
+  auto* const unknown = std::ranges::find(shape, -1);
+  if (unknown != shape.end()) *unknown = 1;
+  RETURN_IF_ERROR(CheckShape(shape));
+  const int64_t known = ElementCount(shape);
+  if (unknown == shape.end() ? known != x.size() : known == 0 || x.size() % known != 0) {
+    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape), " has ", x.size(),
+                 " elements, and cannot become shape ", FormatShape(op.shape));
+  }
+  if (unknown != shape.end()) *unknown = x.size() / known;
+  x.shape = shape;
+  return x;
+}
+
+}  // namespace tensift::ops

@@ -1,0 +1,39 @@
+// One RPC as its handler sees it, with no gRPC in sight. Every method is served as a stream, even
+// those that are unary in the .proto: gRPC would buffer a unary request before asking anyone.
+#pragma once
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "server/rpc/task.h"
+
+namespace tensift::rpc {
+
+class Call {
+ public:
+  using Message = google::protobuf::Message;
+
+  virtual ~Call() = default;
+
+  // Waits for room in the intake, then reads a message into it. Yields false if the caller has
+  // sent its last. The room is held until the next Read, LeaveIntake or the end of the call.
+  virtual Await<absl::StatusOr<bool>> Read(Message& message) = 0;
+  virtual void LeaveIntake() = 0;
+
+  // The same for a handler that has reserved memory for the message itself.
+  virtual Await<absl::StatusOr<bool>> ReadReserved(Message& message) = 0;
+
+  // Ends when the transport has taken the message, so a slow reader slows only its own call.
+  virtual Await<absl::Status> Write(const Message& message) = 0;
+  // Sends the message together with the status, if the handler then returns OK.
+  virtual void WriteLast(const Message& message) = 0;
+
+  // `hook` runs once the caller has gone or its deadline has passed, which may be now.
+  virtual void WhenCancelled(std::function<void()> hook) = 0;
+
+  // Reads a message that must come.
+  Task ReadRequest(Message& message);
+};
+
+}  // namespace tensift::rpc

@@ -1,0 +1,139 @@
+// The three calls that run a program. They differ only in how elements travel.
+
+#include <iterator>
+#include <memory>
+#include <utility>
+
+#include "proto/chunks.h"
+#include "proto/service_codec.h"
+#include "server/rpc/handlers.h"
+
+namespace tensift::rpc {
+namespace {
+
+using proto::Elements;
+
+// More than a reply's stats take, or its entry for one resident tensor or shape.
+constexpr int64_t kEntryBytes = kKiB;
+
+class Exchange {
+ public:
+  Exchange(Call& call, const Backend& backend) : call_(call), backend_(backend) {}
+
+  // Checks the program, waits for its memory, and takes the elements that the request carries.
+  Task Admit(const v1::ExecuteRequest& request, Elements elements) {
+    absl::StatusOr<Program> program = proto::Decode(request, elements, backend_.limits);
+    CO_RETURN_IF_ERROR(program.status());
+    absl::StatusOr<std::shared_ptr<runtime::Job>> planned =
+        backend_.engine.Plan(*std::move(program));
+    CO_RETURN_IF_ERROR(planned.status());
+    job_ = *std::move(planned);
+    call_.WhenCancelled([weak = std::weak_ptr(job_)] {
+      if (const auto job = weak.lock()) job->Cancel();
+    });
+
+    const int64_t transit = elements == Elements::kInChunks ? backend_.limits.max_message_bytes : 0;
+    CO_RETURN_IF_ERROR(co_await Await<absl::Status>(
+        [this, transit](auto then) { job_->Admit(transit, std::move(then)); }));
+    for (const auto& [name, input] : job_->program().inputs) {
+      CO_RETURN_IF_ERROR(assembler_.Expect(name, request.inputs().at(name), input));
+    }
+    co_return absl::OkStatus();
+  }
+
+  Task AdmitRequest() {
+    v1::ExecuteRequest request;
+    CO_RETURN_IF_ERROR(co_await call_.ReadRequest(request));
+    co_return co_await Admit(request, Elements::kInMessage);
+  }
+
+  Task AdmitUpload() {
+    v1::ExecuteBidiRequest part;
+    CO_RETURN_IF_ERROR(co_await call_.ReadRequest(part));
+    if (!part.has_program()) {
+      co_return Error(Reason::kInvalidProgram, "the first message must hold the program");
+    }
+    CO_RETURN_IF_ERROR(co_await Admit(part.program(), Elements::kInChunks));
+    part.Clear();
+    call_.LeaveIntake();
+    while (true) {
+      const absl::StatusOr<bool> came = co_await call_.ReadReserved(part);
+      if (!came.ok() || !*came) co_return came.status();
+      if (!part.has_chunk()) {
+        co_return Error(Reason::kInvalidProgram, "each message after the first must hold a chunk");
+      }
+      CO_RETURN_IF_ERROR(assembler_.Add(part.chunk()));
+      part.Clear();
+    }
+  }
+
+  // Runs the program once its inputs are whole, and sends the reply.
+  Task Answer(bool streamed) {
+    call_.LeaveIntake();
+    CO_RETURN_IF_ERROR(assembler_.Finish());
+    const Encoding encoding = job_->program().encoding;
+    const bool one_message = !streamed || encoding == Encoding::kLists;
+    absl::StatusOr<Reply> reply =
+        co_await Await<absl::StatusOr<Reply>>([this, one_message](auto then) {
+          job_->Run(one_message ? FitsOneMessage(job_->program()) : nullptr, std::move(then));
+        });
+    job_ = nullptr;
+    CO_RETURN_IF_ERROR(reply.status());
+    if (!one_message) co_return co_await Stream(*reply);
+
+    v1::ExecuteStreamResponse part;
+    CO_RETURN_IF_ERROR(proto::Encode(*reply, encoding, *part.mutable_header()));
+    call_.WriteLast(streamed ? static_cast<const Call::Message&>(part) : part.header());
+    co_return absl::OkStatus();
+  }
+
+ private:
+  // A write must not land if its reply is going to be refused.
+  static runtime::Job::CheckOutputs FitsOneMessage(const Program& program) {
+    const int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
+    return [spare, encoding = program.encoding](const NamedTensors& outputs) -> absl::Status {
+      v1::ExecuteResponse message;
+      RETURN_IF_ERROR(proto::Encode(Reply{outputs}, encoding, message));
+      return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding);
+    };
+  }
+
+  Task Stream(Reply& reply) {
+    v1::ExecuteStreamResponse part;
+    proto::EncodeHeader(reply, *part.mutable_header());
+    proto::Splitter splitter(std::exchange(reply.outputs, {}));
+    while (!splitter.done()) {
+      CO_RETURN_IF_ERROR(co_await call_.Write(part));
+      splitter.Next(*part.mutable_chunk());
+    }
+    call_.WriteLast(part);
+    co_return absl::OkStatus();
+  }
+
+  Call& call_;
+  const Backend& backend_;
+  std::shared_ptr<runtime::Job> job_;
+  proto::Assembler assembler_{"input"};
+};
+
+}  // namespace
+
+Task Execute(Call& call, const Backend& backend) {
+  Exchange exchange(call, backend);
+  CO_RETURN_IF_ERROR(co_await exchange.AdmitRequest());
+  co_return co_await exchange.Answer(/*streamed=*/false);
+}
+
+Task ExecuteStream(Call& call, const Backend& backend) {
+  Exchange exchange(call, backend);
+  CO_RETURN_IF_ERROR(co_await exchange.AdmitRequest());
+  co_return co_await exchange.Answer(/*streamed=*/true);
+}
+
+Task ExecuteBidi(Call& call, const Backend& backend) {
+  Exchange exchange(call, backend);
+  CO_RETURN_IF_ERROR(co_await exchange.AdmitUpload());
+  co_return co_await exchange.Answer(/*streamed=*/true);
+}
+
+}  // namespace tensift::rpc

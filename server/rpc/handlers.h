@@ -1,0 +1,36 @@
+// One coroutine for each RPC.
+#pragma once
+
+#include "server/rpc/call.h"
+#include "server/rpc/health.h"
+#include "server/runtime/engine.h"
+#include "tensor/server_info.h"
+
+namespace tensift::rpc {
+
+struct Backend {
+  runtime::Engine& engine;
+  const Limits& limits;
+  Health& health;
+};
+
+// execute.cc
+Task Execute(Call& call, const Backend& backend);
+Task ExecuteStream(Call& call, const Backend& backend);
+Task ExecuteBidi(Call& call, const Backend& backend);
+
+// catalog.cc
+Task GetServerInfo(Call& call, const Backend& backend);
+Task ListTensors(Call& call, const Backend& backend);
+Task DescribeTensor(Call& call, const Backend& backend);
+Task DeleteTensor(Call& call, const Backend& backend);
+Task SaveTensor(Call& call, const Backend& backend);
+
+// health.cc
+Task CheckHealth(Call& call, const Backend& backend);
+Task WatchHealth(Call& call, const Backend& backend);
+
+// reflection.cc
+Task Reflect(Call& call, const Backend& backend);
+
+}  // namespace tensift::rpc

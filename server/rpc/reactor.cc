@@ -1,0 +1,220 @@
+#include "server/rpc/reactor.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "grpcpp/impl/proto_utils.h"
+#include "proto/screen.h"
+#include "proto/service_codec.h"
+#include "tensor/error.h"
+#include "tensor/utf8.h"
+
+namespace tensift::rpc {
+namespace {
+
+// How long a caller may sit on room in the intake while others wait for some.
+constexpr std::chrono::seconds kCrowdedPatience(2);
+
+// Clients fail in odd ways when a status takes more than a few KiB once it is percent-encoded.
+std::string Shortened(std::string_view message) {
+  constexpr size_t kMaxBytes = 1500;
+  if (message.size() <= kMaxBytes) return std::string(message);
+  return absl::StrCat(WholeCharacters(message, kMaxBytes), "...");
+}
+
+void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
+  bool own_buffer = false;
+  buffer.Clear();
+  // It fails only past 2 GiB.
+  (void)grpc::SerializationTraits<Call::Message>::Serialize(message, &buffer, &own_buffer);
+}
+
+absl::Status Gone() { return Error(Reason::kCancelled, "the caller has gone away"); }
+
+}  // namespace
+
+Task Call::ReadRequest(Message& message) {
+  const absl::StatusOr<bool> came = co_await Read(message);
+  CO_RETURN_IF_ERROR(came.status());
+  co_return *came ? absl::OkStatus() : Error(Reason::kInvalidProgram, "the call sent no request");
+}
+
+Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
+                 runtime::Budget& intake, std::function<void(Reactor&)> done)
+    : context_(context),
+      options_(options),
+      intake_(intake),
+      done_(std::move(done)),
+      patience_(options.stall_timeout) {}
+
+void Reactor::Serve(Task handler) {
+  handler.Start([self = shared_from_this()](const absl::Status& status) {
+    self->LeaveIntake();
+    const std::lock_guard lock(self->mutex_);
+    self->End(status);
+  });
+}
+
+void Reactor::CheckProgress(Clock::time_point now) {
+  const bool crowded = intake_bytes_ > 0 && intake_.waiting() > 0;
+  const std::lock_guard lock(mutex_);
+  if (waiting_ == Waiting::kForNothing || !interruption_.ok()) return;
+  const Clock::duration waited = now - waiting_since_;
+  if (waited < patience_ && !(crowded && waited > kCrowdedPatience)) return;
+  interruption_ =
+      Error(Reason::kTransferStalled, "the caller has ",
+            waiting_ == Waiting::kToRead ? "sent" : "read", " too little for ",
+            absl::FormatDuration(absl::Trunc(absl::FromChrono(waited), absl::Milliseconds(100))));
+  if (waiting_ == Waiting::kToRead) {
+    End(interruption_);
+  } else {
+    context_.TryCancel();  // A status would queue behind the message that is not being read.
+  }
+}
+
+Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
+  return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
+    LeaveIntake();
+    after_read_ = std::move(then);
+    const auto decided = [this, &message](const absl::Status& status) {
+      if (!status.ok()) return std::exchange(after_read_, nullptr)(status);
+      intake_bytes_ = options_.limits.max_message_bytes;
+      BeginRead(message, std::move(after_read_));
+    };
+    if (intake_.Reserve(this, options_.limits.max_message_bytes, options_.queue_timeout, decided)) {
+      decided(absl::OkStatus());
+    } else {
+      WhenCancelled([this] { intake_.Withdraw(this, Gone()); });
+    }
+  });
+}
+
+void Reactor::LeaveIntake() { intake_.Release(intake_bytes_.exchange(0)); }
+
+Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message) {
+  return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
+    BeginRead(message, std::move(then));
+  });
+}
+
+Await<absl::Status> Reactor::Write(const Message& message) {
+  Serialize(message, buffer_);
+  written_bytes_ = static_cast<int64_t>(buffer_.Length());
+  return Await<absl::Status>([this](Callback<absl::Status> then) {
+    after_write_ = std::move(then);
+    const std::lock_guard lock(mutex_);
+    BeginWait(Waiting::kToWrite);
+    StartWrite(&buffer_);
+  });
+}
+
+void Reactor::WriteLast(const Message& message) {
+  Serialize(message, buffer_);
+  const std::lock_guard lock(mutex_);
+  has_last_message_ = true;
+}
+
+void Reactor::WhenCancelled(std::function<void()> hook) {
+  std::unique_lock lock(mutex_);
+  if (interruption_.ok()) {
+    when_cancelled_ = std::move(hook);
+    return;
+  }
+  lock.unlock();
+  hook();
+}
+
+void Reactor::OnReadDone(bool ok) {
+  const absl::Status interruption = EndWait(ok ? static_cast<int64_t>(buffer_.Length()) : 0);
+  absl::StatusOr<bool> result = ok;
+  if (!interruption.ok()) {
+    result = interruption;
+  } else if (absl::Status status = ok ? Parse(*reading_into_) : absl::OkStatus(); !status.ok()) {
+    result = status;
+  }
+  buffer_.Clear();
+  std::exchange(after_read_, nullptr)(std::move(result));
+}
+
+void Reactor::OnWriteDone(bool ok) {
+  buffer_.Clear();
+  absl::Status status = EndWait(written_bytes_);
+  if (!ok) status.Update(Gone());
+  std::exchange(after_write_, nullptr)(std::move(status));
+}
+
+void Reactor::OnCancel() {
+  std::unique_lock lock(mutex_);
+  interruption_.Update(Gone());
+  const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
+  lock.unlock();
+  if (hook) hook();
+}
+
+void Reactor::OnDone() {
+  const std::shared_ptr<Reactor> self = shared_from_this();
+  buffer_.Clear();
+  EndWait(0).IgnoreError();
+  done_(*this);
+}
+
+void Reactor::BeginRead(Message& message, Callback<absl::StatusOr<bool>> then) {
+  reading_into_ = &message;
+  after_read_ = std::move(then);
+  const std::lock_guard lock(mutex_);
+  BeginWait(Waiting::kToRead);
+  StartRead(&buffer_);
+}
+
+absl::Status Reactor::Parse(Message& message) {
+  int64_t bytes = static_cast<int64_t>(buffer_.Length());
+  {
+    grpc::ProtoBufferReader reader(&buffer_);
+    ASSIGN_OR_RETURN(const int64_t added,
+                     proto::Screen(reader, *message.GetDescriptor(), options_.limits));
+    bytes += added;
+  }
+  if (!grpc::SerializationTraits<Message>::Deserialize(&buffer_, &message).ok()) {
+    return Error(Reason::kInvalidProgram, "the request is not a valid ", message.GetTypeName(),
+                 "; is all its text UTF-8?");
+  }
+  // The room that was taken for the largest message shrinks to fit this one.
+  if (const int64_t spare = intake_bytes_ - bytes; spare > 0) {
+    intake_bytes_ = bytes;
+    intake_.Release(spare);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Reactor::EndWait(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  waiting_ = Waiting::kForNothing;
+  const std::chrono::duration<double> earned(static_cast<double>(bytes) /
+                                             static_cast<double>(options_.min_transfer_rate));
+  patience_ +=
+      std::chrono::duration_cast<Clock::duration>(earned) - (Clock::now() - waiting_since_);
+  patience_ = std::min(patience_, options_.stall_timeout);
+  return interruption_;
+}
+
+void Reactor::BeginWait(Waiting waiting) {
+  waiting_ = waiting;
+  waiting_since_ = Clock::now();
+}
+
+void Reactor::End(const absl::Status& status) {
+  if (std::exchange(ended_, true)) return;
+  if (!status.ok()) {
+    context_.AddTrailingMetadata(proto::kReasonTrailer, std::string(Name(ReasonOf(status))));
+    Finish({static_cast<grpc::StatusCode>(status.code()), Shortened(status.message())});
+  } else if (has_last_message_) {
+    BeginWait(Waiting::kToWrite);
+    StartWriteAndFinish(&buffer_, {}, grpc::Status::OK);
+  } else {
+    Finish(grpc::Status::OK);
+  }
+}
+
+}  // namespace tensift::rpc

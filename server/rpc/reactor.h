@@ -1,0 +1,87 @@
+// The one gRPC reactor, which carries a Call for any handler.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "grpcpp/generic/callback_generic_service.h"
+#include "server/rpc/call.h"
+#include "server/rpc/options.h"
+#include "server/runtime/budget.h"
+
+namespace tensift::rpc {
+
+class Reactor final : public grpc::ServerGenericBidiReactor,
+                      public Call,
+                      public std::enable_shared_from_this<Reactor> {
+ public:
+  using Clock = runtime::Clock;
+
+  // `intake` bounds the requests that have been asked for and not yet let go of. `done` runs when
+  // gRPC has no more use for the reactor.
+  Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
+          runtime::Budget& intake, std::function<void(Reactor&)> done);
+
+  // Runs the handler, and ends the call with its status.
+  void Serve(Task handler);
+
+  // Ends the call if its caller has kept it waiting too long.
+  void CheckProgress(Clock::time_point now);
+
+  Await<absl::StatusOr<bool>> Read(Message& message) override;
+  void LeaveIntake() override;
+  Await<absl::StatusOr<bool>> ReadReserved(Message& message) override;
+  Await<absl::Status> Write(const Message& message) override;
+  void WriteLast(const Message& message) override;
+  void WhenCancelled(std::function<void()> hook) override;
+
+ private:
+  enum class Waiting { kForNothing, kToRead, kToWrite };
+
+  void OnReadDone(bool ok) override;
+  void OnWriteDone(bool ok) override;
+  void OnCancel() override;
+  void OnDone() override;
+
+  void BeginRead(Message& message, Callback<absl::StatusOr<bool>> then);
+  absl::Status Parse(Message& message);
+  // Credits the caller for `bytes`, and returns why the call is over, if it is.
+  absl::Status EndWait(int64_t bytes);
+
+  // These need mutex_.
+  void BeginWait(Waiting waiting);
+  void End(const absl::Status& status);
+
+  grpc::GenericCallbackServerContext& context_;
+  const Options& options_;
+  runtime::Budget& intake_;
+  const std::function<void(Reactor&)> done_;
+
+  // The handler's own, as it has one read or write in flight at most.
+  grpc::ByteBuffer buffer_;
+  int64_t written_bytes_ = 0;
+  Message* reading_into_ = nullptr;
+  Callback<absl::StatusOr<bool>> after_read_;
+  Callback<absl::Status> after_write_;
+
+  std::atomic<int64_t> intake_bytes_ = 0;
+
+  std::mutex mutex_;
+
+  // Guarded by mutex_.
+  absl::Status interruption_;  // Why the handler cannot go on.
+  bool ended_ = false;
+  bool has_last_message_ = false;
+  std::function<void()> when_cancelled_;
+  Waiting waiting_ = Waiting::kForNothing;
+  Clock::time_point waiting_since_;
+  // How long the caller may yet keep the call waiting. Waiting spends it and bytes earn it back,
+  // so a caller that trickles runs out as surely as one that stalls.
+  Clock::duration patience_;
+};
+
+}  // namespace tensift::rpc

@@ -1,0 +1,12 @@
+add_library(tensift_runtime
+  account.cc
+  budget.cc
+  device.cc
+  engine.cc
+  job.cc
+  machine.cc
+  placement.cc
+  pool.cc
+  workers.cc
+)
+target_link_libraries(tensift_runtime PUBLIC tensift_store tensift_cpu Threads::Threads)

@@ -1,0 +1,83 @@
+#include "server/runtime/budget.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensor/error.h"
+#include "tensor/units.h"
+
+namespace tensift::runtime {
+namespace {
+
+constexpr int64_t kSmallBytes = 256 * kKiB;
+
+}  // namespace
+
+size_t Budget::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return waiters_.size();
+}
+
+bool Budget::Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided) {
+  const std::lock_guard lock(mutex_);
+  // Small callers pass the queue, unless its head needs so much that a trickle of them could keep
+  // it waiting for ever.
+  const bool has_turn = waiters_.empty() || bytes == 0 ||
+                        (bytes <= kSmallBytes && waiters_.front().bytes <= limit_ / 2);
+  if (has_turn && bytes <= limit_ - used_) {
+    used_ += bytes;
+    return true;
+  }
+  waiters_.push_back({caller, bytes, Clock::now() + patience, std::move(decided)});
+  return false;
+}
+
+void Budget::Withdraw(const void* caller, const absl::Status& why) {
+  std::unique_lock lock(mutex_);
+  const auto waiter = std::ranges::find(waiters_, caller, &Waiter::caller);
+  if (waiter == waiters_.end()) return;
+  waiter->outcome = why;
+  std::list<Waiter> ended;
+  ended.splice(ended.end(), waiters_, waiter);
+  Settle(std::move(lock), std::move(ended));
+}
+
+void Budget::Sweep() {
+  std::unique_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  std::list<Waiter> ended;
+  for (auto next = waiters_.begin(); next != waiters_.end();) {
+    const auto waiter = next++;
+    if (waiter->deadline > now) continue;
+    waiter->outcome = Error(Reason::kOverloaded, "the request waited too long for ",
+                            FormatBytes(waiter->bytes), " of memory: ", FormatBytes(used_), " of ",
+                            FormatBytes(limit_), " is in use; try again later");
+    ended.splice(ended.end(), waiters_, waiter);
+  }
+  Settle(std::move(lock), std::move(ended));
+}
+
+bool Budget::TryReserve(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (bytes > limit_ - used_) return false;
+  used_ += bytes;
+  return true;
+}
+
+void Budget::Release(int64_t bytes) {
+  if (bytes == 0) return;
+  std::unique_lock lock(mutex_);
+  used_ -= bytes;
+  Settle(std::move(lock), {});
+}
+
+void Budget::Settle(std::unique_lock<std::mutex> lock, std::list<Waiter> ended) {
+  while (!waiters_.empty() && waiters_.front().bytes <= limit_ - used_) {
+    used_ += waiters_.front().bytes;
+    ended.splice(ended.end(), waiters_, waiters_.begin());
+  }
+  lock.unlock();
+  for (Waiter& waiter : ended) waiter.decided(std::move(waiter.outcome));
+}
+
+}  // namespace tensift::runtime

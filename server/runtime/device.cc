@@ -1,0 +1,60 @@
+#include "server/runtime/device.h"
+
+#include <utility>
+
+#include "kernels/cpu/cpu_stream.h"
+#include "tensor/error.h"
+#include "tensor/units.h"
+
+namespace tensift::runtime {
+
+Device::Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& size)
+    : Place(std::move(name), size.store_limit),
+      gpu_(std::move(gpu)),
+      worker_count_(size.workers),
+      budget_(size.memory_limit),
+      workers_(std::make_unique<Workers>(/*express=*/1, size.workers)) {}
+
+std::unique_ptr<Device> Device::ForCpu(const Size& size) {
+  return std::unique_ptr<Device>(new Device("cpu", nullptr, size));
+}
+
+absl::StatusOr<std::unique_ptr<Device>> Device::ForGpu(int ordinal,
+                                                       std::unique_ptr<kernels::Gpu> gpu,
+                                                       const Size& size) {
+  std::unique_ptr<Device> device(new Device(absl::StrCat("cuda:", ordinal), std::move(gpu), size));
+  ASSIGN_OR_RETURN(device->export_stream_, device->gpu_->NewStream());
+  for (int worker = 0; worker <= size.workers; ++worker) {  // One more for the express worker.
+    ASSIGN_OR_RETURN(device->streams_.emplace_back(), device->gpu_->NewStream());
+  }
+  return device;
+}
+
+absl::Status Device::PastCapacity(int64_t bytes) const {
+  const int64_t stored = stored_bytes();
+  return Error(Reason::kMemoryLimit, "the request needs ", FormatBytes(bytes), " on ", name(),
+               ", where ", is_gpu() ? "--gpu-memory-limit" : "--memory-limit", " is ",
+               FormatBytes(budget_.limit()),
+               stored > 0 ? absl::StrCat(" and resident tensors take ", FormatBytes(stored)) : "");
+}
+
+DeviceInfo Device::Info() const {
+  return {.name = name(),
+          .description = gpu_ ? gpu_->description() : absl::StrCat(kernels::SimdTarget(), " CPU"),
+          .streams = worker_count_,
+          .memory_limit_bytes = budget_.limit(),
+          .memory_used_bytes = budget_.used(),
+          .fault = std::string(health().message())};
+}
+
+absl::StatusOr<Tensor> Device::ToHost(Tensor tensor, Allocator& host) {
+  if (!gpu_ || tensor.size() == 0) return tensor;
+  RETURN_IF_ERROR(Within(name(), health()));
+  ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(tensor.dtype, tensor.shape, host));
+  const std::lock_guard lock(export_mutex_);
+  export_stream_->Download(tensor.buffer.data(), copy.buffer.data(), copy.byte_size());
+  RETURN_IF_ERROR(export_stream_->Wait());
+  return copy;
+}
+
+}  // namespace tensift::runtime

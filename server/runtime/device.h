@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "kernels/gpu.h"
+#include "server/runtime/budget.h"
+#include "server/runtime/workers.h"
+#include "server/store/place.h"
+#include "tensor/server_info.h"
+
+namespace tensift::runtime {
+
+// The CPU or one GPU, with its memory budget and its worker streams.
+class Device : public store::Place {
+ public:
+  struct Size {
+    int workers;
+    int64_t memory_limit;
+    int64_t store_limit;
+  };
+
+  static std::unique_ptr<Device> ForCpu(const Size& size);
+  static absl::StatusOr<std::unique_ptr<Device>> ForGpu(int ordinal,
+                                                        std::unique_ptr<kernels::Gpu> gpu,
+                                                        const Size& size);
+
+  bool is_gpu() const { return gpu_ != nullptr; }
+  Budget& budget() { return budget_; }
+  Workers& workers() { return *workers_; }
+  int worker_count() const { return worker_count_; }
+
+  // The stream that a GPU's worker drives.
+  kernels::Stream& stream(int worker) { return *streams_[worker]; }
+
+  // The most memory that one request could get, if it waited for every other.
+  int64_t capacity() const { return budget_.limit() - stored_bytes(); }
+  // The refusal for a request that needs more.
+  absl::Status PastCapacity(int64_t bytes) const;
+
+  absl::Status health() const { return gpu_ ? gpu_->health() : absl::OkStatus(); }
+  DeviceInfo Info() const;
+
+  absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) override;
+
+  // Finishes the queued tasks. Nothing may be submitted afterwards.
+  void StopWorkers() { workers_.reset(); }
+
+  // The forecast work, in bytes, of the requests that are queued or running here.
+  std::atomic<double> backlog = 0;
+
+ private:
+  Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& size);
+
+  const std::unique_ptr<kernels::Gpu> gpu_;
+  const int worker_count_;
+  Budget budget_;
+  std::vector<std::unique_ptr<kernels::Stream>> streams_;
+
+  std::mutex export_mutex_;
+  // Guarded by export_mutex_. Serves threads that are not this GPU's workers.
+  std::unique_ptr<kernels::Stream> export_stream_;
+
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace tensift::runtime

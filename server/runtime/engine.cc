@@ -1,0 +1,143 @@
+#include "server/runtime/engine.h"
+
+#include <future>
+#include <utility>
+
+#include "server/ops/check.h"
+#include "server/store/transaction.h"
+
+namespace tensift::runtime {
+namespace {
+
+// How long the pool keeps a buffer that nobody has reused.
+constexpr std::chrono::seconds kIdleBufferLife(10);
+
+absl::StatusOr<Devices> OpenDevices(EngineOptions& options) {
+  const int64_t limit = options.memory_limit;
+  const int64_t store_limit = options.store_limit.value_or(limit / 4 * 3);
+  if (store_limit > limit) {
+    return Error(Reason::kInvalidValue, "--store-limit is ", FormatBytes(store_limit),
+                 ", which is more than --memory-limit, ", FormatBytes(limit));
+  }
+  Devices devices{.no_gpu = options.gpus.status(), .prefer_gpu = options.prefer_gpu};
+  devices.all.push_back(Device::ForCpu({options.workers, limit, store_limit}));
+  if (!options.gpus.ok()) return devices;
+
+  const double store_share = static_cast<double>(store_limit) / static_cast<double>(limit);
+  for (std::unique_ptr<kernels::Gpu>& gpu : *options.gpus) {
+    const int64_t bytes = options.gpu_memory_limit.value_or(gpu->memory_bytes() / 10 * 9);
+    const Device::Size size{options.gpu_streams, bytes, static_cast<int64_t>(bytes * store_share)};
+    const int ordinal = static_cast<int>(devices.all.size()) - 1;
+    ASSIGN_OR_RETURN(auto device, Device::ForGpu(ordinal, std::move(gpu), size));
+    devices.all.push_back(std::move(device));
+  }
+  return devices;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(EngineOptions options) {
+  ASSIGN_OR_RETURN(Devices devices, OpenDevices(options));
+  return std::unique_ptr<Engine>(new Engine(std::move(devices), options));
+}
+
+Engine::Engine(Devices devices, const EngineOptions& options)
+    : devices_(std::move(devices)),
+      pool_(devices_.cpu().budget()),
+      overhead_(devices_.cpu(), pool_),
+      host_{devices_.cpu(), pool_, store_, options.queue_timeout},
+      warn_(options.warn),
+      archive_(store_, devices_.cpu(), overhead_, options.warn),
+      ticker_(std::in_place, [this] { Tick(); }) {}
+
+// A worker may still be letting go of a finished job, and so of its buffers.
+Engine::~Engine() {
+  ticker_.reset();
+  for (auto device = devices_.all.rbegin(); device != devices_.all.rend(); ++device) {
+    (*device)->StopWorkers();
+  }
+}
+
+absl::Status Engine::Load(const std::filesystem::path& data_dir,
+                          const std::filesystem::path& import_dir) {
+  return OnArchiveThread([&]() -> absl::Status {
+    if (!data_dir.empty()) RETURN_IF_ERROR(Within("--data-dir", archive_.Restore(data_dir)));
+    return import_dir.empty() ? absl::OkStatus()
+                              : Within("--import-dir", archive_.Import(import_dir));
+  });
+}
+
+absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
+  RETURN_IF_ERROR(ops::CheckNames(program));
+  ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, program));
+  NamedTensors headers;
+  for (const auto& [name, entry] : residents) headers[name] = entry.tensor;
+  ASSIGN_OR_RETURN(ops::Forecast forecast, ops::Rehearse(program, headers, Footprint));
+  ASSIGN_OR_RETURN(Device * device, Place(devices_, program.device, forecast, residents));
+
+  for (const auto& [name, tensor] : forecast.stored) {
+    RETURN_IF_ERROR(store_.CheckRoom({program.space, name}, tensor, *device));
+  }
+  if (!forecast.answer && forecast.least_bytes > device->capacity()) {
+    return device->PastCapacity(forecast.least_bytes);
+  }
+  if (forecast.input_bytes > host_.cpu.capacity()) {
+    return host_.cpu.PastCapacity(forecast.input_bytes);
+  }
+  return std::make_shared<Job>(host_, *device, std::move(program), std::move(forecast),
+                               std::move(residents));
+}
+
+void Engine::Save(store::Key key, Answer answer) {
+  archive_thread_.Submit(Workers::Lane::kExpress,
+                         [this, key = std::move(key), answer = std::move(answer)](int) mutable {
+                           answer(archive_.Save(key));
+                         });
+}
+
+void Engine::Delete(store::Key key, std::optional<int64_t> if_version, Answer answer) {
+  archive_thread_.Submit(Workers::Lane::kExpress,
+                         [this, key = std::move(key), if_version, answer = std::move(answer)](
+                             int) mutable { answer(archive_.Delete(key, if_version)); });
+}
+
+absl::Status Engine::SaveChanged() {
+  return OnArchiveThread([this] { return archive_.SaveChanged(); });
+}
+
+ServerInfo Engine::Info() const {
+  ServerInfo info{.version = std::string(Version()),
+                  .simd_target = std::string(kernels::SimdTarget()),
+                  .store_limit_bytes = host_.cpu.store_limit()};
+  for (const std::unique_ptr<Device>& device : devices_.all) {
+    info.devices.push_back(device->Info());
+    info.store_used_bytes += device->stored_bytes();
+  }
+  return info;
+}
+
+absl::Status Engine::OnArchiveThread(absl::FunctionRef<absl::Status()> work) {
+  std::packaged_task<absl::Status(int)> task([work](int) { return work(); });
+  std::future<absl::Status> result = task.get_future();
+  archive_thread_.Submit(Workers::Lane::kExpress, std::move(task));
+  return result.get();
+}
+
+void Engine::Tick() {
+  host_.cpu.budget().Sweep();
+  pool_.Trim(Clock::now() - kIdleBufferLife);
+  if (!store_.Expired().empty() && !expiry_queued_.exchange(true)) {
+    archive_thread_.Submit(Workers::Lane::kExpress, [this](int) {
+      archive_.DeleteExpired();
+      expiry_queued_ = false;
+    });
+  }
+  for (const std::unique_ptr<Device>& device : devices_.all) {
+    if (absl::Status health = device->health();
+        !health.ok() && failed_.insert(device.get()).second) {
+      warn_(absl::StrCat(device->name(), " takes no more requests: ", health.message()));
+    }
+  }
+}
+
+}  // namespace tensift::runtime

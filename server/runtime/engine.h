@@ -1,0 +1,86 @@
+// The server without its network: devices, memory and resident tensors.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "kernels/gpu.h"
+#include "server/runtime/job.h"
+#include "server/runtime/placement.h"
+#include "server/runtime/pool.h"
+#include "server/runtime/ticker.h"
+#include "server/store/archive.h"
+#include "tensor/error.h"
+#include "tensor/server_info.h"
+
+namespace tensift::runtime {
+
+struct EngineOptions {
+  int workers = 1;
+  int64_t memory_limit = kGiB;
+  // Defaults to three quarters of the memory limit. Each GPU's is the same share of its own.
+  std::optional<int64_t> store_limit;
+  Clock::duration queue_timeout = std::chrono::seconds(30);
+
+  // The GPUs to use, or why there are none.
+  absl::StatusOr<std::vector<std::unique_ptr<kernels::Gpu>>> gpus =
+      Error(Reason::kDeviceUnavailable, "the server runs with --device cpu");
+  bool prefer_gpu = false;
+  int gpu_streams = 4;
+  // On each GPU. Defaults to nine tenths of its memory.
+  std::optional<int64_t> gpu_memory_limit;
+
+  store::Archive::Warn warn = [](std::string_view) {};
+};
+
+// Safe on any thread. It must outlive its jobs and their replies.
+class Engine {
+ public:
+  using Answer = absl::AnyInvocable<void(absl::StatusOr<Resident>)>;
+
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  // Loads saved tensors, then imported ones; an empty path means none. Call it before any request.
+  absl::Status Load(const std::filesystem::path& data_dir, const std::filesystem::path& import_dir);
+
+  // Checks a program whose inputs have no elements yet, and picks its device. Holds no memory.
+  absl::StatusOr<std::shared_ptr<Job>> Plan(Program program);
+
+  const store::Store& store() const { return store_; }
+  void Save(store::Key key, Answer answer);
+  void Delete(store::Key key, std::optional<int64_t> if_version, Answer answer);
+  // Saves again each saved tensor that has changed, and waits for that.
+  absl::Status SaveChanged();
+
+  // All but the limits of a request, which are the caller's.
+  ServerInfo Info() const;
+
+ private:
+  Engine(Devices devices, const EngineOptions& options);
+
+  // Runs `work` after all earlier work on the archive, and waits for it.
+  absl::Status OnArchiveThread(absl::FunctionRef<absl::Status()> work);
+  void Tick();
+
+  // Each member outlives the buffers and threads of those below it.
+  const Devices devices_;
+  Pool pool_;
+  Overhead overhead_;
+  store::Store store_;
+  const Host host_;
+  const store::Archive::Warn warn_;
+  store::Archive archive_;
+  std::set<const Device*> failed_;  // Those whose fault has been logged. The ticker's alone.
+  std::atomic<bool> expiry_queued_ = false;
+  Workers archive_thread_{/*express=*/1, /*general=*/0};
+  std::optional<Ticker> ticker_;
+};
+
+}  // namespace tensift::runtime

@@ -1,0 +1,15 @@
+// How much of the machine this process may use, which in a container is what its cgroup allows.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tensift::runtime {
+
+// `cgroup` is the folder with the cgroup's files, of version 1 or 2, as a container sees it.
+int DefaultWorkers(const std::filesystem::path& cgroup = "/sys/fs/cgroup");
+
+// Half the machine's memory, or less if the server's peak could then pass the cgroup's limit.
+int64_t DefaultMemoryLimit(const std::filesystem::path& cgroup = "/sys/fs/cgroup");
+
+}  // namespace tensift::runtime

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
+
+namespace tensift::runtime {
+
+// Threads that run tasks in order, and help each other with the pieces of large ones.
+class Workers {
+ public:
+  // `worker` numbers the thread that runs it, from zero.
+  using Task = absl::AnyInvocable<void(int worker)>;
+
+  enum class Lane { kExpress, kBulk };
+
+  // The first `express` threads take express tasks only, so those never wait behind bulk ones.
+  Workers(int express, int general);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  // Runs the queued tasks first.
+  ~Workers();
+
+  void Submit(Lane lane, Task task);
+  // For a task that has queued once already.
+  void SubmitFirst(Lane lane, Task task);
+
+  // Runs pieces 0 to `count` on this thread and on idle ones; it waits only for pieces that have
+  // started. Returns false if it left some out because `stopped` said so.
+  bool ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
+                   absl::FunctionRef<bool()> stopped);
+
+ private:
+  struct Batch {
+    int64_t count;
+    absl::FunctionRef<void(int64_t)> piece;
+    int64_t next = 0;
+    int running = 0;
+    std::condition_variable finished;
+  };
+
+  void Enqueue(Lane lane, Task task, bool first);
+  void Serve(int worker, bool express_only);
+  void RunPiece(Batch& batch, std::unique_lock<std::mutex>& lock);
+
+  std::mutex mutex_;
+  std::condition_variable express_work_;
+  std::condition_variable general_work_;
+
+  // Guarded by mutex_.
+  std::deque<Task> express_;
+  std::deque<Task> bulk_;
+  std::list<Batch*> batches_;  // Each has a piece that has not started.
+  int idle_express_threads_ = 0;
+  bool stopping_ = false;
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace tensift::runtime

@@ -1,0 +1,4 @@
+add_subdirectory(disk)
+
+add_library(tensift_store archive.cc key.cc locks.cc store.cc transaction.cc)
+target_link_libraries(tensift_store PUBLIC tensift_ops tensift_disk absl::any_invocable)

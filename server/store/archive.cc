@@ -1,0 +1,107 @@
+#include "server/store/archive.h"
+
+#include <utility>
+#include <vector>
+
+#include "server/store/disk/import_dir.h"
+#include "tensor/error.h"
+
+namespace tensift::store {
+
+absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
+  ASSIGN_OR_RETURN(folder_, DataDir::Open(data_dir));
+  ASSIGN_OR_RETURN(auto files, folder_->LoadAll(allocator_));
+  for (absl::StatusOr<SavedTensor>& saved : files) {
+    RETURN_IF_ERROR(WarnIfDamaged(saved.ok() ? Add({saved->name_space, saved->name},
+                                                   {std::move(saved->tensor), &host_,
+                                                    saved->version, saved->expiry, saved->version})
+                                             : saved.status()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Archive::Import(const std::filesystem::path& import_dir) {
+  ASSIGN_OR_RETURN(const ImportDir folder, ImportDir::Open(import_dir));
+  for (absl::StatusOr<NamedTensor>& member : folder.LoadAll(allocator_)) {
+    RETURN_IF_ERROR(WarnIfDamaged(member.status()));
+    if (!member.ok()) continue;
+    const Key key{std::string(kDefaultNamespace), member->name};
+    if (store_.Find(key).ok()) continue;
+    RETURN_IF_ERROR(WarnIfDamaged(Add(key, {std::move(member->tensor), &host_})));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Resident> Archive::Save(const Key& key) {
+  if (!folder_) {
+    return Error(Reason::kNoDataDir, "this server saves nothing; start it with --data-dir");
+  }
+  ASSIGN_OR_RETURN(Entry entry, Snapshot(key));
+  RETURN_IF_ERROR(
+      folder_->Save({key.space, key.name, entry.version, entry.expiry, std::move(entry.tensor)}));
+  store_.MarkSaved(key, entry.version);
+  ASSIGN_OR_RETURN(const Entry now, store_.Find(key));
+  return Summarize(key.name, now);
+}
+
+absl::StatusOr<Resident> Archive::Delete(const Key& key, std::optional<int64_t> if_version) {
+  Claim claim(store_.locks(), {{key, Access::kWrite}});
+  claim.RequestAndWait();
+  ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));
+  RETURN_IF_ERROR(CheckVersion(key, &entry, if_version));
+  RETURN_IF_ERROR(DeleteFile(key));
+  store_.Erase(key);
+  return Summarize(key.name, entry);
+}
+
+void Archive::DeleteExpired() {
+  for (const Key& key : store_.Expired()) {
+    Claim claim(store_.locks(), {{key, Access::kWrite}});
+    claim.RequestAndWait();
+    if (store_.Find(key).ok()) continue;  // It was stored again meanwhile.
+    if (const absl::Status status = DeleteFile(key); !status.ok()) warn_(status.message());
+    store_.Erase(key);
+  }
+}
+
+absl::Status Archive::SaveChanged() {
+  DeleteExpired();
+  absl::Status first;
+  for (const Key& key : store_.ChangedSinceSaved()) {
+    const absl::Status status = Within(Describe(key), Save(key).status());
+    if (!status.ok()) warn_(status.message());
+    first.Update(status);
+  }
+  return first;
+}
+
+absl::Status Archive::Add(const Key& key, Entry entry) {
+  RETURN_IF_ERROR(CheckKey(key));
+  std::vector<Store::Write> writes;
+  ASSIGN_OR_RETURN(writes.emplace_back(), store_.Reserve(key, std::move(entry)));
+  store_.Commit(std::move(writes));
+  return absl::OkStatus();
+}
+
+absl::Status Archive::WarnIfDamaged(const absl::Status& status) {
+  if (status.ok() || absl::IsResourceExhausted(status)) return status;
+  warn_(absl::StrCat("not loaded: ", status.message()));
+  return absl::OkStatus();
+}
+
+// The name is free again before the disk is touched. A write that comes while this handle lives
+// copies the tensor, so a slow disk blocks nobody.
+absl::StatusOr<Entry> Archive::Snapshot(const Key& key) {
+  Claim claim(store_.locks(), {{key, Access::kRead}});
+  claim.RequestAndWait();
+  ASSIGN_OR_RETURN(Entry entry, store_.Find(key));
+  entry.tensor.buffer = store_.Elements(key);
+  ASSIGN_OR_RETURN(entry.tensor, entry.place->ToHost(std::move(entry.tensor), allocator_));
+  return entry;
+}
+
+absl::Status Archive::DeleteFile(const Key& key) {
+  return folder_ ? folder_->Delete(key.space, key.name) : absl::OkStatus();
+}
+
+}  // namespace tensift::store

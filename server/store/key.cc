@@ -1,0 +1,43 @@
+#include "server/store/key.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "tensor/error.h"
+
+namespace tensift::store {
+namespace {
+
+constexpr size_t kMaxNamespaceBytes = 64;
+constexpr size_t kMaxNameBytes = 256;
+
+}  // namespace
+
+absl::Status CheckNamespace(std::string_view space) {
+  const auto allowed = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
+  if (!space.empty() && space.size() <= kMaxNamespaceBytes && std::ranges::all_of(space, allowed)) {
+    return absl::OkStatus();
+  }
+  return Error(Reason::kInvalidName, "the namespace ", Quoted(space), " must be 1 to ",
+               kMaxNamespaceBytes, " ASCII letters, digits, dots, hyphens and underscores");
+}
+
+absl::Status CheckKey(const Key& key) {
+  RETURN_IF_ERROR(CheckNamespace(key.space));
+  if (key.name.empty() || key.name.size() > kMaxNameBytes) {
+    return Error(Reason::kInvalidName, "the name ", Quoted(key.name), " has ", key.name.size(),
+                 " bytes; a tensor's name has 1 to ", kMaxNameBytes);
+  }
+  if (std::ranges::any_of(key.name, absl::ascii_iscntrl)) {
+    return Error(Reason::kInvalidName, "the name ", Quoted(key.name), " has a control character");
+  }
+  return absl::OkStatus();
+}
+
+std::string Describe(const Key& key) {
+  return absl::StrCat("tensor ", Quoted(key.name), " in namespace ", Quoted(key.space));
+}
+
+}  // namespace tensift::store

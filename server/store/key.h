@@ -1,0 +1,25 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace tensift::store {
+
+// What a resident tensor is known by.
+struct Key {
+  std::string space;
+  std::string name;
+
+  friend auto operator<=>(const Key&, const Key&) = default;
+};
+
+absl::Status CheckNamespace(std::string_view space);
+absl::Status CheckKey(const Key& key);
+
+// `tensor "points" in namespace "default"`
+std::string Describe(const Key& key);
+
+}  // namespace tensift::store

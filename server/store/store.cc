@@ -1,0 +1,182 @@
+#include "server/store/store.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensor/error.h"
+#include "tensor/units.h"
+
+namespace tensift::store {
+namespace {
+
+// An entry takes memory even if its tensor is empty, so the limit bounds their number too.
+int64_t Charge(const Tensor& tensor) { return std::max(tensor.buffer_size(), kKiB); }
+
+bool IsLive(const Entry& entry, Clock::time_point now) {
+  return !entry.expiry || *entry.expiry > now;
+}
+
+Entry WithoutElements(const Entry& entry) {
+  return {{entry.tensor.dtype, entry.tensor.shape},
+          entry.place,
+          entry.version,
+          entry.expiry,
+          entry.saved_version};
+}
+
+}  // namespace
+
+Resident Summarize(const std::string& name, const Entry& entry) {
+  Resident resident{.name = name,
+                    .version = entry.version,
+                    .dtype = entry.tensor.dtype,
+                    .shape = entry.tensor.shape,
+                    .device = entry.place->name(),
+                    .size_bytes = entry.tensor.byte_size(),
+                    .saved_version = entry.saved_version};
+  if (entry.expiry) {
+    const Clock::duration left = std::max(*entry.expiry - Clock::now(), Clock::duration::zero());
+    resident.ttl = std::chrono::ceil<std::chrono::milliseconds>(left);
+  }
+  return resident;
+}
+
+absl::Status NotFound(const Key& key) {
+  return Error(Reason::kNotFound, "there is no ", Describe(key));
+}
+
+absl::Status CheckVersion(const Key& key, const Entry* entry, std::optional<int64_t> expected) {
+  if (!expected || (entry && entry->version == *expected)) return absl::OkStatus();
+  return Error(Reason::kVersionMismatch, "expected version ", *expected, " of ", Describe(key),
+               ", but it ",
+               entry ? absl::StrCat("has version ", entry->version) : "does not exist");
+}
+
+absl::StatusOr<Entry> Store::Find(const Key& key) const {
+  RETURN_IF_ERROR(CheckKey(key));
+  Entries found = FindAll(key.space, {key.name});
+  if (found.empty()) return NotFound(key);
+  return std::move(found.begin()->second);
+}
+
+Entries Store::FindAll(const std::string& space, const std::vector<std::string>& names) const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  Entries found;
+  for (const std::string& name : names) {
+    const auto at = entries_.find({space, name});
+    if (at != entries_.end() && IsLive(at->second, now)) found[name] = WithoutElements(at->second);
+  }
+  return found;
+}
+
+Entries Store::List(const std::string& space, const std::string& prefix, const std::string& after,
+                    size_t limit) const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  Entries found;
+  auto at =
+      after < prefix ? entries_.lower_bound({space, prefix}) : entries_.upper_bound({space, after});
+  for (; at != entries_.end() && found.size() < limit; ++at) {
+    const auto& [key, entry] = *at;
+    if (key.space != space || !key.name.starts_with(prefix)) break;
+    if (IsLive(entry, now)) found[key.name] = WithoutElements(entry);
+  }
+  return found;
+}
+
+Buffer Store::Elements(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto at = entries_.find(key);
+  return at == entries_.end() ? Buffer() : at->second.tensor.buffer;
+}
+
+absl::StatusOr<Store::Write> Store::Reserve(Key key, Entry entry) {
+  const std::lock_guard lock(mutex_);
+  ASSIGN_OR_RETURN(const int64_t bytes, RoomNeeded(key, entry.tensor, *entry.place));
+  entry.place->stored_bytes_ += bytes;
+  return Write{std::move(key), std::move(entry), bytes};
+}
+
+void Store::Abandon(const Write& write) {
+  const std::lock_guard lock(mutex_);
+  write.entry.place->stored_bytes_ -= write.reserved_bytes;
+}
+
+absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const {
+  const std::lock_guard lock(mutex_);
+  return RoomNeeded(key, tensor, place).status();
+}
+
+Entries Store::Commit(std::vector<Write> writes) {
+  std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
+  const std::lock_guard lock(mutex_);
+  // Starting from the clock keeps versions from repeating after a restart.
+  const int64_t now = Clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  Entries committed;
+  for (auto& [key, entry, reserved_bytes] : writes) {
+    if (std::optional<Entry> old = Remove(key)) {
+      entry.saved_version = old->saved_version;
+      replaced.push_back(*std::move(old));
+    }
+    if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
+    last_version_ = std::max(last_version_, entry.version);
+    entry.place->stored_bytes_ += Charge(entry.tensor) - reserved_bytes;
+    if (entry.expiry) expiries_.emplace(*entry.expiry, key);
+    committed[key.name] = WithoutElements(entry);
+    entries_.emplace(std::move(key), std::move(entry));
+  }
+  return committed;
+}
+
+void Store::MarkSaved(const Key& key, int64_t version) {
+  const std::lock_guard lock(mutex_);
+  entries_.at(key).saved_version = version;
+}
+
+void Store::Erase(const Key& key) {
+  std::optional<Entry> erased;  // As in Commit.
+  const std::lock_guard lock(mutex_);
+  erased = Remove(key);
+}
+
+std::vector<Key> Store::Expired() const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  std::vector<Key> keys;
+  for (auto at = expiries_.begin(); at != expiries_.end() && at->first <= now; ++at) {
+    keys.push_back(at->second);
+  }
+  return keys;
+}
+
+std::vector<Key> Store::ChangedSinceSaved() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Key> keys;
+  for (const auto& [key, entry] : entries_) {
+    if (entry.saved_version != 0 && entry.saved_version != entry.version) keys.push_back(key);
+  }
+  return keys;
+}
+
+absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
+                                          const Place& place) const {
+  const auto old = entries_.find(key);
+  const bool replaces = old != entries_.end() && old->second.place == &place;
+  const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
+  if (more <= place.store_limit() - place.stored_bytes()) return std::max<int64_t>(more, 0);
+  return Error(Reason::kStoreFull, Describe(key), " needs ", FormatBytes(more), " more, but the ",
+               place.name(), " store holds ", FormatBytes(place.stored_bytes()), " of its ",
+               FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");
+}
+
+std::optional<Entry> Store::Remove(const Key& key) {
+  auto node = entries_.extract(key);
+  if (node.empty()) return std::nullopt;
+  Entry& entry = node.mapped();
+  entry.place->stored_bytes_ -= Charge(entry.tensor);
+  if (entry.expiry) expiries_.erase({*entry.expiry, key});
+  return std::move(entry);
+}
+
+}  // namespace tensift::store

@@ -1,0 +1,95 @@
+// The table of resident tensors. Each call is atomic. To keep a tensor from changing between two
+// calls, or while its elements are read, hold a Claim on its name.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/store/key.h"
+#include "server/store/locks.h"
+#include "server/store/place.h"
+#include "tensor/resident.h"
+#include "tensor/tensor.h"
+
+namespace tensift::store {
+
+// Expiries and versions outlive the process, so they follow the wall clock.
+using Clock = std::chrono::system_clock;
+
+struct Entry {
+  Tensor tensor;
+  Place* place = nullptr;
+  int64_t version = 0;
+  std::optional<Clock::time_point> expiry;
+  int64_t saved_version = 0;
+};
+
+// By name, within one namespace.
+using Entries = std::map<std::string, Entry, std::less<>>;
+
+Resident Summarize(const std::string& name, const Entry& entry);
+absl::Status NotFound(const Key& key);
+// OK if `entry`, which may be null, has the version `expected`, or if none is expected.
+absl::Status CheckVersion(const Key& key, const Entry* entry, std::optional<int64_t> expected);
+
+class Store {
+ public:
+  // An entry that is ready to commit, and the room that Reserve took for it.
+  struct Write {
+    Key key;
+    Entry entry;
+    int64_t reserved_bytes = 0;
+  };
+
+  Locks& locks() { return locks_; }
+
+  // These three leave out expired tensors, and the elements of all: a stray handle to a buffer
+  // would make the next write copy it.
+  absl::StatusOr<Entry> Find(const Key& key) const;
+  Entries FindAll(const std::string& space, const std::vector<std::string>& names) const;
+  // The first `limit` names that start with `prefix` and come after `after`.
+  Entries List(const std::string& space, const std::string& prefix, const std::string& after,
+               size_t limit) const;
+
+  // The elements of a tensor that was found under the claim that the caller holds; else empty.
+  Buffer Elements(const Key& key) const;
+
+  // Takes the room that `entry` needs beyond that of the tensor that it replaces. The caller holds
+  // the name for writing, and passes the result to Commit or Abandon.
+  absl::StatusOr<Write> Reserve(Key key, Entry entry);
+  void Abandon(const Write& write);
+  // Whether Reserve would succeed now.
+  absl::Status CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const;
+
+  // Gives a new version to each entry that has none. Returns them without their elements.
+  Entries Commit(std::vector<Write> writes);
+
+  void MarkSaved(const Key& key, int64_t version);
+  void Erase(const Key& key);
+
+  std::vector<Key> Expired() const;
+  // Those that have been saved, and written since.
+  std::vector<Key> ChangedSinceSaved() const;
+
+ private:
+  // These need mutex_.
+  absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
+                                     const Place& place) const;
+  std::optional<Entry> Remove(const Key& key);
+
+  Locks locks_;
+
+  mutable std::mutex mutex_;
+  std::map<Key, Entry> entries_;                          // Guarded by mutex_.
+  std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
+  int64_t last_version_ = 0;                              // Guarded by mutex_.
+};
+
+}  // namespace tensift::store

@@ -1,0 +1,15 @@
+# Every back end's test program links this suite, and its own definition of kernels/backend.h.
+add_library(tensift_operation_suite OBJECT
+  assign_test.cc
+  elementwise_test.cc
+  indexing_test.cc
+  operation_test.cc
+  program_test.cc
+  random_test.cc
+  reshape_test.cc
+  select_test.cc
+)
+target_link_libraries(tensift_operation_suite PUBLIC tensift_ops tensift_text GTest::gmock)
+
+tensift_test(cpu_operations_test PREFIX cpu.
+  LIBRARIES tensift_operation_suite tensift_cpu_test_backend)

@@ -1,0 +1,135 @@
+#include "tests/server/ops/operation_test.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "server/ops/execute.h"
+#include "server/ops/rehearse.h"
+#include "tensor/text/literal.h"
+#include "tensor/text/print.h"
+#include "tests/kernels/backend.h"
+
+namespace tensift {
+
+void PrintTo(const Tensor& tensor, std::ostream* out) {
+  *out << Describe(tensor);
+  if (tensor.has_elements()) *out << " " << FormatTensor(tensor);
+}
+
+namespace ops {
+namespace {
+
+class JunkAllocator : public Allocator {
+ public:
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    if (bytes > int64_t{1} << 30) return Error(kMemoryLimit, "too much for a test");
+    ASSIGN_OR_RETURN(Buffer buffer, Heap().Allocate(bytes));
+    std::memset(buffer.data(), 0xA5, bytes);
+    return buffer;
+  }
+};
+
+absl::Span<const std::byte> BytesOf(const Tensor& tensor) {
+  return {tensor.buffer.data(), static_cast<size_t>(tensor.byte_size())};
+}
+
+bool Same(const Tensor& a, const Tensor& b) {
+  return a.dtype == b.dtype && a.shape == b.shape && BytesOf(a) == BytesOf(b);
+}
+
+Tensor Clone(const Tensor& x) { return *Tensor::FromBytes(x.dtype, x.shape, BytesOf(x)); }
+
+// Packed if it holds only zeros and ones, since packing would change any other byte.
+Tensor PackedClone(const Tensor& x) {
+  const auto is_bit = [](std::byte byte) { return byte <= std::byte{1}; };
+  if (x.dtype != kBool || !std::ranges::all_of(BytesOf(x), is_bit)) return Clone(x);
+  Tensor packed{.shape = x.shape, .packed = true};
+  packed.buffer = *Heap().Allocate(packed.buffer_size());
+  std::memset(packed.buffer.data(), 0, packed.buffer_size());
+  for (int64_t i = 0; i < x.size(); ++i) *packed.buffer.data(i / 8) |= BytesOf(x)[i] << i % 8;
+  return packed;
+}
+
+Result ResultOf(const absl::StatusOr<NamedTensors>& outputs) {
+  if (!outputs.ok()) return outputs.status();
+  return outputs->begin()->second;
+}
+
+MATCHER_P(HoldsTensor, expected, "is " + testing::PrintToString(expected)) {
+  return arg.ok() && Same(*arg, expected);
+}
+
+}  // namespace
+
+Tensor Array(std::string_view literal, std::optional<DType> dtype) {
+  return ParseTensor(literal, dtype).value();
+}
+
+Tensor Range(const Shape& shape, DType dtype) {
+  const Tensor range = Tensor::Allocate(dtype, shape).value();
+  for (int64_t i = 0; i < range.size(); ++i) {
+    EXPECT_THAT(StoreScalar(i, dtype, range.buffer.data(i * Width(dtype))), IsOk());
+  }
+  return range;
+}
+
+Tensor Raw(DType dtype, std::initializer_list<uint8_t> bytes) {
+  return Tensor::FromBytes(dtype, {std::ssize(bytes) / Width(dtype)},
+                           {reinterpret_cast<const std::byte*>(bytes.begin()), bytes.size()})
+      .value();
+}
+
+testing::Matcher<const Result&> Is(const Arg& expected) {
+  return HoldsTensor(std::get<Tensor>(expected.value));
+}
+
+testing::Matcher<const Result&> Is(const char* literal, DType dtype) {
+  return Is(Array(literal, dtype));
+}
+
+void OperationTest::SetUp() {
+  stream_ = NewTestStream();
+  if (stream_ == nullptr) GTEST_SKIP() << "this machine has no such device";
+}
+
+Ref OperationTest::In(const Arg& tensor) {
+  const std::string name = absl::StrCat("input", inputs_.size());
+  inputs_[name] = std::get<Tensor>(tensor.value);
+  return {name};
+}
+
+Operand OperationTest::Value(const Arg& value) {
+  if (const auto* scalar = std::get_if<Scalar>(&value.value)) return *scalar;
+  return In(value);
+}
+
+Result OperationTest::Run(const Operation& operation) {
+  const Program program{std::exchange(inputs_, {}), {{operation}}};
+  NamedTensors before;
+  Program owning{.steps = program.steps};
+  for (const auto& [name, input] : program.inputs) {
+    before[name] = Clone(input);
+    owning.inputs[name] = PackedClone(input);
+  }
+  const Result result = ResultOf(Execute(program));
+  for (const auto& [name, input] : program.inputs) EXPECT_TRUE(Same(input, before[name])) << name;
+
+  const Result again = ResultOf(Execute(std::move(owning)));
+  EXPECT_EQ(again.status(), result.status());
+  if (result.ok()) EXPECT_THAT(again, Is(*result));
+
+  const absl::Status rehearsed =
+      Rehearse(program, {}, [](int64_t bytes) { return bytes; }).status();
+  if (!rehearsed.ok()) EXPECT_EQ(rehearsed, result.status());
+  return result;
+}
+
+absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
+  JunkAllocator host;
+  Context context(*stream_, host, stream_->device_memory() ? *stream_->device_memory() : host);
+  return ops::Execute(std::move(program), context);
+}
+
+}  // namespace ops
+}  // namespace tensift

@@ -1,0 +1,88 @@
+#include "server/ops/rehearse.h"
+#include "tests/server/ops/operation_test.h"
+
+namespace tensift::ops {
+namespace {
+
+using ProgramTest = OperationTest;
+
+absl::StatusOr<Forecast> Foresee(const Program& program) {
+  return Rehearse(program, {}, [](int64_t bytes) { return bytes; });
+}
+
+TEST_F(ProgramTest, PassesValuesBetweenSteps) {
+  const NamedTensors outputs =
+      Execute({{{"x", Range({4})}},
+               {{op::Compare{op::Compare::Op::kGreater, Ref{"x"}, Scalar(1.5)}, "big"},
+                {op::MaskedAssign{{"x"}, {"big"}, Scalar(0.0)}, "clipped"},
+                {op::MaskedSelect{{"x"}, {"big"}}, "kept"}},
+               {{"clipped"}, {"kept"}, {"big", true}, {"x"}}})
+          .value();
+  EXPECT_THAT(Result(outputs.at("clipped")), Is("[0,1,0,0]"));
+  EXPECT_THAT(Result(outputs.at("kept")), Is("[2,3]"));
+  EXPECT_THAT(Result(outputs.at("x")), Is("[0,1,2,3]"));
+  EXPECT_EQ(Describe(outputs.at("big")), "bool (4,)");
+  EXPECT_FALSE(outputs.at("big").has_elements());
+}
+
+TEST_F(ProgramTest, PacksBoolsOnRequest) {
+  const Tensor packed = Execute({.inputs = {{"x", Array("[True,False,True]")}},
+                                 .outputs = {{"x"}},
+                                 .encoding = Encoding::kPackedBools})
+                            .value()
+                            .at("x");
+  ASSERT_TRUE(packed.packed);
+  EXPECT_EQ(*packed.buffer.data<uint64_t>(), 0b101);
+}
+
+TEST_F(ProgramTest, RefusesUnknownAndRepeatedNames) {
+  const NamedTensors x = {{"x", Range({1})}};
+  const Step nonzero{op::Nonzero{{"x"}}};
+  const Step store{op::Store{"t", {"x"}}};
+  EXPECT_THAT(Execute({x}), IsRefused(kInvalidProgram, "no steps"));
+  EXPECT_THAT(Execute({{}, {nonzero}}), IsRefused(kInvalidProgram, "x names \"x\""));
+  EXPECT_THAT(Execute({x, {nonzero, nonzero}}), IsRefused(kInvalidProgram, "step 1 (nonzero)"));
+  EXPECT_THAT(Execute({x, {}, {{"y"}}}), IsRefused(kInvalidProgram, "output \"y\""));
+  EXPECT_THAT(Execute({x, {}, {{"x"}, {"x"}}}), IsRefused(kInvalidProgram, "twice"));
+  EXPECT_THAT(Execute({x, {store, store}}), IsRefused(kInvalidProgram, "stores \"t\" too"));
+}
+
+TEST(RehearsalTest, ForeseesTheWorstCaseFromShapesAlone) {
+  const Forecast forecast =
+      Foresee({{{"x", {kFloat32, {1 << 20}}}, {"m", {.shape = {1 << 20}, .packed = true}}},
+               {{op::MaskedSelect{{"x"}, {"m"}}}}})
+          .value();
+  EXPECT_EQ(forecast.input_bytes, (4 << 20) + (1 << 17));
+  EXPECT_LT(forecast.least_bytes, 5 << 20);
+  EXPECT_EQ(forecast.worst_bytes - forecast.least_bytes, 4 << 20);
+  EXPECT_TRUE(forecast.complete);
+  EXPECT_FALSE(forecast.answer);
+}
+
+TEST(RehearsalTest, SeesThatAOneRowPatchCostsOneRow) {
+  const Program patch{.steps = {{op::Load{"t"}, "old"},
+                                {op::SetItem{{"old"}, {7}, Scalar(0.0)}, "new"},
+                                {op::Store{"t", {"new"}}}}};
+  const Forecast forecast =
+      Rehearse(patch, {{"t", {kFloat32, {1 << 20, 256}}}}, [](int64_t n) { return n; }).value();
+  EXPECT_EQ(forecast.work_bytes, 1024);
+  EXPECT_EQ(forecast.worst_bytes, 4);
+}
+
+TEST(RehearsalTest, AnswersAQuestionAboutShapes) {
+  const Forecast forecast = Foresee({.steps = {{op::Full{{1 << 30, 1 << 20}, Scalar(1.0)}}},
+                                     .outputs = {{"result", true}}})
+                                .value();
+  EXPECT_EQ(Describe(forecast.answer.value().at("result")), "float64 (1073741824, 1048576)");
+}
+
+TEST(RehearsalTest, BlamesNoProgramForItsOwnGuess) {
+  const Forecast forecast =
+      Foresee({{{"m", {kBool, {5}}}},
+               {{op::MaskedSelect{{"m"}, {"m"}}, "some"}, {op::Reshape{{"some"}, {2, 2}}}}})
+          .value();
+  EXPECT_FALSE(forecast.complete);
+}
+
+}  // namespace
+}  // namespace tensift::ops
