@@ -1,0 +1,9 @@
+tensift_test(runtime_test
+  SOURCES
+    ../store/locks_test.cc
+    engine_test.cc
+    machine_test.cc
+    memory_test.cc
+    residents_test.cc
+    workers_test.cc
+  LIBRARIES tensift_runtime)

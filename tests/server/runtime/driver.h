@@ -1,0 +1,60 @@
+// Takes requests through an engine as the RPC layer does, but blocking.
+#pragma once
+
+#include <cstring>
+#include <future>
+#include <memory>
+#include <utility>
+
+#include "server/runtime/engine.h"
+
+namespace tensift::runtime {
+
+// Calls `start` with a callback, and returns the future of what that is called with.
+template <class T>
+std::future<T> Eventually(auto start) {
+  std::promise<T> promise;
+  std::future<T> future = promise.get_future();
+  start([promise = std::move(promise)](T result) mutable { promise.set_value(std::move(result)); });
+  return future;
+}
+
+inline absl::StatusOr<std::shared_ptr<Job>> PlanJob(Engine& engine, Program program) {
+  for (auto& [name, input] : program.inputs) input.buffer = {};
+  return engine.Plan(std::move(program));
+}
+
+inline std::future<absl::Status> AdmitJob(Job& job) {
+  return Eventually<absl::Status>([&](auto then) { job.Admit(0, std::move(then)); });
+}
+
+// Fills an admitted job's inputs from the program's, and runs it.
+inline std::future<absl::StatusOr<Reply>> RunJob(Job& job, const Program& program,
+                                                 Job::CheckOutputs check = nullptr) {
+  for (const auto& [name, input] : job.program().inputs) {
+    if (input.buffer.size() == 0) continue;
+    std::memcpy(input.buffer.data(), program.inputs.at(name).buffer.data(), input.buffer.size());
+  }
+  return Eventually<absl::StatusOr<Reply>>(
+      [&](auto then) { job.Run(std::move(check), std::move(then)); });
+}
+
+inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
+                                    Job::CheckOutputs check = nullptr) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, PlanJob(engine, program));
+  RETURN_IF_ERROR(AdmitJob(*job).get());
+  return RunJob(*job, program, std::move(check)).get();
+}
+
+// An int64 tensor with one value throughout.
+inline Tensor Filled(const Shape& shape, int64_t value) {
+  const Tensor tensor = Tensor::Allocate(DType::kInt64, shape).value();
+  std::ranges::fill(tensor.elements<int64_t>(), value);
+  return tensor;
+}
+
+inline int64_t HostBytesUsed(const Engine& engine) {
+  return engine.Info().devices[0].memory_used_bytes;
+}
+
+}  // namespace tensift::runtime
