@@ -1,7 +1,9 @@
 import contextlib
+import uuid
 
 import pytest
 
+import tensift
 from tests.server_process import Server
 
 
@@ -18,3 +20,13 @@ def start_server():
     """Starts a server with the given flags, and stops it after the test."""
     with contextlib.ExitStack() as servers:
         yield lambda *flags, **options: servers.enter_context(Server(*flags, **options))
+
+
+@pytest.fixture
+def client(server):
+    """A Python client of the shared server, in a namespace of its own that it leaves empty."""
+    with tensift.Client(server.address, namespace=uuid.uuid4().hex, timeout=120) as connected:
+        yield connected
+    with tensift.Client(server.address, namespace=connected.namespace) as cleaner:
+        for name in cleaner:
+            del cleaner[name]

@@ -42,9 +42,18 @@ class BaseClient(Generic[TensorT, TransportT]):
         self._transport = self._transport_class(address, token)
         self._session = Session(self._transport, namespace, device, timeout)
 
+    @property
+    def address(self) -> str:
+        """The server's address, as given."""
+        return self._session.store.address
+
+    @property
+    def namespace(self) -> str:
+        """Where the names of resident tensors are looked up."""
+        return self._session.store.namespace
+
     def __repr__(self) -> str:
-        address, namespace = self._session.store
-        return f"tensift.{type(self).__name__}({address!r}, namespace={namespace!r})"
+        return f"tensift.{type(self).__name__}({self.address!r}, namespace={self.namespace!r})"
 
     @remote
     async def masked_select(
@@ -265,7 +274,7 @@ class BaseClient(Generic[TensorT, TransportT]):
     async def list(self, prefix: str = "", *, timeout: float | None = None) -> Sequence[Resident]:
         """The resident tensors whose names start with the prefix, in the order of their names."""
         deadline = self._session.deadline(timeout)
-        query = {"namespace": self._session.store.namespace, "prefix": prefix}
+        query = {"namespace": self.namespace, "prefix": prefix}
         residents: list[Resident] = []
         while True:
             page = await self._session.call("ListTensors", deadline, **query)

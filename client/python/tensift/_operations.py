@@ -108,25 +108,25 @@ def where(mask: TensorLike, a: TensorLike, b: TensorLike) -> Step:
 
 # By the names of NumPy's ufuncs.
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute")
+ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute")
 _LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
-_BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
+BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
 _TESTS = ("isnan", "isfinite")
-UFUNCS = frozenset((*_COMPARISONS, *_ARITHMETIC, *_LOGICAL, *_BITWISE, *_TESTS))
+UFUNCS = frozenset((*_COMPARISONS, *ARITHMETIC, *_LOGICAL, *BITWISE, *_TESTS))
 
 
 def elementwise(ufunc: str, *values: TensorLike, in_place: bool = False) -> Step:
     """One of `UFUNCS`. `in_place` asks for the rules of `a += b`."""
     if ufunc in _TESTS:
         return Step(ufunc, x=tensor("x", *values))
-    if ufunc in _BITWISE:
+    if ufunc in BITWISE:
         a, *b = (_bools_only(value) for value in values)
         if in_place:  # The result must have a's shape, so b may not stretch it.
-            return setitem(a, ..., elementwise(_BITWISE[ufunc], a, *b))
-        return elementwise(_BITWISE[ufunc], a, *b)
+            return setitem(a, ..., elementwise(BITWISE[ufunc], a, *b))
+        return elementwise(BITWISE[ufunc], a, *b)
     fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
     op = "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
-    if ufunc in _ARITHMETIC:
+    if ufunc in ARITHMETIC:
         return Step("arithmetic", op=op, in_place=in_place, **fields)
     return Step("logical" if ufunc in _LOGICAL else "compare", op=op, **fields)
 

@@ -1,0 +1,135 @@
+"""An array spread by row blocks over several servers, as a Dask array.
+
+Example:
+    points = tensift.dask.put("points", x, ["a:50051", "b:50051", "c:50051"])
+    points[points[:, 2] > 0.5].compute()  # Each server filters its blocks.
+    points[points < 0] = 0                # Each server patches its blocks.
+"""
+
+import functools
+import math
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.base import compute, tokenize
+
+from tensift._arrays import TensorLike, to_numpy
+from tensift._blocking import Client
+from tensift._dask_array import ResidentArray, homes_of, plain, task
+from tensift._errors import InvalidValueError, NotFoundError
+from tensift._records import Resident
+from tensift._transport import BlockingTransport
+
+__all__ = ["ResidentArray", "delete", "open", "put"]
+
+_BLOCK_BYTES = 64 << 20
+
+
+class _SharedTransport(BlockingTransport):
+    """Travels with a task, and arrives as its worker's one connection to that server."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_transport, (self.address, self.token)
+
+
+@functools.cache
+def _shared_transport(address: str, token: str | None) -> BlockingTransport:
+    return _SharedTransport(address, token)
+
+
+class _TaskClient(Client):
+    _transport_class = staticmethod(_shared_transport)  # type: ignore[assignment]
+
+
+def _connect(servers: Sequence[str], options: dict[str, Any]) -> list[Client]:
+    if isinstance(servers, str) or not servers:
+        raise InvalidValueError(f"servers must be a list of addresses, not {servers!r}")
+    return [_TaskClient(address, **options) for address in dict.fromkeys(servers)]
+
+
+class _Stored(NamedTuple):
+    position: int
+    total: int
+    client: Client
+    resident: Resident
+
+
+def _find(name: str, clients: list[Client]) -> Iterator[_Stored]:
+    for client in clients:
+        for resident in client.list(f"{name}/"):
+            if match := re.fullmatch(r"(\d+)-of-(\d+)", resident.name.removeprefix(f"{name}/")):
+                yield _Stored(int(match[1]), int(match[2]), client, resident)
+
+
+def put(
+    name: str,
+    x: TensorLike,
+    servers: Sequence[str],
+    *,
+    rows_per_block: int | None = None,
+    **options: Any,
+) -> ResidentArray:
+    """Deals x's row blocks out to the servers in turn, as the tensors `NAME/I-of-N`.
+
+    Args:
+        x: An array-like, or a Dask array, whose blocks go from the workers to the servers.
+        rows_per_block: By default a Dask array keeps its own, and anything else gets blocks of at
+            most 64 MiB, the same number on each server.
+        options: The arguments of `tensift.Client`. A token travels to the workers in the tasks.
+    """
+    clients = _connect(servers, options)
+    in_dask = isinstance(x, da.Array)
+    x = x if in_dask else to_numpy(x, "x")
+    if x.ndim == 0:
+        raise InvalidValueError("x is 0-d, so it has no rows to spread")
+    if rows_per_block is not None and operator.index(rows_per_block) < 1:
+        raise InvalidValueError(f"rows_per_block is {rows_per_block}, and must be positive")
+    if in_dask:
+        whole_rows = {0: rows_per_block} | dict.fromkeys(range(1, x.ndim), -1)
+        parts = list(plain(x).rechunk(whole_rows).to_delayed().ravel())
+    else:
+        count = len(clients) * max(1, math.ceil(x.nbytes / len(clients) / _BLOCK_BYTES))
+        step = rows_per_block or max(1, math.ceil(len(x) / count))
+        parts = [x[start : start + step] for start in range(0, max(1, len(x)), step)]
+    homes = [(clients[i % len(clients)], f"{name}/{i}-of-{len(parts)}") for i in range(len(parts))]
+    uploads = (task(_upload, *home)(part) for home, part in zip(homes, parts, strict=True))
+    # What is in this process goes straight to the servers, and not by way of a cluster.
+    compute(*uploads, scheduler=None if in_dask else "threads")
+    for stored in list(_find(name, clients)):
+        if (stored.client, stored.resident.name) not in homes:
+            stored.client.delete(stored.resident.name)
+    return open(name, servers, **options)
+
+
+def _upload(client: Client, name: str, block: TensorLike) -> None:
+    client.put(name, block)
+
+
+def open(name: str, servers: Sequence[str], **options: Any) -> ResidentArray:
+    """The array that `put` spread over these servers, which may be listed in any order."""
+    found = sorted(_find(name, _connect(servers, options)), key=lambda stored: stored.position)
+    if not found:
+        raise NotFoundError(f"none of {', '.join(servers)} has a block of {name!r}")
+    first = found[0]
+    if missing := sorted(set(range(first.total)) - {stored.position for stored in found}):
+        raise NotFoundError(
+            f"{name!r} has {first.total} blocks, and {len(missing)} are on none of"
+            f" {', '.join(servers)}, starting with block {missing[0]}"
+        )
+    kinds = {(s.total, s.resident.dtype, s.resident.shape[1:]) for s in found}
+    if len(kinds) > 1 or len(found) > first.total:
+        raise InvalidValueError(f"the blocks of {name!r} come from different arrays; put it again")
+    blocks = [stored.client.resident(stored.resident.name) for stored in found]
+    empty = first.client.lazy(np.empty((0, *first.resident.shape[1:]), first.resident.dtype))
+    lengths = tuple(stored.resident.shape[0] for stored in found)
+    return ResidentArray._from_blocks([*blocks, empty], lengths, tokenize(name, homes_of(blocks)))
+
+
+def delete(name: str, servers: Sequence[str], **options: Any) -> None:
+    """Deletes whichever blocks of the array these servers have."""
+    for stored in list(_find(name, _connect(servers, options))):
+        stored.client.delete(stored.resident.name)

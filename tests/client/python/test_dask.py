@@ -1,0 +1,161 @@
+"""One array over three servers, under a local Dask cluster."""
+
+import contextlib
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+
+import tensift
+import tensift.dask
+from tests.arrays import assert_same, noise
+from tests.client.relay import Relay
+from tests.server_process import Server
+
+X = noise((1000, 4))
+
+# Each is run with `d` a NumPy array and with `d` spread over the servers.
+ON_THE_SERVERS = [
+    "d[d[:, 2] > 0.5]",
+    "d[(d > -1) & ~(d > 1) | (0 == d)]",
+    "d[d[:, 0] > 1][:, ::-1] * 2 - X[0]",
+    "d[X[:, 0] > 1, 1:3]",
+    "d[X < d * 2]",
+    "abs(-d[..., 1]) / (1 + d[:, 2])",
+    "np.isnan(d) | np.isfinite(d)",
+    "d[95:805:7, None, 1]",
+    "d[:, [3, 0]].astype('float16')",
+    "d[5:5]",
+    "d[d[:, 0] > 0][10:300]",
+]
+PARTLY_IN_DASK = [
+    "d[-1]",
+    "d[555, 2]",
+    "d[::-3]",
+    "d[[999, 0, 500, 0], :2]",
+    "d[None]",
+    "d[1:] - d[:-1]",
+    "d[:, 0] + np.ones((2, 1))",
+    "d[:1] + X",
+    "np.sqrt(abs(d)).max(axis=0)",
+    "d.astype('int8') & 3",
+    "d.astype('complex64') * 2",
+    "d[d[:, 0] > d[:, 0].max() - 1]",
+]
+STATEMENTS = [
+    "d[d < 0] = 0",
+    "d[d < 0] += 1",
+    "d[d[:, 0] > 0, 1] = d[d[:, 0] > 0, 2] * 2",
+    "d[d[:, 0] > 0] = -X[X[:, 0] > 0]",
+    "d[X > 1] = np.arange((X > 1).sum())",
+    "d[777] = [1, 2, 3, 4]",
+    "d[-1, 1] *= 3",
+    "d[[900, 3, 900, 450]] = X[:4]",
+    "d[::-2, 0] = np.arange(500)",
+    "d[100:900:3] = X[None, :1]",
+    "d[1:] = d[:-1]",
+    "d[:, [0, 1]] = d[:, [1, 0]]",
+    "d /= X",
+]
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with contextlib.ExitStack() as stack:
+        addresses = [stack.enter_context(Server()).address for _ in range(3)]
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+        cluster = stack.enter_context(distributed.LocalCluster(n_workers=2, **options))
+        stack.enter_context(distributed.Client(cluster))
+        yield addresses
+
+
+@pytest.fixture
+def d(servers):
+    return tensift.dask.put("x", X, servers, rows_per_block=230)
+
+
+@pytest.mark.parametrize("expression", ON_THE_SERVERS + PARTLY_IN_DASK)
+def test_expression(d, expression):
+    result = eval(expression, globals(), {"d": d})
+    assert isinstance(result, tensift.dask.ResidentArray) == (expression in ON_THE_SERVERS)
+    expected = eval(expression, globals(), {"d": X})
+    assert result.dtype == expected.dtype
+    assert_same(np.asarray(result.compute()), expected)
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_statement(d, servers, statement):
+    expected = X.copy()
+    exec(statement, globals(), {"d": expected})
+    exec(statement, globals(), {"d": d})
+    assert_same(tensift.dask.open("x", servers[::-1]).compute(), expected)
+
+
+def test_a_refused_write_touches_no_block(d):
+    for statement, kind in [
+        ("d[[0, 1000]] = 1", IndexError),
+        ("d[:, 4] = 1", IndexError),
+        ("d[np.ones(999, bool)] = 1", IndexError),
+        ("d[[0], [0]] = 1", IndexError),
+        ("d[:500] = X[:499]", ValueError),
+        ("d[d > 0] = [1, 2]", ValueError),
+        ("d[:] = 1j", TypeError),
+        ("d[:5][0] = 1", TypeError),
+    ]:
+        with pytest.raises(kind) as raised:
+            exec(statement, globals(), {"d": d})
+        assert isinstance(raised.value, tensift.Error)
+    assert_same(d.compute(), X)
+
+
+def test_a_write_shows_although_the_cluster_holds_the_old_blocks(d):
+    old = d.persist()
+    distributed.wait(old)
+    d[:] = 0
+    assert not d.compute().any()
+    assert_same(old.compute(), X)
+
+
+def test_only_the_answer_leaves_the_servers(servers):
+    x = noise((90_000, 4))
+    with contextlib.ExitStack() as stack:
+        relays = [stack.enter_context(contextlib.closing(Relay(address))) for address in servers]
+        d = tensift.dask.put("x", x, [relay.address for relay in relays], token="t")
+        for relay in relays:
+            relay.calls.clear()
+        d[d < -1] += 1
+        x[x < -1] += 1
+        assert_same(d[d[:, 2] > 3.5].compute(), x[x[:, 2] > 3.5])
+        assert (d > 0).count_nonzero().compute() == np.count_nonzero(x > 0)
+    for relay in relays:
+        assert 0 < sum(call.sent + call.received for call in relay.calls) < 10_000
+        assert {call.metadata["authorization"] for call in relay.calls} == {"Bearer t"}
+
+
+def names(address):
+    with tensift.Client(address) as client:
+        return list(client)
+
+
+def test_where_blocks_live(d, servers):
+    assert d.chunks == ((230, 230, 230, 230, 80), (4,))
+    assert names(servers[1]) == ["x/1-of-5", "x/4-of-5"]
+    with pytest.raises(KeyError, match="block 2"):
+        tensift.dask.open("x", servers[:2])
+
+    replaced = tensift.dask.put("x", da.from_array(X, chunks=(500, 2)) + 1, servers)
+    assert_same(replaced.compute(), X + 1)
+    assert [names(address) for address in servers] == [["x/0-of-2"], ["x/1-of-2"], []]
+    assert_same(tensift.dask.put("x", X[:0], servers).compute(), X[:0])
+
+    tensift.dask.delete("x", servers)
+    with pytest.raises(KeyError, match="'x'"):
+        tensift.dask.open("x", servers)
+
+
+def test_a_filtered_array_can_be_put(d, servers):
+    kept = tensift.dask.put("kept", d[d[:, 0] > 0], servers)
+    assert kept.shape == X[X[:, 0] > 0].shape
+    assert_same(kept.compute(), X[X[:, 0] > 0])
+    tensift.dask.delete("kept", servers)

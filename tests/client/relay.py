@@ -1,0 +1,53 @@
+"""A gRPC server on loopback that stands where tensiftd would, and records the calls it gets."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import grpc
+
+
+@dataclass
+class Call:
+    method: str
+    metadata: dict
+    sent: int = 0
+    received: int = 0
+
+
+class Relay(grpc.GenericRpcHandler):
+    """Passes each call on to `upstream`, unless `answer(context)` is set to yield the replies."""
+
+    def __init__(self, upstream):
+        self.calls, self.answer = [], None
+        self._upstream = grpc.insecure_channel(upstream)
+        self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
+        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self._server.start()
+
+    def take_methods(self):
+        calls, self.calls = self.calls, []
+        return [call.method for call in calls]
+
+    def close(self):
+        self._server.stop(None).wait()
+        self._upstream.close()
+
+    def service(self, details):
+        call = Call(details.method.rpartition("/")[2], dict(details.invocation_metadata))
+        self.calls.append(call)
+
+        def handle(requests, context):
+            requests = list(requests)
+            call.sent = sum(map(len, requests))
+            if self.answer:
+                yield from self.answer(context)
+                return
+            try:
+                for reply in self._upstream.stream_stream(details.method)(iter(requests)):
+                    call.received += len(reply)
+                    yield reply
+            except grpc.RpcError as error:
+                context.set_trailing_metadata(error.trailing_metadata())
+                context.abort(error.code(), error.details())
+
+        return grpc.stream_stream_rpc_method_handler(handle)
