@@ -131,8 +131,11 @@ def _index_mask(draw, sizes, common):
     return (order < common[-1]).reshape(sizes)
 
 
-_MISTAKES = [slice(None, None, 0), slice(0.5), 1.0, [0.0], np.array([1.5]), "a", Ellipsis, 4200, -4200,
-             [0, 4200], np.array([-4200]), np.array([2**64 - 1], np.uint64), np.ones(7, bool), 2**70]  # fmt: skip
+_MISTAKES = [
+    *(slice(None, None, 0), slice(0.5), 1.0, [0.0], np.array([1.5]), "a", Ellipsis),
+    *(4200, -4200, 2**70, [0, 4200], np.array([-4200]), np.array([2**64 - 1], np.uint64)),
+    np.ones(7, bool),
+]
 
 
 def index(draw, sizes):

@@ -105,7 +105,7 @@ class ResidentArray(da.Array):
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
         """Casts on the servers."""
         if kwargs:
-            return super().astype(dtype, **kwargs)
+            return plain(self).astype(dtype, **kwargs)
         blocks = [block.astype(dtype) for block in self._blocks]
         return self._from_blocks(blocks, self._rows, tokenize(self._origin, str(dtype)))
 

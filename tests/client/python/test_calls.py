@@ -108,7 +108,7 @@ def refusal(relay, client, code, reason):
         context.abort(code, "the cause")
 
     relay.answer = refuse
-    with pytest.raises(tensift.Error, match="the cause$") as raised:
+    with pytest.raises(tensift.Error, match=r"the cause$") as raised:
         client.info()
     return raised.value
 
