@@ -109,20 +109,19 @@ def getitem(x, index):
 
 
 def setitem(x, index, value):
-    target = getitem(np.arange(x.size).reshape(x.shape), index)
+    target = getitem(x, index)
     value = stored(value, x.dtype)
-    # Everywhere the rule that NumPy has for most indices: leading axes of size 1 are dropped.
-    while value.ndim > target.ndim and len(value) == 1:
-        value = value[0, ...]
-    if value.ndim > target.ndim:
-        raise ValueError
+    if value.ndim > target.ndim and math.prod(value.shape[: value.ndim - target.ndim]) != 1:
+        np.zeros(x.shape)[index] = np.zeros(value.shape)
+        raise ValueError  # NumPy lets any leading axes pass where nothing is selected.
     result = x.copy()
-    result[index] = value
+    # NumPy refuses an array of one element for `x[0]`, though not for `x[0, ...]`.
+    result[index] = value.reshape(()) if target.ndim == 0 else value
     return result
 
 
 def masked_assign(x, mask, value, start_axis=0):
-    return setitem(x, _mask_index(x, mask.astype(bool), start_axis), value)
+    return setitem(x, (*_mask_index(x, mask.astype(bool), start_axis), ...), value)
 
 
 def masked_fill(x, mask, value):

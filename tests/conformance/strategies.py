@@ -26,8 +26,8 @@ scalars = st.one_of(
     st.sampled_from([*_EDGES, 2**64 - 1]),
     st.sampled_from([1j, 0j, 2.5 + 0j, complex(math.nan, -0.0)]),
 )
-_sizes = st.sampled_from([2, 3, 1, 4, 2, 3, 1, 5, 0])
-_short_shapes = st.lists(_sizes, max_size=4)
+_sizes = st.sampled_from([2, 3, 4, 5, 1] * 3 + [0])
+_short_shapes = st.lists(_sizes, max_size=2).map(tuple)
 # Around the lengths of a vector, a mask word and a block of words.
 _long_sizes = st.sampled_from([8, 17, 63, 64, 65, 130, 513, 4099])
 
@@ -54,8 +54,8 @@ def _pool(dtype):
 
 
 def shape(draw):
-    sizes = draw(_short_shapes)
-    if sizes and len(sizes) < 4 and chance(draw, 6):
+    sizes = [draw(_sizes) for _ in range(draw(st.sampled_from([2, 1, 3] * 3 + [4, 5, 0])))]
+    if sizes and len(sizes) < 4 and chance(draw, 4):
         sizes[draw(st.integers(0, len(sizes) - 1))] = draw(_long_sizes)
     return tuple(sizes)
 
@@ -66,7 +66,7 @@ def broadcasting_to(draw, full):
     if kind < 4:
         return full
     if kind == 11:
-        return tuple(draw(_short_shapes))[:2]
+        return draw(_short_shapes)
     ones = draw(st.integers(0, 2 ** len(full) - 1))
     sizes = tuple(1 if ones >> axis & 1 else size for axis, size in enumerate(full))
     return sizes[draw(st.integers(0, len(full))) :] if kind < 9 else sizes
@@ -80,7 +80,7 @@ def array(draw, sizes, dtype=None):
 def mask(draw, sizes, any_dtype_one_in=30):
     if chance(draw, any_dtype_one_in):
         return array(draw, sizes)
-    density = draw(st.sampled_from([0.5, 1.0, 0.0, 0.03, 0.97]))
+    density = draw(st.sampled_from([0.5, 0.5, 0.7, 1.0, 0.0, 0.03, 0.97]))
     return np.asarray(np.random.default_rng(draw(seeds)).random(sizes) < density)
 
 
@@ -108,7 +108,7 @@ def axis(draw, rank):
 
 def _slice(draw, size):
     bound = st.sampled_from(
-        [None, None, None, *range(-7, 8), size - 1, size, -size, 2**70, -(2**63)]
+        [*[None] * 12, *range(-6, 7), size - 1, size, -size, 2**70, -(2**63)]
     )
     step = st.sampled_from([None, None, 1, -1, 2, -2, 3, -5, 2**63, -(2**63)])
     return slice(draw(bound), draw(bound), draw(step))
@@ -140,10 +140,10 @@ _MISTAKES = [
 
 def index(draw, sizes):
     """An index that is mostly valid. It has at most one mistake made on purpose."""
-    common = tuple(draw(_short_shapes))[:2]
+    common = draw(_short_shapes)
     items, at, ellipsis = [], 0, False
     while len(items) < 7:
-        kind = draw(st.sampled_from("$:::iiaaamm.nb" if at < len(sizes) else "$$$$$$$.nb"))
+        kind = draw(st.sampled_from(":::iiaaamm.nb$" if at < len(sizes) else "$$$$$$$.nb"))
         if kind == "$":
             break
         taken = int(kind in ":ia")

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tensift
-from tests.arrays import assert_same
+from tests.arrays import DTYPES, FLOATS, assert_same
 from tests.conformance import oracle
 from tests.conformance import strategies as some
 from tests.conformance.strategies import chance, outcome
@@ -211,7 +211,8 @@ IN_PLACE = {
 
 
 def update_call(draw):
-    x, index = get_call(draw)
+    x = some.array(draw, some.shape(draw), draw(st.sampled_from(FLOATS + DTYPES)))
+    index = some.index(draw, x.shape)
     target, refusal = outcome(lambda: oracle.getitem(x, index))
     if refusal:
         index, target = ..., x
