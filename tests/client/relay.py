@@ -1,5 +1,6 @@
 """A gRPC server on loopback that stands where tensiftd would, and records the calls it gets."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -23,6 +24,21 @@ class Relay(grpc.GenericRpcHandler):
         self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         self._server.start()
+
+    def hang(self):
+        """Answers no more calls. Returns events for one's arrival and for its caller's leaving."""
+        began, ended = threading.Event(), threading.Event()
+
+        def wait_for_the_end(context):
+            over = threading.Event()
+            began.set()
+            if not context.add_callback(over.set) or over.wait(60):
+                ended.set()
+                return ()
+            raise AssertionError("the caller never left")
+
+        self.answer = wait_for_the_end
+        return began, ended
 
     def take_methods(self):
         calls, self.calls = self.calls, []

@@ -107,9 +107,7 @@ def axis(draw, rank):
 
 
 def _slice(draw, size):
-    bound = st.sampled_from(
-        [*[None] * 12, *range(-6, 7), size - 1, size, -size, 2**70, -(2**63)]
-    )
+    bound = st.sampled_from([*[None] * 12, *range(-6, 7), size - 1, size, -size, 2**70, -(2**63)])
     step = st.sampled_from([None, None, 1, -1, 2, -2, 3, -5, 2**63, -(2**63)])
     return slice(draw(bound), draw(bound), draw(step))
 

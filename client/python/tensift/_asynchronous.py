@@ -48,7 +48,7 @@ class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
 
     async def close(self) -> None:
         """Closes the connection and cancels the calls in flight. Resident tensors stay."""
-        await self._transport.close()
+        await self._transport.aclose()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,7 +1,6 @@
 """The Dask array that keeps its filters and patches on the servers."""
 
 import functools
-import itertools
 import math
 import operator
 import uuid
@@ -49,8 +48,9 @@ class ResidentArray(da.Array):
     @classmethod
     def _from_blocks(cls, blocks: list[Tensor], rows: Rows, origin: str) -> Self:
         empty = blocks[-1].numpy()
-        lengths = (math.nan,) * (len(blocks) - 1) if isinstance(rows, str) else rows
-        name, graph = _fetch_graph(blocks[:-1], empty.ndim)
+        filled = _filled(rows, len(blocks) - 1) or {0: 0}
+        name, graph = _fetch_graph([blocks[i] for i in filled], empty.ndim)
+        lengths = tuple(filled.values())
         array: Self = cls(graph, name, (lengths, *((n,) for n in empty.shape[1:])), empty.dtype)
         array._blocks, array._rows, array._origin = blocks, rows, origin
         return array
@@ -157,8 +157,7 @@ class ResidentArray(da.Array):
             self._blocks, indices, target._shares(value, "the value"), strict=True
         )
         empty.setitem(*rehearsal).numpy()
-        picked = itertools.compress(writes, (length != 0 for length in target.chunks[0]))
-        compute(*(task(Tensor.write, *write)() for write in picked))
+        compute(*(task(Tensor.write, *writes[i])() for i in _filled(target._rows, len(writes))))
         # A cluster may still hold the old blocks under the old name.
         fresh = self._from_blocks(self._blocks, self._rows, self._origin)
         self._name, self.dask = fresh.name, fresh.dask
@@ -225,6 +224,12 @@ def _add_operators() -> None:
 
 
 _add_operators()
+
+
+def _filled(rows: Rows, count: int) -> dict[int, float]:
+    """The lengths of the blocks that may have rows, by position. Dask's NaN means unknown."""
+    lengths = [math.nan] * count if isinstance(rows, str) else rows
+    return {i: length for i, length in enumerate(lengths) if length != 0}
 
 
 def _fetch_graph(blocks: list[Tensor], ndim: int) -> tuple[str, dict[Any, Any]]:

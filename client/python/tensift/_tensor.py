@@ -123,10 +123,11 @@ class BaseTensor(Expression):
         name, deadline = self._resident_name("save"), self._session.deadline(timeout)
         return await self._session.manage("SaveTensor", name, deadline)
 
-    def __getitem__(self, index: Any) -> Self:
+    def getitem(self, index: Any) -> Self:
+        """`self[index]`, lazily."""
         return self._then(ops.getitem(self, index))
 
-    getitem = __getitem__
+    __getitem__ = getitem
 
     def setitem(self, index: Any, value: TensorLike) -> Self:
         """`Client.setitem`, lazily. This tensor does not change."""

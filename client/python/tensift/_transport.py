@@ -3,9 +3,11 @@
 Both are coroutines, but the blocking ones never suspend, so `finish` runs them with no event loop.
 """
 
+import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -33,6 +35,7 @@ class Transport(ABC):
             raise InvalidValueError("the token must be one line of printable ASCII")
         self.address, self.token = address, token
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._closed = False
 
     @abstractmethod
@@ -52,6 +55,10 @@ class Transport(ABC):
     ) -> None:
         """Hands each message of the reply to `receive`, and cancels the call if that raises."""
 
+    def close(self) -> None:
+        self._closed = True
+        self._channel.close()
+
     def _start(self, kind: Any, method: str, request: Any, deadline: Deadline) -> Any:
         timeout = None if deadline is None else deadline - time.monotonic()
         return kind(f"/{SERVICE}/{method}")(request, timeout=timeout, metadata=self._metadata)
@@ -67,7 +74,11 @@ class Transport(ABC):
         try:
             yield
         except grpc.RpcError as failure:
-            raise self._explain(failure) from None
+            error = self._explain(failure)
+            try:
+                raise error from None
+            finally:
+                error.__context__ = None  # Dask pickles the chain, and gRPC's error holds a lock.
 
     def _explain(self, failure: Any) -> Error:
         for key, reason in failure.trailing_metadata() or ():
@@ -81,11 +92,15 @@ class Transport(ABC):
         return error_for(failure.code().name, f"{self.address}: {failure.details()}")
 
 
-class BlockingTransport(Transport):
-    def __init__(self, address: str, token: str | None) -> None:
-        super().__init__(address, token)
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+def _drain(call: Any, receive: Callable[[bytes], None]) -> None:
+    try:
+        for message in call:
+            receive(message)
+    finally:
+        call.cancel()
 
+
+class BlockingTransport(Transport):
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         try:
             coroutine.send(None)
@@ -105,21 +120,12 @@ class BlockingTransport(Transport):
         receive: Callable[[bytes], None],
     ) -> None:
         with self._calling():
-            call = self._start_stream(self._channel, method, request, deadline)
-            try:
-                for message in call:
-                    receive(message)
-            finally:
-                call.cancel()
-
-    def close(self) -> None:
-        self._closed = True
-        self._channel.close()
+            _drain(self._start_stream(self._channel, method, request, deadline), receive)
 
 
 class AsyncTransport(Transport):
     @cached_property
-    def _channel(self) -> Any:
+    def _loop_channel(self) -> Any:
         # A channel belongs to the event loop that it is made in, so it waits for the first call.
         return grpc.aio.insecure_channel(self.address, _CHANNEL_OPTIONS)
 
@@ -128,7 +134,9 @@ class AsyncTransport(Transport):
 
     async def unary(self, method: str, request: bytes, deadline: Deadline) -> bytes:
         with self._calling():
-            return bytes(await self._start(self._channel.unary_unary, method, request, deadline))
+            return bytes(
+                await self._start(self._loop_channel.unary_unary, method, request, deadline)
+            )
 
     async def stream(
         self,
@@ -138,13 +146,32 @@ class AsyncTransport(Transport):
         receive: Callable[[bytes], None],
     ) -> None:
         with self._calling():
-            call = self._start_stream(self._channel, method, request, deadline)
+            if not isinstance(request, bytes):
+                return await self._upload(method, request, deadline, receive)
+            call = self._start_stream(self._loop_channel, method, request, deadline)
             try:
                 async for message in call:
                     receive(message)
             finally:
                 call.cancel()
 
-    async def close(self) -> None:
-        self._closed = True
-        await self._channel.close()
+    async def _upload(
+        self,
+        method: str,
+        request: Iterator[bytes],
+        deadline: Deadline,
+        receive: Callable[[bytes], None],
+    ) -> None:
+        # When a server refuses in mid-upload, grpc.aio replaces its status with INTERNAL. A
+        # blocking call keeps it, and its thread also takes the copying off the event loop.
+        call = self._start_stream(self._channel, method, request, deadline)
+        thread = ThreadPoolExecutor(1, "tensift-upload")
+        try:
+            await asyncio.wrap_future(thread.submit(_drain, call, receive))
+        finally:
+            call.cancel()
+            thread.shutdown(wait=False)
+
+    async def aclose(self) -> None:
+        self.close()
+        await self._loop_channel.close()

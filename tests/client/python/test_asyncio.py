@@ -1,5 +1,4 @@
 import asyncio
-import threading
 
 import numpy as np
 import pytest
@@ -66,13 +65,7 @@ def test_an_upload_refused_early_keeps_its_reason(start_server):
 
 @pytest.mark.parametrize("size", [1, 10**6])
 def test_cancelling_a_task_cancels_its_call(relay, size):
-    began, ended = threading.Event(), threading.Event()
-
-    def never(context):
-        context.add_callback(ended.set)
-        began.set()
-        ended.wait(60)
-        yield b""
+    began, ended = relay.hang()
 
     async def scenario(client):
         task = asyncio.create_task(client.getitem(ar(size), 0))
@@ -84,5 +77,4 @@ def test_cancelling_a_task_cancels_its_call(relay, size):
         with pytest.raises(TimeoutError):
             await client.getitem(ar(size), 0, timeout=0.05)
 
-    relay.answer = never
     run(relay.address, scenario)

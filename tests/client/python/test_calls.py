@@ -3,7 +3,6 @@
 import math
 import pickle
 import re
-import threading
 from pathlib import Path
 
 import grpc
@@ -81,18 +80,12 @@ def test_unix_socket_and_no_server(start_server, tmp_path_factory):
 
 @pytest.mark.parametrize("size", [1, 10**6])
 def test_timeout_ends_the_call(relay, size):
-    ended = threading.Event()
-
-    def never(context):
-        if context.add_callback(ended.set):
-            ended.wait(60)
-        yield b""
-
-    relay.answer = never
-    with tensift.Client(relay.address, timeout=0.05) as client, pytest.raises(TimeoutError):
-        client.getitem(ar(size), 0)
-    with tensift.Client(relay.address) as client, pytest.raises(tensift.DeadlineError):
-        client.getitem(ar(size), 0, timeout=0.05)
+    relay.hang()
+    for for_the_client, for_the_call in [(0.05, None), (None, 0.05), (1000, 0.05)]:
+        with tensift.Client(relay.address, timeout=for_the_client) as client:
+            with pytest.raises(TimeoutError) as raised:
+                client.getitem(ar(size), 0, timeout=for_the_call)
+            assert raised.value.reason == "DEADLINE_EXCEEDED"
 
 
 def test_an_upload_refused_early_keeps_its_reason(start_server):
@@ -133,7 +126,8 @@ def test_unknown_and_missing_reasons(relay, watched):
 @pytest.mark.parametrize(("size", "words"), [(2, "1 bytes short"), (4, "more bytes")])
 def test_a_reply_of_the_wrong_length_is_no_result(relay, watched, size, words):
     response = _wire.message_class("ExecuteStreamResponse")
-    header = response(header={"outputs": {"load_0": {"dtype": "DTYPE_INT8", "shape": [3]}}})
+    tensor = _wire.message_class("Tensor")(dtype="DTYPE_INT8", shape=[3])
+    header = response(header={"outputs": {"load_0": tensor}})
     chunk = response(chunk={"name": "load_0", "data": bytes(size)})
     relay.answer = lambda _: (part.SerializeToString() for part in (header, chunk))
     with pytest.raises(tensift.Error, match=words):

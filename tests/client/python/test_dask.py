@@ -109,6 +109,12 @@ def test_a_refused_write_touches_no_block(d):
     assert_same(d.compute(), X)
 
 
+def test_a_refusal_on_a_worker_reaches_the_caller(d, servers):
+    tensift.dask.delete("x", servers)
+    with pytest.raises(tensift.NotFoundError, match="x/"):
+        d.compute()
+
+
 def test_a_write_shows_although_the_cluster_holds_the_old_blocks(d):
     old = d.persist()
     distributed.wait(old)

@@ -61,5 +61,6 @@ async def awaiting(c: tensift.AsyncClient) -> None:
 """
 
 
-def test_a_type_checker_tells_the_two_clients_apart():
-    run(sys.executable, "-m", "mypy", "-c", USE, env=os.environ | {"MYPYPATH": str(PACKAGE)})
+def test_a_type_checker_tells_the_two_clients_apart(tmp_path):
+    (use := tmp_path / "use.py").write_text(USE)
+    run(sys.executable, "-m", "mypy", use, env=os.environ | {"MYPYPATH": str(PACKAGE)})
