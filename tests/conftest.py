@@ -30,3 +30,16 @@ def client(server):
     with tensift.Client(server.address, namespace=connected.namespace) as cleaner:
         for name in cleaner:
             del cleaner[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: takes minutes or many GiB, so runs only with --full")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("full") and not item.config.getoption("--full"):
+        pytest.skip("needs --full")
