@@ -99,7 +99,7 @@ absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> DataDir::LoadAll(Alloca
 
 absl::Status DataDir::Save(const SavedTensor& saved) {
   const fs::path path = path_ / SavedFileName(saved.name_space, saved.name);
-  const absl::Status status = [&]() -> absl::Status {
+  absl::Status status = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
     RETURN_IF_ERROR(WriteSavedFile(saved, file));
     RETURN_IF_ERROR(file.Sync());

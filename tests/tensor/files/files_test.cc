@@ -52,7 +52,7 @@ class Files : public testing::Test {
     return ReadTensor(folder.Write("in", bytes), member, {raw_dtype, &allocator});
   }
 
-  std::string Written(const char* name, absl::Span<const NamedTensor> tensors) {
+  std::string Written(std::string_view name, absl::Span<const NamedTensor> tensors) {
     EXPECT_THAT(WriteTensors(folder / name, tensors), IsOk());
     return folder.Read(name);
   }
@@ -133,7 +133,7 @@ TEST_F(Files, AreRefusedWhereverTheyAreCut) {
 
 TEST_F(Files, AreReadOrRefusedWhateverByteIsWrong) {
   for (const std::string_view name : kNames) {
-    const std::string whole = Written(name.data(), {{"t", other}});
+    const std::string whole = Written(name, {{"t", other}});
     for (size_t at = 0; at < whole.size(); ++at) {
       for (char flip : {'\x01', '\x08', '\xFF'}) {
         std::string bytes = whole;

@@ -56,6 +56,7 @@ class DataFolder : public testing::Test {
 
 TEST_F(DataFolder, BringsBackEveryKindOfTensor) {
   std::vector<std::string> saved;
+  saved.reserve(kAllDTypes.size());
   for (DType dtype : kAllDTypes) {
     saved.push_back(Save({"a", std::string(Name(dtype)), 1, kExpiry, NoiseTensor(dtype, {2, 3})}));
   }
