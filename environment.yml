@@ -18,6 +18,8 @@ dependencies:
   - gperftools
   - cli11
   - nlohmann_json
+  - prometheus-cpp
+  - cpp-httplib
   - libzip
   - zlib
   # Tests and benchmarks
