@@ -74,8 +74,6 @@ def _mask_index(x, mask, start_axis):
     if not -x.ndim <= start_axis <= x.ndim:
         raise np.exceptions.AxisError(start_axis, x.ndim)
     leading = start_axis + x.ndim if start_axis < 0 else start_axis
-    if mask.shape != x.shape[leading : leading + mask.ndim]:
-        raise IndexError  # NumPy lets an empty mask have any shape.
     return (slice(None),) * leading + (mask,)
 
 
@@ -101,11 +99,13 @@ def masked_select_grad(grad, mask, x_shape, start_axis=None, vmap_axes=()):
     return total.astype(grad.dtype).reshape(x_shape)
 
 
+def _unwrapped(item):
+    """NumPy wraps a huge uint64 to a negative index. To tensift it is out of range."""
+    return np.minimum(item, 2**62) if getattr(item, "dtype", bool) == np.uint64 else item
+
+
 def getitem(x, index):
-    for item in index if isinstance(index, tuple) else (index,):
-        if getattr(item, "dtype", None) == np.uint64 and np.any(item >= 2**63):
-            raise IndexError  # NumPy wraps it to a negative index.
-    return np.asarray(x[index])
+    return np.asarray(x[tuple(map(_unwrapped, index if isinstance(index, tuple) else (index,)))])
 
 
 def setitem(x, index, value):

@@ -69,6 +69,9 @@ RESULTS = [
     ("getitem", (ar(4), s[:0]), []),
     ("getitem", (ar(4), s[:]), ar(4)),
     ("getitem", (ar(4), []), []),
+    # To NumPy an empty mask fits any axis, and an index that is never used is never out of range.
+    ("masked_assign", (ar(2, 2), zeros(0, bool), 1), ar(2, 2)),
+    ("setitem", (ar(2, 2, 2), s[array([2**64 - 1], "uint64"), :, []], 1), ar(2, 2, 2)),
 ]
 
 # The operation, its arguments, the built-in exception, and what the message must name.

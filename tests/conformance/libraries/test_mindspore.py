@@ -30,7 +30,7 @@ def test_select(client):
     ("in_axes", "vmap_axes", "mask_shape"),
     [
         ((0,), (0,), (3, 4)),
-        ((0,), (0,), (4,)),
+        ((0,), (0,), (1, 4)),
         ((1,), (1,), (2, 1)),
         ((2,), (-1,), (2, 3)),
         ((0, 0), (0, 1), (4,)),
@@ -71,6 +71,13 @@ def test_setitem(client, index, value):
     expected = own(X)
     expected[own(index)] = own(value)
     assert_same(client.setitem(X, index, value), expected.asnumpy())
+
+
+def test_where_it_differs_on_purpose(client):
+    mask = np.array([True, False, False, True])
+    with pytest.raises(ValueError, match="broadcast"):
+        mindspore.vmap(select, (0, None))(Tensor(X), Tensor(mask))
+    assert_same(client.masked_select(X, mask, vmap_axes=0), X[..., mask].reshape(2, 6))
 
 
 def test_it_has_no_mask_for_each_example_either():
