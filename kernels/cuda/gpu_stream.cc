@@ -68,7 +68,7 @@ class GpuStream final : public Stream, private Allocator {
   absl::Status Wait() override {
     EndBatch();
     staging_.Finish();
-    const absl::Status failure = std::exchange(failure_, absl::OkStatus());
+    absl::Status failure = std::exchange(failure_, absl::OkStatus());
     RETURN_IF_ERROR(device_.health());
     return failure;
   }
