@@ -23,6 +23,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::ForGpu(int ordinal,
                                                        std::unique_ptr<kernels::Gpu> gpu,
                                                        const Size& size) {
   std::unique_ptr<Device> device(new Device(absl::StrCat("cuda:", ordinal), std::move(gpu), size));
+  if (!device->health().ok()) return device;  // It keeps its number, and takes no request.
   ASSIGN_OR_RETURN(device->export_stream_, device->gpu_->NewStream());
   for (int worker = 0; worker <= size.workers; ++worker) {  // One more for the express worker.
     ASSIGN_OR_RETURN(device->streams_.emplace_back(), device->gpu_->NewStream());

@@ -7,7 +7,8 @@ tensift_test(gpu_stream_test SOURCES gpu_stream_test.cc lowering_test.cc
 
 add_library(tensift_gpu_suite OBJECT stream_test.cc)
 target_link_libraries(tensift_gpu_suite PUBLIC tensift_kernels GTest::gmock)
-set(suites tensift_gpu_suite tensift_kernel_suite)
+set(suites tensift_gpu_suite tensift_kernel_suite tensift_operation_suite
+           tensift_operations_on_stream)
 
 # The shared suites, on the kernels as built for the host.
 tensift_test(gpu_double_test PREFIX double. SOURCES double_backend.cc large_test.cc

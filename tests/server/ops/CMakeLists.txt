@@ -11,5 +11,9 @@ add_library(tensift_operation_suite OBJECT
 )
 target_link_libraries(tensift_operation_suite PUBLIC tensift_ops tensift_text GTest::gmock)
 
+# How the suite runs a program, unless it is sent to a server.
+add_library(tensift_operations_on_stream OBJECT on_stream.cc)
+target_link_libraries(tensift_operations_on_stream PUBLIC tensift_ops GTest::gmock)
+
 tensift_test(cpu_operations_test PREFIX cpu.
-  LIBRARIES tensift_operation_suite tensift_cpu_test_backend)
+  LIBRARIES tensift_operation_suite tensift_operations_on_stream tensift_cpu_test_backend)

@@ -4,11 +4,9 @@
 #include <cstring>
 #include <utility>
 
-#include "server/ops/execute.h"
 #include "server/ops/rehearse.h"
 #include "tensor/text/literal.h"
 #include "tensor/text/print.h"
-#include "tests/kernels/backend.h"
 
 namespace tensift {
 
@@ -19,16 +17,6 @@ void PrintTo(const Tensor& tensor, std::ostream* out) {
 
 namespace ops {
 namespace {
-
-class JunkAllocator : public Allocator {
- public:
-  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
-    if (bytes > int64_t{1} << 30) return Error(kMemoryLimit, "too much for a test");
-    ASSIGN_OR_RETURN(Buffer buffer, Heap().Allocate(bytes));
-    std::memset(buffer.data(), 0xA5, bytes);
-    return buffer;
-  }
-};
 
 absl::Span<const std::byte> BytesOf(const Tensor& tensor) {
   return {tensor.buffer.data(), static_cast<size_t>(tensor.byte_size())};
@@ -88,11 +76,6 @@ testing::Matcher<const Result&> Is(const char* literal, DType dtype) {
   return Is(Array(literal, dtype));
 }
 
-void OperationTest::SetUp() {
-  stream_ = NewTestStream();
-  if (stream_ == nullptr) GTEST_SKIP() << "this machine has no such device";
-}
-
 Ref OperationTest::In(const Arg& tensor) {
   const std::string name = absl::StrCat("input", inputs_.size());
   inputs_[name] = std::get<Tensor>(tensor.value);
@@ -123,12 +106,6 @@ Result OperationTest::Run(const Operation& operation) {
       Rehearse(program, {}, [](int64_t bytes) { return bytes; }).status();
   if (!rehearsed.ok()) EXPECT_EQ(rehearsed, result.status());
   return result;
-}
-
-absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
-  JunkAllocator host;
-  Context context(*stream_, host, stream_->device_memory() ? *stream_->device_memory() : host);
-  return ops::Execute(std::move(program), context);
 }
 
 }  // namespace ops

@@ -7,3 +7,6 @@ tensift_test(runtime_test
     residents_test.cc
     workers_test.cc
   LIBRARIES tensift_runtime)
+
+tensift_test(gpu_workers_test SOURCES gpu_workers_test.cc
+  LIBRARIES tensift_runtime tensift_gpu_double tensift_gpu_stream)

@@ -1,0 +1,28 @@
+// Runs the operation suite's programs on $TENSIFT_TEST_DEVICE of the server at
+// $TENSIFT_TEST_SERVER.
+#include <cstdlib>
+#include <utility>
+
+#include "client/cpp/client.h"
+#include "tests/server/ops/operation_test.h"
+
+namespace tensift::ops {
+namespace {
+
+const char* const kAddress = std::getenv("TENSIFT_TEST_SERVER");
+const char* const kDevice = std::getenv("TENSIFT_TEST_DEVICE");
+
+}  // namespace
+
+void OperationTest::SetUp() {
+  ASSERT_TRUE(kAddress && kDevice) << "set TENSIFT_TEST_SERVER and TENSIFT_TEST_DEVICE";
+}
+
+absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
+  static const Client client = Client::Create({.address = kAddress, .device = kDevice}).value();
+  ASSIGN_OR_RETURN(Reply reply, client.Run(std::move(program)));
+  EXPECT_THAT(reply.stats.device, testing::StartsWith(kDevice));
+  return std::move(reply.outputs);
+}
+
+}  // namespace tensift::ops
