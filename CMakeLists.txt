@@ -12,6 +12,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Abseil and the standard library cost a file four seconds, and its own code about one. So a target's
 # files compile in batches, and two files of one target cannot give one private name two meanings.
+set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 

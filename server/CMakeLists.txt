@@ -1,4 +1,3 @@
-set(CMAKE_UNITY_BUILD ON)
 add_subdirectory(ops)
 add_subdirectory(store)
 add_subdirectory(runtime)
@@ -6,6 +5,7 @@ if(TENSIFT_SANITIZE)
   return()
 endif()
 
+add_subdirectory(monitor)
 add_subdirectory(rpc)
 
 find_package(CLI11 CONFIG REQUIRED)
@@ -13,7 +13,8 @@ find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
 add_executable(tensiftd flags.cc main.cc)
 # gRPC allocates and frees large slices all the time, which glibc's malloc maps afresh.
 target_link_libraries(tensiftd PRIVATE
-  tensift_rpc tensift_gpu tensift_text absl::log_initialize absl::time CLI11::CLI11
+  tensift_rpc tensift_gpu tensift_text absl::log_globals absl::log_initialize absl::log_sink absl::log_sink_registry
+  absl::time CLI11::CLI11
   -Wl,--push-state,--no-as-needed ${TCMALLOC_LIBRARY} -Wl,--pop-state)
 # It runs once, and CLI11 is slow to optimise.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "server/runtime/machine.h"
+#include "tensor/text/address.h"
 #include "tensor/text/size.h"
 
 namespace tensift {
@@ -33,10 +34,14 @@ class Section {
       }
     };
     app_.add_option_function<std::string>("--" + name, apply, help)
-        ->envname("TENSIFT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}})))
+        ->envname(Variable(name))
         ->type_name(type)
         ->default_str(fallback)
         ->group(title_);
+  }
+
+  void Switch(const std::string& name, bool& value, const std::string& help) {
+    app_.add_flag("--" + name, value, help)->envname(Variable(name))->group(title_);
   }
 
   void Path(const std::string& name, const std::string& type, std::filesystem::path& path,
@@ -59,12 +64,8 @@ class Section {
   void Address(const std::string& name, std::string& value, const std::string& help) {
     Add(name, "ADDRESS", value, help, [&value](const std::string& text) {
       value = text;
-      const size_t colon = text.rfind(':');
-      uint32_t port = 0;
-      const bool good = text.starts_with("unix:")
-                            ? text != "unix:"
-                            : colon != 0 && colon != std::string::npos &&
-                                  absl::SimpleAtoi(text.substr(colon + 1), &port) && port < 65536;
+      const bool good = text.starts_with(rpc::kUnixScheme) ? text != rpc::kUnixScheme
+                                                           : ParseHostPort(text).has_value();
       return good ? "" : "HOST:PORT, such as 127.0.0.1:50051, or unix:PATH";
     });
   }
@@ -104,6 +105,10 @@ class Section {
   }
 
  private:
+  static std::string Variable(const std::string& name) {
+    return "TENSIFT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
+  }
+
   CLI::App& app_;
   const std::string title_;
 };
@@ -116,7 +121,30 @@ void AddServing(Section flags, Settings& settings) {
                "auto uses a GPU where one pays; cuda needs one, and prefers it.");
   flags.Count("workers", settings.engine.workers, 1024, "CPU threads that run requests.");
   flags.Count("gpu-streams", settings.engine.gpu_streams, 64, "Worker streams on each GPU.");
-  flags.Time("grace-period", settings.grace_period, "How long calls may run on after SIGTERM.");
+  flags.Time("drain-delay", settings.drain_delay,
+             "How long to go on taking calls after SIGTERM. 5s unless --listen is loopback.");
+  flags.Time("grace-period", settings.grace_period, "How long calls may run on after that.");
+  flags.Time("max-connection-age", settings.rpc.max_connection_age,
+             "When clients must reconnect, so that new replicas get traffic. 0 means never.");
+}
+
+void AddAccess(Section flags, rpc::Options& rpc) {
+  flags.Path("token-file", "FILE", rpc.token_file,
+             "One bearer token a line: TOKEN [read-only] [namespaces=A,B]. SIGHUP reads it again.");
+  flags.Path("tls-cert", "FILE", rpc.tls_cert, "The server's PEM chain. Changes take effect live.");
+  flags.Path("tls-key", "FILE", rpc.tls_key, "Its PEM key.");
+  flags.Path("tls-client-ca", "FILE", rpc.tls_client_ca,
+             "Let in only clients with a certificate from one of these PEM authorities.");
+  flags.Switch("allow-anonymous", rpc.allow_anonymous,
+               "Listen beyond loopback with neither tokens nor client certificates.");
+}
+
+void AddMonitoring(Section flags, Settings& settings) {
+  flags.Address("admin-listen", settings.admin_listen,
+                "HOST:PORT for /metrics, /livez and /readyz, over plain HTTP.");
+  flags.Choice("log-format", settings.log.format, {"text", "json"}, "The form of each line.");
+  flags.Choice("log-requests", settings.log.requests, {"all", "failed", "none"},
+               "Which calls get a line.");
 }
 
 void AddMemory(Section flags, Settings& settings) {
@@ -140,11 +168,14 @@ void AddLimits(Section flags, Settings& settings) {
   flags.Count("max-operands", rpc.limits.max_operands, 2048,
               "Inputs, and also outputs, in one request.");
   flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
+  flags.Count("max-connections", rpc.max_connections, 1 << 20, "Open connections.");
+  flags.Count("max-streams", rpc.max_streams, 1 << 20, "Calls on one connection.");
   flags.Count("max-calls", rpc.max_calls, 1 << 20, "Calls in progress or waiting, in all.");
   flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
              "Memory for requests that have been read and not yet admitted.");
-  flags.Size("window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
-             "How much each call may send ahead. Raise it for links with long round trips.");
+  flags.Size(
+      "window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
+      "How much each call may send ahead. By default it grows with --memory-limit, to 1 MiB.");
   flags.Time("queue-timeout", rpc.queue_timeout, "How long a request may wait for memory.");
   flags.Time("stall-timeout", rpc.stall_timeout, "How long a caller may send or read nothing.");
   flags.Size("min-transfer-rate", rpc.min_transfer_rate, 1, kGiB,
@@ -165,6 +196,8 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
       "  tensiftd --memory-limit 8GiB --data-dir ./saved\n"
       "  TENSIFT_LISTEN=unix:/tmp/tensift.sock tensiftd");
   AddServing({app, "Serving"}, settings);
+  AddAccess({app, "Access"}, settings.rpc);
+  AddMonitoring({app, "Monitoring"}, settings);
   AddMemory({app, "Memory and resident tensors"}, settings);
   AddLimits({app, "Limits"}, settings);
   try {
@@ -173,6 +206,14 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
   settings.engine.queue_timeout = settings.rpc.queue_timeout;
+  if (app.count("--drain-delay") == 0 && !rpc::IsLocal(settings.rpc.listen)) {
+    settings.drain_delay = std::chrono::seconds(5);
+  }
+  // Each call that waits can buffer one window outside the budget. All together get an eighth more.
+  if (app.count("--window-size") == 0) {
+    settings.rpc.window_bytes = std::clamp(
+        settings.engine.memory_limit / 8 / settings.rpc.max_calls, settings.rpc.window_bytes, kMiB);
+  }
   return settings;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "server/monitor/log.h"
 #include "server/rpc/options.h"
 #include "server/runtime/engine.h"
 
@@ -12,9 +13,12 @@ namespace tensift {
 struct Settings {
   runtime::EngineOptions engine;
   rpc::Options rpc;
+  monitor::LogOptions log;
+  std::string admin_listen;
   std::string device = "auto";
   std::filesystem::path data_dir;
   std::filesystem::path import_dir;
+  rpc::Options::Duration drain_delay{};
   rpc::Options::Duration grace_period = std::chrono::seconds(20);
 };
 

@@ -1,42 +1,83 @@
 #include <csignal>
 #include <iostream>
+#include <thread>
 #include <utility>
 
+#include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "absl/log/log_sink.h"
+#include "absl/log/log_sink_registry.h"
 #include "kernels/gpu.h"
 #include "server/flags.h"
+#include "server/monitor/admin.h"
 #include "server/rpc/server.h"
 #include "server/runtime/engine.h"
 
 namespace tensift {
 namespace {
 
-void Log(std::string_view message) { std::cerr << absl::StrCat("tensiftd: ", message, "\n"); }
+// Sends the warnings of gRPC and Protobuf, which callers can provoke, through our log.
+class LibrarySink : public absl::LogSink {
+ public:
+  explicit LibrarySink(monitor::Log& log) : log_(log) {
+    absl::InitializeLog();
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kWarning);
+    absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+    absl::AddLogSink(this);
+  }
+  ~LibrarySink() override { absl::RemoveLogSink(this); }
 
-absl::Status Serve(Settings settings) {
-  // Blocked before any thread starts, so that only sigwait sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  void Send(const absl::LogEntry& entry) override { log_.Warn(entry.text_message()); }
+
+ private:
+  monitor::Log& log_;
+};
+
+// Call before any thread starts, so that these reach only sigwait.
+sigset_t BlockSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // These would end the process where a failed write should do.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  return signals;
+}
 
-  if (settings.device != "cpu") settings.engine.gpus = kernels::OpenGpus();
-  settings.engine.prefer_gpu = settings.device == "cuda";
-  if (settings.engine.prefer_gpu) {
-    RETURN_IF_ERROR(Within("--device cuda", settings.engine.gpus.status()));
+absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings,
+                                                              monitor::Log& log) {
+  runtime::EngineOptions& options = settings.engine;
+  if (settings.device != "cpu") options.gpus = kernels::OpenGpus();
+  options.prefer_gpu = settings.device == "cuda";
+  if (options.prefer_gpu) RETURN_IF_ERROR(Within("--device cuda", options.gpus.status()));
+  options.warn = [&log](std::string_view message) { log.Warn(message); };
+  return runtime::Engine::Create(std::move(options));
+}
+
+absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
+  monitor::Metrics metrics;
+  ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
+  ASSIGN_OR_RETURN(const auto server, rpc::Server::Create(settings.rpc, *engine, log, metrics));
+  std::unique_ptr<monitor::Admin> admin;
+  if (!settings.admin_listen.empty()) {
+    ASSIGN_OR_RETURN(admin, monitor::Admin::Start(
+                                settings.admin_listen, [&] { return metrics.Scrape(*engine); },
+                                [&] { return server->ready(); }));
+    log.Info(absl::StrCat("admin on ", admin->address()));
   }
-  settings.engine.warn = Log;
-  ASSIGN_OR_RETURN(const auto engine, runtime::Engine::Create(std::move(settings.engine)));
   RETURN_IF_ERROR(engine->Load(settings.data_dir, settings.import_dir));
-  ASSIGN_OR_RETURN(const auto server, rpc::Server::Start(*engine, settings.rpc));
-  std::cout << "listening on " << server->address() << '\n' << std::flush;
+  ASSIGN_OR_RETURN(const std::string address, server->Listen());
+  std::cout << "listening on " << address << '\n' << std::flush;
 
-  int received = 0;
-  sigwait(&stop_signals, &received);
+  int signal = 0;
+  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) {
+    const absl::Status status = server->ReadTokens();
+    status.ok() ? log.Info("reloaded") : log.Warn(Within("kept the old tokens", status).message());
+  }
+  log.Info("stopping");
+  server->Drain();
+  if (signal == SIGTERM) std::this_thread::sleep_for(settings.drain_delay);
   server->Stop(settings.grace_period);
   return engine->SaveChanged();
 }
@@ -45,10 +86,14 @@ absl::Status Serve(Settings settings) {
 }  // namespace tensift
 
 int main(int argc, char** argv) {
-  absl::InitializeLog();  // gRPC's own warnings.
   auto parsed = tensift::ParseFlags(argc, argv);
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
-  const absl::Status status = tensift::Serve(std::get<tensift::Settings>(std::move(parsed)));
-  if (!status.ok()) tensift::Log(status.message());
+  auto& settings = std::get<tensift::Settings>(parsed);
+
+  const sigset_t signals = tensift::BlockSignals();
+  tensift::monitor::Log log(settings.log);
+  const tensift::LibrarySink sink(log);
+  const absl::Status status = tensift::Serve(settings, signals, log);
+  if (!status.ok()) log.Fail(status.message());
   return status.ok() ? 0 : 1;
 }

@@ -43,6 +43,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kNoDataDir, "NO_DATA_DIR", Code::kFailedPrecondition},
     {Reason::kDiskFull, "DISK_FULL", Code::kResourceExhausted},
     {Reason::kStorageFailed, "STORAGE_FAILED", Code::kInternal},
+    {Reason::kUnauthenticated, "UNAUTHENTICATED", Code::kUnauthenticated},
+    {Reason::kPermissionDenied, "PERMISSION_DENIED", Code::kPermissionDenied},
     {Reason::kCancelled, "CANCELLED", Code::kCancelled},
     {Reason::kDeadlineExceeded, "DEADLINE_EXCEEDED", Code::kDeadlineExceeded},
     {Reason::kInternal, "INTERNAL", Code::kInternal},

@@ -38,6 +38,8 @@ enum class Reason {
   kNoDataDir,
   kDiskFull,
   kStorageFailed,
+  kUnauthenticated,
+  kPermissionDenied,
   kCancelled,
   kDeadlineExceeded,
   kInternal,

@@ -11,6 +11,16 @@ PROGRAMS = Path(__file__).parent.parent / "build" / "bin"
 START_SECONDS = 60
 
 
+def fails_to_start(*flags):
+    """Returns the complaint of a tensiftd that must exit at once."""
+    listen = [] if "--listen" in flags else ["--listen", "127.0.0.1:0"]
+    command = [PROGRAMS / "tensiftd", *listen, *flags]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=START_SECONDS)
+    assert run.returncode != 0
+    assert not run.stdout
+    return run.stderr
+
+
 class Server:
     """A tensiftd on a free loopback port, unless the flags say where to listen."""
 
@@ -46,6 +56,9 @@ class Server:
     def peak_resident_bytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+
+    def threads(self):
+        return len(list(Path(f"/proc/{self.process.pid}/task").iterdir()))
 
     def stop(self):
         """Asks for a clean stop, and returns the exit code."""

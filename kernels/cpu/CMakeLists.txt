@@ -25,3 +25,5 @@ if(TENSIFT_SANITIZE)
   set_source_files_properties(${simd} PROPERTIES
     COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
 endif()
+# Highway includes each of these once for each target.
+set_source_files_properties(${simd} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,5 +1,6 @@
 find_package(protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 
 set(standard standard/health.pb.cc standard/health.pb.h standard/reflection.pb.cc
              standard/reflection.pb.h)
@@ -14,16 +15,20 @@ add_dependencies(tensift_generated tensift_generated_standard)
 
 add_library(tensift_rpc
   ${standard}
+  call.cc
   catalog.cc
+  credentials.cc
   execute.cc
   health.cc
   reactor.cc
   reflection.cc
   router.cc
   server.cc
+  tokens.cc
 )
 target_include_directories(tensift_rpc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tensift_rpc PUBLIC tensift_runtime PRIVATE tensift_proto gRPC::grpc++)
+target_link_libraries(tensift_rpc PUBLIC tensift_monitor tensift_runtime
+                      PRIVATE tensift_proto tensift_text gRPC::grpc++ OpenSSL::SSL)
 set_source_files_properties(${standard} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # In a batch every file is an included one, and GCC takes a coroutine's frame for a header's type.
 target_compile_options(tensift_rpc PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

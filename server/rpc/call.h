@@ -6,7 +6,9 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "server/monitor/record.h"
 #include "server/rpc/task.h"
+#include "server/rpc/tokens.h"
 
 namespace tensift::rpc {
 
@@ -20,6 +22,8 @@ class Call {
   // sent its last. The room is held until the next Read, LeaveIntake or the end of the call.
   virtual Await<absl::StatusOr<bool>> Read(Message& message) = 0;
   virtual void LeaveIntake() = 0;
+  // Whether a Read would have to wait for room.
+  virtual bool IntakeIsFull() const = 0;
 
   // The same for a handler that has reserved memory for the message itself.
   virtual Await<absl::StatusOr<bool>> ReadReserved(Message& message) = 0;
@@ -34,6 +38,12 @@ class Call {
 
   // Reads a message that must come.
   Task ReadRequest(Message& message);
+
+  // Notes the namespace for the log, and checks that the caller may do that to its tensors.
+  absl::Status Permit(const std::string& space, store::Access access);
+
+  Grant grant;
+  monitor::Record record;
 };
 
 }  // namespace tensift::rpc

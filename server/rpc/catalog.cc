@@ -20,10 +20,11 @@ std::string NamespaceOf(const Request& request) {
 // Serves a call that names one tensor and answers with its description. `act` takes the request,
 // the tensor's key, and a callback for that description.
 template <class Request, class Response, class Act>
-Task AboutOneTensor(Call& call, Act act) {
+Task AboutOneTensor(Call& call, store::Access access, Act act) {
   Request request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const store::Key key{NamespaceOf(request), request.name()};
+  CO_RETURN_IF_ERROR(call.Permit(key.space, access));
   CO_RETURN_IF_ERROR(store::CheckKey(key));
   const absl::StatusOr<Resident> resident = co_await Await<absl::StatusOr<Resident>>(
       [&](runtime::Engine::Answer then) { act(request, key, std::move(then)); });
@@ -52,7 +53,7 @@ Task ListTensors(Call& call, const Backend& backend) {
   v1::ListTensorsRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const std::string space = NamespaceOf(request);
-  CO_RETURN_IF_ERROR(store::CheckNamespace(space));
+  CO_RETURN_IF_ERROR(call.Permit(space, store::Access::kRead));
   if (request.page_size() < 0) {
     co_return Error(Reason::kInvalidValue, "page_size is ", request.page_size(),
                     "; it cannot be negative");
@@ -75,7 +76,8 @@ Task ListTensors(Call& call, const Backend& backend) {
 
 Task DescribeTensor(Call& call, const Backend& backend) {
   return AboutOneTensor<v1::DescribeTensorRequest, v1::DescribeTensorResponse>(
-      call, [&backend](const auto& /*request*/, const store::Key& key, auto then) {
+      call, store::Access::kRead,
+      [&backend](const auto& /*request*/, const store::Key& key, auto then) {
         const absl::StatusOr<store::Entry> entry = backend.engine.store().Find(key);
         entry.ok() ? then(store::Summarize(key.name, *entry)) : then(entry.status());
       });
@@ -83,7 +85,8 @@ Task DescribeTensor(Call& call, const Backend& backend) {
 
 Task DeleteTensor(Call& call, const Backend& backend) {
   return AboutOneTensor<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
-      call, [&backend](const auto& request, const store::Key& key, auto then) {
+      call, store::Access::kWrite,
+      [&backend](const auto& request, const store::Key& key, auto then) {
         std::optional<int64_t> if_version;
         if (request.has_if_version()) if_version = request.if_version();
         backend.engine.Delete(key, if_version, std::move(then));
@@ -92,7 +95,8 @@ Task DeleteTensor(Call& call, const Backend& backend) {
 
 Task SaveTensor(Call& call, const Backend& backend) {
   return AboutOneTensor<v1::SaveTensorRequest, v1::SaveTensorResponse>(
-      call, [&backend](const auto& /*request*/, const store::Key& key, auto then) {
+      call, store::Access::kWrite,
+      [&backend](const auto& /*request*/, const store::Key& key, auto then) {
         backend.engine.Save(key, std::move(then));
       });
 }

@@ -2,11 +2,13 @@
 
 #include <iterator>
 #include <memory>
+#include <ranges>
 #include <utility>
 
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
 #include "server/rpc/handlers.h"
+#include "server/store/transaction.h"
 
 namespace tensift::rpc {
 namespace {
@@ -16,6 +18,17 @@ using proto::Elements;
 // More than a reply's stats take, or its entry for one resident tensor or shape.
 constexpr int64_t kEntryBytes = kKiB;
 
+// What to call a program in the log and the metrics: its last computing step, or else its last.
+std::string_view MainOperation(const Program& program) {
+  for (const Step& step : std::views::reverse(program.steps)) {
+    if (!std::holds_alternative<op::Load>(step.operation) &&
+        !std::holds_alternative<op::Store>(step.operation)) {
+      return Name(step.operation);
+    }
+  }
+  return program.steps.empty() ? "echo" : Name(program.steps.back().operation);
+}
+
 class Exchange {
  public:
   Exchange(Call& call, const Backend& backend) : call_(call), backend_(backend) {}
@@ -24,10 +37,15 @@ class Exchange {
   Task Admit(const v1::ExecuteRequest& request, Elements elements) {
     absl::StatusOr<Program> program = proto::Decode(request, elements, backend_.limits);
     CO_RETURN_IF_ERROR(program.status());
+    call_.record.operation = MainOperation(*program);
+    for (const auto& [key, access] : store::NamesUsed(*program)) {
+      CO_RETURN_IF_ERROR(call_.Permit(key.space, access));
+    }
     absl::StatusOr<std::shared_ptr<runtime::Job>> planned =
         backend_.engine.Plan(*std::move(program));
     CO_RETURN_IF_ERROR(planned.status());
     job_ = *std::move(planned);
+    call_.record.stats.device = job_->device();
     call_.WhenCancelled([weak = std::weak_ptr(job_)] {
       if (const auto job = weak.lock()) job->Cancel();
     });
@@ -73,17 +91,29 @@ class Exchange {
     CO_RETURN_IF_ERROR(assembler_.Finish());
     const Encoding encoding = job_->program().encoding;
     const bool one_message = !streamed || encoding == Encoding::kLists;
+    // Bytes are sent from the outputs' own buffers, but lists need memory of their own.
+    const absl::StatusOr<Buffer> list_room =
+        encoding == Encoding::kLists ? job_->ReserveForLists() : Buffer();
+    CO_RETURN_IF_ERROR(list_room.status());
     absl::StatusOr<Reply> reply =
         co_await Await<absl::StatusOr<Reply>>([this, one_message](auto then) {
           job_->Run(one_message ? FitsOneMessage(job_->program()) : nullptr, std::move(then));
         });
     job_ = nullptr;
     CO_RETURN_IF_ERROR(reply.status());
+    call_.record.stats = reply->stats;
     if (!one_message) co_return co_await Stream(*reply);
 
     v1::ExecuteStreamResponse part;
     CO_RETURN_IF_ERROR(proto::Encode(*reply, encoding, *part.mutable_header()));
-    call_.WriteLast(streamed ? static_cast<const Call::Message&>(part) : part.header());
+    const Call::Message& message =
+        streamed ? static_cast<const Call::Message&>(part) : part.header();
+    if (encoding == Encoding::kLists) {
+      Await<absl::Status> written = call_.Write(message);
+      part = {};
+      co_return co_await written;
+    }
+    call_.WriteLast(message);
     co_return absl::OkStatus();
   }
 

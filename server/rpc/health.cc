@@ -58,8 +58,10 @@ void Health::Wake(const void* watcher) {
 }
 
 Task CheckHealth(Call& call, const Backend& backend) {
+  // Anyone may call this, so it neither waits nor piles up. In a crowd it answers for the whole
+  // server.
   HealthCheckRequest request;
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  if (!call.IntakeIsFull()) CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const HealthCheckResponse response = StatusOf(request, backend.health);
   if (response.status() == HealthCheckResponse::SERVICE_UNKNOWN) {
     co_return Error(Reason::kNotFound, "there is no service ", Quoted(request.service()));

@@ -17,6 +17,9 @@ namespace {
 // How long a caller may sit on room in the intake while others wait for some.
 constexpr std::chrono::seconds kCrowdedPatience(2);
 
+// How long an overloaded server asks a caller to stay away.
+constexpr std::chrono::milliseconds kRetryHint(250);
+
 // Clients fail in odd ways when a status takes more than a few KiB once it is percent-encoded.
 std::string Shortened(std::string_view message) {
   constexpr size_t kMaxBytes = 1500;
@@ -34,12 +37,6 @@ void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
 absl::Status Gone() { return Error(Reason::kCancelled, "the caller has gone away"); }
 
 }  // namespace
-
-Task Call::ReadRequest(Message& message) {
-  const absl::StatusOr<bool> came = co_await Read(message);
-  CO_RETURN_IF_ERROR(came.status());
-  co_return *came ? absl::OkStatus() : Error(Reason::kInvalidProgram, "the call sent no request");
-}
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
                  runtime::Budget& intake, std::function<void(Reactor&)> done)
@@ -93,6 +90,10 @@ Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
 
 void Reactor::LeaveIntake() { intake_.Release(intake_bytes_.exchange(0)); }
 
+bool Reactor::IntakeIsFull() const {
+  return intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
+}
+
 Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message) {
   return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
     BeginRead(message, std::move(then));
@@ -102,6 +103,7 @@ Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message) {
 Await<absl::Status> Reactor::Write(const Message& message) {
   Serialize(message, buffer_);
   written_bytes_ = static_cast<int64_t>(buffer_.Length());
+  record.sent_bytes += written_bytes_;
   return Await<absl::Status>([this](Callback<absl::Status> then) {
     after_write_ = std::move(then);
     const std::lock_guard lock(mutex_);
@@ -112,6 +114,7 @@ Await<absl::Status> Reactor::Write(const Message& message) {
 
 void Reactor::WriteLast(const Message& message) {
   Serialize(message, buffer_);
+  record.sent_bytes += static_cast<int64_t>(buffer_.Length());
   const std::lock_guard lock(mutex_);
   has_last_message_ = true;
 }
@@ -127,7 +130,9 @@ void Reactor::WhenCancelled(std::function<void()> hook) {
 }
 
 void Reactor::OnReadDone(bool ok) {
-  const absl::Status interruption = EndWait(ok ? static_cast<int64_t>(buffer_.Length()) : 0);
+  const int64_t bytes = ok ? static_cast<int64_t>(buffer_.Length()) : 0;
+  record.received_bytes += bytes;
+  const absl::Status interruption = EndWait(bytes);
   absl::StatusOr<bool> result = ok;
   if (!interruption.ok()) {
     result = interruption;
@@ -156,7 +161,12 @@ void Reactor::OnCancel() {
 void Reactor::OnDone() {
   const std::shared_ptr<Reactor> self = shared_from_this();
   buffer_.Clear();
-  EndWait(0).IgnoreError();
+  const absl::Status interruption = EndWait(0);
+  // A caller that left may look like one that sent too little, and a stalled one like one that
+  // left.
+  if (!interruption.ok() && (!record.status.ok() || has_last_message_))
+    record.status = interruption;
+  record.elapsed = Clock::now() - arrival_;
   done_(*this);
 }
 
@@ -206,6 +216,10 @@ void Reactor::BeginWait(Waiting waiting) {
 
 void Reactor::End(const absl::Status& status) {
   if (std::exchange(ended_, true)) return;
+  record.status = status;
+  if (ReasonOf(status) == Reason::kOverloaded) {
+    context_.AddTrailingMetadata("grpc-retry-pushback-ms", absl::StrCat(kRetryHint.count()));
+  }
   if (!status.ok()) {
     context_.AddTrailingMetadata(proto::kReasonTrailer, std::string(Name(ReasonOf(status))));
     Finish({static_cast<grpc::StatusCode>(status.code()), Shortened(status.message())});

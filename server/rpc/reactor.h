@@ -34,6 +34,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   Await<absl::StatusOr<bool>> Read(Message& message) override;
   void LeaveIntake() override;
+  bool IntakeIsFull() const override;
   Await<absl::StatusOr<bool>> ReadReserved(Message& message) override;
   Await<absl::Status> Write(const Message& message) override;
   void WriteLast(const Message& message) override;
@@ -60,6 +61,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   const Options& options_;
   runtime::Budget& intake_;
   const std::function<void(Reactor&)> done_;
+  const Clock::time_point arrival_ = Clock::now();
 
   // The handler's own, as it has one read or write in flight at most.
   grpc::ByteBuffer buffer_;

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
+#include <limits>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "tensor/error.h"
 
 namespace tensift::rpc {
 namespace {
 
-enum class Service { kTensor, kHealth, kReflection };
+// In the order of the lobbies. Only the last two answer without a token.
+enum class Service { kTensor, kReflection, kHealthCheck, kHealthWatch };
 
 struct Method {
   std::string_view path;
@@ -29,8 +31,8 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/DescribeTensor", Service::kTensor, DescribeTensor},
     {"/tensift.v1.TensorService/DeleteTensor", Service::kTensor, DeleteTensor},
     {"/tensift.v1.TensorService/SaveTensor", Service::kTensor, SaveTensor},
-    {"/grpc.health.v1.Health/Check", Service::kHealth, CheckHealth},
-    {"/grpc.health.v1.Health/Watch", Service::kHealth, WatchHealth},
+    {"/grpc.health.v1.Health/Check", Service::kHealthCheck, CheckHealth},
+    {"/grpc.health.v1.Health/Watch", Service::kHealthWatch, WatchHealth},
     {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Service::kReflection, Reflect},
     {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Service::kReflection,
      Reflect},
@@ -38,41 +40,93 @@ constexpr auto kMethods = std::to_array<Method>({
 
 Task Refuse(absl::Status status) { co_return status; }
 
+std::string_view Header(const grpc::GenericCallbackServerContext& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+// A W3C traceparent is VERSION-TRACE-PARENT-FLAGS, in hexadecimal.
+std::string_view TraceId(std::string_view traceparent) {
+  if (traceparent.size() < 55 || traceparent[2] != '-' || traceparent[35] != '-') return {};
+  const std::string_view id = traceparent.substr(3, 32);
+  return std::ranges::all_of(id, absl::ascii_isxdigit) ? id : "";
+}
+
+monitor::Record BeginRecord(const Method& method,
+                            const grpc::GenericCallbackServerContext& context) {
+  constexpr size_t kMaxIdBytes = 128;
+  const std::string_view name = method.path.substr(method.path.rfind('/') + 1);
+  return {.method = name,
+          .operation = name,
+          .request_id = std::string(Header(context, "x-request-id").substr(0, kMaxIdBytes)),
+          .trace_id = std::string(TraceId(Header(context, "traceparent"))),
+          .peer = context.peer()};
+}
+
 }  // namespace
 
-Router::Router(const Backend& backend, const Options& options)
+Router::Router(const Backend& backend, const Options& options, monitor::Log& log,
+               monitor::Metrics& metrics)
     : backend_(backend),
       options_(options),
-      tensor_intake_(std::max(options.intake_bytes, options.limits.max_message_bytes)),
-      health_intake_(2 * options.limits.max_message_bytes),
-      reflection_intake_(4 * options.limits.max_message_bytes),
+      log_(log),
+      metrics_(metrics),
+      lobbies_{{
+          {options.max_calls,
+           runtime::Budget(std::max(options.intake_bytes, options.limits.max_message_bytes))},
+          {64, runtime::Budget(4 * options.limits.max_message_bytes)},
+          // A health check never waits, so these need no bound.
+          {std::numeric_limits<int>::max(), runtime::Budget(2 * options.limits.max_message_bytes)},
+          {CeilDiv(options.max_calls, 4), runtime::Budget(options.limits.max_message_bytes)},
+      }},
       ticker_([this] { CheckProgress(); }) {}
+
+void Router::SetTokens(Tokens tokens) {
+  const std::lock_guard lock(mutex_);
+  tokens_ = std::make_shared<const Tokens>(std::move(tokens));
+}
 
 grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServerContext* context) {
   const auto* method = std::ranges::find(kMethods, context->method(), &Method::path);
   if (method == kMethods.end()) return CallbackGenericService::CreateReactor(context);
+  const bool is_health = method->service >= Service::kHealthCheck;
+  Lobby& lobby = lobbies_[static_cast<int>(method->service)];
 
-  const std::array intakes = {&tensor_intake_, &health_intake_, &reflection_intake_};
-  const auto reactor = std::make_shared<Reactor>(
-      *context, options_, *intakes[static_cast<int>(method->service)], [this](Reactor& done) {
-        const std::lock_guard lock(mutex_);
-        calls_.erase(&done);
-      });
-  std::unique_lock lock(mutex_);
-  const bool full = std::ssize(calls_) >= options_.max_calls;
-  calls_.emplace(reactor.get(), reactor);
-  lock.unlock();
-
-  reactor->Serve(full ? Refuse(Error(Reason::kOverloaded, "the server has its limit of ",
-                                     options_.max_calls, " calls; try again later"))
-                      : method->handler(*reactor, backend_));
+  absl::StatusOr<Grant> grant = is_health ? Grant() : Authenticate(*context);
+  if (grant.ok() && ++lobby.calls > lobby.max_calls) {
+    --lobby.calls;
+    grant = Error(Reason::kOverloaded, "the server has its limit of ", lobby.max_calls,
+                  " calls; try again later");
+  }
+  const auto done = [this, &lobby, is_health, counted = grant.ok()](Reactor& call) {
+    if (counted) --lobby.calls;
+    metrics_.EndCall(call.record);
+    if (!is_health) log_.Request(call.record);
+    const std::lock_guard lock(mutex_);
+    calls_.erase(&call);
+  };
+  const auto reactor = std::make_shared<Reactor>(*context, options_, lobby.intake, done);
+  reactor->record = BeginRecord(*method, *context);
+  if (grant.ok()) reactor->grant = *grant;
+  metrics_.BeginCall();
+  {
+    const std::lock_guard lock(mutex_);
+    calls_.emplace(reactor.get(), reactor);
+  }
+  reactor->Serve(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status()));
   return reactor.get();
 }
 
+absl::StatusOr<Grant> Router::Authenticate(const grpc::GenericCallbackServerContext& context) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Tokens> tokens = tokens_;
+  lock.unlock();
+  return tokens ? tokens->Authenticate(Header(context, "authorization")) : Grant();
+}
+
 void Router::CheckProgress() {
-  for (runtime::Budget* intake : {&tensor_intake_, &health_intake_, &reflection_intake_}) {
-    intake->Sweep();
-  }
+  for (Lobby& lobby : lobbies_) lobby.intake.Sweep();
   std::vector<std::shared_ptr<Reactor>> calls;
   {
     const std::lock_guard lock(mutex_);

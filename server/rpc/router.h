@@ -1,37 +1,53 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "grpcpp/generic/callback_generic_service.h"
+#include "server/monitor/log.h"
+#include "server/monitor/metrics.h"
 #include "server/rpc/handlers.h"
 #include "server/rpc/options.h"
 #include "server/rpc/reactor.h"
+#include "server/rpc/tokens.h"
 #include "server/runtime/ticker.h"
 
 namespace tensift::rpc {
 
-// Meets every call before a byte of it is read, hands it to its handler, and watches it for stalls.
+// Meets every call before a byte of it is read: checks its token, counts it, and hands it to its
+// handler. Then watches it for stalls, and records how it ended.
 class Router : public grpc::CallbackGenericService {
  public:
-  Router(const Backend& backend, const Options& options);
+  Router(const Backend& backend, const Options& options, monitor::Log& log,
+         monitor::Metrics& metrics);
+
+  // Calls that begin from now on need one of these. Until this is called, they need none.
+  void SetTokens(Tokens tokens);
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;
 
  private:
+  // Each service has its own, so that a crowd at one shuts nobody out of another.
+  struct Lobby {
+    const int64_t max_calls;
+    runtime::Budget intake;
+    std::atomic<int> calls = 0;
+  };
+
+  absl::StatusOr<Grant> Authenticate(const grpc::GenericCallbackServerContext& context);
   void CheckProgress();
 
   const Backend backend_;
   const Options& options_;
-
-  // Each service reads through its own intake, so that a crowd at one shuts nobody out of another.
-  runtime::Budget tensor_intake_;
-  runtime::Budget health_intake_;
-  runtime::Budget reflection_intake_;
+  monitor::Log& log_;
+  monitor::Metrics& metrics_;
+  std::array<Lobby, 4> lobbies_;
 
   std::mutex mutex_;
+  std::shared_ptr<const Tokens> tokens_;                      // Guarded by mutex_.
   std::map<const Reactor*, std::shared_ptr<Reactor>> calls_;  // Guarded by mutex_.
 
   runtime::Ticker ticker_;

@@ -10,13 +10,15 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "server/rpc/credentials.h"
 #include "server/rpc/router.h"
 #include "tensor/files/descriptor.h"
+#include "tensor/text/address.h"
 
 namespace tensift::rpc {
 namespace {
 
-constexpr std::string_view kUnixScheme = "unix:";
+int Millis(Options::Duration time) { return static_cast<int>(time / std::chrono::milliseconds(1)); }
 
 void Configure(grpc::ServerBuilder& builder, const Options& options) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.max_message_bytes));
@@ -25,6 +27,16 @@ void Configure(grpc::ServerBuilder& builder, const Options& options) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
                              static_cast<int>(options.window_bytes));
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kChunkBytes));
+  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, options.max_streams);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
+  // Calls that are running on an old connection finish there, however long they take.
+  if (options.max_connection_age > Options::Duration::zero()) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, Millis(options.max_connection_age));
+  }
+  // By default gRPC drops a client that pings more than once in five minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   // Otherwise a second server shares the port, in silence.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A few KB can inflate to more than a hundred MiB before any limit sees it.
@@ -34,40 +46,51 @@ void Configure(grpc::ServerBuilder& builder, const Options& options) {
 
 class GrpcServer : public Server {
  public:
-  GrpcServer(runtime::Engine& engine, Options options)
-      : options_(std::move(options)), router_({engine, options_.limits, health_}, options_) {}
+  GrpcServer(Options options, runtime::Engine& engine, monitor::Log& log, monitor::Metrics& metrics,
+             std::shared_ptr<grpc::ServerCredentials> credentials)
+      : options_(std::move(options)),
+        credentials_(std::move(credentials)),
+        router_({engine, options_.limits, health_}, options_, log, metrics) {}
 
-  absl::Status Listen() {
-    address_ = options_.listen;
-    const bool is_unix = address_.starts_with(kUnixScheme);
+  absl::StatusOr<std::string> Listen() override {
+    const bool is_unix = options_.listen.starts_with(kUnixScheme);
     if (is_unix) RETURN_IF_ERROR(LockSocket());
 
     grpc::ServerBuilder builder;
     Configure(builder, options_);
     int port = 0;
-    builder.AddListeningPort(address_, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(options_.listen, credentials_, &port);
     builder.RegisterCallbackGenericService(&router_);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return CannotListen("it is in use, or is no address of this machine");
-    if (!is_unix) address_ = absl::StrCat(address_.substr(0, address_.rfind(':')), ":", port);
+    listening_ = true;
+    return is_unix ? options_.listen : Format(HostPort{ParseHostPort(options_.listen)->host, port});
+  }
+
+  absl::Status ReadTokens() override {
+    if (options_.token_file.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(Tokens tokens, Tokens::Read(options_.token_file));
+    router_.SetTokens(std::move(tokens));
     return absl::OkStatus();
   }
 
-  const std::string& address() const override { return address_; }
+  bool ready() const override { return listening_ && health_.serving(); }
+
+  void Drain() override { health_.StopServing(); }
 
   void Stop(Options::Duration grace) override {
-    health_.StopServing();
+    Drain();
     server_->Shutdown(std::chrono::system_clock::now() + grace);
   }
 
  private:
   absl::Status CannotListen(std::string_view why) const {
-    return Error(Reason::kInvalidValue, "cannot listen on ", Quoted(address_), ": ", why);
+    return Error(Reason::kInvalidValue, "cannot listen on ", Quoted(options_.listen), ": ", why);
   }
 
   // gRPC would take a socket from a live server.
   absl::Status LockSocket() {
-    const std::string path = absl::StrCat(address_.substr(kUnixScheme.size()), ".lock");
+    const std::string path = absl::StrCat(options_.listen.substr(kUnixScheme.size()), ".lock");
     socket_lock_.emplace(open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644));
     if (!socket_lock_->is_open()) return CannotListen(std::strerror(errno));
     if (flock(socket_lock_->get(), LOCK_EX | LOCK_NB) != 0) return CannotListen("it is in use");
@@ -75,18 +98,24 @@ class GrpcServer : public Server {
   }
 
   const Options options_;
+  const std::shared_ptr<grpc::ServerCredentials> credentials_;
   Health health_;
   Router router_;
-  std::string address_;
+  std::atomic<bool> listening_ = false;
   std::optional<Descriptor> socket_lock_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(runtime::Engine& engine, Options options) {
-  auto server = std::make_unique<GrpcServer>(engine, std::move(options));
-  RETURN_IF_ERROR(server->Listen());
+absl::StatusOr<std::unique_ptr<Server>> Server::Create(Options options, runtime::Engine& engine,
+                                                       monitor::Log& log,
+                                                       monitor::Metrics& metrics) {
+  RETURN_IF_ERROR(CheckExposure(options));
+  ASSIGN_OR_RETURN(auto credentials, MakeCredentials(options));
+  auto server = std::make_unique<GrpcServer>(std::move(options), engine, log, metrics,
+                                             std::move(credentials));
+  RETURN_IF_ERROR(server->ReadTokens());
   return server;
 }
 

@@ -13,9 +13,9 @@ constexpr int64_t kSmallBytes = 256 * kKiB;
 
 }  // namespace
 
-size_t Budget::waiting() const {
+int64_t Budget::waiting() const {
   const std::lock_guard lock(mutex_);
-  return waiters_.size();
+  return std::ssize(waiters_);
 }
 
 bool Budget::Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided) {

@@ -24,7 +24,7 @@ class Budget {
 
   int64_t limit() const { return limit_; }
   int64_t used() const { return used_; }
-  size_t waiting() const;
+  int64_t waiting() const;
 
   // Returns true if the bytes are reserved now. Otherwise the caller waits its turn, and `decided`
   // learns whether it got them, was withdrawn, or was still waiting after `patience`.

@@ -53,6 +53,7 @@ class Engine {
   // Checks a program whose inputs have no elements yet, and picks its device. Holds no memory.
   absl::StatusOr<std::shared_ptr<Job>> Plan(Program program);
 
+  const std::vector<std::unique_ptr<Device>>& devices() const { return devices_.all; }
   const store::Store& store() const { return store_; }
   void Save(store::Key key, Answer answer);
   void Delete(store::Key key, std::optional<int64_t> if_version, Answer answer);

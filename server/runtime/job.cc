@@ -57,6 +57,12 @@ void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> ad
   }
 }
 
+absl::StatusOr<Buffer> Job::ReserveForLists() {
+  // A float16 becomes a double, and a packed bool a byte.
+  const int64_t most = forecast_.complete ? 8 * forecast_.output_bytes : kMaxMessageBytes;
+  return account_->Allocate(std::min(most, kMaxMessageBytes));
+}
+
 void Job::Run(CheckOutputs check_outputs, Done done) {
   if (forecast_.answer) {
     account_.reset();

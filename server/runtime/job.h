@@ -44,6 +44,11 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   // Keep no handle to an input's buffer past Run, or steps will copy it instead of reusing it.
   const Program& program() const { return program_; }
 
+  const std::string& device() const { return device_.name(); }
+
+  // Holds as much of the budget as a reply in ENCODING_LISTS could take. Needs an admitted job.
+  absl::StatusOr<Buffer> ReserveForLists();
+
   void Run(CheckOutputs check_outputs, Done done);
 
   // Ends the job soon with kCancelled, unless it has begun to write a resident tensor. Any thread.

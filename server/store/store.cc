@@ -52,6 +52,11 @@ absl::Status CheckVersion(const Key& key, const Entry* entry, std::optional<int6
                entry ? absl::StrCat("has version ", entry->version) : "does not exist");
 }
 
+size_t Store::size() const {
+  const std::lock_guard lock(mutex_);
+  return entries_.size();
+}
+
 absl::StatusOr<Entry> Store::Find(const Key& key) const {
   RETURN_IF_ERROR(CheckKey(key));
   Entries found = FindAll(key.space, {key.name});

@@ -49,6 +49,7 @@ class Store {
   };
 
   Locks& locks() { return locks_; }
+  size_t size() const;
 
   // These three leave out expired tensors, and the elements of all: a stray handle to a buffer
   // would make the next write copy it.

@@ -13,7 +13,7 @@ namespace {
 using Entry = SafetensorsHeader::Entry;
 
 // The reference reader's limit.
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr uint64_t kMaxJsonBytes = 100'000'000;
 
 // In the order of kAllDTypes. The format has no complex128, which is written as pairs of F64.
 constexpr std::array<std::string_view, kAllDTypes.size()> kCodes = {
@@ -24,8 +24,8 @@ constexpr std::array<std::string_view, kAllDTypes.size()> kCodes = {
 std::string DTypeKey(std::string_view member) { return absl::StrCat("tensift.dtype.", member); }
 
 absl::Status CheckHeaderSize(uint64_t bytes) {
-  if (bytes <= kMaxHeaderBytes) return absl::OkStatus();
-  return BadFile("its header takes ", bytes, " bytes; the most is ", kMaxHeaderBytes);
+  if (bytes <= kMaxJsonBytes) return absl::OkStatus();
+  return BadFile("its header takes ", bytes, " bytes; the most is ", kMaxJsonBytes);
 }
 
 absl::Status CheckCoverage(const std::vector<Entry>& entries, int64_t data_bytes) {

@@ -37,7 +37,7 @@ int BaseOf(std::string_view word) {
 }
 
 // `word` without its base prefix and underscores; nothing if an underscore is misplaced.
-std::optional<std::string> Digits(std::string_view word, int base) {
+std::optional<std::string> WithoutUnderscores(std::string_view word, int base) {
   const auto is_digit = base == 16 ? absl::ascii_isxdigit : absl::ascii_isdigit;
   const size_t first = base == 10 ? 0 : 2;
   std::string digits;
@@ -73,7 +73,7 @@ absl::StatusOr<Scalar> ParseTerm(Scanner& scanner, bool negative) {
 
   const std::string word = absl::AsciiStrToLower(spelled);
   const int base = BaseOf(word);
-  std::string digits = Digits(word, base).value_or("");
+  std::string digits = WithoutUnderscores(word, base).value_or("");
   const char* end = digits.data() + digits.size();
   uint64_t magnitude = 0;
   const auto [stop, failure] = std::from_chars(digits.data(), end, magnitude, base);

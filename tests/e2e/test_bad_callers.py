@@ -1,8 +1,13 @@
 """Callers that leave, stall or crowd in. Each frees all that it held, and the others are served."""
 
 import contextlib
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import PIPE
 
 import grpc
 import numpy as np
@@ -86,8 +91,50 @@ def test_a_request_that_waits_too_long_is_refused(start_server):
     with Caller(server.address) as caller:
         holder = caller.open("ExecuteBidi", echo(40 * MIB))
         eventually(lambda: caller.memory_used() > 0)
-        assert caller.refused("ExecuteBidi", echo(40 * MIB))[1] == "OVERLOADED"
+        late = caller.open("ExecuteBidi", echo(40 * MIB))
+        assert refusal(late)[1] == "OVERLOADED"
+        assert int(dict(late.trailing_metadata())["grpc-retry-pushback-ms"]) > 0
         holder.cancel()
+
+
+def test_calls_past_the_limit_are_refused_and_health_still_answers(start_server):
+    server = start_server("--max-calls", "2")
+    with Caller(server.address) as caller:
+        calls = [caller.open("ExecuteBidi", echo(2)) for _ in range(3)]
+        eventually(lambda: any(call.done() for call in calls))
+        assert [refusal(call)[1] for call in calls if call.done()] == ["OVERLOADED"]
+        assert caller.call("Check", b"", service="grpc.health.v1.Health")
+
+
+def test_connections_past_the_limit_are_refused(start_server):
+    server = start_server("--max-connections", "1")
+    with Caller(server.address) as first, Caller(server.address) as second:
+        assert first.call("GetServerInfo", b"")
+        assert second.refused("GetServerInfo", b"")[0] == grpc.StatusCode.UNAVAILABLE
+
+
+@pytest.mark.parametrize("stage", ["waiting", "uploading", "downloading"])
+def test_a_killed_caller_frees_its_memory(patient, stage):
+    server, watcher = patient
+    script = """if True:
+        import sys
+        from tests.e2e.wire import MIB, Caller, chunk, echo
+        caller, stage = Caller(sys.argv[1]), sys.argv[2]
+        parts = [chunk("x", bytes(MIB))] * 40 + [None]
+        call = caller.open("ExecuteBidi", echo(40 * MIB), *parts[: 41 if stage == "downloading" else 1])
+        second = caller.open("ExecuteBidi", echo(40 * MIB)) if stage == "waiting" else None
+        next(call) if stage == "downloading" else caller.memory_used()
+        print(flush=True)
+        sys.stdin.read()
+    """
+    command = [sys.executable, "-c", script, server.address, stage]
+    with subprocess.Popen(
+        command, stdin=PIPE, stdout=PIPE, cwd=Path(__file__).parents[2]
+    ) as caller:
+        assert caller.stdout.readline()
+        eventually(lambda: watcher.memory_used() >= 40 * MIB)
+        caller.kill()
+    eventually(lambda: watcher.memory_used() == 0)
 
 
 @pytest.mark.parametrize("sent", [[], [echo(2 * MIB), PIECE]], ids=["nothing", "half"])
@@ -122,18 +169,21 @@ def test_silent_callers_do_not_hold_the_intake(patient):
         eventually(lambda: watcher.memory_used() == 0 and any(call.done() for call in silent))
 
 
-@pytest.mark.parametrize(
-    ("callers", "size"), [(128, 900_000), (32, 4 * MIB)], ids=["unary", "bidi"]
-)
-def test_overload_stays_inside_the_memory_limit(start_server, callers, size):
-    server = start_server("--memory-limit", "64MiB")
+@pytest.mark.parametrize("limit", [64 * MIB, pytest.param(256 * MIB, marks=pytest.mark.full)])
+@pytest.mark.parametrize("size", [1_000_000, 2 * MIB], ids=["one message", "chunks"])
+def test_eight_times_the_memory_limit_in_flight(start_server, limit, size, record_property):
+    server = start_server("--memory-limit", limit)
     x = np.arange(size, dtype=np.int32)
     mask = x % 2 == 0
+    callers = 8 * limit // x.nbytes
+    together = threading.Barrier(callers)
 
     def call(client):
+        together.wait()
         return np.array_equal(client.masked_select(x, mask), x[::2])
 
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(callers) as threads:
         clients = [stack.enter_context(tensift.Client(server.address)) for _ in range(8)]
-        assert all(threads.map(call, clients * (callers // 8)))
-    assert server.peak_resident_bytes() < 1.25 * 64 * MIB + 128 * MIB
+        assert all(threads.map(call, (clients[i % 8] for i in range(callers))))
+    record_property("peak_mib", server.peak_resident_bytes() // MIB)
+    assert server.peak_resident_bytes() < 1.25 * limit + 128 * MIB

@@ -1,24 +1,15 @@
 """Flags, addresses and stopping."""
 
 import os
-import subprocess
+import re
 
 import pytest
 
 import tensift
 from tests.e2e.wire import MIB, Caller, chunk, echo, eventually
-from tests.server_process import PROGRAMS
+from tests.server_process import fails_to_start
 
 SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
-
-
-def fails_to_start(*flags):
-    run = subprocess.run(
-        [PROGRAMS / "tensiftd", *flags], capture_output=True, text=True, timeout=60
-    )
-    assert run.returncode != 0
-    assert not run.stdout
-    return run.stderr
 
 
 @pytest.mark.parametrize(
@@ -84,3 +75,18 @@ def test_a_stop_cancels_what_outlasts_the_grace_period(start_server):
         eventually(lambda: caller.memory_used() > 0)
         assert server.stop() == 0
         assert call.exception() is not None
+
+
+def test_old_connections_are_replaced_and_their_calls_finish(start_server):
+    server = start_server("--max-connection-age", "200ms")
+    with Caller(server.address) as caller:
+        call = caller.open("ExecuteBidi", echo(2))
+
+        def has_reconnected():
+            caller.call("GetServerInfo", b"")
+            return len(set(re.findall(r"peer=(\S+)", server.log()))) > 2
+
+        eventually(has_reconnected)
+        call.send(chunk("x", b"ok"))
+        call.send(None)
+        assert list(call)[-1].endswith(b"ok")

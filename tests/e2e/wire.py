@@ -45,9 +45,13 @@ def eventually(condition, seconds=30):
 class Caller:
     """One connection, over which every method takes and yields serialised messages."""
 
-    def __init__(self, address):
+    def __init__(self, address, token=None, credentials=None):
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.http2.bdp_probe", 0)]
-        self.channel = grpc.insecure_channel(address, options)
+        if credentials:
+            self.channel = grpc.secure_channel(address, credentials, options)
+        else:
+            self.channel = grpc.insecure_channel(address, options)
+        self._headers = [("authorization", f"Bearer {token}")] if token else []
         self._outboxes = []
 
     def __enter__(self):
@@ -58,14 +62,14 @@ class Caller:
         for outbox in self._outboxes:
             outbox.put(None)
 
-    def open(self, method, *first, service="tensift.v1.TensorService", timeout=60):
+    def open(self, method, *first, service="tensift.v1.TensorService", timeout=60, headers=()):
         """Starts a call. Its `send` takes more messages, and None to close the sending side."""
         outbox = queue.SimpleQueue()
         self._outboxes.append(outbox)
         for request in first:
             outbox.put(request)
         stub = self.channel.stream_stream(f"/{service}/{method}")
-        call = stub(iter(outbox.get, None), timeout=timeout)
+        call = stub(iter(outbox.get, None), timeout=timeout, metadata=[*self._headers, *headers])
         call.send = outbox.put
         return call
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tensift::monitor {
+
+// /metrics, /livez and /readyz over plain HTTP, for scrapers and probes that cannot speak TLS.
+class Admin {
+ public:
+  // `address` is HOST:PORT. The functions are called on the admin's own threads.
+  static absl::StatusOr<std::unique_ptr<Admin>> Start(const std::string& address,
+                                                      std::function<std::string()> metrics,
+                                                      std::function<bool()> ready);
+  virtual ~Admin() = default;
+
+  // With the port filled in.
+  virtual const std::string& address() const = 0;
+};
+
+}  // namespace tensift::monitor

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "server/monitor/record.h"
+
+namespace tensift::monitor {
+
+struct LogOptions {
+  std::string format = "text";   // Or "json".
+  std::string requests = "all";  // Or "failed", or "none".
+};
+
+// Lines on standard error. Its own thread writes them, so a reader that has stopped blocks no call:
+// lines past a few MiB are dropped, and counted. Safe on any thread.
+class Log {
+ public:
+  explicit Log(LogOptions options);
+
+  void Info(std::string_view message) { Event("info", message); }
+  void Warn(std::string_view message) { Event("warning", message); }
+  void Fail(std::string_view message) { Event("error", message); }
+  void Request(const Record& record);
+
+ private:
+  void Event(std::string_view level, std::string_view message);
+  void Append(const std::string& line);
+  void Drain(const std::stop_token& stop);
+
+  const LogOptions options_;
+  std::mutex mutex_;
+  std::condition_variable_any appended_;
+  std::string pending_;  // Guarded by mutex_.
+  int64_t dropped_ = 0;  // Guarded by mutex_.
+  std::jthread writer_;
+};
+
+}  // namespace tensift::monitor

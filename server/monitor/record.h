@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "tensor/error.h"
+#include "tensor/program.h"
+
+namespace tensift::monitor {
+
+// What the log and the metrics learn about one call.
+struct Record {
+  // "OK", or the reason.
+  std::string_view outcome() const { return status.ok() ? "OK" : Name(ReasonOf(status)); }
+
+  // These two come from fixed lists, so they can label a metric.
+  std::string_view method;     // "ExecuteBidi"
+  std::string_view operation;  // The program's last computing step; else the method.
+
+  // The caller chose these.
+  std::string request_id;
+  std::string trace_id;
+  std::string space;
+
+  std::string peer;
+  absl::Status status;
+  Stats stats;  // The device is empty for a call that reached none.
+  std::chrono::nanoseconds elapsed{};
+  int64_t received_bytes = 0;
+  int64_t sent_bytes = 0;
+};
+
+}  // namespace tensift::monitor

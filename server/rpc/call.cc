@@ -1,0 +1,19 @@
+#include "server/rpc/call.h"
+
+#include "tensor/error.h"
+
+namespace tensift::rpc {
+
+Task Call::ReadRequest(Message& message) {
+  const absl::StatusOr<bool> came = co_await Read(message);
+  CO_RETURN_IF_ERROR(came.status());
+  co_return *came ? absl::OkStatus() : Error(Reason::kInvalidProgram, "the call sent no request");
+}
+
+absl::Status Call::Permit(const std::string& space, store::Access access) {
+  RETURN_IF_ERROR(store::CheckNamespace(space));
+  record.space = space;
+  return grant.Check(space, access);
+}
+
+}  // namespace tensift::rpc

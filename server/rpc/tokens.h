@@ -1,0 +1,50 @@
+// Bearer tokens, and what each allows. A file holds one a line, with optional words after it:
+//
+//   hV3x9Qk2   # Everything.
+//   Zp81mLwe read-only namespaces=lab,shared
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/store/locks.h"
+
+namespace tensift::rpc {
+
+struct Grant {
+  // Whether the holder may do that to resident tensors. Any holder may compute on what it sends.
+  absl::Status Check(const std::string& space, store::Access access) const;
+
+  bool read_only = false;
+  std::set<std::string> spaces;  // Empty means all.
+};
+
+class Tokens {
+ public:
+  // An error names the line, and repeats nothing from it, since that could be a token.
+  static absl::StatusOr<Tokens> Read(const std::filesystem::path& file);
+
+  // Takes the value of an `authorization` header. The time taken says nothing about any token.
+  absl::StatusOr<Grant> Authenticate(std::string_view header) const;
+
+ private:
+  using Digest = std::array<unsigned char, 32>;
+
+  struct Entry {
+    Digest digest;
+    Grant grant;
+    int line;
+  };
+
+  static Digest DigestOf(std::string_view token);
+  absl::Status Add(std::string_view text, int line);
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tensift::rpc

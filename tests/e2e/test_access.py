@@ -1,0 +1,207 @@
+"""Tokens, and the refusal to serve strangers by accident."""
+
+import signal
+
+import numpy as np
+import pytest
+
+import tensift
+from tests.e2e.wire import MIB, Caller, eventually, message, program
+from tests.server_process import Server, fails_to_start
+
+TOKENS = """\
+full-token
+reader-token read-only
+lab-token namespaces=lab
+other-token namespaces=other,default
+"""
+X = {"x": {"dtype": "DTYPE_BOOL", "shape": [1], "bools": [True]}}
+TRUE = {"scalar": {"bool_value": True}}
+
+# The fields of a step of each kind, and what it does to resident tensors.
+STEPS = {
+    "masked_select": ({"x": "x", "mask": "x"}, "compute"),
+    "masked_select_grad": ({"grad": "x", "mask": "x", "x_shape": [1]}, "compute"),
+    "masked_assign": ({"x": "x", "mask": "x", "value": TRUE}, "compute"),
+    "masked_fill": ({"x": "x", "mask": "x", "value": TRUE}, "compute"),
+    "masked_scatter": ({"x": "x", "mask": "x", "source": "x"}, "compute"),
+    "getitem": ({"x": "x"}, "compute"),
+    "setitem": ({"x": "x", "value": TRUE}, "compute"),
+    "reshape_like": ({"x": "x", "like": "x"}, "compute"),
+    "reshape": ({"x": "x"}, "compute"),
+    "where": ({"mask": "x", "a": TRUE, "b": TRUE}, "compute"),
+    "nonzero": ({"x": "x"}, "compute"),
+    "count_nonzero": ({"x": "x"}, "compute"),
+    "cast": ({"x": "x", "dtype": "DTYPE_INT8"}, "compute"),
+    "full": ({"value": TRUE}, "compute"),
+    "compare": ({"op": "OP_EQUAL", "a": TRUE, "b": TRUE}, "compute"),
+    "logical": ({"op": "OP_NOT", "a": TRUE}, "compute"),
+    "isnan": ({"x": "x"}, "compute"),
+    "isfinite": ({"x": "x"}, "compute"),
+    "arithmetic": ({"op": "OP_ABS", "a": TRUE}, "compute"),
+    "load": ({"name": "t"}, "read"),
+    "store": ({"name": "t", "value": "x"}, "write"),
+}
+OTHER_RPCS = {
+    "GetServerInfo": ({}, "compute"),
+    "ListTensors": ({"namespace": "lab"}, "read"),
+    "DescribeTensor": ({"namespace": "lab", "name": "t"}, "read"),
+    "SaveTensor": ({"namespace": "lab", "name": "t"}, "write"),
+    "DeleteTensor": ({"namespace": "lab", "name": "t"}, "write"),
+}
+STRANGER = dict.fromkeys(["compute", "read", "write"], "UNAUTHENTICATED")
+REFUSALS = {
+    None: STRANGER,
+    "full-toke": STRANGER,
+    "reader-token": {"write": "PERMISSION_DENIED"},
+    "other-token": {"read": "PERMISSION_DENIED", "write": "PERMISSION_DENIED"},
+    "lab-token": {},
+    "full-token": {},
+}
+
+
+def every_call():
+    for step, (fields, need) in STEPS.items():
+        request = {"inputs": X, "steps": [{step: fields}], "namespace": "lab"}
+        for method in ("Execute", "ExecuteStream"):
+            yield method, message("ExecuteRequest", **request).SerializeToString(), need
+        yield "ExecuteBidi", program(**request), need
+    for method, (fields, need) in OTHER_RPCS.items():
+        yield method, message(f"{method}Request", **fields).SerializeToString(), need
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guarded")
+    (folder / "tokens").write_text(TOKENS)
+    with Server("--token-file", folder / "tokens", "--data-dir", folder / "data") as server:
+        yield server
+
+
+def test_the_table_covers_the_protocol():
+    step = message("Step").DESCRIPTOR
+    assert set(STEPS) == {field.name for field in step.oneofs_by_name["operation"].fields}
+    service = step.file.pool.FindServiceByName("tensift.v1.TensorService")
+    assert {method for method, *_ in every_call()} == set(service.methods_by_name)
+
+
+@pytest.mark.parametrize("token", REFUSALS)
+def test_each_token_gets_what_it_may_and_no_more(guarded, token):
+    owner = tensift.Client(guarded.address, "full-token", "lab")
+    with owner, Caller(guarded.address, token) as caller:
+        for method, request, need in every_call():
+            owner.put("t", [1])
+            before = owner.describe("t")
+            if reason := REFUSALS[token].get(need):
+                assert caller.refused(method, request)[1] == reason, (method, request)
+                assert owner.describe("t") == before
+            else:
+                assert caller.call(method, request)
+    assert "-toke" not in guarded.log()
+
+
+def test_only_health_answers_without_a_token(guarded):
+    with Caller(guarded.address) as caller:
+        assert caller.call("Check", b"", service="grpc.health.v1.Health")
+        for version in ("v1", "v1alpha"):
+            service = f"grpc.reflection.{version}.ServerReflection"
+            assert (
+                caller.refused("ServerReflectionInfo", b"", service=service)[1] == "UNAUTHENTICATED"
+            )
+
+
+def test_strangers_hold_no_memory_and_no_threads(start_server, tmp_path):
+    (tmp_path / "tokens").write_text(TOKENS)
+    server = start_server("--token-file", tmp_path / "tokens", "--memory-limit", "256MiB")
+    health = "grpc.health.v1.Health"
+    with Caller(server.address) as caller, tensift.Client(server.address, "full-token") as client:
+        threads = server.threads()
+        body = bytes(3 * MIB)
+        calls = [caller.open("Execute", body) for _ in range(60)]
+        calls += [
+            caller.open(name, service=health) for name in ("Check", "Watch") for _ in range(60)
+        ]
+        assert caller.call("Check", b"", service=health)
+        assert client.masked_select([1], [True]).tolist() == [1]
+        assert server.threads() < threads + 10
+    assert server.peak_resident_bytes() < 96 * MIB
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"secret read-only",
+        b"secret read-only\r\n",
+        b"\xef\xbb\xbfsecret read-only\n",
+        b"\n\n# For the dashboard.\n  secret \t read-only  # caf\xe9\n\n",
+    ],
+)
+def test_a_token_file_as_people_save_it(start_server, tmp_path, text):
+    (tmp_path / "tokens").write_bytes(text)
+    with tensift.Client(
+        start_server("--token-file", tmp_path / "tokens").address, "secret"
+    ) as client:
+        assert not client.list()
+        with pytest.raises(tensift.Error, match="read-only"):
+            client.put("t", [1])
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (b"# Nobody yet.\n", "holds no token"),
+        (b"a\nBearer secret\n", "line 2: only read-only"),
+        (b"secret readonly\n", "line 1: only read-only"),
+        (b"secret namespaces=a, b\n", "line 1: namespaces="),
+        (b"secret\nread-only\n", "line 2: the token must come first"),
+        (b'"secret"\n', "line 1: a token holds only"),
+        (b"secret\n\nsecret read-only\n", "line 3: line 1 has the same token"),
+        ("secret\r\n".encode("utf-16"), "line 1: save the file as UTF-8"),
+    ],
+)
+def test_a_mistake_in_a_token_file_names_the_line(tmp_path, text, complaint):
+    (tmp_path / "tokens").write_bytes(text)
+    errors = fails_to_start("--token-file", tmp_path / "tokens")
+    assert complaint in errors
+    assert "secret" not in errors
+
+
+def test_sighup_rotates_tokens(start_server, tmp_path):
+    file = tmp_path / "tokens"
+    file.write_text("old")
+    server = start_server("--token-file", file)
+    with Caller(server.address, "old") as old, Caller(server.address, "new") as new:
+        file.write_text("new oops")
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "kept the old tokens" in server.log())
+        assert old.call("GetServerInfo", b"")
+        file.write_text("new")
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "reloaded" in server.log())
+        assert new.call("GetServerInfo", b"")
+        assert old.refused("GetServerInfo", b"")[1] == "UNAUTHENTICATED"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])
+def test_an_open_address_needs_a_decision(host):
+    # The missing folder keeps even a broken check from listening.
+    errors = fails_to_start("--listen", f"{host}:0", "--import-dir", "/no/such/folder")
+    assert "--allow-anonymous" in errors
+
+
+def test_allow_anonymous_is_that_decision():
+    flags = "--listen", "0.0.0.0:0", "--allow-anonymous", "--import-dir", "/no/such/folder"
+    assert "--import-dir" in fails_to_start(*flags)
+
+
+def test_a_reply_holds_nothing_of_an_earlier_request(start_server):
+    size = MIB + 3
+    with tensift.Client(start_server().address) as client:
+        for _ in range(2):
+            secret = np.full(size, 0xFF, np.uint8)
+            for sent in (secret, secret[: size // 8 + 1]):
+                client.masked_select(sent, sent > 0)
+            nothing = np.zeros(size, bool)
+            assert not client.masked_select_grad(np.zeros(0, np.uint8), nothing, [size]).any()
+            assert not client.full([size], 0, np.uint8).any()
+            assert not (client.lazy(nothing) & True).numpy().any()
