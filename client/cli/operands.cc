@@ -82,7 +82,9 @@ absl::StatusOr<Expr> Operands::Read(std::string_view text) {
 
 absl::StatusOr<Index<Expr>> Operands::ReadIndex(std::string_view text) {
   if (!IsFile(text)) {
-    return ParseIndex(text, std::bind_front(&Operands::ReadFileInExpression, this));
+    absl::StatusOr<Index<Expr>> index =
+        ParseIndex(text, std::bind_front(&Operands::ReadFileInExpression, this));
+    if (index.ok() || !Exists(text)) return index;
   }
   ASSIGN_OR_RETURN(const Expr array, ReadFile(text));
   return Index<Expr>{array};

@@ -1,0 +1,84 @@
+"""put, ls, rm, save, and @name as an operand."""
+
+import re
+
+import numpy as np
+
+
+def version(summary):
+    return re.fullmatch(r".*, version (\d+)", summary)[1]
+
+
+def test_filters_and_patches_on_the_server(cli):
+    points = np.random.default_rng(0).random((50, 3), np.float32)
+    np.save("points.npy", points)
+    assert cli("put", "points", "points.npy").startswith("points: float32 (50, 3), version ")
+    assert cli("get", "@points", "@points[:, 2] > 0.5") == str(points[points[:, 2] > 0.5])
+
+    cli("set", "@points", "1", "@points[1] * (1 / 3)")
+    points[1] *= 1 / 3
+    cli("assign", "@points", "(@points > 0.2) & ~(abs(@points) >= 0.4)", "-1", "-o", "copy.npy")
+    points[(points > 0.2) & ~(abs(points) >= 0.4)] = -1
+    cli("get", "@points", "-o", "fetched.npy")
+    for file in ["copy.npy", "fetched.npy"]:
+        np.testing.assert_array_equal(np.load(file), points, strict=True)
+
+
+def test_only_a_write_to_the_name_itself_changes_it(cli):
+    cli("put", "t", "[1, 2]")
+    assert cli("set", "@t[::-1]", "0", "9") == "[9 1]"
+    assert cli("reshape", "@t", "2,1") == "[[1]\n [2]]"
+    assert cli("get", "@t") == "[1 2]"
+    cli("fill", "@t", "[True, False]", "7")
+    cli("scatter", "@t", "[False, True]", "[8]")
+    assert cli("get", "@t") == "[7 8]"
+
+
+def test_mask_operators_refuse_integers_that_numpy_would_take_bit_by_bit(cli):
+    cli("put", "flags", "[1, 2]")
+    cli("put", "mask", "[True, False]")
+    assert cli("get", "~@mask") == "[False  True]"
+    assert "work on masks, not on the bits" in cli.refusal(4, "get", "@mask & @flags")
+
+
+def test_conditional_writes(cli):
+    first = version(cli("put", "t", "[1]", "--if-absent"))
+    cli.refusal(7, "put", "t", "[2]", "--if-absent")
+    second = version(cli("set", "@t", "0", "3", "--if-version", first))
+    cli.refusal(7, "set", "@t", "0", "4", "--if-version", first)
+    cli.refusal(7, "rm", "t", "--if-version", first)
+    assert cli("get", "@t") == "[3]"
+    assert cli("rm", "@t", "--if-version", second) == f"deleted t: int64 (1,), version {second}"
+    assert '"t"' in cli.refusal(6, "get", "@t")
+    assert "resident" in cli.refusal(2, "set", "[1]", "0", "4", "--if-version", first)
+
+
+def test_lists_by_prefix_and_namespace(cli):
+    assert cli("ls") == ""
+    first = version(cli("put", "model/w", "[[1.5, 2]]", "--dtype", "float16", "--ttl", "1h"))
+    cli("put", "ls", "True")
+    header, row = (re.split(r"  +", line) for line in cli("ls", "model/").splitlines())
+    assert header == ["NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION", "SAVED", "TTL"]
+    assert row[:4] + row[5:7] == ["model/w", "float16", "(1, 2)", "4 B", first, "-"]
+    assert re.fullmatch(r"1h|59m\d+s", row[7])
+    assert [line.split()[0] for line in cli("ls").splitlines()] == ["NAME", "ls", "model/w"]
+    assert cli("ls", "--namespace", "elsewhere") == ""
+
+
+def test_names_with_operators_in_them(cli):
+    cli("put", "run-1/w", "[4]")
+    cli("put", "my points", "@run-1/w / 2")
+    assert cli("get", '@"my points" - 1') == "[1.]"
+    assert "put spaces around" in cli.refusal(6, "get", "@run-1/w/2")
+
+
+def test_a_saved_tensor_outlives_its_server(cli, start_server, tmp_path):
+    cli("put", "t", "[1]")
+    cli.refusal(10, "save", "t")
+
+    with start_server("--data-dir", tmp_path / "data") as first:
+        cli.env["TENSIFT_SERVER"] = first.address
+        summary = cli("put", "t", "[1, 2]")
+        assert cli("save", "t") == f"saved {summary}"
+    cli.env["TENSIFT_SERVER"] = start_server("--data-dir", tmp_path / "data").address
+    assert cli("get", "@t") == "[1 2]"
