@@ -22,6 +22,7 @@ dependencies:
   - cpp-httplib
   - libzip
   - zlib
+  - openssl
   # Tests and benchmarks
   - gtest
   - gmock
@@ -31,5 +32,6 @@ dependencies:
   - pip
   # Linters
   - clang-tools=22
+  - clang-22
   - clang-format=22
   - buf

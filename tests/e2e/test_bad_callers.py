@@ -120,8 +120,9 @@ def test_a_killed_caller_frees_its_memory(patient, stage):
         import sys
         from tests.e2e.wire import MIB, Caller, chunk, echo
         caller, stage = Caller(sys.argv[1]), sys.argv[2]
-        parts = [chunk("x", bytes(MIB))] * 40 + [None]
-        call = caller.open("ExecuteBidi", echo(40 * MIB), *parts[: 41 if stage == "downloading" else 1])
+        piece = chunk("x", bytes(MIB))
+        parts = [piece] * 40 + [None] if stage == "downloading" else [piece]
+        call = caller.open("ExecuteBidi", echo(40 * MIB), *parts)
         second = caller.open("ExecuteBidi", echo(40 * MIB)) if stage == "waiting" else None
         next(call) if stage == "downloading" else caller.memory_used()
         print(flush=True)
