@@ -31,7 +31,8 @@ void SumAcross(const T* x, Terms terms, int64_t count, Sum* out) {
 
 template <class Sum, class T>
 Sum SumAlong(const T* x, Terms terms, bool contiguous) {
-  Sum sum = 0;
+  // A block's count of bools fits narrow lanes, of which a vector has more.
+  std::conditional_t<sizeof(T) == 1, uint16_t, Sum> sum = 0;
   if (std::is_integral_v<T> && contiguous) {  // Integers add up alike in any order.
     const T* run = x + terms[0];
 #pragma omp simd reduction(+ : sum)
@@ -54,15 +55,19 @@ void SumAll(const SumBlocks& sum, Pieces& pieces) {
   pieces.Split(CeilDiv(length, kSumBlock) * sums, step, [&](int64_t begin, int64_t end) {
     Sum* out = static_cast<Sum*>(sum.out) + begin;
     int64_t offsets[kSumBlock];
+    ListOffsets(summed, 0, std::min(kSumBlock, length), offsets);
     while (begin < end) {
       const int64_t first_term = begin / sums * kSumBlock;
       const Terms terms(offsets, std::min(kSumBlock, length - first_term));
-      ListOffsets(summed, first_term, std::ssize(terms), offsets);
+      // Along one axis, every block has the first one's offsets, shifted.
+      const bool one_axis = summed.axes.size() == 1;
+      if (!one_axis) ListOffsets(summed, first_term, std::ssize(terms), offsets);
+      const int64_t shift = one_axis ? first_term * summed.axes[0].stride : 0;
       const int64_t count = std::min(sums - begin % sums, end - begin);
       ForEachBlock(kept, begin % sums, count, [&](const Block& block) {
         const auto [size, stride] = block.columns;
         for (int64_t row = 0; row < block.rows.size; ++row, out += size) {
-          const T* x = static_cast<const T*>(sum.x) + block.offset + row * block.rows.stride;
+          const T* x = static_cast<const T*>(sum.x) + (shift + block.offset + row * block.rows.stride);
           if (stride == 1 && size >= kVectorSums) {
             SumAcross(x, terms, size, out);
             continue;
