@@ -67,7 +67,8 @@ void SumAll(const SumBlocks& sum, Pieces& pieces) {
       ForEachBlock(kept, begin % sums, count, [&](const Block& block) {
         const auto [size, stride] = block.columns;
         for (int64_t row = 0; row < block.rows.size; ++row, out += size) {
-          const T* x = static_cast<const T*>(sum.x) + (shift + block.offset + row * block.rows.stride);
+          const T* x =
+              static_cast<const T*>(sum.x) + (shift + block.offset + row * block.rows.stride);
           if (stride == 1 && size >= kVectorSums) {
             SumAcross(x, terms, size, out);
             continue;

@@ -11,3 +11,5 @@ function(bench_worker name)
 endfunction()
 
 bench_worker(kernels tensift_cpu)
+bench_worker(indexing tensift_client tensift_cpu tensift_ops)
+bench_worker(remote tensift_client ${TCMALLOC_LIBRARY})

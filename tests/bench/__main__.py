@@ -10,7 +10,7 @@ import sys
 
 from tests.bench.report import print_table
 
-BENCHMARKS = ["kernels", "widths"]
+BENCHMARKS = ["kernels", "widths", "indexing", "remote", "python", "resident"]
 
 
 def main():

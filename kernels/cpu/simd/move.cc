@@ -1,8 +1,9 @@
 // Vector loops that move elements without looking at them.
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "hwy/cache_control.h"
 #include "kernels/cpu/simd/shuffles.h"
@@ -112,14 +113,15 @@ struct Ends {
 
   void Move(int64_t i, int64_t rank) const { width.Move(From(i, rank), To(i, rank)); }
 
-  // Asks for a word's worth of x, a little past element i. On Zen 3 the hardware alone is 15%
-  // slower.
-  HWY_INLINE void Prefetch(int64_t i) const {
-    constexpr int kAhead = 2048;
-    const std::byte* x = kTransfer == kCompress ? From(i, 0) : To(i, 0);
+  // Asks for the elements of x under a word. On Zen 3 the hardware alone is 15% slower.
+  HWY_INLINE void Prefetch(int64_t word) const {
+    const std::byte* x = kTransfer == kCompress ? From(word * 64, 0) : To(word * 64, 0);
 #pragma GCC unroll 16
-    for (int line = 0; line < Width::kFixed; ++line) __builtin_prefetch(x + kAhead + line * kLine);
+    for (int line = 0; line < Width::kFixed; ++line) __builtin_prefetch(x + line * kLine);
   }
+
+  // How many words ahead to prefetch: 2 KiB of elements.
+  static constexpr int64_t kAhead = Width::kFixed == 0 ? 0 : 32 / Width::kFixed;
 
   Width width;
   const void* from;
@@ -134,7 +136,7 @@ void TransferSparse(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t 
   const bool most_lines = total * 4 * kLine >= size * ends.width.bytes();
   uint16_t positions[kMaxMaskedSize / kSparse + 2];
   for (int64_t i = 0, rank = 0; i < size; i += 64) {
-    if (most_lines) ends.Prefetch(i);
+    if (most_lines) ends.Prefetch(i / 64 + ends.kAhead);
     uint64_t word = *words++;
     uint16_t* next = positions + rank;
     rank += std::popcount(word);
@@ -149,62 +151,76 @@ void TransferSparse(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t 
   for (int64_t rank = 0; rank < total; ++rank) ends.Move(positions[rank], rank);
 }
 
-// Returns the number of true bits.
-template <Transfer kTransfer, class Width>
-HWY_NOINLINE int64_t TransferDense(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
-                                   int64_t room) {
-  int64_t rank = 0;
-  for (int64_t i = 0; i < size; i += 64) {
-    uint64_t word = *words++;
-    if (word == 0) continue;
-    ends.Prefetch(i);
-    if (word == ~uint64_t{0}) {
-      CopyWord(ends.From(i, rank), ends.width.bytes(), ends.To(i, rank));
-      rank += 64;
-      continue;
-    }
-    if constexpr (kIsLane<Width>) {
-      if (i + 64 <= size && rank + 64 <= room) {
-        TransferVectors<kTransfer, Width::kFixed>(ends.From(i, rank), word, ends.To(i, rank));
-        rank += std::popcount(word);
-        continue;
-      }
-    }
-    for (; word != 0; word &= word - 1) ends.Move(i + std::countr_zero(word), rank++);
+// Calls visit(i, word) for each word with a true bit, where i is its first position. Prefetching
+// follows the same words, so it jumps the gaps of a mask in runs.
+template <Transfer kTransfer, class Width, class Visit>
+HWY_INLINE void ForEachTrueWord(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
+                                Visit visit) {
+  uint16_t listed[kMaxMaskedSize / 64 + ends.kAhead];
+  const int64_t word_count = (size + 63) / 64;
+  int64_t count = 0;
+  for (int64_t i = 0; i < word_count; ++i) {
+    listed[count] = i;
+    count += words[i] != 0;
   }
-  return rank;
+  std::iota(listed + count, listed + count + ends.kAhead, word_count);
+  for (int64_t i = 0; i < count; ++i) {
+    ends.Prefetch(listed[i + ends.kAhead]);
+    visit(listed[i] * int64_t{64}, words[listed[i]]);
+  }
+}
+
+// Transfers the true elements from position i. `roomy` says that both ends have 64 more.
+template <Transfer kTransfer, class Width>
+HWY_INLINE void TransferWord(Ends<kTransfer, Width> ends, int64_t i, uint64_t word, int64_t rank,
+                             bool roomy) {
+  if (word == ~uint64_t{0})
+    return CopyWord(ends.From(i, rank), ends.width.bytes(), ends.To(i, rank));
+  if constexpr (kIsLane<Width>) {
+    if (roomy) {
+      return TransferVectors<kTransfer, Width::kFixed>(ends.From(i, rank), word, ends.To(i, rank));
+    }
+  }
+  for (; word != 0; word &= word - 1) ends.Move(i + std::countr_zero(word), rank++);
+}
+
+template <Transfer kTransfer, class Width>
+void TransferDense(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size, int64_t room) {
+  int64_t rank = 0;
+  ForEachTrueWord(ends, words, size, [&](int64_t i, uint64_t word) HWY_ATTR {
+    TransferWord(ends, i, word, rank, i + 64 <= size && rank + 64 <= room);
+    rank += std::popcount(word);
+  });
 }
 
 // Compresses a little at a time into a stage that is aligned as the output is, and writes whole
-// lines from there past the cache. That spares reading each line of the output before it is
-// written.
+// lines from there past the cache. That spares reading each line of the output before writing it.
 template <class Width>
 void CompressPastCache(Ends<kCompress, Width> ends, const uint64_t* words, int64_t size) {
-  constexpr int64_t kStageBytes = 1024;  // Longer bursts of writes hold up the reads.
-  constexpr int64_t kStep = kStageBytes / Width::kFixed;
+  constexpr int64_t kBurst = 512;  // Bytes. Longer bursts of writes hold up the reads.
   const hn::CappedTag<uint8_t, kLine> d;
-  alignas(kLine) uint8_t stage[kStageBytes + 2 * kLine] = {};
+  alignas(kLine) uint8_t stage[kBurst + 64 * Width::kFixed + kLine] = {};
   auto* out = static_cast<uint8_t*>(ends.to);
   // stage[begin, end) belongs at `out`.
   int64_t begin = reinterpret_cast<uintptr_t>(out) % kLine;
   int64_t end = begin;
-  for (int64_t i = 0; i < size; i += kStep) {
-    const Ends<kCompress, Width> step{ends.width, ends.From(i, 0), stage + end};
-    end += TransferDense(step, words + i / 64, std::min(kStep, size - i), kStep) * Width::kFixed;
-    if (end < kLine) continue;
-    const int64_t whole = end & -kLine;
+  ForEachTrueWord(ends, words, size, [&](int64_t i, uint64_t word) HWY_ATTR {
+    TransferWord(decltype(ends){ends.width, ends.from, stage + end}, i, word, 0, i + 64 <= size);
+    end += std::popcount(word) * Width::kFixed;
+    if (end < kBurst) return;
     if (begin != 0) {
       std::memcpy(out, stage + begin, kLine - begin);
       out += kLine - begin;
       begin = kLine;
     }
-    for (; begin < whole; begin += hn::MaxLanes(d), out += hn::MaxLanes(d)) {
-      hn::Stream(hn::Load(d, stage + begin), d, out);
+    for (; begin + kLine <= end; begin += kLine, out += kLine) {
+      for (size_t at = 0; at < kLine; at += hn::MaxLanes(d)) {
+        hn::Stream(hn::Load(d, stage + begin + at), d, out + at);
+      }
     }
-    std::memcpy(stage, stage + whole, kLine);
-    begin = 0;
-    end -= whole;
-  }
+    std::memcpy(stage, stage + begin, kLine);
+    end -= std::exchange(begin, 0);
+  });
   std::memcpy(out, stage + begin, end - begin);
   hwy::FlushStream();
 }
