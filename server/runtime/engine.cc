@@ -1,6 +1,7 @@
 #include "server/runtime/engine.h"
 
 #include <future>
+#include <ranges>
 #include <utility>
 
 #include "server/ops/check.h"
@@ -53,9 +54,7 @@ Engine::Engine(Devices devices, const EngineOptions& options)
 // A worker may still be letting go of a finished job, and so of its buffers.
 Engine::~Engine() {
   ticker_.reset();
-  for (auto device = devices_.all.rbegin(); device != devices_.all.rend(); ++device) {
-    (*device)->StopWorkers();
-  }
+  for (const auto& device : std::views::reverse(devices_.all)) device->StopWorkers();
 }
 
 absl::Status Engine::Load(const std::filesystem::path& data_dir,
