@@ -126,7 +126,7 @@ absl::StatusOr<Grant> Router::Authenticate(const grpc::GenericCallbackServerCont
 }
 
 void Router::CheckProgress() {
-  for (Lobby& lobby : lobbies_) lobby.intake.Sweep();
+  for (Lobby& lobby : lobbies_) lobby.intake.Sweep(lobby.intake.limit());
   std::vector<std::shared_ptr<Reactor>> calls;
   {
     const std::lock_guard lock(mutex_);

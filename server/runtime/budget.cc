@@ -42,14 +42,14 @@ void Budget::Withdraw(const void* caller, const absl::Status& why) {
   Settle(std::move(lock), std::move(ended));
 }
 
-void Budget::Sweep() {
+void Budget::Sweep(int64_t attainable) {
   std::unique_lock lock(mutex_);
   const Clock::time_point now = Clock::now();
   std::list<Waiter> ended;
   for (auto next = waiters_.begin(); next != waiters_.end();) {
     const auto waiter = next++;
-    if (waiter->deadline > now) continue;
-    waiter->outcome = Error(Reason::kOverloaded, "the request waited too long for ",
+    if (waiter->deadline > now && waiter->bytes <= attainable) continue;
+    waiter->outcome = Error(Reason::kOverloaded, "the request waited in vain for ",
                             FormatBytes(waiter->bytes), " of memory: ", FormatBytes(used_), " of ",
                             FormatBytes(limit_), " is in use; try again later");
     ended.splice(ended.end(), waiters_, waiter);

@@ -31,8 +31,9 @@ class Budget {
   bool Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided);
   // Ends the caller's wait with `why`, if it is waiting.
   void Withdraw(const void* caller, const absl::Status& why);
-  // Ends the waits that have run out of patience.
-  void Sweep();
+  // Ends the waits that have run out of patience, and those for more than the `attainable` bytes
+  // that will ever be free, which would hold up the queue for nothing.
+  void Sweep(int64_t attainable);
 
   // For a caller that holds bytes already: goes before any waiter, and never waits.
   bool TryReserve(int64_t bytes);

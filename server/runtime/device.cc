@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/cpu/cpu_stream.h"
+#include "server/runtime/pool.h"
 #include "tensor/error.h"
 #include "tensor/units.h"
 
@@ -32,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::ForGpu(int ordinal,
 }
 
 absl::Status Device::PastCapacity(int64_t bytes) const {
-  const int64_t stored = stored_bytes();
+  const int64_t stored = held_bytes();
   return Error(Reason::kMemoryLimit, "the request needs ", FormatBytes(bytes), " on ", name(),
                ", where ", is_gpu() ? "--gpu-memory-limit" : "--memory-limit", " is ",
                FormatBytes(budget_.limit()),
@@ -47,6 +48,8 @@ DeviceInfo Device::Info() const {
           .memory_used_bytes = budget_.used(),
           .fault = std::string(health().message())};
 }
+
+int64_t Device::FootprintOf(int64_t bytes) const { return Footprint(bytes); }
 
 absl::StatusOr<Tensor> Device::ToHost(Tensor tensor, Allocator& host) {
   if (!gpu_ || tensor.size() == 0) return tensor;

@@ -38,13 +38,14 @@ class Device : public store::Place {
   kernels::Stream& stream(int worker) { return *streams_[worker]; }
 
   // The most memory that one request could get, if it waited for every other.
-  int64_t capacity() const { return budget_.limit() - stored_bytes(); }
+  int64_t capacity() const { return budget_.limit() - held_bytes(); }
   // The refusal for a request that needs more.
   absl::Status PastCapacity(int64_t bytes) const;
 
   absl::Status health() const { return gpu_ ? gpu_->health() : absl::OkStatus(); }
   DeviceInfo Info() const;
 
+  int64_t FootprintOf(int64_t bytes) const override;
   absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) override;
 
   // Finishes the queued tasks. Nothing may be submitted afterwards.

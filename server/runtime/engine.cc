@@ -123,7 +123,7 @@ absl::Status Engine::OnArchiveThread(absl::FunctionRef<absl::Status()> work) {
 }
 
 void Engine::Tick() {
-  host_.cpu.budget().Sweep();
+  host_.cpu.budget().Sweep(host_.cpu.capacity());
   pool_.Trim(Clock::now() - kIdleBufferLife);
   if (!store_.Expired().empty() && !expiry_queued_.exchange(true)) {
     archive_thread_.Submit(Workers::Lane::kExpress, [this](int) {

@@ -12,10 +12,11 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
   ASSIGN_OR_RETURN(folder_, DataDir::Open(data_dir));
   ASSIGN_OR_RETURN(auto files, folder_->LoadAll(allocator_));
   for (absl::StatusOr<SavedTensor>& saved : files) {
-    RETURN_IF_ERROR(WarnIfDamaged(saved.ok() ? Add({saved->name_space, saved->name},
-                                                   {std::move(saved->tensor), &host_,
-                                                    saved->version, saved->expiry, saved->version})
-                                             : saved.status()));
+    RETURN_IF_ERROR(WarnIfDamaged(saved.status()));
+    if (!saved.ok()) continue;
+    auto& [space, name, version, expiry, tensor] = *saved;
+    RETURN_IF_ERROR(
+        WarnIfDamaged(Add({space, name}, {std::move(tensor), &host_, version, expiry, version})));
   }
   return absl::OkStatus();
 }

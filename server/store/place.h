@@ -21,6 +21,12 @@ class Place {
   // Of resident tensors, and of those about to be stored.
   int64_t stored_bytes() const { return stored_bytes_; }
 
+  // The memory that resident tensors really take, which is a little more.
+  int64_t held_bytes() const { return held_bytes_; }
+
+  // The memory that a buffer of `bytes` takes here.
+  virtual int64_t FootprintOf(int64_t bytes) const = 0;
+
   // One of this device's tensors in host memory. Safe on any thread.
   virtual absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) = 0;
 
@@ -29,7 +35,9 @@ class Place {
 
   const std::string name_;
   const int64_t store_limit_;
-  std::atomic<int64_t> stored_bytes_ = 0;  // Changed only under the store's mutex.
+  // Changed only under the store's mutex.
+  std::atomic<int64_t> stored_bytes_ = 0;
+  std::atomic<int64_t> held_bytes_ = 0;
 };
 
 }  // namespace tensift::store

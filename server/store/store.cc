@@ -127,6 +127,7 @@ Entries Store::Commit(std::vector<Write> writes) {
     if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
     last_version_ = std::max(last_version_, entry.version);
     entry.place->stored_bytes_ += Charge(entry.tensor) - reserved_bytes;
+    entry.place->held_bytes_ += entry.place->FootprintOf(entry.tensor.buffer_size());
     if (entry.expiry) expiries_.emplace(*entry.expiry, key);
     committed[key.name] = WithoutElements(entry);
     entries_.emplace(std::move(key), std::move(entry));
@@ -180,6 +181,7 @@ std::optional<Entry> Store::Remove(const Key& key) {
   if (node.empty()) return std::nullopt;
   Entry& entry = node.mapped();
   entry.place->stored_bytes_ -= Charge(entry.tensor);
+  entry.place->held_bytes_ -= entry.place->FootprintOf(entry.tensor.buffer_size());
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);
 }

@@ -47,10 +47,12 @@ TEST_F(BudgetTest, MovesOnWhenAWaiterLeaves) {
   EXPECT_TRUE(Reserve("a", 8 * kMiB));
   EXPECT_FALSE(Reserve(leaver, 4 * kMiB));
   EXPECT_FALSE(Reserve("impatient", 4 * kMiB, {}));
+  EXPECT_FALSE(Reserve("hopeless", 10 * kMiB));
   EXPECT_FALSE(Reserve("next", kMiB));
   budget.Withdraw(leaver, Error(Reason::kCancelled));
-  budget.Sweep();
-  EXPECT_THAT(decisions, ElementsAre("leaver CANCELLED", "impatient OVERLOADED", "next OK"));
+  budget.Sweep(9 * kMiB);
+  EXPECT_THAT(decisions, ElementsAre("leaver CANCELLED", "impatient OVERLOADED",
+                                     "hopeless OVERLOADED", "next OK"));
 }
 
 TEST(PoolTest, RoundsUpByAnEighthAtMost) {

@@ -65,6 +65,13 @@ TEST_F(ResidentsTest, AFullStoreRefusesAndDropsNothing) {
   EXPECT_EQ(engine->Info().store_used_bytes, 6 * kMiB);
 }
 
+TEST_F(ResidentsTest, ARequestMayTakeAllTheMemoryThatTheyLeave) {
+  Store({"t"}, Filled({kMiB / 8 + 1}, 1));  // Rounded up to the next size class.
+  const Program none{{{"x", Filled({kMiB / 2}, 1)}},
+                     {{op::IsNan{{"x"}}, "m"}, {op::MaskedSelect{{"x"}, {"m"}}}}};
+  EXPECT_THAT(Submit(*engine, none), IsOk());
+}
+
 TEST_F(ResidentsTest, AFailedRequestStoresNothing) {
   Store({"t"}, Filled({4}, 1));
   Program late_failure{{{"bad", Filled({1}, 4)}}, Add("t", {0}, 1)};
