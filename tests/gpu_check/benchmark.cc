@@ -4,6 +4,7 @@
 //        gpu_benchmark --list         names the GPUs, or fails with the reason why there is none
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <iostream>
 #include <memory>
 #include <numeric>
@@ -203,6 +204,7 @@ absl::Status Main(const std::vector<std::string_view>& arguments) {
 }  // namespace tensift::kernels
 
 int main(int argc, char** argv) {
+  setlinebuf(stdout);  // The report keeps what came before a time limit.
   const absl::Status status = tensift::kernels::Main({argv + 1, argv + argc});
   if (!status.ok()) std::cout << status.message() << '\n';
   return status.ok() ? 0 : 1;

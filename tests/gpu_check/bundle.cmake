@@ -12,5 +12,12 @@ file(GLOB binaries ${FOLDER}/bin/* ${FOLDER}/lib/*)
 foreach(binary IN LISTS binaries)
   if(NOT IS_SYMLINK ${binary})
     execute_process(COMMAND ${STRIP} ${binary} COMMAND_ERROR_IS_FATAL ANY)
+    # Or a run on this machine would use the toolchain's libraries, and hide a missing one.
+    file(RPATH_REMOVE FILE ${binary})
   endif()
 endforeach()
+
+# Loose, the libraries are most of the folder's size.
+execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf lib.tar.gz lib WORKING_DIRECTORY ${FOLDER}
+                COMMAND_ERROR_IS_FATAL ANY)
+file(REMOVE_RECURSE ${FOLDER}/lib)

@@ -2,6 +2,7 @@
 //
 // Usage: gpu_crossover ADDRESS
 #include <cstdint>
+#include <cstdio>
 #include <iostream>
 #include <random>
 #include <string>
@@ -46,7 +47,7 @@ absl::Status Compare(const Client& client, bool has_gpu, bool resident) {
                resident ? "t[t > 0] of a resident tensor" : "x[mask] with both sent", "elements",
                "cpu", has_gpu ? "cuda" : "");
   int wins_from = 0;
-  for (int bits = 10; bits <= 26; bits += 2) {
+  for (int bits = 10; bits <= 24; bits += 2) {
     const int64_t size = int64_t{1} << bits;
     ASSIGN_OR_RETURN(const double cpu, TimeSelect(client, "cpu", size, resident));
     absl::PrintF("%10s %10.3f", absl::StrCat("2^", bits), cpu * 1e3);
@@ -74,6 +75,7 @@ absl::Status Main(const std::string& address) {
 }  // namespace tensift
 
 int main(int argc, char** argv) {
+  setlinebuf(stdout);  // The report keeps what came before a time limit.
   const absl::Status status = argc == 2
                                   ? tensift::Main(argv[1])
                                   : absl::InvalidArgumentError("Usage: gpu_crossover ADDRESS");

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "client/cpp/client.h"
+#include "client/cpp/connection.h"
 #include "tests/server/ops/operation_test.h"
 
 namespace tensift::ops {
@@ -19,8 +19,10 @@ void OperationTest::SetUp() {
 }
 
 absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
-  static const Client client = Client::Create({.address = kAddress, .device = kDevice}).value();
-  ASSIGN_OR_RETURN(Reply reply, client.Run(std::move(program)));
+  // A Client would pack every bool, and the suite checks that their bytes are kept.
+  static const Connection connection({.address = kAddress});
+  program.device = kDevice;
+  ASSIGN_OR_RETURN(Reply reply, connection.Execute(program, {}));
   EXPECT_THAT(reply.stats.device, testing::StartsWith(kDevice));
   return std::move(reply.outputs);
 }
