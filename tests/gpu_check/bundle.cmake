@@ -8,12 +8,16 @@ file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAMS} RESOLVED_DEPENDENCIES_VAR 
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
 file(COPY ${libraries} DESTINATION ${FOLDER}/lib FOLLOW_SYMLINK_CHAIN)
 
+# Or a run on this machine would use the toolchain's libraries, and hide a missing one.
+file(GLOB copies ${FOLDER}/bin/*)
+foreach(copy IN LISTS copies)
+  file(RPATH_REMOVE FILE ${copy})
+endforeach()
+
 file(GLOB binaries ${FOLDER}/bin/* ${FOLDER}/lib/*)
 foreach(binary IN LISTS binaries)
   if(NOT IS_SYMLINK ${binary})
     execute_process(COMMAND ${STRIP} ${binary} COMMAND_ERROR_IS_FATAL ANY)
-    # Or a run on this machine would use the toolchain's libraries, and hide a missing one.
-    file(RPATH_REMOVE FILE ${binary})
   endif()
 endforeach()
 
