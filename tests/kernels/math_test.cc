@@ -77,10 +77,11 @@ class MathTest : public KernelTest {
   void CheckArithmetic(const Case& test, DType dtype, Function function) {
     constexpr DType kFromFloat[] = {kFloat32, kFloat16, kBFloat16};
     Bytes a;
-    Arithmetic arithmetic{function, dtype, PutOperand(test, dtype, a)};
+    const TypedSource first = PutOperand(test, dtype, a);
     Bytes b = a;
-    arithmetic.b = function >= Function::kNegative ? arithmetic.a : PutOperand(test, dtype, b);
-    arithmetic.out_dtype = dtype == kFloat32 ? kFromFloat[random_.Below(3)] : dtype;
+    Arithmetic arithmetic{function, dtype, first,
+                          function >= Function::kNegative ? first : PutOperand(test, dtype, b),
+                          dtype == kFloat32 ? kFromFloat[random_.Below(3)] : dtype};
     std::transform(As<T>(a), As<T>(a) + test.size(), As<T>(b), As<T>(a),
                    [=](T x, T y) { return Calculate(function, x, y); });
     const Bytes expected = Converted(a, dtype, arithmetic.out_dtype);

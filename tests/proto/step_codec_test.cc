@@ -35,7 +35,7 @@ TEST(StepCodec, EveryStructMirrorsItsMessage) {
 }
 
 TEST(StepCodec, NumbersOperatorsAsTheProtocolDoes) {
-  const auto expect = []<class Op>(std::string_view name, Op op) {
+  const auto expect = []<class Op>(std::string_view name, const Op& op) {
     const auto step =
         DecodeStep(absl::StrCat(Op::kName, "{op: OP_", name, " a {name: 'a'} b {name: 'b'}}"));
     EXPECT_EQ(std::get<Op>(step.value().operation).op, op.op) << name;

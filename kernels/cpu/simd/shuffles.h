@@ -15,8 +15,10 @@ alignas(64) inline constexpr auto kShuffles = [] {
   for (int mask = 0; mask < 1 << kLanes; ++mask) {
     for (int lane = 0, rank = 0; lane < kLanes; ++lane) {
       if ((mask >> lane & 1) == 0) continue;
-      const int from = kTransfer == Transfer::kCompress ? lane : rank;
-      const int to = kTransfer == Transfer::kCompress ? rank : lane;
+      // NOLINTNEXTLINE(google-readability-casting): it takes the template argument for a cast.
+      constexpr bool kCompresses = kTransfer == Transfer::kCompress;
+      const int from = kCompresses ? lane : rank;
+      const int to = kCompresses ? rank : lane;
       for (int part = 0; part < kParts; ++part) {
         table[mask][to * kParts + part] = static_cast<Index>(from * kParts + part);
       }

@@ -90,8 +90,8 @@ TEST_F(EngineTest, EveryReplyIsRightOrCancelledUnderOverload) {
     }
   };
   {
-    std::vector<std::jthread> callers;
-    for (int caller = 0; caller < 8; ++caller) callers.emplace_back(call, caller);
+    std::vector<std::jthread> callers(8);
+    for (int caller = 0; caller < 8; ++caller) callers[caller] = std::jthread(call, caller);
   }
   EXPECT_GE(right, 8 * 8);
 }

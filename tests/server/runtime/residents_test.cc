@@ -95,9 +95,9 @@ TEST_F(ResidentsTest, ASlowReaderKeepsItsVersionAndBlocksNoWriter) {
 
 TEST_F(ResidentsTest, APatchCostsOneRowWhileOthersQuery) {
   Store({"t"}, Filled(large, 0));
-  std::vector<std::jthread> readers;
-  for (int reader = 0; reader < 4; ++reader) {
-    readers.emplace_back([&](const std::stop_token& stop) {
+  std::vector<std::jthread> readers(4);
+  for (std::jthread& reader : readers) {
+    reader = std::jthread([&](const std::stop_token& stop) {
       const Program query{.steps = {{op::Load{"t"}, "t"}, {op::GetItem{{"t"}, {0}}}}};
       while (!stop.stop_requested()) {
         const Reply reply = Submit(*engine, query).value();
@@ -172,8 +172,8 @@ TEST_F(ResidentsTest, ConcurrentRequestsMatchASerialModel) {
     }
   };
   {
-    std::vector<std::jthread> callers;
-    for (int seed = 0; seed < 6; ++seed) callers.emplace_back(call, seed);
+    std::vector<std::jthread> callers(6);
+    for (int seed = 0; seed < 6; ++seed) callers[seed] = std::jthread(call, seed);
   }
 
   for (const auto& [version, write] : writes) {
