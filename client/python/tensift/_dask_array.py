@@ -96,6 +96,8 @@ class ResidentArray(da.Array):
         return self._from_blocks(blocks, self._rows, tokenize(ufunc, *map(_identity, values)))
 
     def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if any(isinstance(out, ResidentArray) for out in kwargs.get("out", ())):
+            return NotImplemented  # Dask would change the graph, and not the blocks.
         if method == "__call__" and not kwargs and _on_server(numpy_ufunc, inputs):
             result = self._elementwise(numpy_ufunc.__name__, *inputs)
             if result is not None:

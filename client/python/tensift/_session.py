@@ -18,6 +18,8 @@ from tensift._records import Reply, Resident, Stats, read_record, read_resident
 from tensift._transport import Deadline, Transport
 from tensift._wire import Message
 
+_FOREVER = 1e9  # Seconds. A much later deadline overflows in gRPC, and passes at once.
+
 
 class RequestOptions(TypedDict, total=False):
     """Overrides of the client's `device` and `timeout`, for one call."""
@@ -60,7 +62,7 @@ class Session:
 
     def deadline(self, timeout: float | None) -> Deadline:
         timeout = self.timeout if timeout is None else timeout
-        return None if timeout is None or timeout == math.inf else time.monotonic() + timeout
+        return None if timeout is None or timeout > _FOREVER else time.monotonic() + timeout
 
     async def call(self, method: str, deadline: Deadline, **fields: Any) -> Message:
         """One of the calls that run no program."""

@@ -1,6 +1,5 @@
 """What crosses the wire, and what becomes of each way in which a call can fail."""
 
-import math
 import pickle
 import re
 from pathlib import Path
@@ -61,7 +60,7 @@ def test_device(server, client):
 
 
 def test_info(client):
-    info = client.info(timeout=math.inf)
+    info = client.info(timeout=1e30)
     assert info.version == tensift.__version__ == (ROOT / "version.txt").read_text().strip()
     assert info.devices[0].name == "cpu"
     assert info.limits.max_message_bytes == 4 << 20

@@ -2,15 +2,19 @@
 
 import contextlib
 
+import dask
 import dask.array as da
 import distributed
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import tensift
 import tensift.dask
-from tests.arrays import assert_same, noise
+from tests.arrays import ar, assert_same, noise
 from tests.client.relay import Relay
+from tests.conformance import oracle, strategies
 from tests.server_process import Server
 
 X = noise((1000, 4))
@@ -90,6 +94,39 @@ def test_statement(d, servers, statement):
     exec(statement, globals(), {"d": expected})
     exec(statement, globals(), {"d": d})
     assert_same(tensift.dask.open("x", servers[::-1]).compute(), expected)
+
+
+@st.composite
+def indexed(draw):
+    shape = (draw(st.integers(1, 7)), *strategies.shape(draw)[:2])
+    return ar(*(min(size, 7) for size in shape)), draw(st.integers(1, 4))
+
+
+@settings(
+    max_examples=100,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(case=indexed(), data=st.data())
+def test_an_index_is_numpys_or_is_refused(servers, case, data):
+    x, rows_per_block = case
+    index = strategies.index(data.draw, x.shape)
+    selected, refusal = strategies.outcome(lambda: oracle.getitem(x, index))
+    value = 0 if refusal else -1 - ar(*selected.shape)
+    with dask.config.set(scheduler="synchronous"):
+        d = tensift.dask.put("x", x, servers, rows_per_block=rows_per_block)
+        try:
+            d[index] = value
+        except tensift.Error as error:
+            if "an assignment across servers" not in str(error):
+                assert refusal
+            assert_same(d.compute(), x)
+        else:
+            expected = oracle.setitem(x, index, value)
+            assert_same(d.compute(), expected)
+            assert_same(np.asarray(d[index].compute()), expected[index])
 
 
 def test_a_refused_write_touches_no_block(d):
