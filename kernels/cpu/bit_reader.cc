@@ -43,6 +43,14 @@ class BitWriter {
     }
   }
 
+  // `total` copies of the one bit that fills `bits`.
+  void Fill(uint64_t bits, int64_t total) {
+    const int64_t head = std::min(total, kWordBits - used_);
+    Append(LowBits(bits, head), head);
+    next_ = std::fill_n(next_, (total - head) / kWordBits, bits);
+    if (const int64_t tail = (total - head) % kWordBits) Append(LowBits(bits, tail), tail);
+  }
+
   void Flush() { *next_ = word_; }
 
  private:
@@ -54,7 +62,7 @@ class BitWriter {
 // The axes of merged bits take turns at repeating. Here the columns do: each row is one bit.
 void AppendStretched(const uint64_t* words, const Block& block, BitWriter& writer) {
   for (int64_t row = 0; row < block.rows.size; ++row) {
-    writer.Repeat(0 - BitsAt(words, block.offset + row, 1), kWordBits, block.columns.size);
+    writer.Fill(0 - BitsAt(words, block.offset + row, 1), block.columns.size);
   }
 }
 

@@ -16,6 +16,23 @@ Block Packed(const Block& block, int64_t offset) {
   return {offset, {block.rows.size, block.columns.size}, {block.columns.size, 1}};
 }
 
+template <class Width>
+void CopyElements(Width width, const std::byte* in, int64_t in_stride, int64_t size, std::byte* out,
+                  int64_t out_stride) {
+  constexpr int64_t kGroup = 8;    // Elements for each prefetch.
+  constexpr int64_t kAhead = 256;  // Elements.
+  const auto move = [=](int64_t i) {
+    width.Move(At(in, i * in_stride, width.bytes()), At(out, i * out_stride, width.bytes()));
+  };
+  int64_t i = 0;
+  for (; i + kAhead < size; i += kGroup) {
+    __builtin_prefetch(At(in, (i + kAhead) * in_stride, width.bytes()));
+#pragma GCC unroll 8
+    for (int64_t j = 0; j < kGroup; ++j) move(i + j);
+  }
+  for (; i < size; ++i) move(i);
+}
+
 // Copies between two blocks of equal sizes.
 void CopyBlock(int width, const void* source, Block from, void* target, Block to) {
   const int64_t size = from.columns.size;
@@ -49,11 +66,7 @@ void CopyBlock(int width, const void* source, Block from, void* target, Block to
   } else {
     VisitWidth(width, [&](auto element) {
       for_each_row([=](const std::byte* in, std::byte* out) {
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < size; ++i) {
-          element.Move(At(in, i * in_stride, element.bytes()),
-                       At(out, i * out_stride, element.bytes()));
-        }
+        CopyElements(element, in, in_stride, size, out, out_stride);
       });
     });
   }

@@ -19,6 +19,7 @@ def rows():
             workers.start("kernels", "reused", "select", "bits", expected=kept),
             timed(lambda: x[mask]),
             timed(lambda: series.filter(bits), kept),
+            rounds=31,
         )
         yield Row("select, reused output", reused, "NumPy `x[mask]`", numpy, 15)
         yield Row("select, fresh output", fresh, "NumPy `x[mask]`", numpy)

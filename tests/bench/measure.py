@@ -29,6 +29,10 @@ def timed(call, expected=None):
 
 
 def medians(*contenders, rounds=15):
-    """The contenders take turns, so that a noisy moment falls on all of them alike."""
-    times = [[contender() for contender in contenders] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+    """The contenders take turns in shuffled order, so that noise falls on all of them alike."""
+    random = np.random.default_rng(0)
+    times = [[] for _ in contenders]
+    for _ in range(rounds):
+        for i in random.permutation(len(contenders)):
+            times[i].append(contenders[i]())
+    return [statistics.median(column) for column in times]
