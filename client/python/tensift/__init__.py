@@ -14,6 +14,7 @@ from importlib.resources import files as _files
 from tensift._asynchronous import AsyncClient, AsyncTensor
 from tensift._blocking import Client, Tensor
 from tensift._errors import (
+    AccessError,
     AlreadyExistsError,
     AxisError,
     DeadlineError,
@@ -35,6 +36,7 @@ from tensift._records import Device, Limits, Reply, Resident, ServerInfo, Stats
 __version__ = (_files(__name__) / "version.txt").read_text().strip()
 
 __all__ = [
+    "AccessError",
     "AlreadyExistsError",
     "AsyncClient",
     "AsyncTensor",

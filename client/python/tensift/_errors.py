@@ -98,6 +98,12 @@ class StorageError(Error, OSError):
     reason = "STORAGE_FAILED"
 
 
+class AccessError(Error, PermissionError):
+    """The token is missing or wrong, or does not allow the write or the namespace."""
+
+    reason = "PERMISSION_DENIED"
+
+
 class DeadlineError(Error, TimeoutError):
     """The timeout passed, or a transfer stalled. A write may or may not have landed."""
 
@@ -121,6 +127,7 @@ _CLASSES = {kind.reason: kind for kind in Error.__subclasses__()} | {
     "DEVICE_FAILED": DeviceError,
     "NO_DATA_DIR": StorageError,
     "DISK_FULL": StorageError,
+    "UNAUTHENTICATED": AccessError,
     "TRANSFER_STALLED": DeadlineError,
 }
 

@@ -50,6 +50,16 @@ def test_the_token_goes_with_every_call(relay):
     assert "s3cret" not in str(raised.value)
 
 
+def test_a_server_that_asks_for_a_token(start_server, tmp_path):
+    token = "0123456789abcdef" * 2
+    (tmp_path / "tokens").write_text(f"{token}\n")
+    address = start_server("--token-file", tmp_path / "tokens").address
+    with tensift.Client(address, token) as client:
+        assert_same(client.getitem([4, 5], 1), 5)
+    with tensift.Client(address) as client, pytest.raises(PermissionError, match="token"):
+        client.getitem(ar(10**6), 1)
+
+
 def test_device(server, client):
     assert client.execute([1], device="cpu").stats.device == "cpu"
     with tensift.Client(server.address, device="cuda:99") as absent:
@@ -118,8 +128,8 @@ def test_each_of_the_servers_reasons_has_a_class_that_survives_pickling(relay, w
 def test_unknown_and_missing_reasons(relay, watched):
     error = refusal(relay, watched, grpc.StatusCode.INVALID_ARGUMENT, "FROM_THE_FUTURE")
     assert (type(error), error.reason) == (tensift.Error, "FROM_THE_FUTURE")
-    error = refusal(relay, watched, grpc.StatusCode.UNAUTHENTICATED, None)
-    assert (type(error), error.reason) == (tensift.Error, "UNAUTHENTICATED")
+    error = refusal(relay, watched, grpc.StatusCode.UNIMPLEMENTED, None)
+    assert (type(error), error.reason) == (tensift.Error, "UNIMPLEMENTED")
 
 
 @pytest.mark.parametrize(("size", "words"), [(2, "1 bytes short"), (4, "more bytes")])

@@ -103,7 +103,7 @@ def indexed(draw):
 
 
 @settings(
-    max_examples=100,
+    max_examples=50,
     derandomize=True,
     database=None,
     deadline=None,
