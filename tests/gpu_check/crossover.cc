@@ -21,11 +21,13 @@ constexpr int kRuns = 5;
 absl::StatusOr<std::pair<Tensor, Tensor>> MakeOperands(int64_t size) {
   ASSIGN_OR_RETURN(Tensor x, Tensor::Allocate(DType::kFloat32, {size}));
   ASSIGN_OR_RETURN(Tensor mask, Tensor::Allocate(DType::kBool, {size}));
-  std::mt19937 random;
+  auto* const values = x.buffer.data<float>();
+  auto* const flags = mask.buffer.data<bool>();
+  std::minstd_rand random;
   for (int64_t i = 0; i < size; ++i) {
     const bool positive = random() % 2 != 0;
-    x.elements<float>()[i] = positive ? 1 : -1;
-    mask.elements<bool>()[i] = positive;
+    values[i] = positive ? 1 : -1;
+    flags[i] = positive;
   }
   return std::pair(std::move(x), std::move(mask));
 }
