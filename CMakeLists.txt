@@ -3,6 +3,7 @@ file(STRINGS version.txt version)
 project(tensift VERSION ${version} LANGUAGES CXX)
 
 set(TENSIFT_SANITIZE "" CACHE STRING "A -fsanitize= list. Such a build leaves out gRPC.")
+option(TENSIFT_FUZZ "Build the libFuzzer programs. Needs Clang and TENSIFT_SANITIZE.")
 option(TENSIFT_CUDA "Build the CUDA back end, for CMAKE_CUDA_ARCHITECTURES")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -30,6 +31,11 @@ if(TENSIFT_SANITIZE)
                       -U__SANITIZE_ADDRESS__)
   add_link_options(-fsanitize=${TENSIFT_SANITIZE})
 endif()
+if(TENSIFT_FUZZ)
+  # The prebuilt libraries have GCC's symbol names, and Clang has one more way to show a sanitizer.
+  add_compile_options(-fsanitize=fuzzer-no-link -fclang-abi-compat=17 -Wno-unknown-warning-option
+                      "-D__has_feature(x)=0" -Wno-builtin-macro-redefined)
+endif()
 
 if(TENSIFT_CUDA)
   set(CMAKE_CUDA_STANDARD 20)
@@ -54,9 +60,7 @@ add_subdirectory(tensor)
 add_subdirectory(proto)
 add_subdirectory(kernels)
 add_subdirectory(server)
-if(NOT TENSIFT_SANITIZE)
-  add_subdirectory(client)
-endif()
+add_subdirectory(client)
 
 enable_testing()
 add_subdirectory(tests)

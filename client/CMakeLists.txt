@@ -2,5 +2,8 @@
 find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
 
 add_subdirectory(cpp)
+if(TENSIFT_SANITIZE)
+  return()
+endif()
 add_subdirectory(cli)
 add_subdirectory(demo)

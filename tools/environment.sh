@@ -4,6 +4,7 @@
 env_dir=$root/.env
 toolchain=$env_dir/toolchain
 cuda=$env_dir/cuda
+clang=$env_dir/clang
 venv=$env_dir/venv
 host=$(uname -m)-conda-linux-gnu
 
@@ -62,6 +63,14 @@ use_cuda() {
   use_toolchain
   once kernels/cuda/environment.yml install_packages kernels/cuda/environment.yml "$cuda"
   export CUDACXX=$cuda/bin/nvcc CUDAHOSTCXX=$CXX
+}
+
+# Clang compiles and links against the toolchain's libraries, as GCC does.
+use_clang() {
+  use_toolchain
+  once tests/fuzz/environment.yml install_packages tests/fuzz/environment.yml "$clang"
+  export CXX=$clang/bin/clang++-22 ASAN_SYMBOLIZER_PATH=$clang/bin/llvm-symbolizer
+  export CXXFLAGS="--target=$host --sysroot=$toolchain/$host/sysroot --gcc-toolchain=$toolchain"
 }
 
 # The compute capabilities of this machine's GPUs as CMake lists them, such as 80;90, or nothing.

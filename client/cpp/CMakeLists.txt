@@ -1,12 +1,14 @@
+# Expressions and their spelling. Knows nothing of gRPC.
+add_library(tensift_expression expression.cc fold.cc mask_check.cc parse.cc program_builder.cc)
+target_link_libraries(tensift_expression PUBLIC tensift_tensor tensift_text)
+if(TENSIFT_SANITIZE)
+  return()
+endif()
+
 add_library(tensift_client
   bits.cc
   client.cc
   connection.cc
-  expression.cc
-  fold.cc
-  mask_check.cc
-  parse.cc
-  program_builder.cc
   transfer.cc
 )
-target_link_libraries(tensift_client PUBLIC tensift_tensor tensift_text PRIVATE tensift_service)
+target_link_libraries(tensift_client PUBLIC tensift_expression PRIVATE tensift_service)

@@ -1,0 +1,186 @@
+// A request from its bytes to its reply. It runs once on its own, with no rehearsal and a bound on
+// its work; the rehearsal and a whole engine must then agree with that run.
+
+#include <utility>
+
+#include "proto/chunks.h"
+#include "proto/service_codec.h"
+#include "server/ops/check.h"
+#include "server/ops/execute.h"
+#include "tests/fuzz/checks.h"
+#include "tests/fuzz/roll.h"
+#include "tests/sample_tensors.h"
+#include "tests/server/runtime/driver.h"
+
+namespace tensift::fuzz {
+namespace {
+
+// Gives up as a cancelled job does. A kernel that then runs on shows as a timeout.
+class Impatient : public kernels::Threads {
+  absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override {
+    for (int64_t i = 0; i < count; ++i) {
+      if (--pieces_left_ < 0) return Error(Reason::kCancelled, "too much work");
+      piece(i);
+    }
+    return absl::OkStatus();
+  }
+
+  int pieces_left_ = 48;
+};
+
+// Lends no buffer, so no step works in place.
+class Shelf : public ops::Residents {
+ public:
+  absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& /*context*/) override {
+    return SampleResidents().at(name);
+  }
+  absl::Status Stage(const op::Store& store, Tensor tensor) override {
+    stored[store.name] = std::move(tensor);
+    return absl::OkStatus();
+  }
+  bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
+
+  NamedTensors stored;
+};
+
+// The program with the elements of each input that it reads.
+absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
+  v1::ExecuteRequest message;
+  RETURN_IF_ERROR(Receive(bytes, message));
+  ASSIGN_OR_RETURN(Program program, proto::Decode(message, proto::Elements::kInMessage, Limits()));
+  RETURN_IF_ERROR(ops::CheckNames(program));
+  for (const Step& step : program.steps) {
+    const auto* load = std::get_if<op::Load>(&step.operation);
+    if (load && !SampleResidents().contains(load->name)) return Error(Reason::kNotFound, "absent");
+  }
+  const auto reads = CountReads(program);
+  proto::Assembler assembler("input");
+  for (auto& [name, input] : program.inputs) {
+    if (reads.contains(name) && input.size() > 0) {
+      ASSIGN_OR_RETURN(input.buffer, memory.Allocate(input.buffer_size()));
+    }
+    RETURN_IF_ERROR(assembler.Expect(name, message.inputs().at(name), input));
+  }
+  RETURN_IF_ERROR(assembler.Finish());
+  return program;
+}
+
+absl::Status Compare(std::string_view what, const NamedTensors& actual,
+                     const NamedTensors& expected) {
+  if (actual.size() != expected.size()) return Finding(what, " differ in number");
+  for (const auto& [name, want] : expected) {
+    const Tensor& got = actual.at(name);
+    if (Describe(got) != Describe(want) || got.has_elements() != want.has_elements() ||
+        (want.has_elements() && BytesOf(got) != BytesOf(want))) {
+      return Finding(what, " differ at ", Quoted(name), ": ", Describe(got), ", ", Describe(want));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PutSamples(runtime::Engine& engine) {
+  Program put{.inputs = SampleResidents()};
+  for (const auto& [name, tensor] : put.inputs) {
+    put.steps.push_back({op::Store{.name = name, .value = {name}}});
+  }
+  return runtime::Submit(engine, put).status();
+}
+
+// Between requests it holds the sample residents and no others.
+runtime::Engine& SharedEngine() {
+  static const std::unique_ptr<runtime::Engine> engine = [] {
+    auto created = runtime::Engine::Create({.memory_limit = 64 * kMiB}).value();
+    if (!PutSamples(*created).ok()) std::abort();
+    return created;
+  }();
+  return *engine;
+}
+
+// Checks that the engine holds `written` in place of the samples, and then undoes the writes.
+absl::Status CheckAndResetStore(const Program& program, NamedTensors written) {
+  runtime::Engine& engine = SharedEngine();
+  written.insert(SampleResidents().begin(), SampleResidents().end());
+  Program fetch;
+  for (const auto& [name, tensor] : written) {
+    fetch.steps.push_back({op::Load{name}, name});
+    fetch.outputs.push_back({name});
+  }
+  // It fails if a tensor has expired already, or went to another namespace.
+  const absl::StatusOr<Reply> held = runtime::Submit(engine, fetch);
+  if (held.ok() && program.space == kDefaultNamespace) {
+    RETURN_IF_ERROR(Compare("the residents", held->outputs, written));
+  }
+  for (const auto& [name, tensor] : written) {
+    runtime::Eventually<absl::StatusOr<Resident>>([&](auto then) {
+      engine.Delete({program.space, name}, std::nullopt, std::move(then));
+    }).wait();
+  }
+  return PutSamples(engine);
+}
+
+Verdict RunOnEngine(const Program& program, const absl::StatusOr<NamedTensors>& expected,
+                    const NamedTensors& stored) {
+  const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
+  if (!stored.empty()) {
+    RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : NamedTensors()));
+  }
+  if (!reply.ok()) return Refusal(reply.status());
+  if (!expected.ok()) return Finding("the engine missed: ", expected.status().message());
+  RETURN_IF_ERROR(Compare("the outputs", reply->outputs, *expected));
+
+  v1::ExecuteResponse response;
+  const absl::Status encoded = proto::Encode(*reply, program.encoding, response);
+  if (!encoded.ok()) return Refusal(encoded);
+  RETURN_IF_ERROR(Within("the reply does not decode", proto::Decode(response).status()));
+  return Outcome::kAccepted;
+}
+
+Verdict TryMessage(std::string_view bytes) {
+  DirtyMemory memory(0xA5);
+  const absl::StatusOr<Program> program = ReadProgram(bytes, memory);
+  if (!program.ok()) return Refusal(program.status());
+
+  Impatient threads;
+  const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
+  ops::Context context(*stream, memory, memory);
+  Shelf shelf;
+  const absl::StatusOr<NamedTensors> outputs =
+      ops::Execute(*program, program->inputs, context, shelf,
+                   [](const NamedTensors&) { return absl::OkStatus(); });
+
+  Program headers = *program;
+  for (auto& [name, input] : headers.inputs) input.buffer = {};
+  const absl::Status rehearsed =
+      ops::Rehearse(headers, SampleResidents(), runtime::Footprint).status();
+  if (outputs.ok()) {
+    RETURN_IF_ERROR(Within("the rehearsal refused a program that runs", rehearsed));
+  } else {
+    RETURN_IF_ERROR(Refusal(outputs.status()).status());
+    const Reason reason = ReasonOf(outputs.status());
+    if (reason == Reason::kMemoryLimit || reason == Reason::kCancelled) return Outcome::kRefused;
+  }
+  return RunOnEngine(*program, outputs, shelf.stored);
+}
+
+}  // namespace
+
+Verdict TryRequest(std::string_view bytes) {
+  if (bytes.starts_with(kVerbatim)) return TryMessage(bytes.substr(1));
+  Dice dice(bytes);
+  const v1::ExecuteRequest request = RollRequest(dice);
+  const Verdict verdict = TryMessage(request.SerializeAsString());
+  return verdict.ok() ? verdict : Finding(verdict.status().message(), "\n", request);
+}
+
+Seeds RequestSeeds() {
+  Seeds seeds;
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    const std::string rolls = Noise(160, seed);
+    Dice dice(rolls);
+    const std::string message = RollRequest(dice).SerializeAsString();
+    seeds.push_back(seed % 4 == 0 && message.size() < kKiB ? kVerbatim + message : rolls);
+  }
+  return seeds;
+}
+
+}  // namespace tensift::fuzz

@@ -1,0 +1,64 @@
+// What people type: each text is read as a literal, as an index and as an expression.
+
+#include "client/cpp/parse.h"
+#include "client/cpp/program_builder.h"
+#include "proto/tensor_codec.h"
+#include "server/ops/check.h"
+#include "tensor/text/literal.h"
+#include "tensor/text/print.h"
+#include "tests/fuzz/checks.h"
+
+namespace tensift::fuzz {
+namespace {
+
+// What parses must make a program that a server can follow, or else be refused cleanly.
+Verdict Build(const absl::StatusOr<Expr>& value) {
+  if (!value.ok()) return Refusal(value.status());
+  ProgramBuilder builder;
+  builder.Output(*value);
+  const absl::StatusOr<Program> program = builder.Build();
+  if (!program.ok()) return Refusal(program.status());
+  RETURN_IF_ERROR(Within("the builder's program", ops::CheckNames(*program)));
+  return Outcome::kAccepted;
+}
+
+absl::StatusOr<Expr> Indexed(std::string_view text) {
+  ASSIGN_OR_RETURN(const Index<Expr> index, ParseIndex(text));
+  return GetItem(Load("x"), index);
+}
+
+}  // namespace
+
+Verdict TryText(std::string_view text) {
+  const auto dtype = proto::DecodeDType(static_cast<int>(1 + text.size() % v1::Dtype_MAX));
+  const absl::StatusOr<Tensor> tensor = ParseTensor(text, dtype.value());
+  if (!tensor.ok()) RETURN_IF_ERROR(Refusal(tensor.status()).status());
+  if (tensor.ok() && FormatTensor(*tensor).empty()) return Finding("it prints as nothing");
+
+  const absl::StatusOr<Expr> expression = ParseExpression(text);
+  if (ParseLiteral(text).ok()) {
+    RETURN_IF_ERROR(Within("a literal is no expression", expression.status()));
+  }
+  ASSIGN_OR_RETURN(const Outcome as_expression, Build(expression));
+  ASSIGN_OR_RETURN(const Outcome as_index, Build(Indexed(text)));
+  return as_index == Outcome::kAccepted ? as_index : as_expression;
+}
+
+Seeds TextSeeds() {
+  return {
+      "0, ..., [1, 2], ::-1",
+      "(None, np.newaxis, Ellipsis, True, -1:None:+2,)",
+      "[[True, False], [False, True]], ()",
+      "(@points[:, 2] > 0.5) & ~isnan(@weights) | np.isfinite(@'my points') ^ (@a/b-c != 1)",
+      "abs(-@x[@i[0]][1:] * 2 - 1 / 3) <= +4",
+      "[[1.5e-3, -inf], [nan, 1_000.], [.5, 1e400]]",
+      "(1+2j, -0.5J, infj, (3-1e3j),)",
+      "[0x7f, 0b101, 0o17, -9223372036854775808, 18446744073709551615]",
+      "9223372036854775807 + 1 - -9223372036854775808 * 3 / 0",
+      "[[], [[]]]",
+      "@x and 1 < 2 < 3 ** 4 // 5 % 6 = \"\xC3\xA9\"",
+      "[1, 2\n",
+  };
+}
+
+}  // namespace tensift::fuzz
