@@ -33,8 +33,8 @@ if(TENSIFT_SANITIZE)
 endif()
 if(TENSIFT_FUZZ)
   # The prebuilt libraries have GCC's symbol names, and Clang has one more way to show a sanitizer.
-  add_compile_options(-fsanitize=fuzzer-no-link -fclang-abi-compat=17 -Wno-unknown-warning-option
-                      "-D__has_feature(x)=0" -Wno-builtin-macro-redefined)
+  add_compile_options(-fsanitize=fuzzer-no-link -fclang-abi-compat=17 "-D__has_feature(x)=0"
+                      -Wno-builtin-macro-redefined -Wno-pass-failed -Wno-unknown-warning-option)
 endif()
 
 if(TENSIFT_CUDA)
