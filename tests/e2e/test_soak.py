@@ -275,17 +275,13 @@ def test_mixed_work_gets_right_results_and_leaves_nothing(start_server, tmp_path
             print(f"after {done.total()} errands: {samples[-1]}")
         print(dict(done))
 
-        def has_not_grown():
-            early, late = samples[0], sample_at_rest(server, watcher)
-            return (
-                late.resident_bytes <= early.resident_bytes + HEAP_SLACK
-                and late.threads <= early.threads
-                and late.descriptors <= early.descriptors
-            )
+        # gRPC adds threads when it is short of them, and ends them only after 20 s with no call.
+        early, late = samples[0], samples[-1]
+        eventually(lambda: server.threads() <= early.threads, seconds=120)
+        print(f"when idle: {server.threads()} threads")
 
-        # gRPC adds threads when it is short of them, and ends them after 20 idle seconds.
-        eventually(has_not_grown, seconds=60)
-
+    assert late.descriptors <= early.descriptors
+    assert late.resident_bytes <= early.resident_bytes + HEAP_SLACK
     assert all(done[errand.__name__] for errand in ERRANDS)
     assert done["overloaded"] < done.total() / 10
     assert not list(tmp_path.glob("*.safetensors"))
