@@ -75,9 +75,11 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
     const absl::Status status = server->ReadTokens();
     status.ok() ? log.Info("reloaded") : log.Warn(Within("kept the old tokens", status).message());
   }
-  log.Info("stopping");
-  server->Drain();
-  if (signal == SIGTERM) std::this_thread::sleep_for(settings.drain_delay);
+  if (signal == SIGTERM && settings.drain_delay.count() > 0) {
+    log.Info("draining");
+    server->Drain();
+    std::this_thread::sleep_for(settings.drain_delay);
+  }
   server->Stop(settings.grace_period);
   return engine->SaveChanged();
 }

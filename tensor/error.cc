@@ -49,6 +49,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kDeadlineExceeded, "DEADLINE_EXCEEDED", Code::kDeadlineExceeded},
     {Reason::kInternal, "INTERNAL", Code::kInternal},
     {Reason::kUnreachable, "UNREACHABLE", Code::kUnavailable},
+    {Reason::kOutcomeUnknown, "OUTCOME_UNKNOWN", Code::kUnknown},
     {Reason::kBadFile, "BAD_FILE", Code::kInvalidArgument},
 });
 

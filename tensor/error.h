@@ -45,6 +45,7 @@ enum class Reason {
   kInternal,
   // These arise in a client and never cross the wire.
   kUnreachable,
+  kOutcomeUnknown,
   kBadFile,
 };
 

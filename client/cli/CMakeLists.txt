@@ -12,7 +12,8 @@ add_executable(tensift
   session.cc
 )
 target_link_libraries(tensift PRIVATE
-  tensift_client tensift_files absl::time CLI11::CLI11 ${TCMALLOC_LIBRARY})
+  tensift_client tensift_files absl::log_globals absl::log_initialize absl::time
+  CLI11::CLI11 ${TCMALLOC_LIBRARY})
 # These run once, in microseconds, and take long to optimise.
 set_source_files_properties(command_line.cc operation_commands.cc PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(programs tensift)

@@ -22,6 +22,8 @@ enum Exit {
   kNoRoom,
   kTimeout,
   kUnsupported,
+  kDenied,
+  kInDoubt,
 };
 
 constexpr auto kMeanings = std::to_array<std::string_view>({
@@ -36,8 +38,10 @@ constexpr auto kMeanings = std::to_array<std::string_view>({
     "a limit was reached: memory, store, disk or request size",
     "time ran out",
     "the server lacks the device, or a data folder",
+    "the token is missing or wrong, or does not allow this",
+    "a write may or may not have landed",
 });
-static_assert(kMeanings.size() == kUnsupported + 1);
+static_assert(kMeanings.size() == kInDoubt + 1);
 
 }  // namespace
 
@@ -45,6 +49,7 @@ int ExitCode(const absl::Status& status) {
   if (status.ok()) return kSuccess;
   if (ReasonOf(status) == Reason::kInvalidProgram) return kUsage;
   if (ReasonOf(status) == Reason::kBadFile) return kFile;
+  if (ReasonOf(status) == Reason::kOutcomeUnknown) return kInDoubt;
   // Each reason has one code, which also places the reasons of a newer server.
   using Code = absl::StatusCode;
   switch (status.code()) {  // clang-format off
@@ -55,6 +60,7 @@ int ExitCode(const absl::Status& status) {
     case Code::kResourceExhausted: return kNoRoom;
     case Code::kDeadlineExceeded: return kTimeout;
     case Code::kFailedPrecondition: return kUnsupported;
+    case Code::kUnauthenticated: case Code::kPermissionDenied: return kDenied;
     default: return kFailure;
   }  // clang-format on
 }

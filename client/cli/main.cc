@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
@@ -21,6 +23,7 @@ namespace {
 absl::Status Run(const Command& command, const Arguments& arguments) {
   if (arguments.output) RETURN_IF_ERROR(CheckWritable(*arguments.output));
   absl::StatusOr<Client> client = Client::Create(arguments.client);
+  if (ReasonOf(client.status()) == Reason::kBadFile) return client.status();
   if (!client.ok()) return UsageError(client.status().message());
   Session session(arguments, *std::move(client));
   return command.run(session);
@@ -44,6 +47,9 @@ absl::Status Main(std::vector<std::string> words) {
 }  // namespace tensift::cli
 
 int main(int argc, char** argv) {
+  // gRPC would otherwise print its own account of each failure before ours.
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   const absl::Status status = tensift::cli::Main({argv + 1, argv + argc});
   if (!status.ok()) absl::FPrintF(stderr, "tensift: %s\n", status.message());
   return tensift::cli::ExitCode(status);

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "tensor/text/number.h"
@@ -24,6 +25,11 @@ absl::Status Set(std::string_view text, std::optional<int64_t>& integer) {
   Scanner scanner(text);
   ASSIGN_OR_RETURN(integer, ReadInteger(scanner));
   return scanner.ExpectEnd();
+}
+
+absl::Status Set(std::string_view text, int& count) {
+  if (absl::SimpleAtoi(text, &count) && count >= 0) return absl::OkStatus();
+  return UsageError("expected a number from 0 up, not ", Quoted(text));
 }
 
 absl::Status Set(std::string_view text, Shape& integers) {
@@ -66,7 +72,7 @@ absl::Status Into(std::string_view text, Arguments& arguments) {
 
 }  // namespace
 
-const std::array<Option, 5> kConnectionOptions = {{
+const std::array<Option, 12> kConnectionOptions = {{
     {"--server", "ADDRESS", "HOST:PORT or unix:PATH; by default 127.0.0.1:50051",
      Into<&Arguments::client, &ClientOptions::address>, "TENSIFT_SERVER"},
     {"--token", "TOKEN", "A bearer token", Into<&Arguments::client, &ClientOptions::token>,
@@ -77,6 +83,23 @@ const std::array<Option, 5> kConnectionOptions = {{
      Into<&Arguments::client, &ClientOptions::device>},
     {"--timeout", "TIME", "Give up after this long, such as 30s",
      Into<&Arguments::client, &ClientOptions::timeout>},
+    {"--retries", "N", "How often to repeat a call that is safe to repeat; by default 5",
+     Into<&Arguments::client, &ClientOptions::retries>},
+    {"--request-id", "ID", "Text for the server's log line",
+     [](std::string_view text, Arguments& arguments) {
+       return Set(text, arguments.client.headers["x-request-id"]);
+     }},
+    {"--tls", "", "Use TLS; each of the options below does too",
+     Into<&Arguments::client, &ClientOptions::tls, &TlsOptions::enabled>},
+    {"--tls-ca", "FILE", "Trust these PEM authorities, not the public ones",
+     Into<&Arguments::client, &ClientOptions::tls, &TlsOptions::ca>, "TENSIFT_TLS_CA"},
+    {"--tls-client-cert", "FILE", "The client's PEM certificate chain",
+     Into<&Arguments::client, &ClientOptions::tls, &TlsOptions::cert>, "TENSIFT_TLS_CLIENT_CERT"},
+    {"--tls-client-key", "FILE", "Its PEM key",
+     Into<&Arguments::client, &ClientOptions::tls, &TlsOptions::key>, "TENSIFT_TLS_CLIENT_KEY"},
+    {"--tls-server-name", "NAME", "The name in the server's certificate, if not the address's",
+     Into<&Arguments::client, &ClientOptions::tls, &TlsOptions::server_name>,
+     "TENSIFT_TLS_SERVER_NAME"},
 }};
 
 const Option kOutput = {"-o,--output", "FILE",

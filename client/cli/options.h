@@ -10,7 +10,7 @@
 namespace tensift::cli {
 
 // Every command takes these.
-extern const std::array<Option, 5> kConnectionOptions;
+extern const std::array<Option, 12> kConnectionOptions;
 
 extern const Option kOutput;
 extern const Option kDType;

@@ -7,8 +7,10 @@ endif()
 
 add_library(tensift_client
   bits.cc
+  channel.cc
   client.cc
   connection.cc
+  retry.cc
   transfer.cc
 )
 target_link_libraries(tensift_client PUBLIC tensift_expression PRIVATE tensift_service)

@@ -51,7 +51,8 @@ absl::StatusOr<Client> Client::Create(ClientOptions options) {
   absl::StripAsciiWhitespace(&options.address);
   RETURN_IF_ERROR(CheckAddress(options.address));
   RETURN_IF_ERROR(CheckToken(options.token));
-  return Client(std::make_shared<Connection>(std::move(options)));
+  ASSIGN_OR_RETURN(auto connection, Connection::Open(std::move(options)));
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<Tensor> Client::Evaluate(const Expr& value, const CallOptions& options) const {

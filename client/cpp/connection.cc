@@ -1,5 +1,7 @@
 #include "client/cpp/connection.h"
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <iterator>
@@ -7,11 +9,13 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "client/cpp/channel.h"
+#include "client/cpp/retry.h"
 #include "client/cpp/transfer.h"
-#include "grpcpp/channel.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 #include "proto/chunks.h"
 #include "proto/resident_codec.h"
 #include "proto/service_codec.h"
@@ -24,20 +28,25 @@ namespace {
 using Stub = v1::TensorService::Stub;
 using Clock = std::chrono::system_clock;
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetUserAgentPrefix(absl::StrCat("tensift-cpp/", Version()));
-  // Otherwise every Client of a process would share one socket.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // gRPC would send even loopback calls to the web proxy in `http_proxy`.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Calls fail between attempts to connect, and the default pause grows to two minutes.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  // Despite its name, this is how long one attempt may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
-  return grpc::CreateCustomChannel(address.starts_with("unix:") ? address : "dns:///" + address,
-                                   grpc::InsecureChannelCredentials(), arguments);
+// Whether these are gRPC's words for a call that it never sent. Any others leave that in doubt.
+bool WasNeverSent(std::string_view message) {
+  return message.starts_with("failed to connect to all addresses") ||
+         message.starts_with("errors resolving") || message.starts_with("DNS resolution failed");
+}
+
+// gRPC would end the process for a bad header.
+absl::Status CheckHeaders(const Headers& headers) {
+  const auto in_name = [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || absl::StrContains("-_.", c);
+  };
+  for (const auto& [name, value] : headers) {
+    if (name.empty() || !std::ranges::all_of(name, in_name) ||
+        !std::ranges::all_of(value, absl::ascii_isprint)) {
+      return Error(Reason::kInvalidValue, "the header ", Quoted(name),
+                   " needs a plain lower-case name and an ASCII value");
+    }
+  }
+  return absl::OkStatus();
 }
 
 // The end of gRPC's long account of a failure, such as "Connection refused".
@@ -70,24 +79,28 @@ absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, const Progra
 struct Connection::Channel {
   std::shared_ptr<grpc::Channel> channel;
   Stub stub{channel};
+  std::atomic<bool> has_answered = false;
 };
 
 // What the RPCs behind one of the client's calls share: the deadline, above all.
 class Connection::Call {
  public:
-  Call(const Connection& connection, const CallOptions& options)
+  Call(const Connection& connection, const CallOptions& options, bool writes = false)
       : client_(connection.options_),
         channel_(*connection.channel_),
         options_(options),
+        writes_(writes),
         deadline_(DeadlineAfter(options.timeout ? options.timeout : client_.timeout)) {}
 
   template <class Request, class Response>
   absl::StatusOr<Response> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                               Response*),
                                  const Request& request) {
-    Response response;
-    RETURN_IF_ERROR(Translate((channel_.stub.*method)(Begin(), request, &response)));
-    return response;
+    return Persist([&]() -> absl::StatusOr<Response> {
+      Response response;
+      RETURN_IF_ERROR(Translate((channel_.stub.*method)(Begin(), request, &response)));
+      return response;
+    });
   }
 
   // For the calls that name one resident tensor and answer with its description.
@@ -108,10 +121,32 @@ class Connection::Call {
   }
 
   absl::StatusOr<Reply> ExecuteStream(const Program& program, const v1::ExecuteRequest& request) {
-    return Download(program, *channel_.stub.ExecuteStream(Begin(), request));
+    return Persist([&] { return Download(program, *channel_.stub.ExecuteStream(Begin(), request)); });
   }
 
   absl::StatusOr<Reply> ExecuteBidi(const Program& program) {
+    return Persist([&] { return Upload(program); });
+  }
+
+ private:
+  // Repeats `attempt` while that is safe and there is time.
+  template <class Attempt>
+  std::invoke_result_t<Attempt> Persist(Attempt attempt) {
+    RETURN_IF_ERROR(CheckHeaders(options_.headers));
+    for (int retries_done = 0;; ++retries_done) {
+      auto result = attempt();
+      if (ReasonOf(result.status()) != Reason::kUnreachable) channel_.has_answered = true;
+      if (result.ok() || retries_done >= client_.retries) return result;
+      int hint = 0;
+      if (!absl::SimpleAtoi(Trailer("grpc-retry-pushback-ms"), &hint)) hint = 0;
+      const auto pause = PauseBeforeRetry(result.status(), retries_done,
+                                          std::chrono::milliseconds(hint), channel_.has_answered);
+      if (!pause || (deadline_ && Clock::now() + *pause >= *deadline_)) return result;
+      if (!Sleep(*pause, options_.stop)) return Error(Reason::kCancelled, "the call was cancelled");
+    }
+  }
+
+  absl::StatusOr<Reply> Upload(const Program& program) {
     const auto stream = channel_.stub.ExecuteBidi(Begin());
     v1::ExecuteBidiRequest message;
     proto::Encode(program, proto::Elements::kInChunks, *message.mutable_program());
@@ -127,13 +162,15 @@ class Connection::Call {
     return Download(program, *stream);
   }
 
- private:
   // Ends the previous RPC's context, and gives the next one's.
   grpc::ClientContext* Begin() {
     on_stop_.reset();
     grpc::ClientContext& context = context_.emplace();
     if (deadline_) context.set_deadline(*deadline_);
     if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
+    for (const Headers* headers : {&options_.headers, &client_.headers}) {
+      for (const auto& [name, value] : *headers) context.AddMetadata(name, value);
+    }
     on_stop_.emplace(options_.stop, [&context] { context.TryCancel(); });
     return &context;
   }
@@ -167,25 +204,37 @@ class Connection::Call {
     return reply;
   }
 
+  std::string_view Trailer(const char* name) const {
+    const auto& trailers = context_->GetServerTrailingMetadata();
+    const auto found = trailers.find(name);
+    if (found == trailers.end()) return {};
+    return {found->second.data(), found->second.size()};
+  }
+
   absl::Status Translate(const grpc::Status& status) const {
     if (status.ok()) return absl::OkStatus();
     const std::string message = status.error_message();
     const auto code = static_cast<absl::StatusCode>(status.error_code());
-    const auto& trailers = context_->GetServerTrailingMetadata();
-    if (const auto trailer = trailers.find(proto::kReasonTrailer); trailer != trailers.end()) {
-      const std::string_view name(trailer->second.data(), trailer->second.size());
+    if (const std::string_view name = Trailer(proto::kReasonTrailer); !name.empty()) {
       if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
       return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.
     }
+    if (code == absl::StatusCode::kUnavailable && WasNeverSent(message)) return Absent(message);
+    if (code == absl::StatusCode::kResourceExhausted) return Error(Reason::kLimitExceeded, message);
+    const absl::Status failure = Interrupted(code, message);
+    if (!writes_ || code == absl::StatusCode::kUnimplemented) return failure;
+    return Error(Reason::kOutcomeUnknown, failure.message(), "; the write may or may not have landed");
+  }
+
+  absl::Status Interrupted(absl::StatusCode code, std::string_view message) const {
     switch (code) {
       case absl::StatusCode::kUnavailable:
-        return Unreachable(RootCause(message));
+        return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (",
+                     RootCause(message), ")");
       case absl::StatusCode::kDeadlineExceeded:
         return Error(Reason::kDeadlineExceeded, "the call to ", client_.address, " timed out");
       case absl::StatusCode::kCancelled:
         return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
-      case absl::StatusCode::kResourceExhausted:
-        return Error(Reason::kLimitExceeded, message);
       default:
         return {code,
                 absl::StrCat("the call to ", client_.address, " failed with ",
@@ -193,32 +242,40 @@ class Connection::Call {
     }
   }
 
-  absl::Status Unreachable(std::string_view cause) const {
-    if (channel_.channel->GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE) {
-      return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (", cause,
-                   "); a write may or may not have landed");
-    }
-    return Error(Reason::kUnreachable, "no server answers at ", client_.address, " (", cause,
-                 "); start one with `tensiftd`, or with `./dev serve` in a checkout");
+  absl::Status Absent(std::string_view message) const {
+    const bool nobody_listens = absl::StrContains(message, "Connection refused") ||
+                                absl::StrContains(message, "No such file");
+    return Error(Reason::kUnreachable, "no server answers at ", client_.address, " (",
+                 RootCause(message), "); ",
+                 nobody_listens ? "start one with `tensiftd`, or with `./dev serve` in a checkout"
+                                : "check the address, and that both ends agree about TLS");
   }
 
   const ClientOptions& client_;
   Channel& channel_;
   const CallOptions& options_;
+  const bool writes_;  // Whether a repeat could change the outcome.
   const std::optional<Clock::time_point> deadline_;
   std::optional<grpc::ClientContext> context_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.
 };
 
-Connection::Connection(ClientOptions options)
-    : options_(std::move(options)),
-      channel_(std::make_unique<Channel>(OpenChannel(options_.address))) {}
+absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(ClientOptions options) {
+  RETURN_IF_ERROR(CheckHeaders(options.headers));
+  ASSIGN_OR_RETURN(std::shared_ptr<grpc::Channel> channel, OpenChannel(options));
+  return std::shared_ptr<const Connection>(
+      new Connection(std::move(options), std::make_unique<Channel>(std::move(channel))));
+}
+
+Connection::Connection(ClientOptions options, std::unique_ptr<Channel> channel)
+    : options_(std::move(options)), channel_(std::move(channel)) {}
 
 Connection::~Connection() = default;
 
 absl::StatusOr<Reply> Connection::Execute(const Program& program,
                                           const CallOptions& options) const {
-  Call call(*this, options);
+  const auto stores = [](const Step& step) { return std::holds_alternative<op::Store>(step.operation); };
+  Call call(*this, options, std::ranges::any_of(program.steps, stores));
   const Route route = ChooseRoute(program);
   if (route == Route::kBidi) return call.ExecuteBidi(program);
 
@@ -265,7 +322,7 @@ absl::StatusOr<Resident> Connection::DeleteTensor(std::string_view name,
                                                   const CallOptions& options) const {
   v1::DeleteTensorRequest request;
   if (if_version) request.set_if_version(*if_version);
-  return Call(*this, options).OnResident(&Stub::DeleteTensor, std::move(request), name);
+  return Call(*this, options, /*writes=*/true).OnResident(&Stub::DeleteTensor, std::move(request), name);
 }
 
 absl::StatusOr<Resident> Connection::SaveTensor(std::string_view name,

@@ -17,7 +17,7 @@ namespace tensift {
 class Connection {
  public:
   // The address and the token must be well formed.
-  explicit Connection(ClientOptions options);
+  static absl::StatusOr<std::shared_ptr<const Connection>> Open(ClientOptions options);
   ~Connection();
 
   const ClientOptions& options() const { return options_; }
@@ -37,6 +37,8 @@ class Connection {
  private:
   struct Channel;
   class Call;
+
+  Connection(ClientOptions options, std::unique_ptr<Channel> channel);
 
   ClientOptions options_;
   std::unique_ptr<Channel> channel_;

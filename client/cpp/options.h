@@ -3,7 +3,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -28,6 +30,22 @@ struct Progress {
 // Runs on the calling thread, after each chunk.
 using ProgressCallback = std::function<void(const Progress&)>;
 
+// The files are PEM. Any setting turns TLS on.
+struct TlsOptions {
+  bool in_use() const {
+    return enabled || !ca.empty() || !cert.empty() || !key.empty() || !server_name.empty();
+  }
+
+  bool enabled = false;
+  std::filesystem::path ca;    // Who may sign the server's certificate. By default, public authorities.
+  std::filesystem::path cert;  // The client's own chain, for a server that asks for one.
+  std::filesystem::path key;
+  std::string server_name;  // To expect in the server's certificate, if not the address's host.
+};
+
+// Sent with a call. The server logs "x-request-id" and "traceparent".
+using Headers = std::map<std::string, std::string>;
+
 struct ClientOptions {
   std::string address = std::string(kDefaultAddress);  // HOST:PORT or unix:PATH.
   std::string token;                                   // A bearer token, or empty for none.
@@ -35,6 +53,9 @@ struct ClientOptions {
   std::string device;  // "cpu", "cuda" or "cuda:N". Empty or "auto" lets the server pick.
   std::optional<std::chrono::milliseconds> timeout;  // For each call, transfers included.
   ProgressCallback progress;
+  TlsOptions tls;
+  int retries = 5;  // How often to repeat a call that failed and is safe to repeat.
+  Headers headers;
 };
 
 // `device`, `timeout` and `progress` replace the client's where they are set.
@@ -46,6 +67,7 @@ struct CallOptions {
   Allocator* allocator = &Heap();
   // Ends the call with Reason::kCancelled.
   std::stop_token stop;
+  Headers headers;  // Sent before the client's.
 };
 
 }  // namespace tensift

@@ -34,6 +34,22 @@ absl::StatusOr<Shape> BroadcastArrays(const std::vector<IndexArray>& arrays) {
   return shape;
 }
 
+// Whether an int64 array over an axis of stride 1 can stand as its own offsets, which it can if no
+// index is negative or out of range. Finding out costs half as much as writing offsets.
+absl::StatusOr<bool> IsOwnOffsets(Context& context, const IndexArray& array) {
+  const Tensor& index = array.tensor;
+  const Axis axis = array.axes.axes[0];
+  if (index.dtype != DType::kInt64 || axis.stride != 1) return false;
+  ASSIGN_OR_RETURN(const Tensor size, context.Constant(axis.size, DType::kUInt64));
+  ASSIGN_OR_RETURN(Tensor outside, context.AllocateBits(index.shape));
+  RETURN_IF_ERROR(context.Launch(kernels::Compare{
+      kernels::Relation::kLessEqual, DType::kUInt64, SourceOf(size, index.shape),
+      SourceOf({DType::kUInt64, index.shape, index.buffer}, index.shape),
+      outside.buffer.data<uint64_t>()}));
+  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, std::move(outside)));
+  return counted.trues == 0;
+}
+
 absl::Status AddOffsets(Context& context, IndexArray array, bool accumulate, Tensor& offsets) {
   const DType dtype = array.tensor.dtype == DType::kUInt64 ? DType::kUInt64 : DType::kInt64;
   ASSIGN_OR_RETURN(const Tensor index, As(context, std::move(array.tensor), dtype));
@@ -62,6 +78,10 @@ absl::Status IndexOutOfRange(const Scalar& index, int axis, int64_t size) {
 absl::StatusOr<Tensor> Offsets(Context& context, std::vector<IndexArray> arrays) {
   for (IndexArray& array : arrays) {
     if (array.tensor.dtype == DType::kBool) RETURN_IF_ERROR(ReplaceMask(context, array));
+  }
+  if (arrays.size() == 1) {
+    ASSIGN_OR_RETURN(const bool own, IsOwnOffsets(context, arrays[0]));
+    if (own) return std::move(arrays[0].tensor);
   }
   ASSIGN_OR_RETURN(Shape shape, BroadcastArrays(arrays));
   ASSIGN_OR_RETURN(Tensor offsets, context.Allocate(DType::kInt64, std::move(shape)));

@@ -20,6 +20,7 @@ class Relay(grpc.GenericRpcHandler):
 
     def __init__(self, upstream):
         self.calls, self.answer = [], None
+        self.cut_after = None  # Breaks off the next call after so many replies.
         self._upstream = grpc.insecure_channel(upstream)
         self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
@@ -40,6 +41,18 @@ class Relay(grpc.GenericRpcHandler):
         self.answer = wait_for_the_end
         return began, ended
 
+    def fail(self, calls, code, trailers=()):
+        """Fails the next few calls without passing them on."""
+        last = len(self.calls) + calls
+
+        def refuse(context):
+            if len(self.calls) >= last:
+                self.answer = None
+            context.set_trailing_metadata(trailers)
+            context.abort(code, "the relay says no")
+
+        self.answer = refuse
+
     def take_methods(self):
         calls, self.calls = self.calls, []
         return [call.method for call in calls]
@@ -58,8 +71,13 @@ class Relay(grpc.GenericRpcHandler):
             if self.answer:
                 yield from self.answer(context)
                 return
+            cut_after, self.cut_after = self.cut_after, None
             try:
-                for reply in self._upstream.stream_stream(details.method)(iter(requests)):
+                replies = self._upstream.stream_stream(details.method)(iter(requests))
+                for count, reply in enumerate(replies):
+                    if count == cut_after:
+                        replies.cancel()
+                        context.abort(grpc.StatusCode.UNAVAILABLE, "cut off")
                     call.received += len(reply)
                     yield reply
             except grpc.RpcError as error:

@@ -184,7 +184,7 @@ def test_eight_times_the_memory_limit_in_flight(start_server, limit, size, recor
         return np.array_equal(client.masked_select(x, mask), x[::2])
 
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(callers) as threads:
-        clients = [stack.enter_context(tensift.Client(server.address)) for _ in range(8)]
+        clients = [stack.enter_context(tensift.Client(server.address, retries=0)) for _ in range(8)]
         assert all(threads.map(call, (clients[i % 8] for i in range(callers))))
     record_property("peak_mib", server.peak_resident_bytes() // MIB)
     assert server.peak_resident_bytes() < 1.25 * limit + 128 * MIB

@@ -23,7 +23,7 @@ def restart(start_server, tmp_path):
 
     def start(*flags):
         server = start_server("--data-dir", tmp_path / "data", *flags)
-        server.client = tensift.Client(server.address)
+        server.client = tensift.Client(server.address, retries=0)
         return server
 
     return start

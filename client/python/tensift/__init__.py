@@ -13,6 +13,7 @@ from importlib.resources import files as _files
 
 from tensift._asynchronous import AsyncClient, AsyncTensor
 from tensift._blocking import Client, Tensor
+from tensift._endpoint import Tls
 from tensift._errors import (
     AccessError,
     AlreadyExistsError,
@@ -60,6 +61,7 @@ __all__ = [
     "Stats",
     "StorageError",
     "Tensor",
+    "Tls",
     "UnreachableError",
     "VersionMismatchError",
 ]

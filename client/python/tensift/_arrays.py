@@ -87,6 +87,10 @@ class Destination:
         self._out = out
         self._device = device
 
+    @property
+    def is_callers(self) -> bool:
+        return self._out is not None
+
     def open(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         """The contiguous array to fill: `out` itself if its memory can take the wire's bytes."""
         if self._out is not None and (direct := self._check_out(dtype, shape)) is not None:

@@ -99,6 +99,7 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
 
     - `out`: an array with the result's dtype and shape, to fill and return. It may be an operand.
     - `device` and `timeout`: as for the client, for this call.
+    - `headers`: sent with the call. The server logs "x-request-id" and "traceparent".
 
     Every refusal is a `tensift.Error`, and also the built-in exception that NumPy would raise.
     """

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from tensift import _operations as ops
 from tensift._arrays import Array, Destination, TensorLike
+from tensift._endpoint import Endpoint, Tls
 from tensift._errors import InvalidValueError
 from tensift._graph import Load, Node
 from tensift._operands import tensor
@@ -19,7 +20,7 @@ TransportT = TypeVar("TransportT", bound=Transport)
 
 class BaseClient(Generic[TensorT, TransportT]):
     _tensor_class: Callable[[Session, Node], TensorT]
-    _transport_class: Callable[[str, str | None], TransportT]
+    _transport_class: Callable[[Endpoint], TransportT]
 
     def __init__(
         self,
@@ -29,6 +30,8 @@ class BaseClient(Generic[TensorT, TransportT]):
         *,
         device: str | None = None,
         timeout: float | None = None,
+        tls: Tls | bool = False,
+        retries: int = 5,
     ) -> None:
         """Makes a client. The connection opens at the first call.
 
@@ -38,8 +41,11 @@ class BaseClient(Generic[TensorT, TransportT]):
             namespace: Where the names of resident tensors are looked up; "default" if None.
             device: Where calls run: "cpu", "cuda", "cuda:N", or "auto", the default.
             timeout: The seconds that a call may take, transfers included. None sets no limit.
+            tls: True to trust the public authorities, or a `Tls` for more.
+            retries: How often to repeat a call that failed and is safe to repeat.
         """
-        self._transport = self._transport_class(address, token)
+        settings = Tls() if tls is True else tls or None
+        self._transport = self._transport_class(Endpoint(address, token, settings, retries))
         self._session = Session(self._transport, namespace, device, timeout)
 
     @property
@@ -255,29 +261,29 @@ class BaseClient(Generic[TensorT, TransportT]):
     @remote
     async def describe(self, name: str, *, timeout: float | None = None) -> Resident:
         """A resident tensor's version, dtype, shape, device and expiry."""
-        return await self._session.manage("DescribeTensor", name, self._session.deadline(timeout))
+        return await self._session.manage("DescribeTensor", name, self._session.terms(timeout))
 
     @remote
     async def save(self, name: str, *, timeout: float | None = None) -> Resident:
         """Writes a resident tensor to the server's data folder, and returns when it is durable."""
-        return await self._session.manage("SaveTensor", name, self._session.deadline(timeout))
+        return await self._session.manage("SaveTensor", name, self._session.terms(timeout))
 
     @remote
     async def delete(
         self, name: str, *, if_version: int | None = None, timeout: float | None = None
     ) -> Resident:
         """Deletes a resident tensor, from disk too, and returns what it was."""
-        deadline = self._session.deadline(timeout)
-        return await self._session.manage("DeleteTensor", name, deadline, if_version=if_version)
+        terms = self._session.terms(timeout)
+        return await self._session.manage("DeleteTensor", name, terms, if_version=if_version)
 
     @remote
     async def list(self, prefix: str = "", *, timeout: float | None = None) -> Sequence[Resident]:
         """The resident tensors whose names start with the prefix, in the order of their names."""
-        deadline = self._session.deadline(timeout)
+        terms = self._session.terms(timeout)
         query = {"namespace": self.namespace, "prefix": prefix}
         residents: list[Resident] = []
         while True:
-            page = await self._session.call("ListTensors", deadline, **query)
+            page = await self._session.call("ListTensors", terms, **query)
             residents += map(read_resident, page.tensors)
             if not page.next_page_token:
                 return residents
@@ -286,5 +292,5 @@ class BaseClient(Generic[TensorT, TransportT]):
     @remote
     async def info(self, *, timeout: float | None = None) -> ServerInfo:
         """The server's version, devices, limits and memory use."""
-        deadline = self._session.deadline(timeout)
-        return read_server_info(await self._session.call("GetServerInfo", deadline))
+        terms = self._session.terms(timeout)
+        return read_server_info(await self._session.call("GetServerInfo", terms))

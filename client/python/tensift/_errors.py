@@ -12,10 +12,13 @@ class Error(Exception):
     Attributes:
         reason: The server's reason, such as "SHAPE_MISMATCH", or else the gRPC status code's name.
             A reason that is newer than this package comes as a plain `Error`.
+        outcome_unknown: True if the call was a write that may or may not have landed. `describe`
+            gives the tensor's version. Any other failed write changed nothing.
     """
 
     __module__ = "tensift"
     reason = "INTERNAL"
+    outcome_unknown = False
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ == __name__:
@@ -81,9 +84,14 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class OverloadedError(Error, RuntimeError):
-    """The server is too busy now. It did nothing, so the call can be repeated."""
+    """The server is too busy now. It did nothing, so the call can be repeated.
+
+    Attributes:
+        retry_after: The seconds that the server asked the caller to wait.
+    """
 
     reason = "OVERLOADED"
+    retry_after = 0.0
 
 
 class DeviceError(Error, RuntimeError):
@@ -105,13 +113,13 @@ class AccessError(Error, PermissionError):
 
 
 class DeadlineError(Error, TimeoutError):
-    """The timeout passed, or a transfer stalled. A write may or may not have landed."""
+    """The timeout passed, or a transfer stalled. See `outcome_unknown`."""
 
     reason = "DEADLINE_EXCEEDED"
 
 
 class UnreachableError(Error, ConnectionError):
-    """No server answered, or the connection broke. A write may or may not have landed."""
+    """No server answered, or the connection broke. See `outcome_unknown`."""
 
     reason = "UNREACHABLE"
 

@@ -150,6 +150,16 @@ class Receiver:
             name, data = _wire.decode_chunk(message)
             self._outputs[name].append(data)
 
+    def rewind(self) -> bool:
+        """Gets ready for a second reply, unless the first has reached a caller's own array.
+
+        That array may be an operand too, and would then be sent again half overwritten.
+        """
+        if self._outputs and any(where.is_callers for where in self._destinations.values()):
+            return False
+        self.response, self._outputs = None, {}
+        return True
+
     def finish(self, names: Sequence[str]) -> tuple[Array, ...]:
         arrays = {name: output.finish() for name, output in self._outputs.items()}
         return tuple(arrays[name] for name in names)

@@ -69,7 +69,7 @@ class BaseTensor(Expression):
         return reply.residents[name]
 
     async def _header(self) -> tuple[np.dtype[Any], tuple[int, ...]]:
-        return await self._session.header(self._node, self._session.deadline(None))
+        return await self._session.header(self._node, self._session.terms(None))
 
     @property
     def name(self) -> str | None:
@@ -114,14 +114,14 @@ class BaseTensor(Expression):
     @remote
     async def describe(self, *, timeout: float | None = None) -> Resident:
         """`Client.describe` for this resident tensor."""
-        name, deadline = self._resident_name("describe"), self._session.deadline(timeout)
-        return await self._session.manage("DescribeTensor", name, deadline)
+        name, terms = self._resident_name("describe"), self._session.terms(timeout)
+        return await self._session.manage("DescribeTensor", name, terms)
 
     @remote
     async def save(self, *, timeout: float | None = None) -> Resident:
         """`Client.save` for this resident tensor."""
-        name, deadline = self._resident_name("save"), self._session.deadline(timeout)
-        return await self._session.manage("SaveTensor", name, deadline)
+        name, terms = self._resident_name("save"), self._session.terms(timeout)
+        return await self._session.manage("SaveTensor", name, terms)
 
     def getitem(self, index: Any) -> Self:
         """`self[index]`, lazily."""

@@ -4,53 +4,85 @@ Both are coroutines, but the blocking ones never suspend, so `finish` runs them 
 """
 
 import asyncio
+import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeVar
 
 import grpc
 
-from tensift._errors import Error, InvalidValueError, UnreachableError, error_for
+from tensift._endpoint import Endpoint
+from tensift._errors import InvalidValueError, UnreachableError
+from tensift._failures import explain, pause_before_retry
 from tensift._wire import SERVICE
 
-# On the clock of `time.monotonic`. None waits for ever.
-Deadline: TypeAlias = float | None
+T = TypeVar("T")
 
-_CHANNEL_OPTIONS = (
-    # Channels otherwise share a connection, and a new client would inherit an old one's backoff.
-    ("grpc.use_local_subchannel_pool", 1),
-)
+
+class Terms(NamedTuple):
+    """What all the gRPC calls behind one of the client's calls share."""
+
+    deadline: float | None  # On the clock of `time.monotonic`. None waits for ever.
+    headers: tuple[tuple[str, str], ...]
 
 
 class Transport(ABC):
-    """Sends and receives serialised messages."""
+    """Sends and receives serialised messages. Call `unary` and `stream` from inside `persist`."""
 
-    def __init__(self, address: str, token: str | None) -> None:
-        token = token and token.strip()  # One read from a file ends in a newline.
-        if token and not (token.isascii() and token.isprintable()):
-            raise InvalidValueError("the token must be one line of printable ASCII")
-        self.address, self.token = address, token
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._headers = endpoint.headers()
+        self._channel = endpoint.open(grpc)
         self._closed = False
+        self._has_answered = False
+
+    async def persist(
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        terms: Terms,
+        writes: bool,
+        can_repeat: Callable[[], bool] = lambda: True,
+    ) -> T:
+        """Repeats `attempt` while that is safe and there is time, and explains its last failure."""
+        for retries_done in itertools.count():
+            if self._closed:
+                raise InvalidValueError("the client is closed")
+            try:
+                result = await attempt()
+            except grpc.RpcError as failure:
+                error = explain(failure, self.endpoint.address, writes)
+            else:
+                self._has_answered = True
+                return result
+            self._has_answered |= not isinstance(error, UnreachableError)
+            pause = pause_before_retry(error, retries_done, self._has_answered)
+            if pause is None or retries_done >= self.endpoint.retries or not can_repeat():
+                break
+            if terms.deadline is not None and time.monotonic() + pause >= terms.deadline:
+                break
+            await self._sleep(pause)
+        # Outside the handler: Dask pickles an error's context, and gRPC's error holds a lock.
+        raise error
+
+    @abstractmethod
+    async def _sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """What a public method returns: the coroutine's result, or the coroutine to await."""
 
     @abstractmethod
-    async def unary(self, method: str, request: bytes, deadline: Deadline) -> bytes: ...
+    async def unary(self, method: str, request: bytes, terms: Terms) -> bytes: ...
 
     @abstractmethod
     async def stream(
         self,
         method: str,
         request: bytes | Iterator[bytes],
-        deadline: Deadline,
+        terms: Terms,
         receive: Callable[[bytes], None],
     ) -> None:
         """Hands each message of the reply to `receive`, and cancels the call if that raises."""
@@ -59,37 +91,14 @@ class Transport(ABC):
         self._closed = True
         self._channel.close()
 
-    def _start(self, kind: Any, method: str, request: Any, deadline: Deadline) -> Any:
-        timeout = None if deadline is None else deadline - time.monotonic()
-        return kind(f"/{SERVICE}/{method}")(request, timeout=timeout, metadata=self._metadata)
+    def _start(self, kind: Any, method: str, request: Any, terms: Terms) -> Any:
+        timeout = None if terms.deadline is None else terms.deadline - time.monotonic()
+        headers = self._headers + terms.headers
+        return kind(f"/{SERVICE}/{method}")(request, timeout=timeout, metadata=headers)
 
-    def _start_stream(self, channel: Any, method: str, request: Any, deadline: Deadline) -> Any:
+    def _start_stream(self, channel: Any, method: str, request: Any, terms: Terms) -> Any:
         kind = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream
-        return self._start(kind, method, request, deadline)
-
-    @contextmanager
-    def _calling(self) -> Iterator[None]:
-        if self._closed:
-            raise InvalidValueError("the client is closed")
-        try:
-            yield
-        except grpc.RpcError as failure:
-            error = self._explain(failure)
-            try:
-                raise error from None
-            finally:
-                error.__context__ = None  # Dask pickles the chain, and gRPC's error holds a lock.
-
-    def _explain(self, failure: Any) -> Error:
-        for key, reason in failure.trailing_metadata() or ():
-            if key == "tensift-reason":
-                return error_for(reason, failure.details())
-        if failure.code() == grpc.StatusCode.UNAVAILABLE:
-            return UnreachableError(
-                f"no tensift server answers at {self.address}; start one with `tensiftd` or"
-                f" `./dev serve` ({failure.details()})"
-            )
-        return error_for(failure.code().name, f"{self.address}: {failure.details()}")
+        return self._start(kind, method, request, terms)
 
 
 def _drain(call: Any, receive: Callable[[bytes], None]) -> None:
@@ -108,63 +117,63 @@ class BlockingTransport(Transport):
             return done.value
         raise AssertionError("a blocking call suspended")
 
-    async def unary(self, method: str, request: bytes, deadline: Deadline) -> bytes:
-        with self._calling():
-            return bytes(self._start(self._channel.unary_unary, method, request, deadline))
+    async def _sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def unary(self, method: str, request: bytes, terms: Terms) -> bytes:
+        return bytes(self._start(self._channel.unary_unary, method, request, terms))
 
     async def stream(
         self,
         method: str,
         request: bytes | Iterator[bytes],
-        deadline: Deadline,
+        terms: Terms,
         receive: Callable[[bytes], None],
     ) -> None:
-        with self._calling():
-            _drain(self._start_stream(self._channel, method, request, deadline), receive)
+        _drain(self._start_stream(self._channel, method, request, terms), receive)
 
 
 class AsyncTransport(Transport):
     @cached_property
     def _loop_channel(self) -> Any:
         # A channel belongs to the event loop that it is made in, so it waits for the first call.
-        return grpc.aio.insecure_channel(self.address, _CHANNEL_OPTIONS)
+        return self.endpoint.open(grpc.aio)
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         return coroutine
 
-    async def unary(self, method: str, request: bytes, deadline: Deadline) -> bytes:
-        with self._calling():
-            return bytes(
-                await self._start(self._loop_channel.unary_unary, method, request, deadline)
-            )
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def unary(self, method: str, request: bytes, terms: Terms) -> bytes:
+        return bytes(await self._start(self._loop_channel.unary_unary, method, request, terms))
 
     async def stream(
         self,
         method: str,
         request: bytes | Iterator[bytes],
-        deadline: Deadline,
+        terms: Terms,
         receive: Callable[[bytes], None],
     ) -> None:
-        with self._calling():
-            if not isinstance(request, bytes):
-                return await self._upload(method, request, deadline, receive)
-            call = self._start_stream(self._loop_channel, method, request, deadline)
-            try:
-                async for message in call:
-                    receive(message)
-            finally:
-                call.cancel()
+        if not isinstance(request, bytes):
+            return await self._upload(method, request, terms, receive)
+        call = self._start_stream(self._loop_channel, method, request, terms)
+        try:
+            async for message in call:
+                receive(message)
+        finally:
+            call.cancel()
 
     async def _upload(
         self,
         method: str,
         request: Iterator[bytes],
-        deadline: Deadline,
+        terms: Terms,
         receive: Callable[[bytes], None],
     ) -> None:
         # When a server refuses in mid-upload, grpc.aio replaces its status with INTERNAL. A
         # blocking call keeps it, and its thread also takes the copying off the event loop.
-        call = self._start_stream(self._channel, method, request, deadline)
+        call = self._start_stream(self._channel, method, request, terms)
         thread = ThreadPoolExecutor(1, "tensift-upload")
         try:
             await asyncio.wrap_future(thread.submit(_drain, call, receive))

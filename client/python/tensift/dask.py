@@ -20,6 +20,7 @@ from dask.base import compute, tokenize
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Client
 from tensift._dask_array import ResidentArray, homes_of, plain, task
+from tensift._endpoint import Endpoint
 from tensift._errors import InvalidValueError, NotFoundError
 from tensift._records import Resident
 from tensift._transport import BlockingTransport
@@ -33,12 +34,12 @@ class _SharedTransport(BlockingTransport):
     """Travels with a task, and arrives as its worker's one connection to that server."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_transport, (self.address, self.token)
+        return _shared_transport, (self.endpoint,)
 
 
 @functools.cache
-def _shared_transport(address: str, token: str | None) -> BlockingTransport:
-    return _SharedTransport(address, token)
+def _shared_transport(endpoint: Endpoint) -> BlockingTransport:
+    return _SharedTransport(endpoint)
 
 
 class _TaskClient(Client):
@@ -79,7 +80,8 @@ def put(
         x: An array-like, or a Dask array, whose blocks go from the workers to the servers.
         rows_per_block: By default a Dask array keeps its own, and anything else gets blocks of at
             most 64 MiB, the same number on each server.
-        options: The arguments of `tensift.Client`. A token travels to the workers in the tasks.
+        options: The arguments of `tensift.Client`. A token travels to the workers in the tasks,
+            and TLS files must lie at the same paths there.
     """
     clients = _connect(servers, options)
     in_dask = isinstance(x, da.Array)

@@ -1,15 +1,6 @@
-import contextlib
-
 import pytest
 
 import tensift
-from tests.client.relay import Relay
-
-
-@pytest.fixture
-def relay(server):
-    with contextlib.closing(Relay(server.address)) as started:
-        yield started
 
 
 @pytest.fixture

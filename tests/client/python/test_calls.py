@@ -120,7 +120,7 @@ def test_each_of_the_servers_reasons_has_a_class_that_survives_pickling(relay, w
     assert len(reasons) > 20
     for reason in reasons:
         error = refusal(relay, watched, grpc.StatusCode.UNKNOWN, reason)
-        assert (type(error) is tensift.Error) == (reason in ("CANCELLED", "INTERNAL", "BAD_FILE"))
+        assert (type(error) is tensift.Error) == (reason in ("CANCELLED", "INTERNAL", "OUTCOME_UNKNOWN", "BAD_FILE"))
         copy = pickle.loads(pickle.dumps(error))
         assert (type(copy), copy.reason, str(copy)) == (type(error), reason, "the cause")
 

@@ -74,6 +74,11 @@ TEST_F(IndexingTest, ReadsTheValueBeforeWriting) {
   EXPECT_THAT(Result(Execute(program).value().at("result")), Is("[3,2,1,0]"));
 }
 
+TEST_F(IndexingTest, ReadsTheIndexBeforeWriting) {
+  const Ref x = In("[1,2,0]");
+  EXPECT_THAT(Run(op::SetItem{x, {x}, Value("[7,8,9]")}), Is("[9,7,8]"));
+}
+
 TEST_F(IndexingTest, RefusesAsNumPyDoes) {
   const Tensor x = Range({4});
   constexpr auto kFourOfFour = "index 4 is out of bounds for axis 0 with size 4";
