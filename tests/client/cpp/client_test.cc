@@ -180,7 +180,8 @@ TEST_F(ClientTest, AnUploadThatIsStoppedStoresNothing) {
   std::stop_source stop;
   const CallOptions options{.progress = [&](const Progress&) { stop.request_stop(); },
                             .stop = stop.get_token()};
-  EXPECT_THAT(client->Put("t", Range(4'000'000), {}, options), IsRefused(Reason::kCancelled, ""));
+  EXPECT_THAT(client->Put("t", Range(4'000'000), {}, options),
+              IsRefused(Reason::kOutcomeUnknown, "was cancelled"));
   EXPECT_THAT(client->Describe("t"), IsRefused(Reason::kNotFound, "\"t\""));
 }
 
