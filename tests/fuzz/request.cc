@@ -25,10 +25,10 @@ class Impatient : public kernels::Threads {
     return absl::OkStatus();
   }
 
-  int pieces_left_ = 48;
+  int pieces_left_ = 12;
 };
 
-// Lends no buffer, so no step works in place.
+// The sample residents, which it never lends for overwriting.
 class Shelf : public ops::Residents {
  public:
   absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& /*context*/) override {
@@ -123,6 +123,11 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<NamedTensors>& 
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
   if (!stored.empty()) {
     RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : NamedTensors()));
+  }
+  // Only the engine knows the rules for devices, namespaces and stores.
+  const bool plain = stored.empty() && program.device.empty() && program.space == kDefaultNamespace;
+  if (plain && expected.ok()) {
+    RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
   if (!reply.ok()) return Refusal(reply.status());
   if (!expected.ok()) return Finding("the engine missed: ", expected.status().message());
