@@ -2,6 +2,7 @@
 // header.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -22,6 +23,10 @@ class Gpu {
   virtual int64_t memory_bytes() const = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
+
+  // Gives freed memory back to the card: what lies beyond `limit_bytes` in all, or all of it if no
+  // work has ended since `cutoff`. Until then it is kept for the next request.
+  virtual void Trim(int64_t limit_bytes, std::chrono::steady_clock::time_point cutoff) = 0;
 
   // OK until an error leaves the device unusable for the rest of the process; then that error.
   virtual absl::Status health() const = 0;

@@ -48,7 +48,7 @@ class Section {
             const std::string& help) {
     Add(name, type, "", help, [&path](const std::string& text) {
       path = text;
-      return "";
+      return text.empty() ? "a path" : "";
     });
   }
 
@@ -170,14 +170,15 @@ void AddLimits(Section flags, Settings& settings) {
   flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
   flags.Count("max-connections", rpc.max_connections, 1 << 20, "Open connections.");
   flags.Count("max-streams", rpc.max_streams, 1 << 20, "Calls on one connection.");
-  flags.Count("max-calls", rpc.max_calls, 1 << 20, "Calls in progress or waiting, in all.");
+  flags.Count("max-calls", rpc.max_calls, 1 << 20,
+              "Calls in progress or waiting that run a program.");
   flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
              "Memory for requests that have been read and not yet admitted.");
   flags.Size(
       "window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
       "How much each call may send ahead. By default it grows with --memory-limit, to 1 MiB.");
   flags.Time("queue-timeout", rpc.queue_timeout, "How long a request may wait for memory.");
-  flags.Time("stall-timeout", rpc.stall_timeout, "How long a caller may send or read nothing.");
+  flags.Time("stall-timeout", rpc.stall_timeout, "How long one message may take to cross.");
   flags.Size("min-transfer-rate", rpc.min_transfer_rate, 1, kGiB,
              "Bytes a second. A slower caller uses up --stall-timeout.");
 }

@@ -1,4 +1,8 @@
+#include <unistd.h>
+
 #include <csignal>
+#include <cstdlib>
+#include <future>
 #include <iostream>
 #include <thread>
 #include <utility>
@@ -51,10 +55,14 @@ absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings
   if (settings.device != "cpu") options.gpus = kernels::OpenGpus();
   options.prefer_gpu = settings.device == "cuda";
   if (options.prefer_gpu) RETURN_IF_ERROR(Within("--device cuda", options.gpus.status()));
+  if (settings.device == "auto" && !options.gpus.ok() && access("/dev/nvidiactl", F_OK) == 0) {
+    log.Warn(Within("not using this machine's GPUs", options.gpus.status()).message());
+  }
   options.warn = [&log](std::string_view message) { log.Warn(message); };
   return runtime::Engine::Create(std::move(options));
 }
 
+// Returns only if the server cannot start.
 absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
   monitor::Metrics metrics;
   ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
@@ -80,8 +88,13 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
     server->Drain();
     std::this_thread::sleep_for(settings.drain_delay);
   }
-  server->Stop(settings.grace_period);
-  return engine->SaveChanged();
+  // gRPC cancels the calls on time, but may then wait long for a socket that nobody reads. Nor
+  // should the exit wait for the admin's callers or the log's reader, so it skips the destructors.
+  const auto stopped = std::async(std::launch::async, [&] { server->Stop(settings.grace_period); });
+  stopped.wait_for(settings.grace_period + std::chrono::seconds(1));
+  const absl::Status saved = engine->SaveChanged();
+  log.Flush();
+  std::_Exit(saved.ok() ? 0 : 1);
 }
 
 }  // namespace
@@ -95,7 +108,6 @@ int main(int argc, char** argv) {
   const sigset_t signals = tensift::BlockSignals();
   tensift::monitor::Log log(settings.log);
   const tensift::LibrarySink sink(log);
-  const absl::Status status = tensift::Serve(settings, signals, log);
-  if (!status.ok()) log.Fail(status.message());
-  return status.ok() ? 0 : 1;
+  log.Fail(tensift::Serve(settings, signals, log).message());
+  return 1;
 }

@@ -85,7 +85,11 @@ absl::Status StoreScalar(const Scalar& scalar, DType dtype, void* element) {
     value = std::visit(
         Overloaded{
             [](std::complex<double> z) { return Narrow<T>(Complex<double>{z.real(), z.imag()}); },
-            [](auto real) { return Convert<T>(real); },
+            // NumPy rounds a Python integer to a double on its way to a float32.
+            [](auto real) {
+              constexpr bool kTwice = std::is_same_v<T, float> || std::is_same_v<T, Complex<float>>;
+              return kTwice ? Convert<T>(static_cast<double>(real)) : Convert<T>(real);
+            },
         },
         scalar);
     std::memcpy(element, &value, sizeof value);

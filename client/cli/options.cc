@@ -116,7 +116,11 @@ const Option kStartAxis = {"--start-axis", "AXIS",
 const Option kVmapAxes = {"--vmap-axes", "AXES", "Treat these axes of X as a batch, such as 0,2",
                           Into<&Arguments::select, &SelectOptions::vmap_axes>};
 const Option kAxis = {"--axis", "AXES", "Count along these axes only, such as 0,2",
-                      Into<&Arguments::axes>};
+                      [](std::string_view text, Arguments& arguments) -> absl::Status {
+                        RETURN_IF_ERROR(Set(text, arguments.axes));
+                        if (arguments.axes.empty()) return UsageError("expected at least one axis");
+                        return absl::OkStatus();
+                      }};
 const Option kLhsBegin = {"--lhs-begin", "AXIS", "The first axis of X to replace",
                           Into<&Arguments::bounds, &ReshapeLikeOptions::lhs_begin>};
 const Option kLhsEnd = {"--lhs-end", "AXIS", "The axis of X after the last one to replace",

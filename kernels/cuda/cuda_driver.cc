@@ -73,7 +73,9 @@ class CudaDriver final : public Driver {
 
   absl::StatusOr<Event> NewEvent() override {
     cudaEvent_t event = nullptr;
-    RETURN_IF_ERROR(Call(cudaEventCreateWithFlags, &event, cudaEventDisableTiming));
+    // By default a thread that waits for an event spins, on a core that a CPU worker could use.
+    RETURN_IF_ERROR(
+        Call(cudaEventCreateWithFlags, &event, cudaEventDisableTiming | cudaEventBlockingSync));
     return reinterpret_cast<Event>(event);
   }
   absl::Status Delete(Event event) override { return Call(cudaEventDestroy, Native(event)); }
@@ -101,7 +103,8 @@ absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int ordinal) {
   cudaDeviceProp card;
   RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&card, ordinal)));
   RETURN_IF_ERROR(Check(cudaSetDevice(ordinal)));
-  RETURN_IF_ERROR(Within(absl::StrCat(card.name, " needs a build for sm_", card.major, card.minor),
+  RETURN_IF_ERROR(Within(absl::StrCat("the kernels do not load on ", card.name, ", which is sm_",
+                                      card.major, card.minor),
                          Check(FindDeviceCode())));
 
   cudaMemPool_t pool = nullptr;

@@ -9,12 +9,8 @@
 
 namespace tensift::kernels::cuda {
 
-DeviceMemory::DeviceMemory(Device& device, Device::Queue frees, Device::Event event,
-                           int64_t spare_bytes)
-    : device_(device),
-      frees_(std::move(frees)),
-      spare_bytes_(spare_bytes),
-      event_(std::move(event)) {}
+DeviceMemory::DeviceMemory(Device& device, Device::Queue frees, Device::Event event)
+    : device_(device), frees_(std::move(frees)), event_(std::move(event)) {}
 
 DeviceMemory::~DeviceMemory() { device_.Drain(frees_.get(), event_.get()); }
 
@@ -27,7 +23,7 @@ DeviceMemory::Batch DeviceMemory::Begin(Driver::Queue queue) {
 void DeviceMemory::End(Batch batch) {
   const std::lock_guard lock(mutex_);
   open_.erase(batch);
-  TrimIfIdle();
+  last_end_ = std::chrono::steady_clock::now();
 }
 
 absl::StatusOr<Buffer> DeviceMemory::Allocate(Batch batch, Driver::Queue queue, int64_t bytes) {
@@ -58,16 +54,20 @@ void DeviceMemory::Free(Batch batch, void* memory, int64_t bytes) {
   }
   used_bytes_ -= bytes;
   unused_bytes_ += bytes;
-  TrimIfIdle();
 }
 
-void DeviceMemory::TrimIfIdle() {
-  if (!open_.empty() || unused_bytes_ <= spare_bytes_) return;
+void DeviceMemory::Trim(int64_t limit_bytes, std::chrono::steady_clock::time_point cutoff) {
+  const std::lock_guard lock(mutex_);
+  const bool idle = open_.empty() && last_end_ < cutoff;
+  const int64_t spare = idle ? 0 : std::max<int64_t>(limit_bytes - used_bytes_, 0);
+  if (unused_bytes_ <= spare) return;
   // CUDA keeps memory whose free the host has not seen finish. With no batch open, the frees wait
   // for nothing, so the lock is not held for long.
-  device_.Drain(frees_.get(), event_.get());
-  device_.Expect(device_.driver().Trim(used_bytes_ + spare_bytes_ / 2));
-  unused_bytes_ = spare_bytes_ / 2;
+  if (open_.empty()) {
+    device_.Drain(frees_.get(), event_.get());
+    unused_bytes_ = spare;
+  }
+  device_.Expect(device_.driver().Trim(used_bytes_ + spare));
 }
 
 }  // namespace tensift::kernels::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -19,8 +20,7 @@ class DeviceMemory {
  public:
   using Batch = int64_t;
 
-  // While no batch is open, at most `spare_bytes` of freed memory are kept from other programs.
-  DeviceMemory(Device& device, Device::Queue frees, Device::Event event, int64_t spare_bytes);
+  DeviceMemory(Device& device, Device::Queue frees, Device::Event event);
   ~DeviceMemory();
 
   // Comes before the batch's first work.
@@ -33,18 +33,20 @@ class DeviceMemory {
   // Waits, with the caller's `event`, for the frees behind other queues, and keeps nothing spare.
   void Reclaim(Driver::Event event);
 
+  // As Gpu::Trim.
+  void Trim(int64_t limit_bytes, std::chrono::steady_clock::time_point cutoff);
+
  private:
   void Free(Batch batch, void* memory, int64_t bytes);
-  void TrimIfIdle();
 
   Device& device_;
   const Device::Queue frees_;
-  const int64_t spare_bytes_;
 
   std::mutex mutex_;  // Guards what follows.
   const Device::Event event_;
   std::map<Batch, Driver::Queue> open_;
   Batch next_batch_ = 0;
+  std::chrono::steady_clock::time_point last_end_;
   int64_t used_bytes_ = 0;
   int64_t unused_bytes_ = 0;  // At least as much as has been freed and not given back.
 };

@@ -124,12 +124,16 @@ class DrivenGpu final : public Gpu {
       : device_(std::move(device)),
         description_(std::move(description)),
         memory_bytes_(memory_bytes),
-        memory_(*device_, std::move(frees), std::move(event), memory_bytes / kSpareDivisor),
+        memory_(*device_, std::move(frees), std::move(event)),
         chunks_(*device_) {}
 
   std::string description() const override { return description_; }
   int64_t memory_bytes() const override { return memory_bytes_; }
   absl::Status health() const override { return device_->health(); }
+
+  void Trim(int64_t limit_bytes, std::chrono::steady_clock::time_point cutoff) override {
+    memory_.Trim(limit_bytes, cutoff);
+  }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     ASSIGN_OR_RETURN(Device::Queue queue, device_->NewQueue());
@@ -153,6 +157,7 @@ class AbsentGpu final : public Gpu {
   std::string description() const override { return "unusable"; }
   int64_t memory_bytes() const override { return 0; }
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return reason_; }
+  void Trim(int64_t, std::chrono::steady_clock::time_point) override {}
   absl::Status health() const override { return reason_; }
 
  private:

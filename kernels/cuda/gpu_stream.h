@@ -11,9 +11,6 @@
 
 namespace tensift::kernels::cuda {
 
-// An idle GPU keeps at most this part of its memory for the next request.
-inline constexpr int64_t kSpareDivisor = 16;
-
 absl::StatusOr<std::unique_ptr<Gpu>> NewGpu(std::unique_ptr<Driver> driver, std::string description,
                                             int64_t memory_bytes);
 

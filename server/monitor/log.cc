@@ -85,6 +85,12 @@ void Log::Request(const Record& record) {
   Append(std::move(line).Finish());
 }
 
+void Log::Flush() {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, std::chrono::seconds(1),
+                    [this] { return pending_.empty() && !writing_; });
+}
+
 void Log::Event(std::string_view level, std::string_view message) {
   Line line(options_, level);
   line.Text("message", message);
@@ -97,15 +103,16 @@ void Log::Append(const std::string& line) {
     ++dropped_;
     return;
   }
-  if (pending_.empty()) appended_.notify_one();
+  if (pending_.empty()) changed_.notify_all();
   pending_ += line;
 }
 
 void Log::Drain(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (appended_.wait(lock, stop, [this] { return !pending_.empty(); })) {
+  while (changed_.wait(lock, stop, [this] { return !pending_.empty(); })) {
     const std::string lines = std::exchange(pending_, {});
     const int64_t dropped = std::exchange(dropped_, 0);
+    writing_ = true;
     lock.unlock();
     std::fwrite(lines.data(), 1, lines.size(), stderr);
     if (dropped > 0)
@@ -113,6 +120,8 @@ void Log::Drain(const std::stop_token& stop) {
     // A busy server then wakes this thread once for many lines.
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     lock.lock();
+    writing_ = false;
+    changed_.notify_all();
   }
 }
 

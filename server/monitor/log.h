@@ -27,6 +27,9 @@ class Log {
   void Fail(std::string_view message) { Event("error", message); }
   void Request(const Record& record);
 
+  // Waits for the lines so far to be written, but not for a reader that has stopped.
+  void Flush();
+
  private:
   void Event(std::string_view level, std::string_view message);
   void Append(const std::string& line);
@@ -34,9 +37,10 @@ class Log {
 
   const LogOptions options_;
   std::mutex mutex_;
-  std::condition_variable_any appended_;
-  std::string pending_;  // Guarded by mutex_.
-  int64_t dropped_ = 0;  // Guarded by mutex_.
+  std::condition_variable_any changed_;
+  std::string pending_;   // Guarded by mutex_.
+  bool writing_ = false;  // Guarded by mutex_.
+  int64_t dropped_ = 0;   // Guarded by mutex_.
   std::jthread writer_;
 };
 

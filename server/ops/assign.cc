@@ -66,6 +66,7 @@ absl::StatusOr<Tensor> AssignMasked(Context& context, Tensor x, const Selection&
                    Count(context, mask, given == 1 ? mask.size() : given));
   const Shape shape = view.SelectedShape(counted.trues);
   if (absl::Status status = BroadcastValue(value.shape, shape).status(); !status.ok()) {
+    if (shape.size() > 1 || value.rank() > 1) return status;
     return Error(ReasonOf(status), status.message(), ": the mask has ", counted.trues,
                  " true elements, and the value has ", value.size(), " elements");
   }

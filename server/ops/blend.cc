@@ -81,7 +81,11 @@ absl::StatusOr<Tensor> Lower(const op::Where& op, Scope& scope, Context& context
   Value b = scope.Take(op.b);
   ASSIGN_OR_RETURN(const Shape shape,
                    BroadcastTogether({{"mask", mask.shape}, {"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
-  const DType dtype = CommonDType(a, b);
+  DType dtype = CommonDType(a, b);
+  // Two weak integers meet in int64, even if one does not fit it.
+  if (std::holds_alternative<Scalar>(a) && std::holds_alternative<Scalar>(b) && IsInteger(dtype)) {
+    dtype = DType::kInt64;
+  }
   return Choose(context, std::move(mask), std::move(a), std::move(b), dtype, shape);
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 absl::StatusOr<Tensor> WithNewBuffer(Tensor header, Allocator& allocator) {
   if (absl::Status status = CheckShape(header.shape); !status.ok()) {
-    return Error(Reason::kMemoryLimit, "the result cannot be held: ", status.message());
+    const bool too_deep = header.rank() > kMaxRank;
+    return Error(too_deep ? Reason::kInvalidIndex : Reason::kMemoryLimit,
+                 "the result cannot be held: ", status.message());
   }
   header.buffer = {};
   if (header.size() == 0) return header;

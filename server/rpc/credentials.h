@@ -12,8 +12,7 @@ namespace tensift::rpc {
 // Refuses settings that would leave the server open to other machines by accident.
 absl::Status CheckExposure(const Options& options);
 
-// Plain text, TLS or mutual TLS. The files are read again every few seconds, and a pair that does
-// not match is ignored until it does.
+// Plain text, TLS or mutual TLS. The files are read again every few seconds.
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(const Options& options);
 
 }  // namespace tensift::rpc

@@ -39,10 +39,12 @@ absl::Status Gone() { return Error(Reason::kCancelled, "the caller has gone away
 }  // namespace
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
-                 runtime::Budget& intake, std::function<void(Reactor&)> done)
+                 runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
+                 std::function<void(Reactor&)> done)
     : context_(context),
       options_(options),
       intake_(intake),
+      share_(std::move(share)),
       done_(std::move(done)),
       patience_(options.stall_timeout) {}
 
@@ -55,7 +57,8 @@ void Reactor::Serve(Task handler) {
 }
 
 void Reactor::CheckProgress(Clock::time_point now) {
-  const bool crowded = intake_bytes_ > 0 && intake_.waiting() > 0;
+  share_->Sweep(share_->limit());
+  const bool crowded = intake_bytes_ > 0 && intake_.waiting() + share_->waiting() > 0;
   const std::lock_guard lock(mutex_);
   if (waiting_ == Waiting::kForNothing || !interruption_.ok()) return;
   const Clock::duration waited = now - waiting_since_;
@@ -73,17 +76,33 @@ void Reactor::CheckProgress(Clock::time_point now) {
 
 Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
   return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
-    LeaveIntake();
-    after_read_ = std::move(then);
-    const auto decided = [this, &message](const absl::Status& status) {
-      if (!status.ok()) return std::exchange(after_read_, nullptr)(status);
-      intake_bytes_ = options_.limits.max_message_bytes;
-      BeginRead(message, std::move(after_read_));
-    };
-    if (intake_.Reserve(this, options_.limits.max_message_bytes, options_.queue_timeout, decided)) {
-      decided(absl::OkStatus());
+    EnterIntake().Start([this, &message, then = std::move(then)](absl::Status status) mutable {
+      status.ok() ? BeginRead(message, std::move(then)) : then(std::move(status));
+    });
+  });
+}
+
+Task Reactor::EnterIntake() {
+  LeaveIntake();
+  CO_RETURN_IF_ERROR(co_await Reserve(*share_, 1));
+  const absl::Status status = co_await Reserve(intake_, options_.limits.max_message_bytes);
+  if (status.ok()) {
+    holds_share_ = true;
+    intake_bytes_ = options_.limits.max_message_bytes;
+  } else {
+    share_->Release(1);
+  }
+  co_return status;
+}
+
+Await<absl::Status> Reactor::Reserve(runtime::Budget& budget, int64_t amount) {
+  return Await<absl::Status>([this, &budget, amount](Callback<absl::Status> then) {
+    const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
+    if (budget.Reserve(this, amount, options_.queue_timeout,
+                       [decided](absl::Status status) { (*decided)(std::move(status)); })) {
+      (*decided)(absl::OkStatus());
     } else {
-      WhenCancelled([this] { intake_.Withdraw(this, Gone()); });
+      WhenCancelled([this, &budget] { budget.Withdraw(this, Gone()); });
     }
   });
 }
@@ -91,7 +110,8 @@ Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
 void Reactor::LeaveIntake() { intake_.Release(intake_bytes_.exchange(0)); }
 
 bool Reactor::IntakeIsFull() const {
-  return intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
+  return share_->used() == share_->limit() ||
+         intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
 }
 
 Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message) {
@@ -132,6 +152,7 @@ void Reactor::WhenCancelled(std::function<void()> hook) {
 void Reactor::OnReadDone(bool ok) {
   const int64_t bytes = ok ? static_cast<int64_t>(buffer_.Length()) : 0;
   record.received_bytes += bytes;
+  if (std::exchange(holds_share_, false)) share_->Release(1);
   const absl::Status interruption = EndWait(bytes);
   absl::StatusOr<bool> result = ok;
   if (!interruption.ok()) {

@@ -21,10 +21,12 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
  public:
   using Clock = runtime::Clock;
 
-  // `intake` bounds the requests that have been asked for and not yet let go of. `done` runs when
-  // gRPC has no more use for the reactor.
+  // `intake` bounds the bytes of requests that have been asked for and not yet let go of, and
+  // `share` the number of this connection's that have not come. `done` runs when gRPC has no more
+  // use for the reactor.
   Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
-          runtime::Budget& intake, std::function<void(Reactor&)> done);
+          runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
+          std::function<void(Reactor&)> done);
 
   // Runs the handler, and ends the call with its status.
   void Serve(Task handler);
@@ -48,6 +50,8 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   void OnCancel() override;
   void OnDone() override;
 
+  Await<absl::Status> Reserve(runtime::Budget& budget, int64_t amount);
+  Task EnterIntake();
   void BeginRead(Message& message, Callback<absl::StatusOr<bool>> then);
   absl::Status Parse(Message& message);
   // Credits the caller for `bytes`, and returns why the call is over, if it is.
@@ -60,12 +64,14 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   grpc::GenericCallbackServerContext& context_;
   const Options& options_;
   runtime::Budget& intake_;
+  const std::shared_ptr<runtime::Budget> share_;
   const std::function<void(Reactor&)> done_;
   const Clock::time_point arrival_ = Clock::now();
 
   // The handler's own, as it has one read or write in flight at most.
   grpc::ByteBuffer buffer_;
   int64_t written_bytes_ = 0;
+  bool holds_share_ = false;
   Message* reading_into_ = nullptr;
   Callback<absl::StatusOr<bool>> after_read_;
   Callback<absl::Status> after_write_;

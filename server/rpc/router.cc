@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,7 +13,7 @@ namespace tensift::rpc {
 namespace {
 
 // In the order of the lobbies. Only the last two answer without a token.
-enum class Service { kTensor, kReflection, kHealthCheck, kHealthWatch };
+enum class Service { kExecute, kCatalog, kReflection, kHealthCheck, kHealthWatch };
 
 struct Method {
   std::string_view path;
@@ -23,14 +22,14 @@ struct Method {
 };
 
 constexpr auto kMethods = std::to_array<Method>({
-    {"/tensift.v1.TensorService/Execute", Service::kTensor, Execute},
-    {"/tensift.v1.TensorService/ExecuteStream", Service::kTensor, ExecuteStream},
-    {"/tensift.v1.TensorService/ExecuteBidi", Service::kTensor, ExecuteBidi},
-    {"/tensift.v1.TensorService/GetServerInfo", Service::kTensor, GetServerInfo},
-    {"/tensift.v1.TensorService/ListTensors", Service::kTensor, ListTensors},
-    {"/tensift.v1.TensorService/DescribeTensor", Service::kTensor, DescribeTensor},
-    {"/tensift.v1.TensorService/DeleteTensor", Service::kTensor, DeleteTensor},
-    {"/tensift.v1.TensorService/SaveTensor", Service::kTensor, SaveTensor},
+    {"/tensift.v1.TensorService/Execute", Service::kExecute, Execute},
+    {"/tensift.v1.TensorService/ExecuteStream", Service::kExecute, ExecuteStream},
+    {"/tensift.v1.TensorService/ExecuteBidi", Service::kExecute, ExecuteBidi},
+    {"/tensift.v1.TensorService/GetServerInfo", Service::kCatalog, GetServerInfo},
+    {"/tensift.v1.TensorService/ListTensors", Service::kCatalog, ListTensors},
+    {"/tensift.v1.TensorService/DescribeTensor", Service::kCatalog, DescribeTensor},
+    {"/tensift.v1.TensorService/DeleteTensor", Service::kCatalog, DeleteTensor},
+    {"/tensift.v1.TensorService/SaveTensor", Service::kCatalog, SaveTensor},
     {"/grpc.health.v1.Health/Check", Service::kHealthCheck, CheckHealth},
     {"/grpc.health.v1.Health/Watch", Service::kHealthWatch, WatchHealth},
     {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Service::kReflection, Reflect},
@@ -75,9 +74,9 @@ Router::Router(const Backend& backend, const Options& options, monitor::Log& log
       lobbies_{{
           {options.max_calls,
            runtime::Budget(std::max(options.intake_bytes, options.limits.max_message_bytes))},
+          {options.max_calls, runtime::Budget(4 * options.limits.max_message_bytes)},
           {64, runtime::Budget(4 * options.limits.max_message_bytes)},
-          // A health check never waits, so these need no bound.
-          {std::numeric_limits<int>::max(), runtime::Budget(2 * options.limits.max_message_bytes)},
+          {256, runtime::Budget(2 * options.limits.max_message_bytes)},
           {CeilDiv(options.max_calls, 4), runtime::Budget(options.limits.max_message_bytes)},
       }},
       ticker_([this] { CheckProgress(); }) {}
@@ -106,8 +105,10 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
     const std::lock_guard lock(mutex_);
     calls_.erase(&call);
   };
-  const auto reactor = std::make_shared<Reactor>(*context, options_, lobby.intake, done);
-  reactor->record = BeginRecord(*method, *context);
+  monitor::Record record = BeginRecord(*method, *context);
+  const auto reactor = std::make_shared<Reactor>(*context, options_, lobby.intake,
+                                                 ShareOf(lobby, record.peer), done);
+  reactor->record = std::move(record);
   if (grant.ok()) reactor->grant = *grant;
   metrics_.BeginCall();
   {
@@ -116,6 +117,16 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   }
   reactor->Serve(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status()));
   return reactor.get();
+}
+
+std::shared_ptr<runtime::Budget> Router::ShareOf(Lobby& lobby, const std::string& peer) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<runtime::Budget>& share = lobby.shares[peer];
+  if (!share) {
+    const int64_t reads = lobby.intake.limit() / options_.limits.max_message_bytes;
+    share = std::make_shared<runtime::Budget>(CeilDiv(reads, 2));
+  }
+  return share;
 }
 
 absl::StatusOr<Grant> Router::Authenticate(const grpc::GenericCallbackServerContext& context) {
@@ -131,6 +142,9 @@ void Router::CheckProgress() {
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [address, call] : calls_) calls.push_back(call);
+    for (Lobby& lobby : lobbies_) {
+      std::erase_if(lobby.shares, [](const auto& entry) { return entry.second.use_count() == 1; });
+    }
   }
   const Reactor::Clock::time_point now = Reactor::Clock::now();
   for (const std::shared_ptr<Reactor>& call : calls) call->CheckProgress(now);

@@ -30,21 +30,24 @@ class Router : public grpc::CallbackGenericService {
       grpc::GenericCallbackServerContext* context) override;
 
  private:
-  // Each service has its own, so that a crowd at one shuts nobody out of another.
+  // Each kind of call has its own, so that a crowd at one shuts nobody out of another.
   struct Lobby {
     const int64_t max_calls;
     runtime::Budget intake;
     std::atomic<int> calls = 0;
+    std::map<std::string, std::shared_ptr<runtime::Budget>> shares;  // By peer. Guarded by mutex_.
   };
 
   absl::StatusOr<Grant> Authenticate(const grpc::GenericCallbackServerContext& context);
+  // One connection may have half of an intake's reads pending, so its silence stops no other.
+  std::shared_ptr<runtime::Budget> ShareOf(Lobby& lobby, const std::string& peer);
   void CheckProgress();
 
   const Backend backend_;
   const Options& options_;
   monitor::Log& log_;
   monitor::Metrics& metrics_;
-  std::array<Lobby, 4> lobbies_;
+  std::array<Lobby, 5> lobbies_;
 
   std::mutex mutex_;
   std::shared_ptr<const Tokens> tokens_;                      // Guarded by mutex_.

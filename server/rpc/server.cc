@@ -70,6 +70,11 @@ class GrpcServer : public Server {
   absl::Status ReadTokens() override {
     if (options_.token_file.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(Tokens tokens, Tokens::Read(options_.token_file));
+    // Once the server runs, an empty file is how the last token is revoked.
+    if (tokens.empty() && !listening_) {
+      return Error(Reason::kBadFile, "--token-file ", Quoted(options_.token_file.native()),
+                   " holds no token");
+    }
     router_.SetTokens(std::move(tokens));
     return absl::OkStatus();
   }

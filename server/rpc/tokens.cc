@@ -18,6 +18,7 @@
 namespace tensift::rpc {
 namespace {
 
+constexpr size_t kLeastTokenBytes = 16;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // The alphabet of RFC 6750.
@@ -65,7 +66,6 @@ absl::StatusOr<Tokens> Tokens::Read(const std::filesystem::path& file) {
     RETURN_IF_ERROR(Within(absl::StrCat(where, ", line ", line), tokens.Add(text, line)));
   }
   if (!lines.eof()) return Error(Reason::kBadFile, where, ": ", std::strerror(errno));
-  if (tokens.entries_.empty()) return Error(Reason::kBadFile, where, " holds no token");
   return tokens;
 }
 
@@ -107,9 +107,10 @@ absl::Status Tokens::Add(std::string_view text, int line) {
   if (!std::ranges::all_of(token, IsTokenCharacter)) {
     return Error(Reason::kBadFile, "a token holds only ASCII letters, digits and -._~+/=");
   }
-  // Left on a line of its own, a restriction would become a token that anyone could guess.
-  if (token == "read-only" || token.starts_with("namespaces=")) {
-    return Error(Reason::kBadFile, "the token must come first");
+  // A heading or a stray word would otherwise become a token that anyone could guess.
+  if (token.size() < kLeastTokenBytes || token.starts_with("namespaces=")) {
+    return Error(Reason::kBadFile, "the line must start with a token of at least ",
+                 kLeastTokenBytes, " characters");
   }
   Entry entry{DigestOf(token), {}, line};
   for (const std::string_view word : absl::MakeSpan(words).subspan(1)) {

@@ -1,7 +1,7 @@
 // Bearer tokens, and what each allows. A file holds one a line, with optional words after it:
 //
-//   hV3x9Qk2   # Everything.
-//   Zp81mLwe read-only namespaces=lab,shared
+//   hV3x9Qk2mT7bW4cN   # Everything.
+//   Zp81mLweR5yJ0dXs read-only namespaces=lab,shared
 #pragma once
 
 #include <array>
@@ -31,6 +31,8 @@ class Tokens {
 
   // Takes the value of an `authorization` header. The time taken says nothing about any token.
   absl::StatusOr<Grant> Authenticate(std::string_view header) const;
+
+  bool empty() const { return entries_.empty(); }
 
  private:
   using Digest = std::array<unsigned char, 32>;

@@ -10,6 +10,7 @@ namespace tensift::runtime {
 namespace {
 
 constexpr int64_t kSmallBytes = 256 * kKiB;
+constexpr std::chrono::seconds kPassingTime(1);
 
 }  // namespace
 
@@ -20,14 +21,15 @@ int64_t Budget::waiting() const {
 
 bool Budget::Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided) {
   const std::lock_guard lock(mutex_);
-  // Small callers pass the queue, unless its head needs so much that a trickle of them could keep
-  // it waiting for ever.
+  // Small callers pass the queue, until its head has stood there so long that they may be the
+  // cause.
   const bool has_turn = waiters_.empty() || bytes == 0 ||
-                        (bytes <= kSmallBytes && waiters_.front().bytes <= limit_ / 2);
+                        (bytes <= kSmallBytes && Clock::now() - head_since_ < kPassingTime);
   if (has_turn && bytes <= limit_ - used_) {
     used_ += bytes;
     return true;
   }
+  if (waiters_.empty()) head_since_ = Clock::now();
   waiters_.push_back({caller, bytes, Clock::now() + patience, std::move(decided)});
   return false;
 }
@@ -49,9 +51,9 @@ void Budget::Sweep(int64_t attainable) {
   for (auto next = waiters_.begin(); next != waiters_.end();) {
     const auto waiter = next++;
     if (waiter->deadline > now && waiter->bytes <= attainable) continue;
-    waiter->outcome = Error(Reason::kOverloaded, "the request waited in vain for ",
-                            FormatBytes(waiter->bytes), " of memory: ", FormatBytes(used_), " of ",
-                            FormatBytes(limit_), " is in use; try again later");
+    waiter->outcome =
+        Error(Reason::kOverloaded,
+              "the request waited in vain for memory that others hold; try again later");
     ended.splice(ended.end(), waiters_, waiter);
   }
   Settle(std::move(lock), std::move(ended));
@@ -75,6 +77,7 @@ void Budget::Settle(std::unique_lock<std::mutex> lock, std::list<Waiter> ended) 
   while (!waiters_.empty() && waiters_.front().bytes <= limit_ - used_) {
     used_ += waiters_.front().bytes;
     ended.splice(ended.end(), waiters_, waiters_.begin());
+    head_since_ = Clock::now();
   }
   lock.unlock();
   for (Waiter& waiter : ended) waiter.decided(std::move(waiter.outcome));

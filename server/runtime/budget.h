@@ -55,6 +55,7 @@ class Budget {
   mutable std::mutex mutex_;
   std::atomic<int64_t> used_ = 0;  // Changed only under mutex_.
   std::list<Waiter> waiters_;      // Guarded by mutex_.
+  Clock::time_point head_since_;   // Guarded by mutex_. When the queue last moved.
 };
 
 }  // namespace tensift::runtime

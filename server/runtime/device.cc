@@ -20,16 +20,23 @@ std::unique_ptr<Device> Device::ForCpu(const Size& size) {
   return std::unique_ptr<Device>(new Device("cpu", nullptr, size));
 }
 
-absl::StatusOr<std::unique_ptr<Device>> Device::ForGpu(int ordinal,
-                                                       std::unique_ptr<kernels::Gpu> gpu,
-                                                       const Size& size) {
+std::unique_ptr<Device> Device::ForGpu(int ordinal, std::unique_ptr<kernels::Gpu> gpu,
+                                       const Size& size) {
   std::unique_ptr<Device> device(new Device(absl::StrCat("cuda:", ordinal), std::move(gpu), size));
-  if (!device->health().ok()) return device;  // It keeps its number, and takes no request.
-  ASSIGN_OR_RETURN(device->export_stream_, device->gpu_->NewStream());
-  for (int worker = 0; worker <= size.workers; ++worker) {  // One more for the express worker.
-    ASSIGN_OR_RETURN(device->streams_.emplace_back(), device->gpu_->NewStream());
-  }
+  device->opened_ = device->OpenStreams();
   return device;
+}
+
+absl::Status Device::OpenStreams() {
+  ASSIGN_OR_RETURN(export_stream_, gpu_->NewStream());
+  for (int worker = 0; worker <= worker_count_; ++worker) {  // One more for the express worker.
+    ASSIGN_OR_RETURN(streams_.emplace_back(), gpu_->NewStream());
+  }
+  return absl::OkStatus();
+}
+
+void Device::Trim(Clock::time_point cutoff) {
+  if (gpu_ && health().ok()) gpu_->Trim(budget_.limit(), cutoff);
 }
 
 absl::Status Device::PastCapacity(int64_t bytes) const {

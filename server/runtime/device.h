@@ -25,9 +25,9 @@ class Device : public store::Place {
   };
 
   static std::unique_ptr<Device> ForCpu(const Size& size);
-  static absl::StatusOr<std::unique_ptr<Device>> ForGpu(int ordinal,
-                                                        std::unique_ptr<kernels::Gpu> gpu,
-                                                        const Size& size);
+  // A card that cannot be used keeps its number, and its health says why.
+  static std::unique_ptr<Device> ForGpu(int ordinal, std::unique_ptr<kernels::Gpu> gpu,
+                                        const Size& size);
 
   bool is_gpu() const { return gpu_ != nullptr; }
   Budget& budget() { return budget_; }
@@ -42,7 +42,9 @@ class Device : public store::Place {
   // The refusal for a request that needs more.
   absl::Status PastCapacity(int64_t bytes) const;
 
-  absl::Status health() const { return gpu_ ? gpu_->health() : absl::OkStatus(); }
+  absl::Status health() const { return gpu_ && opened_.ok() ? gpu_->health() : opened_; }
+  // As kernels::Gpu::Trim, within the budget.
+  void Trim(Clock::time_point cutoff);
   DeviceInfo Info() const;
 
   int64_t FootprintOf(int64_t bytes) const override;
@@ -57,7 +59,10 @@ class Device : public store::Place {
  private:
   Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& size);
 
+  absl::Status OpenStreams();
+
   const std::unique_ptr<kernels::Gpu> gpu_;
+  absl::Status opened_;
   const int worker_count_;
   Budget budget_;
   std::vector<std::unique_ptr<kernels::Stream>> streams_;

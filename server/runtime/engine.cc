@@ -10,7 +10,7 @@
 namespace tensift::runtime {
 namespace {
 
-// How long the pool keeps a buffer that nobody has reused.
+// How long a device keeps a buffer that nobody has reused.
 constexpr std::chrono::seconds kIdleBufferLife(10);
 
 absl::StatusOr<Devices> OpenDevices(EngineOptions& options) {
@@ -29,10 +29,16 @@ absl::StatusOr<Devices> OpenDevices(EngineOptions& options) {
     const int64_t bytes = options.gpu_memory_limit.value_or(gpu->memory_bytes() / 10 * 9);
     const Device::Size size{options.gpu_streams, bytes, static_cast<int64_t>(bytes * store_share)};
     const int ordinal = static_cast<int>(devices.all.size()) - 1;
-    ASSIGN_OR_RETURN(auto device, Device::ForGpu(ordinal, std::move(gpu), size));
-    devices.all.push_back(std::move(device));
+    devices.all.push_back(Device::ForGpu(ordinal, std::move(gpu), size));
   }
   return devices;
+}
+
+bool IsWithin(const std::filesystem::path& inner, const std::filesystem::path& outer) {
+  std::error_code unreadable;  // Opening the folder will say so.
+  const std::filesystem::path way =
+      std::filesystem::relative(std::filesystem::absolute(inner), outer, unreadable);
+  return !way.empty() && *way.begin() != "..";
 }
 
 }  // namespace
@@ -59,6 +65,10 @@ Engine::~Engine() {
 
 absl::Status Engine::Load(const std::filesystem::path& data_dir,
                           const std::filesystem::path& import_dir) {
+  if (!data_dir.empty() && !import_dir.empty() && IsWithin(data_dir, import_dir)) {
+    return Error(Reason::kInvalidValue,
+                 "--data-dir must lie outside --import-dir, which is never written");
+  }
   return OnArchiveThread([&]() -> absl::Status {
     if (!data_dir.empty()) RETURN_IF_ERROR(Within("--data-dir", archive_.Restore(data_dir)));
     return import_dir.empty() ? absl::OkStatus()
@@ -124,7 +134,8 @@ absl::Status Engine::OnArchiveThread(absl::FunctionRef<absl::Status()> work) {
 
 void Engine::Tick() {
   host_.cpu.budget().Sweep(host_.cpu.capacity());
-  pool_.Trim(Clock::now() - kIdleBufferLife);
+  const Clock::time_point stale = Clock::now() - kIdleBufferLife;
+  pool_.Trim(stale);
   if (!store_.Expired().empty() && !expiry_queued_.exchange(true)) {
     archive_thread_.Submit(Workers::Lane::kExpress, [this](int) {
       archive_.DeleteExpired();
@@ -132,6 +143,7 @@ void Engine::Tick() {
     });
   }
   for (const std::unique_ptr<Device>& device : devices_.all) {
+    device->Trim(stale);
     if (absl::Status health = device->health();
         !health.ok() && failed_.insert(device.get()).second) {
       warn_(absl::StrCat(device->name(), " takes no more requests: ", health.message()));

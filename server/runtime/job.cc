@@ -97,11 +97,10 @@ absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> pi
 // What the request is certain to need, and for results of unknown size as much again as it sends.
 int64_t Job::Reservation(int64_t transit_bytes) const {
   const int64_t inputs = forecast_.input_bytes;
-  if (forecast_.answer) return inputs;
-  const int64_t results =
-      device_.is_gpu() ? forecast_.output_bytes : forecast_.worst_bytes - inputs;
-  const int64_t likely = inputs + std::min(std::max(results, transit_bytes), inputs);
-  const int64_t certain = device_.is_gpu() ? inputs : forecast_.least_bytes;
+  const bool runs_here = !forecast_.answer && !device_.is_gpu();
+  const int64_t results = runs_here ? forecast_.worst_bytes - inputs : forecast_.output_bytes;
+  const int64_t likely = inputs + std::max(std::min(results, inputs), transit_bytes);
+  const int64_t certain = runs_here ? forecast_.least_bytes : inputs;
   return std::max(certain, std::min(likely, host_.cpu.capacity()));
 }
 
@@ -152,10 +151,18 @@ absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_m
   ASSIGN_OR_RETURN(store::Entries seen, store::Survey(host_.store, program_));
   store::Transaction transaction(host_.store, device_, program_.space, std::move(seen));
   ops::Context context(stream, *account_, device_memory);
+  absl::StatusOr<NamedTensors> outputs =
+      ops::Execute(program_, std::exchange(program_.inputs, {}), context, transaction,
+                   std::bind_front(&Job::Seal, this));
+  if (ReasonOf(outputs.status()) == Reason::kMemoryLimit &&
+      transaction.WritesSharedTensor(program_)) {
+    return Error(
+        Reason::kOverloaded, outputs.status().message(),
+        "; a write must copy a tensor that a reply or a save is still reading, or that has "
+        "a second name");
+  }
   Reply reply;
-  ASSIGN_OR_RETURN(reply.outputs,
-                   ops::Execute(program_, std::exchange(program_.inputs, {}), context, transaction,
-                                std::bind_front(&Job::Seal, this)));
+  ASSIGN_OR_RETURN(reply.outputs, std::move(outputs));
   if (transaction.has_writes() && !sealed_) RETURN_IF_ERROR(Seal(reply.outputs));
   reply.residents = transaction.Commit();
   return reply;

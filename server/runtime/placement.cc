@@ -55,12 +55,17 @@ absl::Status Unavailable(const Devices& devices, std::string_view wanted,
 absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
                               const ops::Forecast& forecast, const store::Entries& residents) {
   const bool any = wanted.empty() || wanted == "auto";
+  int64_t to_store = 0;
+  for (const auto& [name, tensor] : forecast.stored) {
+    to_store = std::min(to_store + tensor.byte_size(), kMaxElements);
+  }
   const auto demerits = [&](Device& device) {
     const Budget& budget = device.budget();
     // Only the CPU lets a request wait for memory.
     const bool short_of_memory =
         device.is_gpu() && forecast.worst_bytes > budget.limit() - budget.used();
-    return std::tuple(-BytesHeld(device, residents), short_of_memory,
+    const bool store_full = to_store > device.store_limit() - device.stored_bytes();
+    return std::tuple(-BytesHeld(device, residents), short_of_memory || store_full,
                       devices.prefer_gpu && !device.is_gpu(), SecondsOn(device, forecast));
   };
   Device* best = nullptr;

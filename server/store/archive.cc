@@ -15,20 +15,26 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
     RETURN_IF_ERROR(WarnIfDamaged(saved.status()));
     if (!saved.ok()) continue;
     auto& [space, name, version, expiry, tensor] = *saved;
-    RETURN_IF_ERROR(
-        WarnIfDamaged(Add({space, name}, {std::move(tensor), &host_, version, expiry, version})));
+    const Key key{space, name};
+    RETURN_IF_ERROR(WarnIfDamaged(CheckKey(key)));
+    if (!CheckKey(key).ok()) continue;
+    // Past the store limit if need be: tensors that were saved at different times need not have
+    // fitted together, and only a running server can delete one.
+    store_.Commit({{key, {std::move(tensor), &host_, version, expiry, version}}});
   }
+  DeleteExpired();
   return absl::OkStatus();
 }
 
 absl::Status Archive::Import(const std::filesystem::path& import_dir) {
   ASSIGN_OR_RETURN(const ImportDir folder, ImportDir::Open(import_dir));
-  for (absl::StatusOr<NamedTensor>& member : folder.LoadAll(allocator_)) {
+  const std::string space(kDefaultNamespace);
+  const auto is_free = [&](const std::string& name) { return !store_.Find({space, name}).ok(); };
+  for (absl::StatusOr<NamedTensor>& member : folder.LoadAll(allocator_, is_free)) {
     RETURN_IF_ERROR(WarnIfDamaged(member.status()));
     if (!member.ok()) continue;
-    const Key key{std::string(kDefaultNamespace), member->name};
-    if (store_.Find(key).ok()) continue;
-    RETURN_IF_ERROR(WarnIfDamaged(Add(key, {std::move(member->tensor), &host_})));
+    auto& [name, tensor] = *member;
+    RETURN_IF_ERROR(WarnIfDamaged(Add({space, name}, {std::move(tensor), &host_})));
   }
   return absl::OkStatus();
 }
@@ -59,9 +65,10 @@ void Archive::DeleteExpired() {
   for (const Key& key : store_.Expired()) {
     Claim claim(store_.locks(), {{key, Access::kWrite}});
     claim.RequestAndWait();
-    if (store_.Find(key).ok()) continue;  // It was stored again meanwhile.
+    const absl::StatusOr<Entry> successor = store_.Find(key);
+    if (successor.ok() && successor->saved_version != 0) continue;
     if (const absl::Status status = DeleteFile(key); !status.ok()) warn_(status.message());
-    store_.Erase(key);
+    successor.ok() ? store_.MarkSaved(key, 0) : store_.Erase(key);
   }
 }
 

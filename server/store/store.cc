@@ -121,7 +121,11 @@ Entries Store::Commit(std::vector<Write> writes) {
   Entries committed;
   for (auto& [key, entry, reserved_bytes] : writes) {
     if (std::optional<Entry> old = Remove(key)) {
-      entry.saved_version = old->saved_version;
+      if (IsLive(*old, Clock::now())) {
+        entry.saved_version = old->saved_version;
+      } else if (old->saved_version != 0) {
+        orphaned_files_.insert(key);
+      }
       replaced.push_back(*std::move(old));
     }
     if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
@@ -138,18 +142,20 @@ Entries Store::Commit(std::vector<Write> writes) {
 void Store::MarkSaved(const Key& key, int64_t version) {
   const std::lock_guard lock(mutex_);
   entries_.at(key).saved_version = version;
+  orphaned_files_.erase(key);
 }
 
 void Store::Erase(const Key& key) {
   std::optional<Entry> erased;  // As in Commit.
   const std::lock_guard lock(mutex_);
   erased = Remove(key);
+  orphaned_files_.erase(key);
 }
 
 std::vector<Key> Store::Expired() const {
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
-  std::vector<Key> keys;
+  std::vector<Key> keys(orphaned_files_.begin(), orphaned_files_.end());
   for (auto at = expiries_.begin(); at != expiries_.end() && at->first <= now; ++at) {
     keys.push_back(at->second);
   }
@@ -170,7 +176,8 @@ absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
   const auto old = entries_.find(key);
   const bool replaces = old != entries_.end() && old->second.place == &place;
   const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
-  if (more <= place.store_limit() - place.stored_bytes()) return std::max<int64_t>(more, 0);
+  if (more <= 0) return 0;
+  if (more <= place.store_limit() - place.stored_bytes()) return more;
   return Error(Reason::kStoreFull, Describe(key), " needs ", FormatBytes(more), " more, but the ",
                place.name(), " store holds ", FormatBytes(place.stored_bytes()), " of its ",
                FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");

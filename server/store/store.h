@@ -75,6 +75,7 @@ class Store {
   void MarkSaved(const Key& key, int64_t version);
   void Erase(const Key& key);
 
+  // With the names that were stored again after expiring, while the old tensor's file remains.
   std::vector<Key> Expired() const;
   // Those that have been saved, and written since.
   std::vector<Key> ChangedSinceSaved() const;
@@ -90,6 +91,7 @@ class Store {
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
+  std::set<Key> orphaned_files_;                          // Guarded by mutex_.
   int64_t last_version_ = 0;                              // Guarded by mutex_.
 };
 

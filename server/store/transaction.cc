@@ -1,5 +1,7 @@
 #include "server/store/transaction.h"
 
+#include <algorithm>
+
 #include "server/ops/check.h"
 #include "tensor/error.h"
 
@@ -95,6 +97,12 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
 
 bool Transaction::Holds(const std::string& name, const Buffer& buffer) const {
   return store_.Elements({space_, name}).data() == buffer.data();
+}
+
+bool Transaction::WritesSharedTensor(const Program& program) const {
+  return std::ranges::any_of(NamesUsed(program), [&](const auto& use) {
+    return use.second == Access::kWrite && store_.Elements(use.first).handles() > 2;
+  });
 }
 
 std::vector<Resident> Transaction::Commit() {

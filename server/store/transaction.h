@@ -36,6 +36,10 @@ class Transaction : public ops::Residents {
 
   bool has_writes() const { return !writes_.empty(); }
 
+  // Whether something outside the store holds a tensor that the program replaces. Ask after
+  // Execute.
+  bool WritesSharedTensor(const Program& program) const;
+
   // Returns every tensor that was read or written.
   std::vector<Resident> Commit();
 

@@ -1,6 +1,5 @@
 """Calls that other tensor libraries got wrong, or that they test for. Each stands for its kind."""
 
-import os
 from math import inf, nan
 
 import numpy as np
@@ -167,7 +166,7 @@ def test_a_value_is_read_before_anything_is_written(client):
     assert_same(t.numpy(), ar(5000)[::-1])
 
 
-@pytest.mark.skipif("TENSIFT_LARGE" not in os.environ, reason="set TENSIFT_LARGE=1; takes 5 GiB")
+@pytest.mark.full
 def test_more_than_2_to_the_31_elements(start_server):
     size = 2**31 + 1
     with tensift.Client(start_server("--memory-limit", "8GiB").address) as client:

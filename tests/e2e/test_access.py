@@ -10,10 +10,10 @@ from tests.e2e.wire import MIB, Caller, eventually, message, program
 from tests.server_process import Server, fails_to_start
 
 TOKENS = """\
-full-token
-reader-token read-only
-lab-token namespaces=lab
-other-token namespaces=other,default
+full-token-0123456789
+reader-token-0123456789 read-only
+lab-token-0123456789 namespaces=lab
+other-token-0123456789 namespaces=other,default
 """
 X = {"x": {"dtype": "DTYPE_BOOL", "shape": [1], "bools": [True]}}
 TRUE = {"scalar": {"bool_value": True}}
@@ -52,11 +52,11 @@ OTHER_RPCS = {
 STRANGER = dict.fromkeys(["compute", "read", "write"], "UNAUTHENTICATED")
 REFUSALS = {
     None: STRANGER,
-    "full-toke": STRANGER,
-    "reader-token": {"write": "PERMISSION_DENIED"},
-    "other-token": {"read": "PERMISSION_DENIED", "write": "PERMISSION_DENIED"},
-    "lab-token": {},
-    "full-token": {},
+    "full-token-012345678": STRANGER,
+    "reader-token-0123456789": {"write": "PERMISSION_DENIED"},
+    "other-token-0123456789": {"read": "PERMISSION_DENIED", "write": "PERMISSION_DENIED"},
+    "lab-token-0123456789": {},
+    "full-token-0123456789": {},
 }
 
 
@@ -87,7 +87,7 @@ def test_the_table_covers_the_protocol():
 
 @pytest.mark.parametrize("token", REFUSALS)
 def test_each_token_gets_what_it_may_and_no_more(guarded, token):
-    owner = tensift.Client(guarded.address, "full-token", "lab")
+    owner = tensift.Client(guarded.address, "full-token-0123456789", "lab")
     with owner, Caller(guarded.address, token) as caller:
         for method, request, need in every_call():
             owner.put("t", [1])
@@ -114,7 +114,10 @@ def test_strangers_hold_no_memory_and_no_threads(start_server, tmp_path):
     (tmp_path / "tokens").write_text(TOKENS)
     server = start_server("--token-file", tmp_path / "tokens", "--memory-limit", "256MiB")
     health = "grpc.health.v1.Health"
-    with Caller(server.address) as caller, tensift.Client(server.address, "full-token") as client:
+    with (
+        Caller(server.address) as caller,
+        tensift.Client(server.address, "full-token-0123456789") as client,
+    ):
         threads = server.threads()
         body = bytes(3 * MIB)
         calls = [caller.open("Execute", body) for _ in range(60)]
@@ -130,16 +133,16 @@ def test_strangers_hold_no_memory_and_no_threads(start_server, tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        b"secret read-only",
-        b"secret read-only\r\n",
-        b"\xef\xbb\xbfsecret read-only\n",
-        b"\n\n# For the dashboard.\n  secret \t read-only  # caf\xe9\n\n",
+        b"secret-0123456789 read-only",
+        b"secret-0123456789 read-only\r\n",
+        b"\xef\xbb\xbfsecret-0123456789 read-only\n",
+        b"\n\n# For the dashboard.\n  secret-0123456789 \t read-only  # caf\xe9\n\n",
     ],
 )
 def test_a_token_file_as_people_save_it(start_server, tmp_path, text):
     (tmp_path / "tokens").write_bytes(text)
     with tensift.Client(
-        start_server("--token-file", tmp_path / "tokens").address, "secret"
+        start_server("--token-file", tmp_path / "tokens").address, "secret-0123456789"
     ) as client:
         assert not client.list()
         with pytest.raises(tensift.Error, match="read-only"):
@@ -150,13 +153,16 @@ def test_a_token_file_as_people_save_it(start_server, tmp_path, text):
     ("text", "complaint"),
     [
         (b"# Nobody yet.\n", "holds no token"),
-        (b"a\nBearer secret\n", "line 2: only read-only"),
-        (b"secret readonly\n", "line 1: only read-only"),
-        (b"secret namespaces=a, b\n", "line 1: namespaces="),
-        (b"secret\nread-only\n", "line 2: the token must come first"),
-        (b'"secret"\n', "line 1: a token holds only"),
-        (b"secret\n\nsecret read-only\n", "line 3: line 1 has the same token"),
-        ("secret\r\n".encode("utf-16"), "line 1: save the file as UTF-8"),
+        (b"\nBearer secret-0123456789\n", "line 2: the line must start with a token"),
+        (b"secret-0123456789 readonly\n", "line 1: only read-only"),
+        (b"secret-0123456789 namespaces=a, b\n", "line 1: namespaces="),
+        (b"secret-0123456789\nread-only\n", "line 2: the line must start with a token"),
+        (b'"secret-0123456789"\n', "line 1: a token holds only"),
+        (
+            b"secret-0123456789\n\nsecret-0123456789 read-only\n",
+            "line 3: line 1 has the same token",
+        ),
+        ("secret-0123456789\r\n".encode("utf-16"), "line 1: save the file as UTF-8"),
     ],
 )
 def test_a_mistake_in_a_token_file_names_the_line(tmp_path, text, complaint):
@@ -168,18 +174,25 @@ def test_a_mistake_in_a_token_file_names_the_line(tmp_path, text, complaint):
 
 def test_sighup_rotates_tokens(start_server, tmp_path):
     file = tmp_path / "tokens"
-    file.write_text("old")
+    file.write_text("old-0123456789abc")
     server = start_server("--token-file", file)
-    with Caller(server.address, "old") as old, Caller(server.address, "new") as new:
-        file.write_text("new oops")
+    with (
+        Caller(server.address, "old-0123456789abc") as old,
+        Caller(server.address, "new-0123456789abc") as new,
+    ):
+        file.write_text("new-0123456789abc oops")
         server.process.send_signal(signal.SIGHUP)
         eventually(lambda: "kept the old tokens" in server.log())
         assert old.call("GetServerInfo", b"")
-        file.write_text("new")
+        file.write_text("new-0123456789abc")
         server.process.send_signal(signal.SIGHUP)
         eventually(lambda: "reloaded" in server.log())
         assert new.call("GetServerInfo", b"")
         assert old.refused("GetServerInfo", b"")[1] == "UNAUTHENTICATED"
+        file.write_text("# Nobody.")
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: server.log().count("reloaded") == 2)
+        assert new.refused("GetServerInfo", b"")[1] == "UNAUTHENTICATED"
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])

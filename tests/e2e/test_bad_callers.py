@@ -166,8 +166,21 @@ def test_a_caller_that_never_reads_is_cut_off(caller):
 def test_silent_callers_do_not_hold_the_intake(patient):
     server, watcher = patient
     with Caller(server.address) as caller:
-        silent = [caller.open("Execute") for _ in range(10)]
-        eventually(lambda: watcher.memory_used() == 0 and any(call.done() for call in silent))
+        silent = [caller.open("Execute") for _ in range(200)]
+        request = message(
+            "ExecuteRequest", steps=[{"full": {"value": {"scalar": {"int_value": 1}}}}]
+        )
+        eventually(lambda: any(call.done() for call in silent))
+        assert watcher.call("Execute", request.SerializeToString())
+        assert sum(call.done() for call in silent) < 100
+
+
+def test_an_upload_reserves_room_for_a_whole_message(patient):
+    server, watcher = patient
+    with Caller(server.address) as caller:
+        call = caller.open("ExecuteBidi", echo(8))
+        eventually(lambda: watcher.memory_used() > 4 * MIB)
+        call.cancel()
 
 
 @pytest.mark.parametrize("limit", [64 * MIB, pytest.param(256 * MIB, marks=pytest.mark.full)])

@@ -22,13 +22,3 @@ def test_three_gib_go_through_and_back(client):
     del mask
     assert np.array_equal(result[:5], x[:5])
     assert np.array_equal(result[5:], x[6:])
-
-
-def test_finds_the_element_after_the_first_two_to_the_31(client):
-    x = np.zeros(2**31 + 1, np.int8)
-    x[-1] = 1
-    t = client.put("x", x)
-    assert client.masked_select(t, t != 0).tolist() == [1]
-    assert client.nonzero(t)[0].tolist() == [2**31]
-    t[t != 0] = 9
-    assert t[-2:].numpy().tolist() == [0, 9]

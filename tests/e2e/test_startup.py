@@ -23,6 +23,7 @@ SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
         (["--device", "gpu"], "auto|cpu|cuda"),
         (["--stall-timeout", "30"], "30s"),
         (["--import-dir", "/no/such/folder"], "/no/such/folder"),
+        (["--token-file", ""], "a path"),
         (["--port", "1"], "--port"),
     ],
 )

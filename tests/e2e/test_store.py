@@ -132,8 +132,46 @@ def test_a_server_too_small_for_its_saved_tensors_does_not_start(restart):
     server = restart()
     server.client.put("t", np.zeros(MIB)).save()
     server.stop()
-    with pytest.raises(RuntimeError, match="--store-limit"):
-        restart("--store-limit", "1MiB")
+    with pytest.raises(RuntimeError, match="--memory-limit"):
+        restart("--memory-limit", "4MiB")
+
+
+def test_saved_tensors_come_back_even_past_the_store_limit(restart):
+    server = restart()
+    server.client.put("t", np.zeros(MIB)).save()
+    server.stop()
+    client = restart("--store-limit", "1MiB").client
+    client["t"][0] = 1
+    with pytest.raises(MemoryError, match="--store-limit"):
+        client.put("u", [1])
+    assert client["t"][:2].numpy().tolist() == [1, 0]
+
+
+def test_a_tensor_inherits_nothing_from_an_expired_one(restart):
+    server = restart()
+    server.client.put("t", [1]).save()
+    server.client.put("t", [2], ttl=0.001)
+    time.sleep(0.002)
+    server.client.put("t", [3])
+    assert server.client.describe("t").saved_version is None
+    server.stop()
+    assert not restart().client.list()
+
+
+def test_an_import_that_a_saved_tensor_hides_takes_no_memory(restart, tmp_path):
+    (tmp_path / "import").mkdir()
+    np.save(tmp_path / "import" / "w.npy", np.zeros(MIB))
+    flags = "--import-dir", tmp_path / "import", "--memory-limit", "12MiB"
+    server = restart(*flags)
+    server.client["w"][0] = 1
+    server.client.save("w")
+    server.stop()
+    assert restart(*flags).client["w"][0].item() == 1
+
+
+def test_the_data_folder_is_not_imported(restart, tmp_path):
+    with pytest.raises(RuntimeError, match="outside --import-dir"):
+        restart("--import-dir", tmp_path)
 
 
 def test_a_failed_save_leaves_the_last_one(restart):

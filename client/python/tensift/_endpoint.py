@@ -15,6 +15,8 @@ File: TypeAlias = str | os.PathLike[str]
 _CHANNEL_OPTIONS = (
     # Channels otherwise share a connection, and a new client would inherit an old one's backoff.
     ("grpc.use_local_subchannel_pool", 1),
+    # gRPC would send even loopback calls to the web proxy in `http_proxy`.
+    ("grpc.enable_http_proxy", 0),
     # Calls fail between attempts to connect, and the default pause grows to two minutes.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),

@@ -1,6 +1,7 @@
 """How Python values become a step's operands and index items, by NumPy 2's rules."""
 
 import operator
+from collections import deque
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from tensift._graph import Expression, Input, Node, Untyped
 Fields: TypeAlias = dict[str, Any]
 
 _INT64_MAX = 2**63 - 1
-_LISTS = (list, tuple, range)
+_LISTS = (list, tuple, range, deque)
 
 
 def tensor(role: str, value: TensorLike, if_empty: type | None = None) -> Node:

@@ -30,7 +30,8 @@ absl::StatusOr<ImportDir> ImportDir::Open(const fs::path& path) {
   return ImportDir(path, std::move(files));
 }
 
-std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(Allocator& allocator) const {
+std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(
+    Allocator& allocator, const std::function<bool(const std::string& name)>& wanted) const {
   std::vector<absl::StatusOr<NamedTensor>> loaded;
   std::set<std::string> taken;
   for (const fs::path& relative : files_) {
@@ -39,9 +40,7 @@ std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(Allocator& allocator
       loaded.emplace_back(file.status());
       continue;
     }
-    const auto load = [&](size_t index) -> absl::StatusOr<NamedTensor> {
-      std::string name = fs::path(relative).replace_extension();
-      if (file->is_archive()) absl::StrAppend(&name, "/", file->names()[index]);
+    const auto load = [&](size_t index, std::string name) -> absl::StatusOr<NamedTensor> {
       if (!taken.insert(name).second) {
         return BadFile(FormatPath(path_ / relative), ": an earlier file has taken the name ",
                        Quoted(name));
@@ -49,7 +48,11 @@ std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(Allocator& allocator
       ASSIGN_OR_RETURN(Tensor tensor, file->Read(index, {.allocator = &allocator}));
       return NamedTensor{std::move(name), std::move(tensor)};
     };
-    for (size_t index = 0; index < file->names().size(); ++index) loaded.push_back(load(index));
+    for (size_t index = 0; index < file->names().size(); ++index) {
+      std::string name = fs::path(relative).replace_extension();
+      if (file->is_archive()) absl::StrAppend(&name, "/", file->names()[index]);
+      if (!wanted || wanted(name)) loaded.push_back(load(index, std::move(name)));
+    }
   }
   return loaded;
 }

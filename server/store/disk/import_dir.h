@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -19,7 +21,9 @@ class ImportDir {
   // Member "w" of model.safetensors is named "model/w", and scans/a.npy is named "scans/a". Names
   // are distinct, but are the files' own text: the caller checks that it can serve them. An error
   // stands for each file or member that cannot be read, and names it.
-  std::vector<absl::StatusOr<NamedTensor>> LoadAll(Allocator& allocator) const;
+  std::vector<absl::StatusOr<NamedTensor>> LoadAll(
+      Allocator& allocator,
+      const std::function<bool(const std::string& name)>& wanted = nullptr) const;
 
  private:
   ImportDir(std::filesystem::path path, std::vector<std::filesystem::path> files)

@@ -13,7 +13,7 @@ def test_tls_with_a_client_certificate_and_a_token(cli, start_server, tmp_path):
     ca, _ = issue(tmp_path, "ca")
     cert, key = issue(tmp_path, "server", "ca")
     issue(tmp_path, "client", "ca")
-    (tmp_path / "tokens").write_text("reader read-only")
+    (tmp_path / "tokens").write_text("reader-0123456789 read-only")
     flags = ["--tls-cert", cert, "--tls-key", key, "--tls-client-ca", ca]
     server = start_server(*flags, "--token-file", tmp_path / "tokens")
     cli.env["TENSIFT_SERVER"] = server.address
@@ -25,7 +25,7 @@ def test_tls_with_a_client_certificate_and_a_token(cli, start_server, tmp_path):
     cli.env |= {"TENSIFT_TLS_CA": "ca.pem", "TENSIFT_TLS_CLIENT_CERT": "client.pem"}
     cli.env |= {"TENSIFT_TLS_CLIENT_KEY": "client.key"}
     assert "needs a token" in cli.refusal(11, "ls")
-    cli.env["TENSIFT_TOKEN"] = "reader"
+    cli.env["TENSIFT_TOKEN"] = "reader-0123456789"
     assert "TLS" in cli.refusal(5, "ls", "--tls-server-name", "elsewhere")
     assert "read-only" in cli.refusal(11, "put", "t", "[1]")
     assert cli("select", "[1,2]", "[False,True]", "--request-id", "job-7") == "[2]"

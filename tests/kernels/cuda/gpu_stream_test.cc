@@ -66,7 +66,13 @@ TEST(GpuStream, MemoryIsTakenAsNeededAndGivenBackWhenIdle) {
   Buffer large = rig.stream->device_memory()->Allocate(12 * kMiB).value();
   ASSERT_THAT(rig.stream->Wait(), IsOk());
   large = {};
-  EXPECT_LE(rig.driver.card().held_bytes, 16 * kMiB / kSpareDivisor);
+  const auto now = std::chrono::steady_clock::now();
+  rig.gpu->Trim(16 * kMiB, now - std::chrono::hours(1));
+  EXPECT_GE(rig.driver.card().held_bytes, 12 * kMiB);
+  rig.gpu->Trim(kMiB, now - std::chrono::hours(1));
+  EXPECT_LE(rig.driver.card().held_bytes, kMiB);
+  rig.gpu->Trim(kMiB, now + std::chrono::hours(1));
+  EXPECT_EQ(rig.driver.card().held_bytes, 0);
 }
 
 TEST(GpuStream, AFullCardRefusesOneAllocationAndSpoilsNothing) {

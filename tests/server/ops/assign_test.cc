@@ -58,6 +58,9 @@ TEST_F(AssignTest, ConvertsAScalarExactlyOrRefusesIt) {
               Is("[9223372036854775808]", kUInt64));
   EXPECT_THAT(Assign(Range({2}, kFloat16), "[True,True]", "[-1e9,65519]"),
               Is("[-inf,65504]", kFloat16));
+  EXPECT_THAT(
+      Assign(Range({1}, kFloat32), "[True]", Scalar((int64_t{1} << 60) + (int64_t{1} << 36) + 1)),
+      Is(Raw(kFloat32, {0x00, 0x00, 0x80, 0x5D})));
   EXPECT_THAT(Assign(Range({1}, kInt32), "[True]", 3.9), Is("[3]", kInt32));
   EXPECT_THAT(Assign(Range({1}, kUInt8), "[True]", 256), IsRefused(kScalarOverflow, "256"));
   EXPECT_THAT(Assign(Range({1}, kInt32), "[True]", std::nan("")), IsRefused(kInvalidValue, "nan"));
@@ -84,6 +87,7 @@ TEST_F(AssignTest, WherePromotesAndKeepsBits) {
   EXPECT_THAT(Where("[[True],[False]]", Array("[1,2]", kInt8), Array("3", kUInt8)),
               Is("[[1,2],[3,3]]", kInt16));
   EXPECT_THAT(Where("[True,False]", 1, 0.5), Is("[1.0,0.5]"));
+  EXPECT_THAT(Where("True", Scalar(uint64_t{1} << 63), 0), IsRefused(kScalarOverflow, "int64"));
   EXPECT_THAT(Where("True", "[1,2]", "[1,2,3]"),
               IsRefused(kShapeMismatch, "a shape (2,) does not broadcast with b shape (3,)"));
 }

@@ -36,10 +36,12 @@ TEST_F(BudgetTest, GrantsInOrderSoLargeCallersDoNotStarve) {
   EXPECT_EQ(budget.used(), 10 * kMiB);
 }
 
-TEST_F(BudgetTest, LetsSmallCallersPass) {
+TEST_F(BudgetTest, LetsSmallCallersPassForAWhile) {
   EXPECT_TRUE(Reserve("a", 8 * kMiB));
   EXPECT_FALSE(Reserve("b", 4 * kMiB));
   EXPECT_TRUE(Reserve("small", kKiB));
+  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  EXPECT_FALSE(Reserve("late", kKiB));
 }
 
 TEST_F(BudgetTest, MovesOnWhenAWaiterLeaves) {

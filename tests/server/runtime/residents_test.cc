@@ -93,6 +93,16 @@ TEST_F(ResidentsTest, ASlowReaderKeepsItsVersionAndBlocksNoWriter) {
   EXPECT_EQ(First("t"), 2);
 }
 
+TEST_F(ResidentsTest, AWriteWithNoRoomToCopyMayBeRetriedAfterTheReader) {
+  Store({"t"}, Filled(large, 1));
+  const Program patch{.steps = Add("t", {0}, 1)};
+  {
+    const Reply unread = Submit(*engine, Fetch("t")).value();
+    EXPECT_THAT(Submit(*engine, patch), IsRefused(Reason::kOverloaded, "still reading"));
+  }
+  EXPECT_THAT(Submit(*engine, patch), IsOk());
+}
+
 TEST_F(ResidentsTest, APatchCostsOneRowWhileOthersQuery) {
   Store({"t"}, Filled(large, 0));
   std::vector<std::jthread> readers(4);
