@@ -15,7 +15,8 @@ from dask.delayed import delayed
 from tensift import _operations as ops
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Tensor
-from tensift._errors import InvalidIndexError, InvalidValueError, converting
+from tensift._errors import DtypeError, InvalidIndexError, InvalidValueError, converting
+from tensift._read_only import ReadOnlyArray, plain, read_only
 from tensift._row_blocks import Rows, edges, pick_rows, split_index
 
 
@@ -28,7 +29,7 @@ def _identity(value: Any) -> Any:
     return value._origin if isinstance(value, ResidentArray) else value
 
 
-class ResidentArray(da.Array):
+class ResidentArray(ReadOnlyArray):
     """A Dask array whose row blocks are lazy tensors on the servers that hold them.
 
     Comparisons, `& | ^ ~`, `+ - * /`, `abs`, `astype`, `isnan`, `isfinite` and indexing run on the
@@ -138,10 +139,11 @@ class ResidentArray(da.Array):
     def __getitem__(self, index: Any) -> Any:
         if (selection := self._select(index)) is None:
             items = index if isinstance(index, tuple) else (index,)
-            return plain(self)[tuple(map(plain, items))]
+            return read_only(plain(self)[tuple(map(plain, items))])
         if selection.order is None:
             return selection.array
-        return plain(selection.array)[np.argsort(selection.order) if selection.order.ndim else 0]
+        rows = np.argsort(selection.order) if selection.order.ndim else 0
+        return read_only(plain(selection.array)[rows])
 
     def __setitem__(self, index: Any, value: TensorLike) -> None:
         self._blocks[0]._resident_name("write to")
@@ -159,10 +161,13 @@ class ResidentArray(da.Array):
             self._blocks, indices, target._shares(value, "the value"), strict=True
         )
         empty.setitem(*rehearsal).numpy()
-        compute(*(task(Tensor.write, *writes[i])() for i in _filled(target._rows, len(writes))))
         # A cluster may still hold the old blocks under the old name.
         fresh = self._from_blocks(self._blocks, self._rows, self._origin)
+        del self.dask
         self._name, self.dask = fresh.name, fresh.dask
+        # Not on a cluster, which reruns the tasks of a lost worker and so could add twice.
+        tasks = (task(Tensor.write, *writes[i])() for i in _filled(target._rows, len(writes)))
+        compute(*tasks, scheduler="threads")
 
     def _host_value(self, value: TensorLike, ndim: int, order: Any) -> TensorLike:
         """The value with at most `ndim` axes, and its rows in the order of the picked ones."""
@@ -176,12 +181,18 @@ class ResidentArray(da.Array):
             return array[order]
         return array
 
-    def _update(self, ufunc: np.ufunc, other: TensorLike) -> Any:
+    def _update(self, name: str, ufunc: np.ufunc | None, other: TensorLike) -> Any:
+        """The in-place form of an operator. `ufunc` is None if the servers never run it."""
         if not self._lines_up(other):
             other = _computed(other)
-        result = self._elementwise(ufunc.__name__, self, other, in_place=True)
+        result: Any = None
+        if ufunc and _on_server(ufunc, (self, other)):
+            result = self._elementwise(ufunc.__name__, self, other, in_place=True)
         if result is None:
-            result = ufunc(self, other)
+            result = getattr(operator, f"__{name}__")(plain(self), plain(other))
+            if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+                raise DtypeError(f"cannot keep a {result.dtype} result in a {self.dtype} array")
+            result = result.astype(self.dtype)
         if self._blocks[0].name is None:
             return result
         self[:] = result
@@ -212,6 +223,9 @@ def _add_operators() -> None:
     def forward(ufunc: np.ufunc) -> Callable[..., Any]:
         return lambda *operands: ufunc(*operands)
 
+    def in_place(name: str, ufunc: np.ufunc | None) -> Callable[..., Any]:
+        return lambda self, other: self._update(name, ufunc, other)
+
     ufunc: np.ufunc
     unary = {"neg": np.negative, "abs": np.absolute, "invert": np.invert}
     order = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
@@ -222,7 +236,9 @@ def _add_operators() -> None:
     for name, ufunc in {**arithmetic, **bitwise}.items():
         define(name, forward(ufunc))
         define(f"r{name}", lambda self, other, ufunc=ufunc: ufunc(other, self))
-        define(f"i{name}", lambda self, other, ufunc=ufunc: self._update(ufunc, other))
+        define(f"i{name}", in_place(name, ufunc))
+    for name in ("pow", "floordiv", "mod", "lshift", "rshift", "matmul"):
+        define(f"i{name}", in_place(name, None))
 
 
 _add_operators()
@@ -238,12 +254,6 @@ def _fetch_graph(blocks: list[Tensor], ndim: int) -> tuple[str, dict[Any, Any]]:
     name = f"tensift-{uuid.uuid4().hex}"
     fetches = (functools.partial(Tensor.numpy, block) for block in blocks)
     return name, {(name, i, *[0] * (ndim - 1)): (fetch,) for i, fetch in enumerate(fetches)}
-
-
-def plain(value: Any) -> Any:
-    if not isinstance(value, ResidentArray):
-        return value
-    return da.Array(value.dask, value.name, value.chunks, value.dtype)
 
 
 def _computed(value: Any) -> Any:

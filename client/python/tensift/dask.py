@@ -6,10 +6,12 @@ Example:
     points[points < 0] = 0                # Each server patches its blocks.
 """
 
+import contextlib
 import functools
 import math
 import operator
 import re
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,9 +21,10 @@ from dask.base import compute, tokenize
 
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Client
-from tensift._dask_array import ResidentArray, homes_of, plain, task
+from tensift._dask_array import ResidentArray, homes_of, task
 from tensift._endpoint import Endpoint
-from tensift._errors import InvalidValueError, NotFoundError
+from tensift._errors import Error, InvalidValueError, NotFoundError
+from tensift._read_only import plain
 from tensift._records import Resident
 from tensift._transport import BlockingTransport
 
@@ -53,6 +56,7 @@ def _connect(servers: Sequence[str], options: dict[str, Any]) -> list[Client]:
 
 
 class _Stored(NamedTuple):
+    generation: int  # Shared by the blocks of one put, and larger for a later put.
     position: int
     total: int
     client: Client
@@ -60,10 +64,16 @@ class _Stored(NamedTuple):
 
 
 def _find(name: str, clients: list[Client]) -> Iterator[_Stored]:
+    pattern = re.compile(rf"{re.escape(name)}/(\d+)/(\d+)-of-(\d+)")
     for client in clients:
         for resident in client.list(f"{name}/"):
-            if match := re.fullmatch(r"(\d+)-of-(\d+)", resident.name.removeprefix(f"{name}/")):
-                yield _Stored(int(match[1]), int(match[2]), client, resident)
+            if match := pattern.fullmatch(resident.name):
+                yield _Stored(int(match[1]), int(match[2]), int(match[3]), client, resident)
+
+
+def _discard(stored: _Stored) -> None:
+    with contextlib.suppress(NotFoundError):  # Another put or delete came first.
+        stored.client.delete(stored.resident.name)
 
 
 def put(
@@ -74,7 +84,10 @@ def put(
     rows_per_block: int | None = None,
     **options: Any,
 ) -> ResidentArray:
-    """Deals x's row blocks out to the servers in turn, as the tensors `NAME/I-of-N`.
+    """Deals x's row blocks out to the servers in turn, as the tensors `NAME/GENERATION/I-of-N`.
+
+    An older array of that name is deleted last, so x may be made from it, and a failed upload
+    leaves it as it was.
 
     Args:
         x: An array-like, or a Dask array, whose blocks go from the workers to the servers.
@@ -97,24 +110,59 @@ def put(
         count = len(clients) * max(1, math.ceil(x.nbytes / len(clients) / _BLOCK_BYTES))
         step = rows_per_block or max(1, math.ceil(len(x) / count))
         parts = [x[start : start + step] for start in range(0, max(1, len(x)), step)]
-    homes = [(clients[i % len(clients)], f"{name}/{i}-of-{len(parts)}") for i in range(len(parts))]
-    uploads = (task(_upload, *home)(part) for home, part in zip(homes, parts, strict=True))
-    # What is in this process goes straight to the servers, and not by way of a cluster.
-    compute(*uploads, scheduler=None if in_dask else "threads")
-    for stored in list(_find(name, clients)):
-        if (stored.client, stored.resident.name) not in homes:
-            stored.client.delete(stored.resident.name)
+    # The clock keeps concurrent puts apart, and the stored generations guard against a slow one.
+    generation = max([time.time_ns(), *(old.generation + 1 for old in _find(name, clients))])
+    uploads = [
+        task(_upload, clients[i % len(clients)], f"{name}/{generation}/{i}-of-{len(parts)}")(part)
+        for i, part in enumerate(parts)
+    ]
+    try:
+        # What is in this process goes straight to the servers, and not by way of a cluster.
+        for error in compute(*uploads, scheduler=None if in_dask else "threads"):
+            if error:
+                raise error
+    except BaseException:
+        _withdraw(name, generation, clients)
+        raise
+    for stored in _find(name, clients):
+        if stored.generation < generation:
+            _discard(stored)
     return open(name, servers, **options)
 
 
-def _upload(client: Client, name: str, block: TensorLike) -> None:
-    client.put(name, block)
+def _upload(client: Client, name: str, block: TensorLike) -> Error | None:
+    """Returns its error: if it raised, Dask would return with other uploads still under way."""
+    try:
+        client.put(name, block)
+    except Error as error:
+        return error
+    return None
+
+
+def _withdraw(name: str, generation: int, clients: list[Client]) -> None:
+    for client in clients:
+        with contextlib.suppress(Error):  # A server that is down must not hold up the others.
+            for stored in _find(name, [client]):
+                if stored.generation == generation:
+                    _discard(stored)
+
+
+def _newest(name: str, clients: list[Client]) -> list[_Stored]:
+    """The blocks, in order, of the newest whole generation, or else of the newest."""
+    generations: dict[int, dict[int, _Stored]] = {}
+    for stored in _find(name, clients):
+        # A server that is listed under two addresses shows each block twice.
+        generations.setdefault(stored.generation, {}).setdefault(stored.position, stored)
+    return max(
+        ([blocks[i] for i in sorted(blocks)] for blocks in generations.values()),
+        key=lambda found: (len(found) == found[0].total, found[0].generation),
+        default=[],
+    )
 
 
 def open(name: str, servers: Sequence[str], **options: Any) -> ResidentArray:
     """The array that `put` spread over these servers, which may be listed in any order."""
-    found = sorted(_find(name, _connect(servers, options)), key=lambda stored: stored.position)
-    if not found:
+    if not (found := _newest(name, _connect(servers, options))):
         raise NotFoundError(f"none of {', '.join(servers)} has a block of {name!r}")
     first = found[0]
     if missing := sorted(set(range(first.total)) - {stored.position for stored in found}):
@@ -123,15 +171,16 @@ def open(name: str, servers: Sequence[str], **options: Any) -> ResidentArray:
             f" {', '.join(servers)}, starting with block {missing[0]}"
         )
     kinds = {(s.total, s.resident.dtype, s.resident.shape[1:]) for s in found}
-    if len(kinds) > 1 or len(found) > first.total:
+    if len(kinds) > 1:
         raise InvalidValueError(f"the blocks of {name!r} come from different arrays; put it again")
     blocks = [stored.client.resident(stored.resident.name) for stored in found]
     empty = first.client.lazy(np.empty((0, *first.resident.shape[1:]), first.resident.dtype))
     lengths = tuple(stored.resident.shape[0] for stored in found)
-    return ResidentArray._from_blocks([*blocks, empty], lengths, tokenize(name, homes_of(blocks)))
+    origin = tokenize(name, first.generation, homes_of(blocks))
+    return ResidentArray._from_blocks([*blocks, empty], lengths, origin)
 
 
 def delete(name: str, servers: Sequence[str], **options: Any) -> None:
     """Deletes whichever blocks of the array these servers have."""
-    for stored in list(_find(name, _connect(servers, options))):
-        stored.client.delete(stored.resident.name)
+    for stored in _find(name, _connect(servers, options)):
+        _discard(stored)

@@ -1,6 +1,7 @@
 """One array over three servers, under a local Dask cluster."""
 
 import contextlib
+import time
 
 import dask
 import dask.array as da
@@ -39,6 +40,8 @@ PARTLY_IN_DASK = [
     "d[::-3]",
     "d[[999, 0, 500, 0], :2]",
     "d[None]",
+    "np.add(d[0], d[1]) + (d - d[2]) * d.max(0)",
+    "np.concatenate([d.T.reshape(-1), d[0], d[:, 0]])",
     "d[1:] - d[:-1]",
     "d[:, 0] + np.ones((2, 1))",
     "d[:1] + X",
@@ -61,6 +64,12 @@ STATEMENTS = [
     "d[1:] = d[:-1]",
     "d[:, [0, 1]] = d[:, [1, 0]]",
     "d /= X",
+    "d **= 2",
+    "d //= 0.25",
+    "d %= X[0]",
+    "d @= np.eye(4)[::-1]",
+    "d[d > 0] **= 2",
+    "d[3] %= 0.5",
 ]
 
 
@@ -139,11 +148,44 @@ def test_a_refused_write_touches_no_block(d):
         ("d[d > 0] = [1, 2]", ValueError),
         ("d[:] = 1j", TypeError),
         ("d[:5][0] = 1", TypeError),
+        ("d[0][1] = 99", TypeError),
+        ("d[None][0][1] += 1", TypeError),
+        ("d.T[0] = 1", TypeError),
+        ("d.reshape(-1)[0] = 1", TypeError),
+        ("d **= 1j", TypeError),
+        ("np.clip(d, 0, 1, out=d)", TypeError),
+        ("np.cumsum(d, 0, out=d)", TypeError),
+        ("d.rechunk(500).cumsum(0, out=d)", TypeError),
+        ("d.sum(0, out=d[0])", TypeError),
+        ("np.copyto(d, 0)", TypeError),
+        ("np.putmask(d, X > 0, 0)", TypeError),
     ]:
         with pytest.raises(kind) as raised:
             exec(statement, globals(), {"d": d})
         assert isinstance(raised.value, tensift.Error)
     assert_same(d.compute(), X)
+
+
+def test_integer_operators_write_in_place(servers):
+    d = tensift.dask.put("x", np.arange(8), servers)
+    d <<= 3
+    d >>= 1
+    d |= 1
+    assert_same(tensift.dask.open("x", servers).compute(), np.arange(8) * 4 + 1)
+
+
+def test_a_filtered_array_learns_its_shape(d):
+    assert d[d > 0].compute_chunk_sizes().shape == X[X > 0].shape
+
+
+def test_a_scheduler_that_reruns_tasks_repeats_no_write(d):
+    def twice(graph, keys, **_):
+        dask.get(graph, keys)
+        return dask.get(graph, keys)
+
+    with dask.config.set(scheduler=twice):
+        d += 1
+        assert_same(d.compute(), X + 1)
 
 
 def test_a_refusal_on_a_worker_reaches_the_caller(d, servers):
@@ -176,25 +218,59 @@ def test_only_the_answer_leaves_the_servers(servers):
         assert {call.metadata["authorization"] for call in relay.calls} == {"Bearer t"}
 
 
-def names(address):
+def blocks(address, name="x"):
     with tensift.Client(address) as client:
-        return list(client)
+        return [block.name.rpartition("/")[2] for block in client.list(f"{name}/")]
 
 
 def test_where_blocks_live(d, servers):
     assert d.chunks == ((230, 230, 230, 230, 80), (4,))
-    assert names(servers[1]) == ["x/1-of-5", "x/4-of-5"]
+    assert blocks(servers[1]) == ["1-of-5", "4-of-5"]
     with pytest.raises(KeyError, match="block 2"):
         tensift.dask.open("x", servers[:2])
 
     replaced = tensift.dask.put("x", da.from_array(X, chunks=(500, 2)) + 1, servers)
     assert_same(replaced.compute(), X + 1)
-    assert [names(address) for address in servers] == [["x/0-of-2"], ["x/1-of-2"], []]
+    assert [blocks(address) for address in servers] == [["0-of-2"], ["1-of-2"], []]
     assert_same(tensift.dask.put("x", X[:0], servers).compute(), X[:0])
 
     tensift.dask.delete("x", servers)
     with pytest.raises(KeyError, match="'x'"):
         tensift.dask.open("x", servers)
+
+
+def test_an_array_is_replaced_by_one_made_from_it(servers):
+    d = tensift.dask.put("x", np.arange(8), servers, rows_per_block=2)
+    with dask.config.set(scheduler="synchronous"):
+        d = tensift.dask.put("x", d[::-1], servers, rows_per_block=2)
+    assert_same(d.compute(), np.arange(8)[::-1])
+
+
+def test_a_failed_put_leaves_the_old_array_and_nothing_else(servers):
+    with Server("--store-limit", "64KiB") as small:
+        both = [servers[0], small.address]
+        tensift.dask.put("full", np.zeros(8), both)
+        for large in (np.ones(40_000), da.ones(40_000, chunks=20_000)):
+            with pytest.raises(tensift.OutOfMemoryError):
+                tensift.dask.put("full", large, both)
+            assert_same(tensift.dask.open("full", both).compute(), np.zeros(8))
+            assert [blocks(address, "full") for address in both] == [["0-of-2"], ["1-of-2"]]
+
+
+def test_what_a_killed_put_left_is_ignored_and_then_deleted(d, servers):
+    with tensift.Client(servers[2]) as client:
+        client.put(f"x/{2 * time.time_ns()}/2-of-5", X[:230])  # By a clock that is far ahead.
+    assert_same(tensift.dask.open("x", servers).compute(), X)
+    assert_same(tensift.dask.put("x", -X, servers).compute(), -X)
+    assert blocks(servers[2]) == ["2-of-3"]
+
+
+def test_a_server_may_be_listed_under_two_addresses(servers):
+    twice = [servers[0], servers[0].replace("127.0.0.1", "localhost")]
+    for x in (X, -X):
+        assert_same(tensift.dask.put("twice", x, twice).compute(), x)
+    tensift.dask.delete("twice", twice)
+    assert not blocks(servers[0], "twice")
 
 
 def test_a_filtered_array_can_be_put(d, servers):

@@ -1,0 +1,66 @@
+"""A Dask array that refuses the writes which would change only its graph, or a fetched copy."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn, Self
+
+import dask.array as da
+import numpy as np
+
+from tensift._errors import DtypeError
+
+# These write to their first argument, and Dask would hand them a copy.
+_WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
+
+
+def _refuse(write: str) -> NoReturn:
+    raise DtypeError(
+        f"{write} would not reach the servers; assign to the array itself, as in d[i, j] = value"
+    )
+
+
+def _view(method: Callable[..., Any]) -> Callable[..., Any]:
+    """For a method whose result in NumPy would pass writes on to the array."""
+    return lambda self, *args, **kwargs: read_only(method(plain(self), *args, **kwargs))
+
+
+class ReadOnlyArray(da.Array):
+    __slots__ = ()
+
+    __getitem__ = _view(da.Array.__getitem__)
+    ravel = _view(da.Array.ravel)
+    reshape = _view(da.Array.reshape)
+    squeeze = _view(da.Array.squeeze)
+    swapaxes = _view(da.Array.swapaxes)
+    transpose = _view(da.Array.transpose)
+    view = _view(da.Array.view)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        _refuse("an assignment to a fetched part")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Every Dask function fills its `out` by replacing these two.
+        if name in ("_chunks", "dask") and hasattr(self, name):
+            _refuse("out=")
+        super().__setattr__(name, value)
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if isinstance(kwargs.get("out"), ReadOnlyArray):
+            _refuse("out=")
+        if func in _WRITERS and args and isinstance(args[0], ReadOnlyArray):
+            _refuse(f"numpy.{func.__name__}")
+        return super().__array_function__(func, types, args, kwargs)
+
+    def compute_chunk_sizes(self) -> Self:
+        """As Dask's."""
+        super().__setattr__("_chunks", plain(self).compute_chunk_sizes().chunks)
+        return self
+
+
+def read_only(array: da.Array) -> ReadOnlyArray:
+    return ReadOnlyArray(array.dask, array.name, array.chunks, array.dtype)
+
+
+def plain(value: Any) -> Any:
+    if not isinstance(value, ReadOnlyArray):
+        return value
+    return da.Array(value.dask, value.name, value.chunks, value.dtype)
