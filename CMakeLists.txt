@@ -57,7 +57,7 @@ add_custom_target(programs)
 add_custom_target(benchmarks)
 
 add_subdirectory(tensor)
-add_subdirectory(proto)
+add_subdirectory(proto EXCLUDE_FROM_ALL)
 add_subdirectory(kernels)
 add_subdirectory(server)
 add_subdirectory(client)

@@ -1,5 +1,5 @@
 # Every back end's test program links this suite, and its own definition of backend.h.
-add_library(tensift_kernel_suite OBJECT
+add_library(tensift_kernel_suite OBJECT EXCLUDE_FROM_ALL
   bits_test.cc
   cases.cc
   kernel_test.cc

@@ -2,7 +2,7 @@ add_library(tensift_gpu_double gpu_double.cc host_kernels.cc)
 target_link_libraries(tensift_gpu_double PUBLIC tensift_kernels PRIVATE tensift_gpu_stream)
 set_source_files_properties(host_kernels.cc PROPERTIES COMPILE_OPTIONS -O1)
 
-tensift_test(gpu_stream_test SOURCES gpu_stream_test.cc lowering_test.cc
+tensift_test(gpu_stream_test THREADED SOURCES gpu_stream_test.cc lowering_test.cc
   LIBRARIES tensift_gpu_double tensift_gpu_stream)
 
 add_library(tensift_gpu_suite OBJECT stream_test.cc)

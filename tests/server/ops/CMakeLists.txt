@@ -1,5 +1,5 @@
 # Every back end's test program links this suite, and its own definition of kernels/backend.h.
-add_library(tensift_operation_suite OBJECT
+add_library(tensift_operation_suite OBJECT EXCLUDE_FROM_ALL
   assign_test.cc
   elementwise_test.cc
   indexing_test.cc

@@ -1,4 +1,4 @@
-tensift_test(runtime_test
+tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
     engine_test.cc
@@ -8,5 +8,5 @@ tensift_test(runtime_test
     workers_test.cc
   LIBRARIES tensift_runtime)
 
-tensift_test(gpu_workers_test SOURCES gpu_workers_test.cc
+tensift_test(gpu_workers_test THREADED SOURCES gpu_workers_test.cc
   LIBRARIES tensift_runtime tensift_gpu_double tensift_gpu_stream)
