@@ -20,9 +20,9 @@ void OperationTest::SetUp() {
 
 absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
   // A Client would pack every bool, and the suite checks that their bytes are kept.
-  static const Connection connection({.address = kAddress});
+  static const auto connection = Connection::Open({.address = kAddress}).value();
   program.device = kDevice;
-  ASSIGN_OR_RETURN(Reply reply, connection.Execute(program, {}));
+  ASSIGN_OR_RETURN(Reply reply, connection->Execute(program, {}));
   EXPECT_THAT(reply.stats.device, testing::StartsWith(kDevice));
   return std::move(reply.outputs);
 }
