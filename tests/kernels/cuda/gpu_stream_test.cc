@@ -122,6 +122,7 @@ TEST(GpuStream, EveryFailingCallIsSurvived) {
         ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, gpu->NewStream());
         const absl::StatusOr<Numbers> moved = RoundTrip(*stream, large);
         const absl::StatusOr<Numbers> reversed = HandOver(*stream, *stream);
+        gpu->Trim(0, std::chrono::steady_clock::now());
         EXPECT_TRUE(!moved.ok() || *moved == large);
         EXPECT_TRUE(!reversed.ok() || *reversed == Numbers({3, 2, 1}));
         if (!gpu->health().ok()) {
