@@ -1,7 +1,9 @@
 """Flags, addresses and stopping."""
 
+import contextlib
 import os
 import re
+import socket
 
 import pytest
 
@@ -91,3 +93,19 @@ def test_old_connections_are_replaced_and_their_calls_finish(start_server):
         call.send(chunk("x", b"ok"))
         call.send(None)
         assert list(call)[-1].endswith(b"ok")
+
+
+def test_a_stop_waits_for_no_caller_of_the_admin_port(start_server):
+    server = start_server("--admin-listen", "127.0.0.1:0")
+    eventually(lambda: "admin on" in server.log())
+    port = int(re.search(r"admin on [\d.]+:(\d+)", server.log())[1])
+    with socket.create_connection(("127.0.0.1", port)) as trickler:
+        trickler.send(b"GET /")
+        server.process.terminate()
+
+        def has_stopped():
+            with contextlib.suppress(OSError):
+                trickler.send(b"a")
+            return server.process.poll() == 0
+
+        eventually(has_stopped)

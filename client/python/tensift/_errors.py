@@ -47,6 +47,9 @@ class AxisError(Error, np.exceptions.AxisError):
     """An axis that the tensor lacks. Like NumPy's, it is a ValueError and an IndexError."""
 
     reason = "INVALID_AXIS"
+    # NumPy keeps these and the message in slots, which Dask's way of pickling leaves behind.
+    axis = ndim = None
+    __str__ = Exception.__str__
 
     def __init__(self, message: str) -> None:
         np.exceptions.AxisError.__init__(self, message)
@@ -77,7 +80,8 @@ class VersionMismatchError(Error, RuntimeError):
     reason = "VERSION_MISMATCH"
 
 
-class OutOfMemoryError(Error, MemoryError):
+# Dask unpickles an error through `__new__`, and MemoryError's refuses unless it is the first base.
+class OutOfMemoryError(MemoryError, Error):
     """The request would pass the server's memory limit, or its store is full."""
 
     reason = "MEMORY_LIMIT"

@@ -7,6 +7,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
+import tblib.pickling_support
 
 import tensift
 from tensift import _wire
@@ -120,9 +121,13 @@ def test_each_of_the_servers_reasons_has_a_class_that_survives_pickling(relay, w
     assert len(reasons) > 20
     for reason in reasons:
         error = refusal(relay, watched, grpc.StatusCode.UNKNOWN, reason)
-        assert (type(error) is tensift.Error) == (reason in ("CANCELLED", "INTERNAL", "OUTCOME_UNKNOWN", "BAD_FILE"))
-        copy = pickle.loads(pickle.dumps(error))
-        assert (type(copy), copy.reason, str(copy)) == (type(error), reason, "the cause")
+        assert (type(error) is tensift.Error) == (
+            reason in ("CANCELLED", "INTERNAL", "OUTCOME_UNKNOWN", "BAD_FILE")
+        )
+        for install in (id, tblib.pickling_support.install):  # As Python pickles, and as Dask does.
+            install(error)
+            copy = pickle.loads(pickle.dumps(error))
+            assert (type(copy), copy.reason, str(copy)) == (type(error), reason, "the cause")
 
 
 def test_unknown_and_missing_reasons(relay, watched):

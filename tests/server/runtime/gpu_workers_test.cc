@@ -118,6 +118,28 @@ TEST_F(GpuWorkers, AServerThatPrefersGpusGivesThemSmallRequestsToo) {
   EXPECT_EQ(PlaceOf("auto", SelectPositives({1})), "cuda:0");
 }
 
+TEST_F(GpuWorkers, OutputsHaveArrivedWhenTheyAreCheckedBeforeAWriteInPlace) {
+  Start({.prefer_gpu = true});
+  ASSERT_THAT(RunOn("cuda:0", PutT({1, -2, 3})), IsOk());
+  const Program patch{.steps = {kLoadT,
+                                {op::Full{{2}, Scalar(int64_t{123456789})}},
+                                {op::SetItem{{"x"}, {0}, Scalar(false)}, "y"},
+                                {op::Store{"t", {"y"}}}},
+                      .outputs = {{"result"}}};
+  Numbers checked;
+  const auto check = [&](const NamedTensors& outputs) {
+    checked = ResultOf({outputs});
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(Submit(*engine_, patch, check), IsOk());
+  EXPECT_THAT(checked, ElementsAre(123456789, 123456789));
+}
+
+TEST_F(GpuWorkers, AutoStoresOnTheCpuWhatNoGpuHasRoomToKeep) {
+  Start({.prefer_gpu = true, .gpu_memory_limit = kMiB});
+  EXPECT_EQ(PlaceOf("auto", PutT(Numbers(100'000))), "cpu");
+}
+
 TEST_F(GpuWorkers, AnAbsentDeviceIsAnErrorAndNeverTheCpu) {
   Start();
   EXPECT_THAT(RunOn("cuda:2", SelectPositives({1})),
