@@ -15,7 +15,8 @@
 namespace tensift {
 namespace {
 
-// Empty for an empty path. gRPC takes text that it cannot use, and then does not say why calls fail.
+// Empty for an empty path. gRPC takes text that it cannot use, and then does not say why calls
+// fail.
 absl::StatusOr<std::string> ReadPem(const std::filesystem::path& path, std::string_view label) {
   if (path.empty()) return "";
   const std::ifstream file(path);

@@ -121,7 +121,8 @@ class Connection::Call {
   }
 
   absl::StatusOr<Reply> ExecuteStream(const Program& program, const v1::ExecuteRequest& request) {
-    return Persist([&] { return Download(program, *channel_.stub.ExecuteStream(Begin(), request)); });
+    return Persist(
+        [&] { return Download(program, *channel_.stub.ExecuteStream(Begin(), request)); });
   }
 
   absl::StatusOr<Reply> ExecuteBidi(const Program& program) {
@@ -223,7 +224,8 @@ class Connection::Call {
     if (code == absl::StatusCode::kResourceExhausted) return Error(Reason::kLimitExceeded, message);
     const absl::Status failure = Interrupted(code, message);
     if (!writes_ || code == absl::StatusCode::kUnimplemented) return failure;
-    return Error(Reason::kOutcomeUnknown, failure.message(), "; the write may or may not have landed");
+    return Error(Reason::kOutcomeUnknown, failure.message(),
+                 "; the write may or may not have landed");
   }
 
   absl::Status Interrupted(absl::StatusCode code, std::string_view message) const {
@@ -274,7 +276,9 @@ Connection::~Connection() = default;
 
 absl::StatusOr<Reply> Connection::Execute(const Program& program,
                                           const CallOptions& options) const {
-  const auto stores = [](const Step& step) { return std::holds_alternative<op::Store>(step.operation); };
+  const auto stores = [](const Step& step) {
+    return std::holds_alternative<op::Store>(step.operation);
+  };
   Call call(*this, options, std::ranges::any_of(program.steps, stores));
   const Route route = ChooseRoute(program);
   if (route == Route::kBidi) return call.ExecuteBidi(program);
@@ -322,7 +326,8 @@ absl::StatusOr<Resident> Connection::DeleteTensor(std::string_view name,
                                                   const CallOptions& options) const {
   v1::DeleteTensorRequest request;
   if (if_version) request.set_if_version(*if_version);
-  return Call(*this, options, /*writes=*/true).OnResident(&Stub::DeleteTensor, std::move(request), name);
+  return Call(*this, options, /*writes=*/true)
+      .OnResident(&Stub::DeleteTensor, std::move(request), name);
 }
 
 absl::StatusOr<Resident> Connection::SaveTensor(std::string_view name,

@@ -37,7 +37,8 @@ struct TlsOptions {
   }
 
   bool enabled = false;
-  std::filesystem::path ca;    // Who may sign the server's certificate. By default, public authorities.
+  std::filesystem::path
+      ca;  // Who may sign the server's certificate. By default, public authorities.
   std::filesystem::path cert;  // The client's own chain, for a server that asks for one.
   std::filesystem::path key;
   std::string server_name;  // To expect in the server's certificate, if not the address's host.

@@ -21,7 +21,8 @@ std::optional<std::chrono::milliseconds> PauseBeforeRetry(const absl::Status& fa
   // Chance keeps callers that failed together from coming back together.
   const int longest = std::min(100 << std::min(retries_done, 10), 5000);
   std::random_device random;
-  return hint + std::chrono::milliseconds(std::uniform_int_distribution(longest / 2, longest)(random));
+  return hint +
+         std::chrono::milliseconds(std::uniform_int_distribution(longest / 2, longest)(random));
 }
 
 bool Sleep(std::chrono::milliseconds time, const std::stop_token& stop) {

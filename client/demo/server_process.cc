@@ -41,7 +41,8 @@ std::string ReadLine(int descriptor) {
 
 absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
     const std::filesystem::path& program, std::vector<std::string> flags) {
-  flags.insert(flags.begin(), {program.string(), "--log-requests", "none", "--listen", "127.0.0.1:0"});
+  flags.insert(flags.begin(),
+               {program.string(), "--log-requests", "none", "--listen", "127.0.0.1:0"});
   std::vector<char*> arguments;
   arguments.reserve(flags.size() + 1);
   for (std::string& word : flags) arguments.push_back(word.data());

@@ -42,10 +42,10 @@ absl::StatusOr<bool> IsOwnOffsets(Context& context, const IndexArray& array) {
   if (index.dtype != DType::kInt64 || axis.stride != 1) return false;
   ASSIGN_OR_RETURN(const Tensor size, context.Constant(axis.size, DType::kUInt64));
   ASSIGN_OR_RETURN(Tensor outside, context.AllocateBits(index.shape));
-  RETURN_IF_ERROR(context.Launch(kernels::Compare{
-      kernels::Relation::kLessEqual, DType::kUInt64, SourceOf(size, index.shape),
-      SourceOf({DType::kUInt64, index.shape, index.buffer}, index.shape),
-      outside.buffer.data<uint64_t>()}));
+  RETURN_IF_ERROR(context.Launch(
+      kernels::Compare{kernels::Relation::kLessEqual, DType::kUInt64, SourceOf(size, index.shape),
+                       SourceOf({DType::kUInt64, index.shape, index.buffer}, index.shape),
+                       outside.buffer.data<uint64_t>()}));
   ASSIGN_OR_RETURN(const CountedMask counted, Count(context, std::move(outside)));
   return counted.trues == 0;
 }
