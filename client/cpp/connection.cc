@@ -222,7 +222,7 @@ class Connection::Call {
     }
     if (code == absl::StatusCode::kUnavailable && WasNeverSent(message)) return Absent(message);
     if (code == absl::StatusCode::kResourceExhausted) return Error(Reason::kLimitExceeded, message);
-    const absl::Status failure = Interrupted(code, message);
+    absl::Status failure = Interrupted(code, message);
     if (!writes_ || code == absl::StatusCode::kUnimplemented) return failure;
     return Error(Reason::kOutcomeUnknown, failure.message(),
                  "; the write may or may not have landed");

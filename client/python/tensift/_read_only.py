@@ -48,7 +48,7 @@ class ReadOnlyArray(da.Array):
             _refuse("out=")
         if func in _WRITERS and args and isinstance(args[0], ReadOnlyArray):
             _refuse(f"numpy.{func.__name__}")
-        return super().__array_function__(func, types, args, kwargs)
+        return super().__array_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
 
     def compute_chunk_sizes(self) -> Self:
         """As Dask's."""
@@ -57,7 +57,7 @@ class ReadOnlyArray(da.Array):
 
 
 def read_only(array: da.Array) -> ReadOnlyArray:
-    return ReadOnlyArray(array.dask, array.name, array.chunks, array.dtype)
+    return ReadOnlyArray(array.dask, array.name, array.chunks, array.dtype)  # type: ignore[no-untyped-call]
 
 
 def plain(value: Any) -> Any:
