@@ -66,7 +66,7 @@ struct CallOptions {
   ProgressCallback progress;
   // Supplies the memory of each output that has elements, once its size is known.
   Allocator* allocator = &Heap();
-  // Ends the call with Reason::kCancelled.
+  // Ends the call with Reason::kCancelled, or a write with kOutcomeUnknown.
   std::stop_token stop;
   Headers headers;  // Sent before the client's.
 };
