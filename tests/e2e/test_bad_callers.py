@@ -185,7 +185,7 @@ def test_an_upload_reserves_room_for_a_whole_message(patient):
 
 @pytest.mark.parametrize("limit", [64 * MIB, pytest.param(256 * MIB, marks=pytest.mark.full)])
 @pytest.mark.parametrize("size", [1_000_000, 2 * MIB], ids=["one message", "chunks"])
-def test_eight_times_the_memory_limit_in_flight(start_server, limit, size, record_property):
+def test_eight_times_the_memory_limit_in_flight(start_server, limit, size):
     server = start_server("--memory-limit", limit)
     x = np.arange(size, dtype=np.int32)
     mask = x % 2 == 0
@@ -199,5 +199,4 @@ def test_eight_times_the_memory_limit_in_flight(start_server, limit, size, recor
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(callers) as threads:
         clients = [stack.enter_context(tensift.Client(server.address, retries=0)) for _ in range(8)]
         assert all(threads.map(call, (clients[i % 8] for i in range(callers))))
-    record_property("peak_mib", server.peak_resident_bytes() // MIB)
     assert server.peak_resident_bytes() < 1.25 * limit + 128 * MIB

@@ -37,7 +37,7 @@ def test_with_the_oldest_supported_versions(tmp_path):
     base = shutil.which("python3.11", path=os.defpath) or sys.executable
     run(base, "-m", "venv", "--without-pip", tmp_path / "venv")
     install = (sys.executable, "-m", "pip", "--python", python, "install", "--no-compile")
-    run(*install, "--only-binary=:all:", source, "pytest", *oldest, env=env)
+    run(*install, "--only-binary=:all:", source, "pytest", "tblib", *oldest, env=env)
     tests = [Path(__file__).with_name(f"test_{name}.py") for name in ("arrays", "asyncio", "calls")]
     run(python, "-m", "pytest", "-p", "no:cacheprovider", "-k", "not dtype", *tests, env=env)
 
