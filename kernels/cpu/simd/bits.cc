@@ -50,7 +50,8 @@ void PackLanes(const void* data, int64_t size, Lane value_bits, uint64_t* words)
   const auto* x = static_cast<const Lane*>(data);
   const hn::ScalableTag<Lane> d;
   const int64_t done = TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
-    __builtin_prefetch(x + i + 2048 / sizeof(Lane));  // The hardware stops at each page.
+    // The hardware stops at each page.
+    __builtin_prefetch(reinterpret_cast<const char*>(x + i) + 2048);
     return hn::Ne(hn::And(hn::LoadU(d, x + i), hn::Set(d, value_bits)), hn::Zero(d));
   });
   TestElements(done, size, words, [=](int64_t i) { return (x[i] & value_bits) != 0; });
