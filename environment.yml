@@ -17,6 +17,7 @@ dependencies:
   - libhwy=1.4
   - gperftools
   - cli11
+  - hdrhistogram-c
   - nlohmann_json
   - prometheus-cpp
   - cpp-httplib
