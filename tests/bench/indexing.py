@@ -1,14 +1,21 @@
 """Indexing 2^24 float32 elements through the server's operations, on one thread.
 
 Each read is measured twice: into reused memory, as a running server has, against NumPy writing to
-`out`; and into fresh memory, against NumPy's plain spelling.
+`out`; and into fresh memory, against NumPy's plain spelling. The target is 1.
 """
 
 import numpy as np
 
-from tests.bench.measure import SIZE, medians, select_operands, timed
-from tests.bench.report import Row
+from tests.bench.measure import SIZE, noise, one_core, select_operands, timed, turns
+from tests.bench.report import Cell, Row, figure
 from tests.bench.worker import Workers
+
+
+def compared(line, column, ours, numpy):
+    cost = np.median(ours)
+    cell = Cell(line, column, f"({figure(cost * 1e3)} ms)")
+    spread = noise(ours, numpy)
+    return Row("Against NumPy", cost, "NumPy", np.median(numpy), 1, noise=spread, cell=cell)
 
 
 def read(case, text, x, key, into, **operands):
@@ -16,8 +23,8 @@ def read(case, text, x, key, into, **operands):
     expected = x[key]
     out = np.empty(expected.shape, x.dtype)
     is_view = np.shares_memory(expected, x)
-    with Workers(x=x, **operands) as workers:
-        reused, numpy_reused, fresh, numpy_fresh = medians(
+    with one_core(), Workers(x=x, **operands) as workers:
+        reused, numpy_reused, fresh, numpy_fresh = turns(
             workers.start("indexing", "reused", text, expected=expected),
             timed(lambda: into(out)),
             workers.start("indexing", "fresh", text, expected=expected),
@@ -25,8 +32,8 @@ def read(case, text, x, key, into, **operands):
             rounds=9,
         )
     np.testing.assert_array_equal(out, expected)
-    yield Row(f"{case} `x[{text}]`, reused", reused, "NumPy", numpy_reused, 1)
-    yield Row(f"{case} `x[{text}]`, fresh", fresh, "NumPy", numpy_fresh, 1)
+    yield compared(f"{case} `x[{text}]`", "reused", reused, numpy_reused)
+    yield compared(f"{case} `x[{text}]`", "fresh", fresh, numpy_fresh)
 
 
 def sliced(case, text, x, key):
@@ -44,11 +51,11 @@ def masked(case, text, x, m, axis):
 
 
 def scattered(x, i, values):
-    with Workers(x=x, i=i, values=values) as workers:
+    with one_core(), Workers(x=x, i=i, values=values) as workers:
         numpy = timed(lambda: x.__setitem__(i, values))
         ours = workers.start("indexing", "reused", "i", "values", expected=x)
-        ours, numpy = medians(ours, numpy, rounds=9)
-    yield Row("scatter `x[i] = values`", ours, "NumPy", numpy, 1)
+        ours, numpy = turns(ours, numpy, rounds=9)
+    yield compared("scatter `x[i] = values`", "reused", ours, numpy)
 
 
 def rows():

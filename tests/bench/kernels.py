@@ -1,32 +1,45 @@
-"""One thread, 2^24 float32 elements, and a random mask of which half is true."""
+"""One thread, 2^24 float32 elements, and a random mask of which half is true.
 
-import polars as pl
+A fill or an assignment stands against the fastest of four spellings in NumPy and PyTorch.
+"""
 
-from tests.bench.measure import medians, select_operands, timed
+from tests.bench import peers
+from tests.bench.measure import medians, one_core, select_operands, timed
 from tests.bench.report import Row
 from tests.bench.worker import Workers
 
 
+def selects(workers, x, mask):
+    kept = x[mask]
+    rivals = peers.selects(x, mask, kept.size)
+    pairs = [(memory, peer) for memory in rivals for peer in rivals[memory]]
+    ours = {
+        (memory, form): workers.start("kernels", memory, "select", form, expected=kept)
+        for memory, form in dict.fromkeys((memory, peer.mask) for memory, peer in pairs)
+    }
+    times = medians(*ours.values(), *(peer.run for _, peer in pairs), rounds=9)
+    costs = dict(zip([*ours, *pairs], times, strict=True))
+    for memory, peer in pairs:
+        case = f"select, {memory} output" + (", packed mask" if peer.mask == "bits" else "")
+        yield Row(case, costs[memory, peer.mask], peer.name, costs[memory, peer], 1.5)
+    plain = rivals["fresh"][0]
+    yield Row(
+        "select, reused output", costs["reused", "bytes"], plain.name, costs["fresh", plain], 15
+    )
+
+
+def write(workers, kernel, x, spellings, target):
+    rivals = [timed(call) for call in spellings.values()]  # x now holds the result.
+    ours = workers.start("kernels", "reused", kernel, "bytes", expected=x)
+    ours, *times = medians(ours, *rivals, rounds=9)
+    theirs, name = min(zip(times, spellings, strict=True))
+    return Row(f"{kernel} in place", ours, name, theirs, target)
+
+
 def rows():
     x, mask = select_operands()
-    kept = x[mask]
-    values = kept + 1
-    series, bits = pl.Series(x), pl.Series(mask)
-    with Workers(x=x, mask=mask, values=values) as workers:
-        reused, fresh, packed, numpy, polars = medians(
-            workers.start("kernels", "reused", "select", "bytes", expected=kept),
-            workers.start("kernels", "fresh", "select", "bytes", expected=kept),
-            workers.start("kernels", "reused", "select", "bits", expected=kept),
-            timed(lambda: x[mask]),
-            timed(lambda: series.filter(bits), kept),
-            rounds=31,
-        )
-        yield Row("select, reused output", reused, "NumPy `x[mask]`", numpy, 15)
-        yield Row("select, fresh output", fresh, "NumPy `x[mask]`", numpy)
-        yield Row("select, reused output, packed mask", packed, "Polars `filter`", polars, 1)
-
-        for kernel, value, spelling in [("fill", values[0], "value"), ("assign", values, "values")]:
-            numpy = timed(lambda value=value: x.__setitem__(mask, value))
-            ours = workers.start("kernels", "reused", kernel, "bytes", expected=x)
-            ours, numpy = medians(ours, numpy)
-            yield Row(f"{kernel} in place", ours, f"NumPy `x[mask] = {spelling}`", numpy)
+    values = x[mask] + 1
+    with one_core(), Workers(x=x, mask=mask, values=values) as workers:
+        yield from selects(workers, x, mask)
+        yield write(workers, "fill", x, peers.fills(x, mask, values[0]), 8)
+        yield write(workers, "assign", x, peers.assignments(x, mask, values), 15)

@@ -1,6 +1,7 @@
 """Inputs and timing. A contender is a callable that runs once and returns the seconds it took."""
 
-import statistics
+import contextlib
+import os
 import time
 
 import numpy as np
@@ -14,11 +15,19 @@ def select_operands():
     return random.random(SIZE, np.float32), random.random(SIZE) < 0.5
 
 
-def timed(call, expected=None):
-    """The contender for a Python call. It is run once now, and must return `expected` if given."""
-    result = call()
-    if expected is not None:
-        np.testing.assert_array_equal(result, expected)
+@contextlib.contextmanager
+def one_core():
+    """Keeps this thread and the workers that it starts on one core, since cores differ in load."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def stopwatch(call):
+    """The contender for a Python call."""
 
     def run():
         start = time.perf_counter()
@@ -28,11 +37,32 @@ def timed(call, expected=None):
     return run
 
 
-def medians(*contenders, rounds=15):
-    """The contenders take turns in shuffled order, so that noise falls on all of them alike."""
+def timed(call, expected=None):
+    """The same, but it is run once now, and must return `expected` if given."""
+    result = call()
+    if expected is not None:
+        np.testing.assert_array_equal(result, expected)
+    return stopwatch(call)
+
+
+def turns(*contenders, rounds):
+    """Each one's times. They take turns in shuffled order, so that noise falls on all alike."""
     random = np.random.default_rng(0)
-    times = [[] for _ in contenders]
-    for _ in range(rounds):
+    times = np.empty((len(contenders), rounds))
+    for turn in range(rounds):
         for i in random.permutation(len(contenders)):
-            times[i].append(contenders[i]())
-    return [statistics.median(column) for column in times]
+            times[i, turn] = contenders[i]()
+    return times
+
+
+def medians(*contenders, rounds=15):
+    return np.median(turns(*contenders, rounds=rounds), axis=1).tolist()
+
+
+def noise(ours, theirs):
+    """How far, as a share, the ratio of two contenders' turns may be off at about 95% confidence.
+
+    It is the notch of a box plot, over the logarithms of each round's ratio.
+    """
+    lower, upper = np.percentile(np.log(theirs / ours), [25, 75])
+    return 1.58 * (upper - lower) / len(ours) ** 0.5

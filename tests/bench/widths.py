@@ -1,52 +1,92 @@
-"""Select on one thread from 2^24 elements, into a reused output, against the fastest peer.
+"""Select on one thread from 2^24 elements of each width. Runs are 1,000 elements long.
 
-tensift, Arrow and Polars start from a packed mask. Runs are 1,000 elements long.
+Each peer runs once, and those within twice the fastest then take turns with tensift. A cell is the
+ratio to the best of them, with its initial: NumPy, Torch, Arrow or Polars. The target is 1.5 at 50%
+random, and elsewhere 1 less the noise.
+
+The last grid counts the bytes of x, the packed mask and the result in a second, over those that a
+64 MiB `memcpy` reads and writes. Its target is 0.8. tensift's time is in brackets.
 """
 
+import ctypes
+import functools
 import itertools
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 
-from tests.bench.measure import SIZE, medians, timed
-from tests.bench.report import Row
+from tests.bench import peers
+from tests.bench.measure import SIZE, noise, one_core, timed, turns
+from tests.bench.report import Cell, Row, figure
 from tests.bench.worker import Workers
 
 RUN = 1000
-TYPES = {
-    1: (np.int8, pa.int8()),
-    2: (np.int16, pa.int16()),
-    4: (np.int32, pa.int32()),
-    8: (np.int64, pa.int64()),
-    16: (np.complex128, pa.decimal128(38)),
-}
+COPY_BYTES = 64 * 2**20
+DTYPES = [np.int8, np.int16, np.int32, np.int64, np.complex128]
 
 
-def measure(x, column, mask):
-    """Our time, and the fastest peer's name and time."""
+def memcpy():
+    source, target = np.ones((2, COPY_BYTES), np.uint8)
+    return timed(lambda: ctypes.memmove(target.ctypes.data, source.ctypes.data, COPY_BYTES))
+
+
+def finalists(rivals):
+    times = [peer.run() for peer in rivals]
+    return [peer for peer, time in zip(rivals, times, strict=True) if time <= 2 * min(times)]
+
+
+def against_peers(start, memory, rivals, cell, target):
+    """The row of the peer that tensift leads by least, each from the same form of mask."""
+    rivals = finalists(rivals)
+    ours = {peer.mask: start(memory, peer.mask) for peer in rivals}
+    rounds = 11 if memory == "reused" else 5
+    times = turns(*ours.values(), *(peer.run for peer in rivals), rounds=rounds)
+    times = dict(zip([*ours, *rivals], times, strict=True))
+
+    def row(peer):
+        mine, theirs = times[peer.mask], times[peer]
+        return Row(
+            f"{memory.capitalize()} output, against the best peer",
+            np.median(mine),
+            peer.name,
+            np.median(theirs),
+            target,
+            noise=noise(mine, theirs) if target == 1 else 0,
+            cell=cell._replace(note=peer.name.removeprefix("Py")[0]),
+        )
+
+    return min(map(row, rivals), key=lambda row: row.ratio)
+
+
+def against_memcpy(ours, copy, moved, cell, target):
+    ours, theirs = np.median(turns(ours, copy, rounds=9), axis=1)
+    theirs *= moved / (2 * COPY_BYTES)
+    cell = cell._replace(note=f"({figure(ours * 1e3)} ms)")
+    return Row("Reused output, against `memcpy`", ours, "`memcpy`", theirs, target, cell=cell)
+
+
+def case(x, mask, percent, pattern, copy):
     kept = x[mask]
-    bits = pa.array(mask)
-    series, series_bits = pl.Series(column), pl.Series(bits)
-    peers = {
-        "NumPy `x[mask]`": timed(lambda: x[mask]),
-        "NumPy `compress`": timed(lambda: np.compress(mask, x)),
-        "Arrow `filter`": timed(lambda: column.filter(bits)),
-        "Polars `filter`": timed(lambda: series.filter(series_bits)),
-    }
-    best = min(peers, key=lambda name: peers[name]())
-    with Workers(x=x, mask=mask) as workers:
-        ours = workers.start("kernels", "reused", "select", "bits", expected=kept)
-        ours, theirs = medians(ours, peers[best], rounds=9)
-    return ours, best, theirs
+    cell = Cell(f"{x.itemsize}-byte", f"{percent}% {pattern}")
+    with one_core(), Workers(x=x, mask=mask) as workers:
+
+        @functools.cache
+        def start(memory, form):
+            return workers.start("kernels", memory, "select", form, expected=kept)
+
+        target = 1.5 if (percent, pattern) == (50, "random") else 1
+        for memory, rivals in peers.selects(x, mask, kept.size).items():
+            yield against_peers(start, memory, rivals, cell, target)
+        if percent >= 50:
+            moved = x.nbytes + x.size / 8 + kept.nbytes
+            yield against_memcpy(start("reused", "bits"), copy, moved, cell, 0.8)
 
 
 def rows():
     random = np.random.default_rng(0)
     draws = {"random": random.random(SIZE), "runs": random.random(SIZE // RUN + 1).repeat(RUN)}
-    for width, (dtype, arrow_type) in TYPES.items():
-        x = random.integers(0, 64, SIZE * width, np.uint8).view(dtype)
-        column = pa.Array.from_buffers(arrow_type, SIZE, [None, pa.py_buffer(x)])
+    copy = memcpy()
+    for dtype in DTYPES:
+        # Bytes below 64 are a valid decimal and no NaN.
+        x = random.integers(0, 64, SIZE * np.dtype(dtype).itemsize, np.uint8).view(dtype)
         for pattern, percent in itertools.product(draws, [1, 50, 99]):
-            costs = measure(x, column, draws[pattern][:SIZE] < percent / 100)
-            yield Row(f"width {width}, {percent}% true, {pattern}", *costs)
+            yield from case(x, draws[pattern][:SIZE] < percent / 100, percent, pattern, copy)
