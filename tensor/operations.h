@@ -239,11 +239,13 @@ struct Logical {
     visit("op", self.op);
     visit("a", self.a);
     visit("b", self.b);
+    visit("bools_only", self.bools_only);
   }
 
   Op op = Op::kAnd;
   Operand a;
   std::optional<Operand> b;
+  bool bools_only = false;
 };
 
 struct IsNan {

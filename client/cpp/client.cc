@@ -3,27 +3,17 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "client/cpp/connection.h"
-#include "client/cpp/mask_check.h"
 #include "client/cpp/transfer.h"
+#include "tensor/text/address.h"
 
 namespace tensift {
 namespace {
 
 absl::Status CheckAddress(std::string_view address) {
   if (address.starts_with("unix:") && address != "unix:") return absl::OkStatus();
-  const size_t colon = address.rfind(':');
-  const std::string_view host = address.substr(0, colon);
-  const std::string_view digits = address.substr(colon + 1);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  int port = 0;
-  if (colon != std::string_view::npos && !host.empty() &&
-      host.find_first_of(bracketed ? "/ " : "/ :") == std::string_view::npos &&
-      std::ranges::all_of(digits, absl::ascii_isdigit) && absl::SimpleAtoi(digits, &port) &&
-      port > 0 && port <= UINT16_MAX) {
-    return absl::OkStatus();
-  }
+  const std::optional<HostPort> parsed = ParseHostPort(address);
+  if (parsed && parsed->port != 0) return absl::OkStatus();
   return Error(Reason::kInvalidValue, "the address ", Quoted(address),
                " is neither HOST:PORT nor unix:PATH");
 }
@@ -84,9 +74,8 @@ absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) c
   if (!options.device.empty()) program.device = options.device;
   if (program.device.empty()) program.device = defaults.device;
   RETURN_IF_ERROR(PrepareRequest(program));
-  absl::StatusOr<Reply> reply = connection_->Execute(program, options);
-  if (!reply.ok()) return ExplainMaskCheck(program, reply.status());
-  RETURN_IF_ERROR(UnpackOutputs(*reply, *options.allocator));
+  ASSIGN_OR_RETURN(Reply reply, connection_->Execute(program, options));
+  RETURN_IF_ERROR(UnpackOutputs(reply, *options.allocator));
   return reply;
 }
 

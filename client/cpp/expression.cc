@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "client/cpp/fold.h"
-#include "client/cpp/mask_check.h"
 #include "tensor/error.h"
 #include "tensor/overloaded.h"
 
@@ -51,8 +50,8 @@ Index<Ref> SplitIndex(const Index<Expr>& index, std::vector<Expr>& operands) {
   return items;
 }
 
-Expr Connect(Connective connective, const Expr& a, const Expr& b) {
-  return Logical(connective, CheckedMask(a), CheckedMask(b));
+Expr Connect(Connective connective, const Expr& a, std::optional<Expr> b = {}) {
+  return Apply(op::Logical{.op = connective, .bools_only = true}, a, std::move(b));
 }
 
 Expr& Update(Function function, Expr& a, const Expr& b) {
@@ -195,7 +194,7 @@ Expr operator>=(const Expr& a, const Expr& b) { return Compare(Relation::kGreate
 Expr operator&(const Expr& a, const Expr& b) { return Connect(Connective::kAnd, a, b); }
 Expr operator|(const Expr& a, const Expr& b) { return Connect(Connective::kOr, a, b); }
 Expr operator^(const Expr& a, const Expr& b) { return Connect(Connective::kXor, a, b); }
-Expr operator~(const Expr& a) { return Logical(Connective::kNot, CheckedMask(a)); }
+Expr operator~(const Expr& a) { return Connect(Connective::kNot, a); }
 
 Expr operator+(const Expr& a, const Expr& b) { return Arithmetic(Function::kAdd, a, b); }
 Expr operator-(const Expr& a, const Expr& b) { return Arithmetic(Function::kSubtract, a, b); }

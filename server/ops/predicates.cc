@@ -115,7 +115,14 @@ absl::StatusOr<Tensor> Lower(const op::Logical& op, Scope& scope, Context& conte
   Gate gate = Gate::kXor;
   if (op.op == kAnd) gate = Gate::kAnd;
   if (op.op == kOr) gate = Gate::kOr;
-  return Combine(context, gate, scope.Take(op.a), scope.Take(op.b.value_or(Scalar(true))));
+  Value a = scope.Take(op.a);
+  Value b = scope.Take(op.b.value_or(Scalar(true)));
+  for (const DType dtype : {DTypeOf(a), DTypeOf(b)}) {
+    if (!op.bools_only || dtype == DType::kBool) continue;
+    return Error(Reason::kWrongDtype, "&, |, ^ and ~ work on masks, not on the bits of ", dtype,
+                 "; compare first, as in (x > 0) & (x < 5)");
+  }
+  return Combine(context, gate, std::move(a), std::move(b));
 }
 
 absl::StatusOr<Tensor> Lower(const op::IsNan& op, Scope& scope, Context& context) {

@@ -34,8 +34,6 @@ void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
   (void)grpc::SerializationTraits<Call::Message>::Serialize(message, &buffer, &own_buffer);
 }
 
-absl::Status Gone() { return Error(Reason::kCancelled, "the caller has gone away"); }
-
 }  // namespace
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
@@ -57,7 +55,6 @@ void Reactor::Serve(Task handler) {
 }
 
 void Reactor::CheckProgress(Clock::time_point now) {
-  share_->Sweep(share_->limit());
   const bool crowded = intake_bytes_ > 0 && intake_.waiting() + share_->waiting() > 0;
   const std::lock_guard lock(mutex_);
   if (waiting_ == Waiting::kForNothing || !interruption_.ok()) return;
@@ -102,7 +99,7 @@ Await<absl::Status> Reactor::Reserve(runtime::Budget& budget, int64_t amount) {
                        [decided](absl::Status status) { (*decided)(std::move(status)); })) {
       (*decided)(absl::OkStatus());
     } else {
-      WhenCancelled([this, &budget] { budget.Withdraw(this, Gone()); });
+      WhenCancelled([this, &budget] { budget.Withdraw(this, runtime::CallerGone()); });
     }
   });
 }
@@ -167,13 +164,13 @@ void Reactor::OnReadDone(bool ok) {
 void Reactor::OnWriteDone(bool ok) {
   buffer_.Clear();
   absl::Status status = EndWait(written_bytes_);
-  if (!ok) status.Update(Gone());
+  if (!ok) status.Update(runtime::CallerGone());
   std::exchange(after_write_, nullptr)(std::move(status));
 }
 
 void Reactor::OnCancel() {
   std::unique_lock lock(mutex_);
-  interruption_.Update(Gone());
+  interruption_.Update(runtime::CallerGone());
   const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
   lock.unlock();
   if (hook) hook();

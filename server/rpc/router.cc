@@ -139,13 +139,16 @@ absl::StatusOr<Grant> Router::Authenticate(const grpc::GenericCallbackServerCont
 void Router::CheckProgress() {
   for (Lobby& lobby : lobbies_) lobby.intake.Sweep(lobby.intake.limit());
   std::vector<std::shared_ptr<Reactor>> calls;
+  std::vector<std::shared_ptr<runtime::Budget>> shares;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [address, call] : calls_) calls.push_back(call);
     for (Lobby& lobby : lobbies_) {
       std::erase_if(lobby.shares, [](const auto& entry) { return entry.second.use_count() == 1; });
+      for (const auto& [peer, share] : lobby.shares) shares.push_back(share);
     }
   }
+  for (const std::shared_ptr<runtime::Budget>& share : shares) share->Sweep(share->limit());
   const Reactor::Clock::time_point now = Reactor::Clock::now();
   for (const std::shared_ptr<Reactor>& call : calls) call->CheckProgress(now);
 }

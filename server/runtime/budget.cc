@@ -7,6 +7,8 @@
 #include "tensor/units.h"
 
 namespace tensift::runtime {
+
+absl::Status CallerGone() { return Error(Reason::kCancelled, "the caller has gone away"); }
 namespace {
 
 constexpr int64_t kSmallBytes = 256 * kKiB;

@@ -13,6 +13,9 @@ namespace tensift::runtime {
 
 using Clock = std::chrono::steady_clock;
 
+// What a call ends with, and a wait is withdrawn with, once nobody is left to answer.
+absl::Status CallerGone();
+
 // Bytes that are reserved before they are allocated. Only a caller that holds none may wait for
 // some, so no two callers can be waiting for each other. Safe on any thread.
 class Budget {

@@ -16,8 +16,6 @@ constexpr double kInlineWorkBytes = 64 * kKiB;
 // Work that holds up the express worker for well under a millisecond.
 constexpr double kExpressWorkBytes = 2 * kMiB;
 
-absl::Status Cancelled() { return Error(Reason::kCancelled, "the caller has gone away"); }
-
 }  // namespace
 
 Job::Job(const Host& host, Device& device, Program program, ops::Forecast forecast,
@@ -53,7 +51,7 @@ void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> ad
   if (budget.Reserve(this, bytes, host_.queue_timeout, decided)) {
     (*proceed)(absl::OkStatus());
   } else if (cancelled_) {
-    budget.Withdraw(this, Cancelled());
+    budget.Withdraw(this, CallerGone());
   }
 }
 
@@ -86,12 +84,12 @@ void Job::Run(CheckOutputs check_outputs, Done done) {
 
 void Job::Cancel() {
   cancelled_ = true;
-  host_.cpu.budget().Withdraw(this, Cancelled());
+  host_.cpu.budget().Withdraw(this, CallerGone());
 }
 
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
   const bool whole = device_.workers().ParallelFor(count, piece, [this] { return stopped(); });
-  return whole ? absl::OkStatus() : Cancelled();
+  return whole ? absl::OkStatus() : CallerGone();
 }
 
 // What the request is certain to need, and for results of unknown size as much again as it sends.
@@ -136,7 +134,7 @@ void Job::Finish(int worker) {
 }
 
 absl::StatusOr<Reply> Job::Compute(int worker) {
-  if (cancelled_) return Cancelled();
+  if (cancelled_) return CallerGone();
   if (!device_.is_gpu()) return Transact(*kernels::NewCpuStream(*this), *account_);
 
   RETURN_IF_ERROR(Within(device_.name(), device_.health()));
@@ -169,7 +167,7 @@ absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_m
 }
 
 absl::Status Job::Seal(const NamedTensors& outputs) {
-  if (cancelled_) return Cancelled();
+  if (cancelled_) return CallerGone();
   if (check_outputs_) RETURN_IF_ERROR(check_outputs_(outputs));
   sealed_ = true;
   return absl::OkStatus();

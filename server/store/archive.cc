@@ -16,8 +16,9 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
     if (!saved.ok()) continue;
     auto& [space, name, version, expiry, tensor] = *saved;
     const Key key{space, name};
-    RETURN_IF_ERROR(WarnIfDamaged(CheckKey(key)));
-    if (!CheckKey(key).ok()) continue;
+    const absl::Status well_named = CheckKey(key);
+    RETURN_IF_ERROR(WarnIfDamaged(well_named));
+    if (!well_named.ok()) continue;
     // Past the store limit if need be: tensors that were saved at different times need not have
     // fitted together, and only a running server can delete one.
     store_.Commit({{key, {std::move(tensor), &host_, version, expiry, version}}});

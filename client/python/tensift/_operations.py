@@ -119,16 +119,18 @@ def elementwise(ufunc: str, *values: TensorLike, in_place: bool = False) -> Step
     """One of `UFUNCS`. `in_place` asks for the rules of `a += b`."""
     if ufunc in _TESTS:
         return Step(ufunc, x=tensor("x", *values))
-    if ufunc in BITWISE:
-        a, *b = (_bools_only(value) for value in values)
-        if in_place:  # The result must have a's shape, so b may not stretch it.
-            return setitem(a, ..., elementwise(BITWISE[ufunc], a, *b))
-        return elementwise(BITWISE[ufunc], a, *b)
+    bitwise = ufunc in BITWISE
+    if bitwise:
+        ufunc, values = BITWISE[ufunc], tuple(as_mask(value) for value in values)
     fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
     op = "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
     if ufunc in ARITHMETIC:
         return Step("arithmetic", op=op, in_place=in_place, **fields)
-    return Step("logical" if ufunc in _LOGICAL else "compare", op=op, **fields)
+    if ufunc in _COMPARISONS:
+        return Step("compare", op=op, **fields)
+    result = Step("logical", op=op, bools_only=bitwise, **fields)
+    # In place, the result must have a's shape, so b may not stretch it.
+    return setitem(values[0], ..., result) if in_place else result
 
 
 def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:
@@ -146,23 +148,3 @@ def _huge(role: str, value: int, other: Node, function: str) -> Untyped:
     infinity = math.inf if value > 0 else -math.inf
     stand_in = infinity if function in _COMPARISONS else value if function == "divide" else None
     return Untyped(role, value, other, beside_integers=stand_in)
-
-
-class BoolCheck(Step):
-    """A tensor unchanged if it is bool, and else a refusal, by filling it with itself as the mask.
-
-    To NumPy `&`, `|`, `^` and `~` are bitwise, and the server's steps are logical. The two agree on
-    bools alone, and only the request itself can tell what dtype a resident tensor has by then.
-    """
-
-    REFUSAL = "&, |, ^ and ~ take bool tensors; compare first, as in (t != 0) & (u != 0)"
-
-    def __init__(self, node: Node) -> None:
-        super().__init__("masked_fill", x=node, mask=node, value=operand("value", True))
-
-
-def _bools_only(value: TensorLike) -> Node:
-    node = as_mask(value)
-    if isinstance(node, Step) and node.operation in ("compare", "logical", *_TESTS):
-        return node
-    return BoolCheck(node)

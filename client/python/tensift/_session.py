@@ -11,15 +11,14 @@ import numpy as np
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
-from tensift._errors import DtypeError, InvalidValueError, converting
+from tensift._errors import InvalidValueError, converting
 from tensift._graph import Input, Load, Node, Store, Untyped, in_order
-from tensift._operations import BoolCheck
 from tensift._program import Program, Receiver
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
 from tensift._transport import Terms, Transport
 from tensift._wire import Message
 
-_FOREVER = 1e9  # Seconds. A much later terms overflows in gRPC, and passes at once.
+_FOREVER = 1e9  # Seconds. A much later deadline overflows in gRPC, and passes at once.
 
 
 class RequestOptions(TypedDict, total=False):
@@ -108,7 +107,7 @@ class Session:
             program.store(step)
         destinations = {program.output(node, False): where for node, where in outputs}
         receiver = Receiver(destinations)
-        await self._send(program, nodes, receiver, terms)
+        await self._exchange(program, receiver, terms)
         return Reply(
             receiver.finish([program.output(node, False) for node, _ in outputs]),
             {resident.name: read_resident(resident) for resident in receiver.response.residents},
@@ -126,7 +125,7 @@ class Session:
         program = await self._compile(nodes, None, terms)
         name = program.output(node, shape_only=True)
         receiver = Receiver({})
-        await self._send(program, nodes, receiver, terms)
+        await self._exchange(program, receiver, terms)
         header = receiver.response.outputs[name]
         return dtype_from_wire(header.dtype), tuple(header.shape)
 
@@ -138,16 +137,6 @@ class Session:
                 dtypes[node.like], _ = await self.header(node.like, terms)
             program.add(node, dtypes)
         return program
-
-    async def _send(
-        self, program: Program, nodes: list[Node], receiver: Receiver, terms: Terms
-    ) -> None:
-        try:
-            await self._exchange(program, receiver, terms)
-        except DtypeError as error:
-            if "masked_fill" in str(error) and any(isinstance(n, BoolCheck) for n in nodes):
-                raise DtypeError(f"{BoolCheck.REFUSAL} ({error})") from None
-            raise
 
     async def _exchange(self, program: Program, receiver: Receiver, terms: Terms) -> None:
         transport = self.transport

@@ -74,11 +74,10 @@ TEST(ExpressionTest, InPlaceFormsLeaveCopiesAlone) {
   EXPECT_EQ(Spell(t), "load(@t)");
 }
 
-TEST(ExpressionTest, RefusesBitwiseUseOfTheMaskOperators) {
-  EXPECT_THAT(Spell((Load("flags") & 4) != 0), HasSubstr("not on the bits of int64"));
-  EXPECT_THAT(Spell(~Expr(FromVector<uint8_t>({1}))), HasSubstr("not on the bits of uint8"));
-  EXPECT_EQ(Spell(Load("m") | IsNan(Load("m"))),
-            "load(@m); masked_fill(load, load, True); isnan(load); logical(2, masked_fill, isnan)");
+TEST(ExpressionTest, AsksTheServerToRefuseBitwiseUseOfTheMaskOperators) {
+  EXPECT_EQ(Spell(Load("flags") & 4), "load(@flags); logical(1, load, 4, bools_only)");
+  EXPECT_EQ(Spell(~Load("m")), "load(@m); logical(4, load, bools_only)");
+  EXPECT_EQ(Spell(Logical(op::Logical::Op::kOr, Load("m"), 4)), "load(@m); logical(2, load, 4)");
 }
 
 TEST(ExpressionTest, RefusesAChainTooDeepToWalk) {

@@ -144,7 +144,7 @@ def test_bitwise_operators_take_bools_only(client):
     m[1:] |= n[1:] == 0
     assert_same((~m).numpy(), [False, True, False])
     for wrong in (n & m, ~n, m | 2):
-        with pytest.raises(tensift.DtypeError, match="take bool tensors"):
+        with pytest.raises(tensift.DtypeError, match="not on the bits of int64"):
             wrong.numpy()
 
 

@@ -51,6 +51,15 @@ TEST_F(ElementwiseTest, CombinesTruths) {
   EXPECT_THAT(Apply("[1]", kNot, 1), IsRefused(kInvalidProgram, "takes no b"));
 }
 
+TEST_F(ElementwiseTest, RefusesNumbersWhereTheOperatorWouldBeBitwise) {
+  EXPECT_THAT(Run(op::Logical{kOr, In("[True,False]"), Value(false), /*bools_only=*/true}),
+              Is("[True,False]"));
+  EXPECT_THAT(Run(op::Logical{kAnd, In("[True]"), Value(4), /*bools_only=*/true}),
+              IsRefused(kWrongDtype, "not on the bits of int64"));
+  EXPECT_THAT(Run(op::Logical{kNot, In(Array("[1]", kUInt8)), {}, /*bools_only=*/true}),
+              IsRefused(kWrongDtype, "not on the bits of uint8"));
+}
+
 TEST_F(ElementwiseTest, FindsNaNsAndInfinities) {
   for (const DType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64, kComplex64}) {
     const Tensor x = Array("[1,nan,inf,-inf]", dtype);
