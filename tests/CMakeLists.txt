@@ -5,6 +5,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # Tests take longer to optimise than to run.
 set(CMAKE_CXX_FLAGS_RELEASE "-O0 -DNDEBUG")
 
+add_library(tensift_status_count OBJECT EXCLUDE_FROM_ALL status_count.cc)
+target_link_libraries(tensift_status_count PRIVATE absl::status)
+
 # tensift_test(NAME [THREADED] [PREFIX text] SOURCES file... LIBRARIES target...): one GoogleTest program.
 # The prefix tells its tests from those of another program that links the same suite. Only THREADED
 # programs run under ThreadSanitizer.
@@ -15,6 +18,9 @@ function(tensift_test name)
   if(TENSIFT_SANITIZE STREQUAL thread AND NOT test_THREADED)
     set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
     return()
+  endif()
+  if(TENSIFT_SANITIZE STREQUAL thread)
+    target_link_libraries(${name} PRIVATE tensift_status_count)
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        TEST_PREFIX "${test_PREFIX}")
