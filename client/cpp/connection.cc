@@ -143,6 +143,7 @@ class Connection::Call {
       const auto pause = PauseBeforeRetry(result.status(), retries_done,
                                           std::chrono::milliseconds(hint), channel_.has_answered);
       if (!pause || (deadline_ && Clock::now() + *pause >= *deadline_)) return result;
+      if (options_.on_retry) options_.on_retry(result.status());
       if (!Sleep(*pause, options_.stop)) return Error(Reason::kCancelled, "the call was cancelled");
     }
   }
@@ -280,7 +281,7 @@ absl::StatusOr<Reply> Connection::Execute(const Program& program,
     return std::holds_alternative<op::Store>(step.operation);
   };
   Call call(*this, options, std::ranges::any_of(program.steps, stores));
-  const Route route = ChooseRoute(program);
+  const Route route = options.route ? *options.route : ChooseRoute(program);
   if (route == Route::kBidi) return call.ExecuteBidi(program);
 
   v1::ExecuteRequest request;
@@ -288,7 +289,8 @@ absl::StatusOr<Reply> Connection::Execute(const Program& program,
   if (route == Route::kUnary) {
     // A server refuses a reply for its size before it stores anything, so the repeat is safe.
     absl::StatusOr<Reply> reply = call.Execute(program, request);
-    if (reply.ok() || ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
+    if (reply.ok() || options.route) return reply;
+    if (ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
   }
   return call.ExecuteStream(program, request);
 }

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "tensor/buffer.h"
 #include "tensor/resident.h"
 
@@ -59,6 +60,9 @@ struct ClientOptions {
   Headers headers;
 };
 
+// The call that carries a program: Execute, ExecuteStream or ExecuteBidi.
+enum class Route { kUnary, kStream, kBidi };
+
 // `device`, `timeout` and `progress` replace the client's where they are set.
 struct CallOptions {
   std::string device;
@@ -68,7 +72,10 @@ struct CallOptions {
   Allocator* allocator = &Heap();
   // Ends the call with Reason::kCancelled, or a write with kOutcomeUnknown.
   std::stop_token stop;
-  Headers headers;  // Sent before the client's.
+  Headers headers;             // Sent before the client's.
+  std::optional<Route> route;  // By default the cheapest one that the request and its reply fit.
+  // Runs on the calling thread, with each failure after which the call will be repeated.
+  std::function<void(const absl::Status&)> on_retry;
 };
 
 }  // namespace tensift

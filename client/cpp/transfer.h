@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "client/cpp/options.h"
 #include "tensor/program.h"
 
 namespace tensift {
@@ -13,8 +14,6 @@ absl::Status PrepareRequest(Program& program);
 
 // The bytes of all the elements that the tensors have.
 int64_t ElementBytes(const NamedTensors& tensors);
-
-enum class Route { kUnary, kStream, kBidi };
 
 // The cheapest call for a prepared program. kUnary is a guess: broadcasting can make a reply of
 // any size from small inputs.
