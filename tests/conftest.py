@@ -6,6 +6,9 @@ import pytest
 import tensift
 from tests.server_process import Server
 
+# These need tools of their own, so each runs only by name, as in `./dev test languages`.
+collect_ignore = ["languages"]
+
 
 @pytest.fixture(scope="session")
 def server():

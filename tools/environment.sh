@@ -5,6 +5,7 @@ env_dir=$root/.env
 toolchain=$env_dir/toolchain
 cuda=$env_dir/cuda
 clang=$env_dir/clang
+languages=$env_dir/languages
 venv=$env_dir/venv
 host=$(uname -m)-conda-linux-gnu
 
@@ -71,6 +72,19 @@ use_clang() {
   once tests/fuzz/environment.yml install_packages tests/fuzz/environment.yml "$clang"
   export CXX=$clang/bin/clang++-22 ASAN_SYMBOLIZER_PATH=$clang/bin/llvm-symbolizer
   export CXXFLAGS="--target=$host --sysroot=$toolchain/$host/sysroot --gcc-toolchain=$toolchain"
+}
+
+# Go, Node and Java, with what they download and compile kept beside them.
+use_languages() {
+  use_python
+  once tests/languages/environment.yml install_packages tests/languages/environment.yml "$languages"
+  local cache=$env_dir/caches authorities=/etc/ssl/certs/java/cacerts
+  export PATH=$languages/bin:$PATH JAVA_HOME=$languages/lib/jvm GOROOT=$languages/go CGO_ENABLED=0
+  export GOMODCACHE=$cache/go-modules GOCACHE=$cache/go npm_config_cache=$cache/npm
+  export GOFLAGS="-modcacherw ${GOFLAGS:-}" # Or .env could not be deleted.
+  # This JDK has its own list of authorities, which lacks any that were added to the system's.
+  [[ ! -f $authorities ]] || MAVEN_OPTS="-Djavax.net.ssl.trustStore=$authorities ${MAVEN_OPTS:-}"
+  export MAVEN_OPTS="-Dmaven.repo.local=$cache/maven ${MAVEN_OPTS:-}"
 }
 
 # The compute capabilities of this machine's GPUs as CMake lists them, such as 80;90, or nothing.
