@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
 file(STRINGS version.txt version)
 project(tensift VERSION ${version} LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS version.txt)
 
 set(TENSIFT_SANITIZE "" CACHE STRING "A -fsanitize= list. Such a build leaves out gRPC.")
 option(TENSIFT_FUZZ "Build the libFuzzer programs. Needs Clang and TENSIFT_SANITIZE.")
@@ -61,6 +62,9 @@ add_subdirectory(proto EXCLUDE_FROM_ALL)
 add_subdirectory(kernels)
 add_subdirectory(server)
 add_subdirectory(client)
+if(NOT TENSIFT_SANITIZE)
+  add_subdirectory(packages)
+endif()
 
 enable_testing()
 add_subdirectory(tests)

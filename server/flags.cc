@@ -199,6 +199,11 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
   AddServing({app, "Serving"}, settings);
   AddAccess({app, "Access"}, settings.rpc);
   AddMonitoring({app, "Monitoring"}, settings);
+  // It has no variable, which the server that it asks would read too.
+  app.add_flag("--probe", settings.probe,
+               "Start no server: exit with 0 if the one at --admin-listen is ready, else with 1.")
+      ->needs("--admin-listen")
+      ->group("Monitoring");
   AddMemory({app, "Memory and resident tensors"}, settings);
   AddLimits({app, "Limits"}, settings);
   try {

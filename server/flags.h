@@ -15,6 +15,7 @@ struct Settings {
   rpc::Options rpc;
   monitor::LogOptions log;
   std::string admin_listen;
+  bool probe = false;  // Ask a running server at `admin_listen`, and start none.
   std::string device = "auto";
   std::filesystem::path data_dir;
   std::filesystem::path import_dir;

@@ -104,6 +104,11 @@ int main(int argc, char** argv) {
   auto parsed = tensift::ParseFlags(argc, argv);
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   auto& settings = std::get<tensift::Settings>(parsed);
+  if (settings.probe) {
+    const absl::Status ready = tensift::monitor::Probe(settings.admin_listen);
+    if (!ready.ok()) std::cerr << ready.message() << '\n';
+    return ready.ok() ? 0 : 1;
+  }
 
   const sigset_t signals = tensift::BlockSignals();
   tensift::monitor::Log log(settings.log);

@@ -24,13 +24,13 @@ def fails_to_start(*flags):
 class Server:
     """A tensiftd on a free loopback port, unless the flags say where to listen."""
 
-    def __init__(self, *flags, env=None):
+    def __init__(self, *flags, env=None, programs=PROGRAMS):
         flags = [str(flag) for flag in flags]
         if "--listen" not in flags:
             flags += ["--listen", "127.0.0.1:0"]
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [PROGRAMS / "tensiftd", *flags],
+            [programs / "tensiftd", *flags],
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,

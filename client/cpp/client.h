@@ -1,7 +1,7 @@
 // The C++ client of a tensift server. docs/cpp.md is its manual.
 //
-//   ASSIGN_OR_RETURN(const Client client, Client::Create({.address = "localhost:50051"}));
-//   ASSIGN_OR_RETURN(const Tensor kept, client.Evaluate(MaskedSelect(x, mask)));
+//   ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create({.address = "localhost:50051"}));
+//   ABSL_ASSIGN_OR_RETURN(const Tensor kept, client.Evaluate(MaskedSelect(x, mask)));
 //
 // ReasonOf(status) says why a call failed.
 #pragma once

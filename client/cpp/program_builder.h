@@ -5,8 +5,8 @@
 //   const Expr t = Load("t");
 //   const std::string cleared = builder.Output(CountNonzero(t < 0));
 //   builder.Store("t", SetItem(t, {t < 0}, 0));
-//   ASSIGN_OR_RETURN(const Program program, builder.Build());
-//   ASSIGN_OR_RETURN(const Reply reply, client.Run(program));  // See reply.outputs.at(cleared).
+//   ABSL_ASSIGN_OR_RETURN(const Program program, builder.Build());
+//   ABSL_ASSIGN_OR_RETURN(const Reply reply, client.Run(program));  // reply.outputs.at(cleared)
 #pragma once
 
 #include <chrono>

@@ -75,4 +75,18 @@ absl::StatusOr<std::unique_ptr<Admin>> Admin::Start(const std::string& address,
   return admin;
 }
 
+absl::Status Probe(const std::string& address) {
+  const std::optional<HostPort> at = ParseHostPort(address);
+  if (!at) return Error(Reason::kInvalidValue, Quoted(address), " is no HOST:PORT");
+  httplib::Client http(at->host, at->port);
+  http.set_connection_timeout(3);
+  http.set_read_timeout(3);
+  const httplib::Result answer = http.Get("/readyz");
+  if (!answer) {
+    return Error(Reason::kUnreachable, "no answer from ", address, ": ", to_string(answer.error()));
+  }
+  if (answer->status == httplib::OK_200) return absl::OkStatus();
+  return Error(Reason::kUnreachable, address, " is not ready: HTTP status ", answer->status);
+}
+
 }  // namespace tensift::monitor

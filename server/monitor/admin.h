@@ -21,4 +21,7 @@ class Admin {
   virtual const std::string& address() const = 0;
 };
 
+// OK if the Admin at `address` answers that its server is ready.
+absl::Status Probe(const std::string& address);
+
 }  // namespace tensift::monitor

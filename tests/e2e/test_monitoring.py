@@ -90,6 +90,26 @@ def test_a_draining_server_is_live_and_serves_but_is_not_ready(start_server):
     assert server.process.wait(timeout=60) == 0
 
 
+def test_a_probe_tells_whether_a_server_is_ready(start_server):
+    server = start_server("--admin-listen", "127.0.0.1:0", "--drain-delay", "1h")
+
+    def probe(env):
+        command = [PROGRAMS / "tensiftd", "--probe"]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+        return done.returncode, done.stderr
+
+    address = admin_address(server)
+    env = {"TENSIFT_ADMIN_LISTEN": address}
+    assert probe(env) == (0, "")
+    server.process.terminate()
+    eventually(lambda: probe(env) == (1, f"{address} is not ready: HTTP status 503\n"))
+    server.kill()
+    assert probe(env) == (1, f"no answer from {address}: Could not establish connection\n")
+    code, complaint = probe({})
+    assert code == 2
+    assert "--probe requires --admin-listen" in complaint
+
+
 def test_an_admin_port_in_use_is_an_error(busy):
     assert "in use" in fails_to_start("--admin-listen", admin_address(busy))
 

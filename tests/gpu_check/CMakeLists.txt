@@ -13,6 +13,6 @@ set(programs tensiftd gpu_test gpu_server_test gpu_benchmark gpu_crossover)
 list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
 add_custom_target(gpu_check_folder
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_BINARY_DIR}/gpu-check "-DPROGRAMS=${files}"
-          -DSTRIP=${CMAKE_STRIP} -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
-          -P ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake
+          -DTOOLCHAIN=${absl_DIR}/../../.. -DSTRIP=${CMAKE_STRIP} -DOBJDUMP=${CMAKE_OBJDUMP}
+          -P ${CMAKE_CURRENT_LIST_DIR}/folder.cmake
   VERBATIM)

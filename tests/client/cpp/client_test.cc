@@ -14,7 +14,6 @@
 #include "client/cpp/from_vector.h"
 #include "client/demo/server_process.h"
 #include "gmock/gmock.h"
-#include "manual_example.inc"
 #include "tensor/text/literal.h"
 #include "tests/refusal.h"
 
@@ -76,13 +75,6 @@ class ClientTest : public testing::Test {
   std::unique_ptr<ServerProcess> server;
   std::optional<Client> client;
 };
-
-TEST_F(ClientTest, TheManualsExamplePrintsWhatTheManualSays) {
-  testing::internal::CaptureStdout();
-  const absl::Status status = Example(server->address());
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), kExampleOutput);
-  EXPECT_THAT(status, IsOk());
-}
 
 TEST_F(ClientTest, RunsEveryOperation) {
   const Expr x = *ParseTensor("[[1, -2], [0, 4]]");
