@@ -1,8 +1,12 @@
 find_package(CLI11 CONFIG REQUIRED)
 
+add_subdirectory(loadtest)
+
 add_executable(tensift
   command_line.cc
   exit_code.cc
+  loadtest/command.cc
+  loadtest/flags.cc
   main.cc
   operands.cc
   operation_commands.cc
@@ -12,7 +16,7 @@ add_executable(tensift
   session.cc
 )
 target_link_libraries(tensift PRIVATE
-  tensift_client tensift_files absl::log_globals absl::log_initialize absl::time
+  tensift_client tensift_files tensift_loadtest absl::log_globals absl::log_initialize absl::time
   CLI11::CLI11 ${TCMALLOC_LIBRARY})
 # These run once, in microseconds, and take long to optimise.
 set_source_files_properties(command_line.cc operation_commands.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/cli/loadtest/settings.h"
+#include "client/cli/usage_error.h"
 #include "client/cpp/client.h"
 
 namespace tensift::cli {
@@ -23,6 +25,7 @@ struct Arguments {
   ReshapeLikeOptions bounds;
   Shape axes;
   StoreOptions store;
+  loadtest::Settings load;
 };
 
 struct Option {
@@ -31,6 +34,7 @@ struct Option {
   std::string_view help;
   absl::Status (*set)(std::string_view text, Arguments& arguments);
   std::string_view variable;  // The environment variable that stands in for it, if any.
+  bool is_list = false;       // Whether giving it again adds to the value, as a comma would.
 };
 
 struct Positional {
@@ -45,15 +49,9 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   std::vector<Positional> operands;
-  std::vector<const Option*> options;  // Besides those of the connection.
+  std::vector<const Option*> options;  // Besides those of the connection, or in their place.
   std::vector<std::string_view> examples;
   absl::Status (*run)(Session& session);
 };
-
-// A mistake in the command line itself, rather than in the tensors that it names.
-template <class... Parts>
-absl::Status UsageError(const Parts&... parts) {
-  return Error(Reason::kInvalidProgram, parts...);
-}
 
 }  // namespace tensift::cli

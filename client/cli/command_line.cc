@@ -46,7 +46,9 @@ bool IsOption(std::string_view word) {
 
 std::vector<const Option*> OptionsOf(const Command& command) {
   std::vector<const Option*> options = command.options;
-  for (const Option& option : kConnectionOptions) options.push_back(&option);
+  for (const Option& option : kConnectionOptions) {
+    if (std::ranges::count(options, option.names, &Option::names) == 0) options.push_back(&option);
+  }
   return options;
 }
 
@@ -121,7 +123,7 @@ std::string Usage(const Command& command) {
 void Declare(const Command& command, CLI::App& app) {
   app.usage("Usage: " + Usage(command));
   app.set_help_flag("-h,--help", "Show this text");
-  const bool takes_tensors = std::ranges::count(command.options, &kDType) > 0;
+  const bool takes_tensors = std::ranges::count(command.options, kDType.names, &Option::names) > 0;
   app.footer(absl::StrCat(takes_tensors ? kOperandHelp : "", takes_tensors ? "\n" : "",
                           "Examples:\n  tensift ",
                           absl::StrJoin(command.examples, "\n  tensift ")));
@@ -140,15 +142,19 @@ void Declare(const Command& command, CLI::App& app) {
     }
     app.add_option(std::string(option->names), CLI::callback_t(), std::string(option->help))
         ->type_name(std::string(option->value))
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->envname(std::string(option->variable));
   }
 }
 
 // What was given for the operand or option `name`, if anything was.
-std::optional<std::string_view> Given(const CLI::App& app, std::string_view name) {
+std::optional<std::string> Given(const CLI::App& app, std::string_view name, bool is_list = false) {
   const CLI::results_t& results = app.get_option(std::string(name))->results();
   if (results.empty()) return std::nullopt;
-  return absl::StripPrefix(results.back(), kShield);
+  return absl::StrJoin(is_list ? results.begin() : results.end() - 1, results.end(), ",",
+                       [](std::string* out, std::string_view word) {
+                         out->append(absl::StripPrefix(word, kShield));
+                       });
 }
 
 absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app) {
@@ -158,7 +164,7 @@ absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app) {
   }
   for (const Option* option : OptionsOf(command)) {
     const std::string_view name = option->names.substr(option->names.rfind("--"));
-    const auto text = Given(app, name);
+    const auto text = Given(app, name, option->is_list);
     const absl::Status set = text ? option->set(*text, arguments) : absl::OkStatus();
     if (!set.ok()) return UsageError(name, ": ", set.message());
   }

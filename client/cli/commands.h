@@ -13,4 +13,6 @@ std::vector<Command> OperationCommands();
 // put, ls, rm, save and info.
 std::vector<Command> ServerCommands();
 
+Command LoadtestCommand();
+
 }  // namespace tensift::cli

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_format.h"
 #include "tensor/error.h"
 
@@ -24,6 +25,8 @@ enum Exit {
   kUnsupported,
   kDenied,
   kInDoubt,
+  kMissed,
+  kWrong,
 };
 
 constexpr auto kMeanings = std::to_array<std::string_view>({
@@ -40,13 +43,25 @@ constexpr auto kMeanings = std::to_array<std::string_view>({
     "the server lacks the device, or a data folder",
     "the token is missing or wrong, or does not allow this",
     "a write may or may not have landed",
+    "a load test missed a threshold",
+    "a load test found a wrong result",
 });
-static_assert(kMeanings.size() == kInDoubt + 1);
+static_assert(kMeanings.size() == kWrong + 1);
+
+// Marks a status that no Reason describes. The payload is its exit code, as one byte.
+constexpr std::string_view kExitPayload = "tensift-exit";
+
+absl::Status WithExit(Exit code, std::string_view message) {
+  absl::Status status = absl::UnknownError(message);
+  status.SetPayload(kExitPayload, absl::Cord(std::string(1, code)));
+  return status;
+}
 
 }  // namespace
 
 int ExitCode(const absl::Status& status) {
   if (status.ok()) return kSuccess;
+  if (const auto code = status.GetPayload(kExitPayload)) return (*code)[0];
   if (ReasonOf(status) == Reason::kInvalidProgram) return kUsage;
   if (ReasonOf(status) == Reason::kBadFile) return kFile;
   if (ReasonOf(status) == Reason::kOutcomeUnknown) return kInDoubt;
@@ -64,6 +79,9 @@ int ExitCode(const absl::Status& status) {
     default: return kFailure;
   }  // clang-format on
 }
+
+absl::Status ThresholdMissed(std::string_view message) { return WithExit(kMissed, message); }
+absl::Status WrongResults(std::string_view message) { return WithExit(kWrong, message); }
 
 std::string ExitCodeHelp() {
   std::string text = "Exit codes:\n";

@@ -1,5 +1,6 @@
 // tensift, the command-line client. docs/cli.md is its manual.
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -14,6 +15,7 @@
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/exit_code.h"
+#include "client/cli/options.h"
 #include "client/cli/session.h"
 #include "tensor/files/files.h"
 
@@ -21,17 +23,18 @@ namespace tensift::cli {
 namespace {
 
 absl::Status Run(const Command& command, const Arguments& arguments) {
-  if (arguments.output) RETURN_IF_ERROR(CheckWritable(*arguments.output));
-  absl::StatusOr<Client> client = Client::Create(arguments.client);
-  if (ReasonOf(client.status()) == Reason::kBadFile) return client.status();
-  if (!client.ok()) return UsageError(client.status().message());
-  Session session(arguments, *std::move(client));
+  if (arguments.output && std::ranges::count(command.options, &kOutput) > 0) {
+    RETURN_IF_ERROR(CheckWritable(*arguments.output));
+  }
+  ASSIGN_OR_RETURN(Client client, CreateClient(arguments.client));
+  Session session(arguments, std::move(client));
   return command.run(session);
 }
 
 absl::Status Main(std::vector<std::string> words) {
   std::vector<Command> commands = OperationCommands();
   for (Command& command : ServerCommands()) commands.push_back(std::move(command));
+  commands.push_back(LoadtestCommand());
 
   ASSIGN_OR_RETURN(const auto parsed, ParseCommandLine(std::move(words), commands));
   if (const auto* invocation = std::get_if<Invocation>(&parsed)) {

@@ -37,28 +37,28 @@ std::optional<Expr> OptionalSide(Session& s, std::string_view name) {
 }
 
 absl::Status RunSelect(Session& s) {
-  return s.Deliver(MaskedSelect(s.Data("X"), s.Plain("MASK"), s.arguments().select));
+  return s.Deliver(MaskedSelect(s.Data("X"), s.Mask(), s.arguments().select));
 }
 
 absl::Status RunSelectGrad(Session& s) {
   ASSIGN_OR_RETURN(const Shape shape, ShapeOperand(s, "X_SHAPE"));
-  return s.Deliver(MaskedSelectGrad(s.Data("GRAD"), s.Plain("MASK"), shape, s.arguments().select));
+  return s.Deliver(MaskedSelectGrad(s.Data("GRAD"), s.Mask(), shape, s.arguments().select));
 }
 
 absl::Status RunAssign(Session& s) {
   const Expr x = s.Data("X");
   const int64_t start_axis = s.arguments().select.start_axis.value_or(0);
-  return s.Update(x, MaskedAssign(x, s.Plain("MASK"), s.ValueFor(x, "VALUE"), start_axis));
+  return s.Update(x, MaskedAssign(x, s.Mask(), s.ValueFor(x, "VALUE"), start_axis));
 }
 
 absl::Status RunFill(Session& s) {
   const Expr x = s.Data("X");
-  return s.Update(x, MaskedFill(x, s.Plain("MASK"), s.Plain("VALUE")));
+  return s.Update(x, MaskedFill(x, s.Mask(), s.Plain("VALUE")));
 }
 
 absl::Status RunScatter(Session& s) {
   const Expr x = s.Data("X");
-  return s.Update(x, MaskedScatter(x, s.Plain("MASK"), s.ValueFor(x, "SOURCE")));
+  return s.Update(x, MaskedScatter(x, s.Mask(), s.ValueFor(x, "SOURCE")));
 }
 
 absl::Status RunGet(Session& s) {
@@ -82,9 +82,7 @@ absl::Status RunReshape(Session& s) {
   return s.Deliver(Reshape(s.Data("X"), shape));
 }
 
-absl::Status RunWhere(Session& s) {
-  return s.Deliver(Where(s.Plain("MASK"), s.Side("A"), s.Side("B")));
-}
+absl::Status RunWhere(Session& s) { return s.Deliver(Where(s.Mask(), s.Side("A"), s.Side("B"))); }
 
 absl::Status RunCountNonzero(Session& s) {
   return s.Deliver(CountNonzero(s.Data("X"), s.arguments().axes));

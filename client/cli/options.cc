@@ -38,11 +38,7 @@ absl::Status Set(std::string_view text, Shape& integers) {
 }
 
 absl::Status Set(std::string_view text, std::optional<std::chrono::milliseconds>& time) {
-  absl::Duration duration;
-  if (!absl::ParseDuration(text, &duration) || duration < absl::ZeroDuration()) {
-    return UsageError("expected a time with its unit, such as 500ms, 30s or 1h30m, not ",
-                      Quoted(text));
-  }
+  ASSIGN_OR_RETURN(const absl::Duration duration, ParseTime(text));
   // Rounding down could give zero, which means never.
   time = absl::ToChronoMilliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
   return absl::OkStatus();
@@ -154,6 +150,13 @@ absl::StatusOr<Shape> ParseIntegers(std::string_view text) {
   RETURN_IF_ERROR(scanner.Expect(close));
   RETURN_IF_ERROR(scanner.ExpectEnd());
   return integers;
+}
+
+absl::StatusOr<absl::Duration> ParseTime(std::string_view text) {
+  absl::Duration time;
+  if (absl::ParseDuration(text, &time) && time >= absl::ZeroDuration()) return time;
+  return UsageError("expected a time with its unit, such as 500ms, 30s or 1h30m, not ",
+                    Quoted(text));
 }
 
 absl::StatusOr<DType> ParseDTypeName(std::string_view text) {

@@ -1,10 +1,11 @@
-// Every option of every command. A name means the same wherever it is taken.
+// The options of every command but loadtest. A name means the same wherever it is taken.
 #pragma once
 
 #include <array>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/cli/arguments.h"
 
 namespace tensift::cli {
@@ -28,6 +29,8 @@ extern const Option kTtl;
 
 // "3", "3,4", "(3, 4)", "[3, 4]" or "()".
 absl::StatusOr<Shape> ParseIntegers(std::string_view text);
+
+absl::StatusOr<absl::Duration> ParseTime(std::string_view text);
 
 // Lists the names if `text` is none of them.
 absl::StatusOr<DType> ParseDTypeName(std::string_view text);

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,30 +8,10 @@
 #include "client/cli/commands.h"
 #include "client/cli/options.h"
 #include "client/cli/session.h"
+#include "client/cli/table.h"
 
 namespace tensift::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-// In characters, which is right for all but wide scripts.
-int64_t DisplayWidth(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
-
-// Every row has the same number of cells.
-void PrintTable(const std::vector<Row>& rows) {
-  std::vector<int64_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], DisplayWidth(row[i]));
-  }
-  for (const Row& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) {
-      absl::PrintF("%s%s", row[i], std::string(widths[i] - DisplayWidth(row[i]) + 2, ' '));
-    }
-    absl::PrintF("%s\n", row.back());
-  }
-}
 
 // People write @points here too, as they do in operands.
 std::string NameOperand(const Session& s, std::string_view operand = "NAME") {
@@ -58,7 +37,7 @@ absl::Status RunList(Session& s) {
                     resident.saved_version == 0 ? "-" : absl::StrCat(resident.saved_version),
                     TimeToLive(resident)});
   }
-  PrintTable(rows);
+  absl::PrintF("%s", FormatTable(rows));
   return absl::OkStatus();
 }
 
@@ -95,7 +74,7 @@ absl::Status RunInfo(Session& s) {
   rows.push_back({"limits", absl::StrCat(limits.max_steps, " steps, ", limits.max_operands,
                                          " operands, ", limits.max_name_bytes, " bytes a name, ",
                                          FormatBytes(limits.max_message_bytes), " a message")});
-  PrintTable(rows);
+  absl::PrintF("%s", FormatTable(rows));
   return absl::OkStatus();
 }
 

@@ -65,6 +65,11 @@ Session::Session(const Arguments& arguments, Client client)
 
 Expr Session::Plain(std::string_view name) { return OrMistake(name, operands_.Read(Text(name))); }
 
+Expr Session::Mask() {
+  const absl::StatusOr<Tensor> literal = ParseTensor(Text("MASK"));
+  return literal.ok() && literal->size() == 0 ? Typed("MASK", DType::kBool) : Plain("MASK");
+}
+
 Expr Session::Data(std::string_view name) {
   return ParseLiteral(Text(name)).ok() ? Typed(name, TakeDType()) : Plain(name);
 }

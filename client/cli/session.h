@@ -23,8 +23,10 @@ class Session {
   bool Has(std::string_view name) const { return arguments_.operands.contains(name); }
   const std::string& Text(std::string_view name) const { return arguments_.operands.at(name); }
 
-  // An operand as it stands, such as a mask.
+  // An operand as it stands.
   Expr Plain(std::string_view name);
+  // The operand MASK. A list without elements is bool, although np.array would make it float64.
+  Expr Mask();
   // The tensor to work on. A literal takes --dtype.
   Expr Data(std::string_view name);
   // One side of an elementwise operation. A list takes --dtype, and a number stays weak.

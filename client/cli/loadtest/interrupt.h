@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stop_token>
+#include <thread>
+
+namespace tensift::loadtest {
+
+// While one lives, SIGINT, SIGTERM and SIGHUP stop its token instead of ending the process. A
+// second signal does nothing more, so that an impatient user still gets a report and a clean
+// server.
+class Interrupt {
+ public:
+  Interrupt();
+  ~Interrupt();
+
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  std::thread listener_;  // Stopping runs callbacks, which a signal handler must not.
+};
+
+}  // namespace tensift::loadtest

@@ -1,0 +1,155 @@
+#include "client/cli/loadtest/run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/cli/loadtest/interrupt.h"
+#include "client/cli/loadtest/loop.h"
+#include "client/cli/loadtest/reply_pool.h"
+#include "client/cli/loadtest/report/tables.h"
+#include "client/cli/loadtest/sweep.h"
+#include "client/cli/loadtest/verdict.h"
+#include "client/cli/loadtest/verify.h"
+
+namespace tensift::loadtest {
+namespace {
+
+// The phases of one test, and the report that they fill.
+class Test {
+ public:
+  Test(const Rig& rig, const Display& display, Report& report)
+      : rig_(rig), settings_(rig.settings), display_(display), report_(report) {}
+
+  absl::Status Run(Phase phase) {
+    Phase warmup = phase;
+    warmup.duration = settings_.warmup;
+    warmup.requests = kMaxRequests;
+    // A sweep without a first rate takes one from what a closed loop can do.
+    const bool probes = settings_.sweep && !phase.rate;
+    if (probes) {
+      warmup.duration = std::max(warmup.duration, phase.duration / 5);
+      warmup.arrivals = Arrivals::kConstant;
+    }
+    ASSIGN_OR_RETURN(const Measurement warm, Measure("warming up", warmup));
+    if (!warm.errors.empty()) {
+      report_.warnings.push_back(absl::StrCat(
+          "In the warm-up, which the figures leave out, ", FormatCount(warm.total.errors),
+          " requests failed: ", warm.errors.begin()->second.first_message));
+    }
+    if (probes) {
+      phase.rate =
+          RoundRate(std::max(warm.total.requests_per_second / 4, 1 / Seconds(phase.duration)));
+    }
+    if (settings_.sweep && !stopped()) return RunSweep(phase);
+    ASSIGN_OR_RETURN(report_.result, Measure("measuring", phase));
+    report_.misses = Misses(settings_, report_.result);
+    return absl::OkStatus();
+  }
+
+ private:
+  bool stopped() const { return rig_.interrupt.stop_requested(); }
+
+  absl::StatusOr<Measurement> Measure(const std::string& activity, Phase phase) {
+    if (stopped()) phase.duration = Nanos(0);
+    Observer observer;
+    if (display_ && phase.duration > Nanos(0)) observer = std::bind_front(display_, activity);
+    ASSIGN_OR_RETURN(Measurement measurement, RunPhase(rig_, phase, observer));
+    if (const auto wrong = measurement.errors.find(kWrongReply);
+        wrong != measurement.errors.end()) {
+      report_.AddWrong(wrong->second);
+    }
+    return measurement;
+  }
+
+  // The result is the highest step that held, or else the last.
+  absl::Status RunSweep(Phase phase) {
+    Sweep sweep(*phase.rate, 1 / Seconds(phase.duration));
+    while ((phase.rate = sweep.next())) {
+      ASSIGN_OR_RETURN(Measurement step,
+                       Measure(absl::StrCat("at ", FormatNumber(*phase.rate), "/s"), phase));
+      std::vector<std::string> misses = Misses(settings_, step);
+      if (stopped()) misses = {"interrupted"};
+      sweep.Record(misses.empty());
+      report_.steps.push_back({*phase.rate, step.total, misses});
+      if (misses.empty()) report_.highest_rate = phase.rate;
+      if (misses.empty() || !report_.highest_rate) report_.result = std::move(step);
+      if (stopped()) break;
+    }
+    std::ranges::sort(report_.steps, {}, &SweepStep::rate);
+    if (!report_.highest_rate) {
+      report_.misses = {absl::StrCat("no rate held; at ", FormatNumber(report_.steps[0].rate),
+                                     " a second, ", report_.steps[0].misses[0])};
+    }
+    return absl::OkStatus();
+  }
+
+  const Rig& rig_;
+  const Settings& settings_;
+  const Display& display_;
+  Report& report_;
+};
+
+// Longer than a test can take, if each phase runs into overtime and then waits for a timeout.
+Nanos Lifetime(const Settings& settings, const Phase& phase) {
+  const int phases = 1 + (settings.sweep ? Sweep::kMostSteps : 1);
+  return 2 * settings.warmup + phases * (2 * phase.duration + settings.timeout) +
+         std::chrono::minutes(10);
+}
+
+absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, const Display& display,
+                           Report& report) {
+  const Settings& settings = rig.settings;
+  // The first request meets cold memory, so a tight --timeout is not for it.
+  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(settings.timeout);
+  ASSIGN_OR_RETURN(const int64_t reply_bytes,
+                   fleet.Prepare(rig.workload, Lifetime(settings, phase),
+                                 {.timeout = patience + std::chrono::seconds(30),
+                                  .allocator = &rig.replies,
+                                  .stop = rig.interrupt,
+                                  .route = settings.route}));
+  RETURN_IF_ERROR(CheckFitsHere(absl::StrCat("the replies to --concurrency ", phase.callers),
+                                static_cast<double>(reply_bytes) * phase.callers));
+  RETURN_IF_ERROR(Test(rig, display, report).Run(phase));
+  report.interrupted = rig.interrupt.stop_requested();
+  for (std::string& doubt : Doubts(settings, report.result)) {
+    report.warnings.push_back(std::move(doubt));
+  }
+
+  const auto wrong = fleet.CheckTargets(rig.workload, rig.interrupt);
+  if (!wrong.ok()) {
+    report.warnings.push_back(
+        absl::StrCat("The tensors that were written went unverified: ", wrong.status().message()));
+    return absl::OkStatus();
+  }
+  for (const std::string& difference : *wrong) report.AddWrong({1, difference});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, const Data& data,
+                               const ClientOptions& client, const Display& display) {
+  ASSIGN_OR_RETURN(const Workload workload, Workload::Make(settings, data));
+  const Interrupt interrupt;
+  ASSIGN_OR_RETURN(Fleet fleet, Fleet::Connect(settings, client, interrupt.token()));
+  Report report{.settings = settings,
+                .started = absl::Now(),
+                .x = {data.x.dtype, data.x.shape},
+                .density = static_cast<double>(data.kept) / data.mask.size(),
+                .tls = client.tls.in_use(),
+                .cores = AvailableCores()};
+  for (const Fleet::Server& server : fleet.servers()) report.servers.push_back(server.info);
+
+  ReplyPool replies;
+  const absl::Status ran = PrepareAndRun({settings, workload, fleet, replies, interrupt.token()},
+                                         fleet, phase, display, report);
+  std::string failure(ran.message());
+  for (std::string& warning : fleet.Clear()) {
+    absl::StrAppend(&failure, "\n", warning);
+    report.warnings.push_back(std::move(warning));
+  }
+  if (!ran.ok()) return Error(ReasonOf(ran), failure);
+  return report;
+}
+
+}  // namespace tensift::loadtest

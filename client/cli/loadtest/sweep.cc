@@ -1,0 +1,36 @@
+#include "client/cli/loadtest/sweep.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "client/cli/loadtest/settings.h"
+
+namespace tensift::loadtest {
+
+void Sweep::Record(bool held) {
+  (held ? highest_held_ : lowest_missed_) = next_;
+  next_ = ++steps_ < kMostSteps ? Choose() : std::nullopt;
+}
+
+std::optional<double> Sweep::Choose() const {
+  if (!lowest_missed_) {
+    if (*highest_held_ >= kMaxRate) return std::nullopt;
+    return RoundRate(2 * *highest_held_);
+  }
+  if (!highest_held_) {
+    if (*lowest_missed_ / 4 < lowest_) return std::nullopt;
+    return RoundRate(*lowest_missed_ / 4);
+  }
+  if (*lowest_missed_ <= 1.05 * *highest_held_) return std::nullopt;
+  return RoundRate(std::sqrt(*highest_held_ * *lowest_missed_));
+}
+
+double RoundRate(double rate) {
+  rate = std::clamp(rate, kMinRate, kMaxRate);
+  const double places = 2 - std::floor(std::log10(rate));
+  // Powers of ten are exact only from 1 up.
+  const double scale = std::pow(10, std::abs(places));
+  return places > 0 ? std::round(rate * scale) / scale : std::round(rate / scale) * scale;
+}
+
+}  // namespace tensift::loadtest
