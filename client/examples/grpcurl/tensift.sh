@@ -5,7 +5,8 @@ call() {
   local flags=(-plaintext)
   [[ -z ${TENSIFT_TLS_CA:-} ]] || flags=(-cacert "$TENSIFT_TLS_CA")
   # grpcurl expands the variable itself, which keeps the token off its command line.
-  [[ -z ${TENSIFT_TOKEN:-} ]] || flags+=(-expand-headers -H 'authorization: Bearer ${TENSIFT_TOKEN}')
+  [[ -z ${TENSIFT_TOKEN:-} ]] ||
+    flags+=(-expand-headers -H 'authorization: Bearer ${TENSIFT_TOKEN}')
   TENSIFT_TOKEN=${TENSIFT_TOKEN:-} grpcurl "${flags[@]}" "${@:2}" -d @ \
     "${TENSIFT_SERVER:-127.0.0.1:50051}" "tensift.v1.TensorService/$1"
 }
@@ -19,6 +20,7 @@ to_chunks() {
 
 # from_chunks NAME: turns the streamed reply on standard input into one output's raw elements.
 from_chunks() {
-  awk -F '"' -v name="$1" '$2 == "name" { wanted = $4 == name } $2 == "data" && wanted { print $4 }' |
-    base64 --decode
+  awk -F '"' -v name="$1" '
+    $2 == "name" { wanted = $4 == name }
+    $2 == "data" && wanted { print $4 }' | base64 --decode
 }
