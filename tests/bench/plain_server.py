@@ -4,12 +4,13 @@ A request is the bytes of float32 x, then those of the bool mask. It pays for no
 """
 
 import contextlib
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
+
+from tests.bench.peer_server import peer_server
 
 UNLIMITED = [("grpc.max_send_message_length", -1), ("grpc.max_receive_message_length", -1)]
 
@@ -35,12 +36,12 @@ def serve():
 @contextlib.contextmanager
 def plain_select():
     """Starts the server in a process of its own, and yields `select(x, mask)`."""
-    command = [sys.executable, "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        port = int(process.stdout.readline())
-        with grpc.insecure_channel(f"127.0.0.1:{port}", UNLIMITED) as channel:
-            call = channel.unary_unary("/Plain/Select")
-            yield lambda x, mask: np.frombuffer(call(b"".join([x, mask])), np.float32)
+    with (
+        peer_server(sys.executable, "-m", __name__) as address,
+        grpc.insecure_channel(address, UNLIMITED) as channel,
+    ):
+        call = channel.unary_unary("/Plain/Select")
+        yield lambda x, mask: np.frombuffer(call(b"".join([x, mask])), np.float32)
 
 
 if __name__ == "__main__":

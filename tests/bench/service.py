@@ -1,0 +1,69 @@
+"""Whole selects from the C++ client, over TCP loopback.
+
+x is float32 and the mask is random, half true. Both go to the server, and the result comes back.
+The client links tcmalloc, as its manual advises. The bare gRPC peer moves the same bytes, and
+neither of its ends copies or reads them.
+"""
+
+import numpy as np
+
+from tests.bench.flight_server import flight_select
+from tests.bench.measure import medians, select_operands, timed
+from tests.bench.peer_server import peer_server
+from tests.bench.report import Row
+from tests.bench.worker import Workers
+from tests.server_process import PROGRAMS, Server
+
+BARE = PROGRAMS.parent / "tests" / "bench_bare"
+SMALL_CALLS = 2000
+
+
+def rows():
+    yield from large()
+    yield from small()
+
+
+def large():
+    x, mask = select_operands()
+    kept = x[mask]
+    sent = np.concatenate([x.view(np.uint8), np.packbits(mask)])  # The client packs the mask.
+    with (
+        Server("--device", "cpu") as server,
+        peer_server(BARE) as bare_address,
+        flight_select(x, mask) as select,
+        Workers(x=x, mask=mask) as workers,
+        Workers(x=sent) as bare_workers,
+    ):
+        fresh, reused, numpy, bare, arrow = medians(
+            workers.start("remote", "fresh", server.address, "1", "1", expected=kept),
+            workers.start("remote", "reused", server.address, "1", "1", expected=kept),
+            timed(lambda: x[mask]),
+            bare_workers.start(
+                "bare", "fresh", bare_address, "1", "1", str(kept.nbytes), expected=sent
+            ),
+            timed(select, kept),
+        )
+        peak = server.peak_resident_bytes()
+    yield Row("64 MiB", fresh, "NumPy's local `x[mask]`", numpy, 2)
+    yield Row("64 MiB, reused output", reused, "a bare gRPC stream", bare, 0.7)
+    yield Row("64 MiB", fresh, "an Arrow Flight server", arrow, 1)
+    bound = 1.25 * (sent.nbytes + kept.nbytes) + 128 * 2**20
+    yield Row("server's peak memory", peak, "1.25 x inputs and outputs + 128 MiB", bound, 1, "MiB")
+
+
+def small():
+    x, mask = (operand[:1024] for operand in select_operands())
+    with (
+        Server("--device", "cpu") as server,
+        peer_server(BARE) as bare_address,
+        Workers(x=x, mask=mask) as workers,
+    ):
+        for callers in (1, 16):
+            load = (str(callers), str(SMALL_CALLS))
+            ours, bare = medians(
+                workers.start("remote", "fresh", server.address, *load, expected=x[mask]),
+                workers.start("bare", "fresh", bare_address, *load, expected=x),
+                rounds=9,
+            )
+            case = f"{SMALL_CALLS:,} of 4 KiB, {callers} at a time"
+            yield Row(case, ours, "a bare gRPC echo", bare, 0.8)
