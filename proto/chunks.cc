@@ -41,22 +41,35 @@ void Splitter::Next(v1::Chunk& chunk) {
   }
 }
 
+void Assembler::Piece::Copy() const {
+  if (bytes.empty() || !tensor.has_elements()) return;
+  char* to = tensor.buffer.data<char>(offset);
+  for (std::string_view run : bytes.Chunks()) to = std::ranges::copy(run, to).out;
+  if (tensor.packed && offset + std::ssize(bytes) == tensor.byte_size()) ClearSpareBits(tensor);
+}
+
 absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& message,
                                const Tensor& tensor) {
   Target& target = targets_[name] = {tensor};
   if (!CarriesElements(message)) return absl::OkStatus();
-  if (!message.data().empty()) return Blame(name, Append(message.data(), target));
+  if (!message.data().empty()) {
+    ASSIGN_OR_RETURN(const Piece piece, Place(name, message.data()));
+    piece.Copy();
+    return absl::OkStatus();
+  }
   target.received = tensor.byte_size();
   return tensor.has_elements() ? Blame(name, DecodeList(message, tensor)) : absl::OkStatus();
 }
 
 absl::Status Assembler::Add(const v1::Chunk& chunk) {
-  const auto target = targets_.find(chunk.name());
-  if (target == targets_.end()) {
-    return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ",
-                 role_);
-  }
-  return Blame(chunk.name(), Append(chunk.data(), target->second));
+  ASSIGN_OR_RETURN(const Piece piece, Accept(chunk));
+  piece.Copy();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Assembler::Piece> Assembler::Accept(const v1::Chunk& chunk) {
+  if (targets_.contains(chunk.name())) return Place(chunk.name(), chunk.data());
+  return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ", role_);
 }
 
 absl::Status Assembler::Finish() {
@@ -70,24 +83,18 @@ absl::Status Assembler::Finish() {
   return absl::OkStatus();
 }
 
-absl::Status Assembler::Append(const absl::Cord& bytes, Target& target) {
-  const Tensor& tensor = target.tensor;
-  const int64_t end = target.received + std::ssize(bytes);
+absl::StatusOr<Assembler::Piece> Assembler::Place(const std::string& name, const absl::Cord& bytes) {
+  auto& [tensor, received] = targets_.at(name);
+  const int64_t end = received + std::ssize(bytes);
   if (end > tensor.byte_size()) {
-    return Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
-                 " bytes, but a chunk brings the total to ", end);
+    return Blame(name, Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
+                 " bytes, but a chunk brings the total to ", end));
   }
   if (bytes.size() % Width(tensor.dtype) != 0) {
-    return Error(Reason::kInvalidTensor, "a chunk of ", bytes.size(), " bytes does not hold whole ",
-                 tensor.dtype, " elements");
+    return Blame(name, Error(Reason::kInvalidTensor, "a chunk of ", bytes.size(), " bytes does not hold whole ",
+                 tensor.dtype, " elements"));
   }
-  if (tensor.has_elements() && !bytes.empty()) {
-    char* to = tensor.buffer.data<char>(target.received);
-    for (std::string_view piece : bytes.Chunks()) to = std::ranges::copy(piece, to).out;
-    if (tensor.packed && end == tensor.byte_size()) ClearSpareBits(tensor);
-  }
-  target.received = end;
-  return absl::OkStatus();
+  return Piece{bytes, tensor, std::exchange(received, end)};
 }
 
 absl::Status Assembler::Blame(std::string_view name, const absl::Status& status) const {

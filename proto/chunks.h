@@ -31,6 +31,15 @@ class Splitter {
 class Assembler {
  public:
   // `role` is what messages call a tensor: "input" or "output".
+  // Bytes that have been checked, and the place where they belong.
+  struct Piece {
+    void Copy() const;
+
+    absl::Cord bytes;
+    Tensor tensor;
+    int64_t offset = 0;
+  };
+
   explicit Assembler(std::string_view role) : role_(role) {}
 
   // Fills `tensor`, the header of `message`, from the message's own elements or else from later
@@ -39,6 +48,8 @@ class Assembler {
   absl::Status Expect(const std::string& name, const v1::Tensor& message, const Tensor& tensor);
 
   absl::Status Add(const v1::Chunk& chunk);
+  // Add in two halves: the caller copies the piece when it suits, in order and before Finish.
+  absl::StatusOr<Piece> Accept(const v1::Chunk& chunk);
 
   // Checks that every expected byte has come, and lets go of the buffers.
   absl::Status Finish();
@@ -49,7 +60,7 @@ class Assembler {
     int64_t received = 0;
   };
 
-  static absl::Status Append(const absl::Cord& bytes, Target& target);
+  absl::StatusOr<Piece> Place(const std::string& name, const absl::Cord& bytes);
   absl::Status Blame(std::string_view name, const absl::Status& status) const;
 
   std::string_view role_;

@@ -16,6 +16,6 @@ target_link_libraries(tensiftd PRIVATE
   tensift_rpc tensift_gpu tensift_text absl::log_globals absl::log_initialize absl::log_sink absl::log_sink_registry
   absl::time CLI11::CLI11
   -Wl,--push-state,--no-as-needed ${TCMALLOC_LIBRARY} -Wl,--pop-state)
-# It runs once, and CLI11 is slow to optimise.
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 is slow to optimise. At -O0 the whole program would link this file's std::string.
+set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(programs tensiftd)

@@ -59,6 +59,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const ClientOptions& 
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // Despite its name, this is how long one attempt may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   const std::string& address = options.address;
   return grpc::CreateCustomChannel(address.starts_with("unix:") ? address : "dns:///" + address,
                                    credentials, arguments);

@@ -25,8 +25,10 @@ class Call {
   // Whether a Read would have to wait for room.
   virtual bool IntakeIsFull() const = 0;
 
-  // The same for a handler that has reserved memory for the message itself.
-  virtual Await<absl::StatusOr<bool>> ReadReserved(Message& message) = 0;
+  // The same for a handler that has reserved memory for the message itself. `meanwhile` runs
+  // while the message travels.
+  virtual Await<absl::StatusOr<bool>> ReadReserved(Message& message,
+                                                   std::function<void()> meanwhile) = 0;
 
   // Ends when the transport has taken the message, so a slow reader slows only its own call.
   virtual Await<absl::Status> Write(const Message& message) = 0;

@@ -50,7 +50,8 @@ class Exchange {
       if (const auto job = weak.lock()) job->Cancel();
     });
 
-    const int64_t transit = elements == Elements::kInChunks ? backend_.limits.max_message_bytes : 0;
+    // One chunk is copied while another comes.
+    const int64_t transit = elements == Elements::kInChunks ? 2 * backend_.limits.max_message_bytes : 0;
     CO_RETURN_IF_ERROR(co_await Await<absl::Status>(
         [this, transit](auto then) { job_->Admit(transit, std::move(then)); }));
     for (const auto& [name, input] : job_->program().inputs) {
@@ -74,15 +75,7 @@ class Exchange {
     CO_RETURN_IF_ERROR(co_await Admit(part.program(), Elements::kInChunks));
     part.Clear();
     call_.LeaveIntake();
-    while (true) {
-      const absl::StatusOr<bool> came = co_await call_.ReadReserved(part);
-      if (!came.ok() || !*came) co_return came.status();
-      if (!part.has_chunk()) {
-        co_return Error(Reason::kInvalidProgram, "each message after the first must hold a chunk");
-      }
-      CO_RETURN_IF_ERROR(assembler_.Add(part.chunk()));
-      part.Clear();
-    }
+    co_return co_await TakeChunks();
   }
 
   // Runs the program once its inputs are whole, and sends the reply.
@@ -126,6 +119,24 @@ class Exchange {
       RETURN_IF_ERROR(proto::Encode(Reply{outputs}, encoding, message));
       return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding);
     };
+  }
+
+  // A caller sends little until it is asked, so each chunk is copied while the next one comes.
+  Task TakeChunks() {
+    v1::ExecuteBidiRequest part;
+    proto::Assembler::Piece piece;
+    const auto copy = [&piece] { std::exchange(piece, {}).Copy(); };
+    while (true) {
+      const absl::StatusOr<bool> came = co_await call_.ReadReserved(part, copy);
+      if (!came.ok() || !*came) co_return came.status();
+      if (!part.has_chunk()) {
+        co_return Error(Reason::kInvalidProgram, "each message after the first must hold a chunk");
+      }
+      absl::StatusOr<proto::Assembler::Piece> accepted = assembler_.Accept(part.chunk());
+      CO_RETURN_IF_ERROR(accepted.status());
+      piece = *std::move(accepted);
+      part.Clear();
+    }
   }
 
   Task Stream(Reply& reply) {

@@ -111,9 +111,10 @@ bool Reactor::IntakeIsFull() const {
          intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
 }
 
-Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message) {
-  return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
+Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message, std::function<void()> meanwhile) {
+  return Await<absl::StatusOr<bool>>([this, &message, meanwhile = std::move(meanwhile)](Callback<absl::StatusOr<bool>> then) {
     BeginRead(message, std::move(then));
+    meanwhile();
   });
 }
 

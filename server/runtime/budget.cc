@@ -7,14 +7,14 @@
 #include "tensor/units.h"
 
 namespace tensift::runtime {
-
-absl::Status CallerGone() { return Error(Reason::kCancelled, "the caller has gone away"); }
 namespace {
 
 constexpr int64_t kSmallBytes = 256 * kKiB;
 constexpr std::chrono::seconds kPassingTime(1);
 
 }  // namespace
+
+absl::Status CallerGone() { return Error(Reason::kCancelled, "the caller has gone away"); }
 
 int64_t Budget::waiting() const {
   const std::lock_guard lock(mutex_);

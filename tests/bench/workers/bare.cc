@@ -1,4 +1,4 @@
-// gRPC with nothing behind it, as fast as we can make it: the callback API, Cords that copy nothing,
+// gRPC with nothing behind it, as its manual advises: the callback API, Cords that copy nothing,
 // large frames, tcmalloc, and windows that grow as they like. Neither side looks at the bytes.
 //
 // With no arguments it is the server, which prints its port and ends with its standard input. As a
@@ -113,7 +113,6 @@ absl::StatusOr<Job> Prepare(Setup& setup) {
   grpc::ChannelArguments settings;
   settings.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kChunkBytes);
   settings.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  settings.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   const std::shared_ptr stub = Bare::NewStub(
       grpc::CreateCustomChannel(words[0], grpc::InsecureChannelCredentials(), settings));
   const Tensor& x = setup.operands.at("x");
