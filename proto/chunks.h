@@ -30,7 +30,6 @@ class Splitter {
 
 class Assembler {
  public:
-  // `role` is what messages call a tensor: "input" or "output".
   // Bytes that have been checked, and the place where they belong.
   struct Piece {
     void Copy() const;
@@ -40,6 +39,7 @@ class Assembler {
     int64_t offset = 0;
   };
 
+  // `role` is what messages call a tensor: "input" or "output".
   explicit Assembler(std::string_view role) : role_(role) {}
 
   // Fills `tensor`, the header of `message`, from the message's own elements or else from later

@@ -19,5 +19,5 @@ target_link_libraries(tensift PRIVATE
   tensift_client tensift_files tensift_loadtest absl::log_globals absl::log_initialize absl::time
   CLI11::CLI11 ${TCMALLOC_LIBRARY})
 # These run once, in microseconds, and take long to optimise.
-set_source_files_properties(command_line.cc operation_commands.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cc operation_commands.cc PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(programs tensift)

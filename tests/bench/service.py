@@ -5,10 +5,13 @@ The client links tcmalloc, as its manual advises. The bare gRPC peer moves the s
 neither of its ends copies or reads them.
 """
 
+import contextlib
+
 import numpy as np
 
 from tests.bench.flight_server import flight_select
-from tests.bench.measure import medians, select_operands, timed
+from tests.bench.load import loadtest, running_loadtest
+from tests.bench.measure import SIZE, medians, select_operands, timed
 from tests.bench.peer_server import peer_server
 from tests.bench.report import Row
 from tests.bench.worker import Workers
@@ -21,6 +24,8 @@ SMALL_CALLS = 2000
 def rows():
     yield from large()
     yield from small()
+    yield from tail()
+    yield from scale()
 
 
 def large():
@@ -67,3 +72,34 @@ def small():
             )
             case = f"{SMALL_CALLS:,} of 4 KiB, {callers} at a time"
             yield Row(case, ours, "a bare gRPC echo", bare, 0.8)
+
+
+def tail():
+    """The open loop times each request from when it was due."""
+    steady = ("--shape", "1024", "--rate", "500", "--duration", "3s")
+    with Server("--device", "cpu") as server:
+        alone, beside = [], []
+        for _ in range(3):
+            alone.append(loadtest(server, *steady)["latency_ms"]["p99"] / 1000)
+            with running_loadtest(server, "--shape", str(4 * SIZE)):
+                beside.append(loadtest(server, *steady)["latency_ms"]["p99"] / 1000)
+    case = "p99 of 4 KiB beside 256 MiB"
+    yield Row(case, np.median(beside), "the same alone", np.median(alone), 0.1)
+
+
+def scale():
+    x, mask = select_operands()
+    with contextlib.ExitStack() as stack:
+        servers, contenders = [], []
+        for times in (10, 1):
+            server = stack.enter_context(Server("--device", "cpu"))
+            servers.append((server, server.peak_resident_bytes()))
+            workers = stack.enter_context(Workers(x=np.tile(x, times), mask=np.tile(mask, times)))
+            kept = np.tile(x[mask], times)
+            contenders.append(
+                workers.start("remote", "fresh", server.address, "1", "1", expected=kept)
+            )
+        long, short = medians(*contenders, rounds=9)
+        more, less = (server.peak_resident_bytes() - idle for server, idle in servers)
+    yield Row("640 MiB, time for each 64", long / 10, "64 MiB", short, 0.8)
+    yield Row("640 MiB, server memory for each 64", more / 10, "64 MiB", less, 0.8, "MiB")

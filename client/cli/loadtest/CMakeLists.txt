@@ -13,7 +13,7 @@ target_link_libraries(tensift_loadtest_report
   PUBLIC tensift_tensor absl::time
   PRIVATE nlohmann_json::nlohmann_json)
 # It runs once, and takes long to optimise.
-target_compile_options(tensift_loadtest_report PRIVATE -O0)
+target_compile_options(tensift_loadtest_report PRIVATE -O1)
 
 add_library(tensift_loadtest
   data.cc
