@@ -1,7 +1,7 @@
 // The primitives that move the elements under a mask.
 
-#include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "kernels/cpu/bit_reader.h"
 #include "kernels/cpu/blocks.h"
@@ -16,6 +16,9 @@ namespace {
 
 // A result this large has left the cache by the time that anyone reads it.
 constexpr int64_t kUncachedBytes = int64_t{8} << 20;
+
+// To compare a tile's words with, since memcmp has a vector loop.
+constexpr uint64_t kNoBits[BitReader::kMaxBits / kWordBits] = {};
 
 // A mask with one bit for each row. Where a bit repeats along the last axis, the elements under it
 // are one row, which moves as a single wide element; otherwise a row is one element. Rows too long
@@ -57,8 +60,8 @@ class RowMask {
     BitReader reader(bits_);
     ForEachTile(begin, end, TileRows(in_place), [&](int64_t first, int64_t count) {
       const uint64_t* words = reader.Read(first, count);
-      const auto any = [](uint64_t word) { return word != 0; };
-      if (std::any_of(words, words + CeilDiv(count, kWordBits), any)) visit(first, count, words);
+      const size_t bytes = CeilDiv(count, kWordBits) * sizeof(*words);
+      if (std::memcmp(words, kNoBits, bytes) != 0) visit(first, count, words);
     });
   }
 

@@ -91,7 +91,7 @@ std::string Describe(const Layout& layout) {
 std::vector<int64_t> Lengths() {
   std::vector<int64_t> lengths(66);
   std::iota(lengths.begin(), lengths.end(), 1);
-  for (const int64_t seam : {128, 192, 512, 1024, 4096, 16384}) {
+  for (const int64_t seam : {128, 192, 256, 512, 1024, 4096, 16384}) {
     lengths.insert(lengths.end(), {seam - 1, seam, seam + 1});
   }
   return lengths;

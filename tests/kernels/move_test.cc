@@ -37,6 +37,33 @@ TEST_F(MoveTest, CompressMakesResultsOfManyMegabytes) {
   }
 }
 
+// A CPU picks its loop by how many true bits the parts of a mask hold, so these lie at each border.
+TEST_F(MoveTest, MasksOfEvenClustersMoveTheirElements) {
+  constexpr int64_t kSize = 17000;
+  for (const int width : {1, 2, 4, 8, 16}) {
+    const Operand x = random_.Elements({width, {kSize}, true});
+    for (const int64_t period : {64, 128, 256, 512, 5000}) {
+      for (const int64_t cluster : std::vector<int64_t>{1, 2, 3, 4, period / 2, period - 1}) {
+        TestMask mask{Flags(kSize), Layout::Contiguous(kSize)};
+        for (int64_t i = 0; i < kSize; ++i) mask.bits[i] = i % period >= period - cluster;
+        SCOPED_TRACE(testing::Message() << cluster << " in " << period << ", width " << width);
+        const std::vector<int64_t> positions = mask.TruePositions();
+        const Bytes kept = Take(x.bytes, width, positions);
+        void* out = RoomFor(kept, width);
+        ASSERT_TRUE(Yields(Compress{width, Put(x), PutCounted(mask), out}, out, kept));
+
+        const Bytes before = random_.Noise(kSize * width);
+        Bytes after = before;
+        Place(kept, width, positions, after);
+        out = Put(before, width);
+        ASSERT_TRUE(Yields(Expand{width, Put(kept, width), PutCounted(mask), out}, out, after));
+        out = Put(before, width);
+        ASSERT_TRUE(Yields(Blend{width, Put(x), Put(mask), out}, out, after));
+      }
+    }
+  }
+}
+
 TEST_F(MoveTest, ExpandWritesTheTrueElementsAlone) {
   for (const Case& test : random_.Cases()) {
     const TestMask mask = random_.Mask(test);

@@ -1,13 +1,14 @@
 // Vector loops that move elements without looking at them.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "hwy/cache_control.h"
 #include "kernels/cpu/simd/shuffles.h"
 #include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/simd/spans.h"
 #include "kernels/cpu/width.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,12 +24,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 using cpu::At;
 using enum Transfer;
 
-constexpr int64_t kLine = 64;  // Bytes in a cache line.
-// A mask is sparse if at most one bit in so many is true.
-constexpr int64_t kSparse = 16;
-
 template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
+
+// A mask is sparse if its spans have at most so many true bits on average. On Zen 3 the two loops
+// are level at about 1% true for two bytes, 2% for four, and 5% for eight.
+template <class Width>
+constexpr int64_t kSparse = Width::kFixed == 4 ? 2 : 3;
 
 // Highway's own Compress and Expand are several times slower than a table where they are no
 // instruction.
@@ -75,29 +77,44 @@ HWY_INLINE hn::Vec<D> Shuffle(D d, hn::Vec<D> v, uint64_t bits) {
 
 // Transfers the elements under one word, and may touch 64 on either side.
 template <Transfer kTransfer, int kWidth>
-HWY_INLINE void TransferVectors(const std::byte* from, uint64_t word, std::byte* to) {
+HWY_INLINE void TransferVectors(const std::byte*& from, const uint64_t* word, std::byte*& to) {
   constexpr bool kTable = kTransfer != kBlend && !kHasInstruction<kWidth>;
   const hn::CappedTag<hwy::UnsignedFromSize<kWidth>, kTable ? 8 : 64> d;
   constexpr int kLanes = hn::MaxLanes(d);
-#pragma GCC unroll 8
+  const uint64_t all = *word;
+#pragma GCC unroll 16
   for (int i = 0; i < 64; i += kLanes) {
-    const uint64_t bits = word >> i & ~uint64_t{0} >> (64 - kLanes);
+    // Loading a byte takes one instruction, and shifting it out two.
+    const uint64_t bits = kLanes == 8 ? reinterpret_cast<const uint8_t*>(word)[i / 8]
+                                      : all >> i & ~uint64_t{0} >> (64 - kLanes);
     const auto v = Shuffle<kTransfer>(d, Load(d, from), bits);
     if constexpr (kTransfer == kCompress) {
       Store(v, d, to);
     } else {
       Store(hn::IfThenElse(MaskOf(d, bits), v, Load(d, to)), d, to);
     }
-    from += (kTransfer == kExpand ? std::popcount(bits) : kLanes) * kWidth;
-    to += (kTransfer == kCompress ? std::popcount(bits) : kLanes) * kWidth;
+    from += (kTransfer == kExpand ? std::popcount(bits) : kLanes) * int64_t{kWidth};
+    to += (kTransfer == kCompress ? std::popcount(bits) : kLanes) * int64_t{kWidth};
   }
 }
 
-// The elements of a word are a whole number of vectors.
-HWY_INLINE void CopyWord(const std::byte* from, int64_t width, std::byte* to) {
-  const hn::CappedTag<uint8_t, 64> d;
+// The same for a compress of 16-byte elements. Each is written, and overwritten unless it is true:
+// with no branch to mispredict, that is 12% faster on Zen 3 than visiting the true ones.
+HWY_INLINE void CompressWide(const std::byte* from, uint64_t word, std::byte* to) {
+  constexpr int64_t kWidth = 16;
+#pragma GCC unroll 64
+  for (int i = 0; i < 64; ++i) {
+    std::memcpy(to, from + i * kWidth, kWidth);
+    to += std::rotr(word, i - 4) & kWidth;  // Bit i, times 16.
+  }
+}
+
+// `bytes` is a whole number of lines.
+HWY_INLINE void CopyLines(const void* from, int64_t bytes, void* to) {
+  const hn::CappedTag<uint8_t, kLine> d;
 #pragma GCC unroll 8
-  for (int64_t i = 0; i < 64 * width; i += hn::MaxLanes(d)) Store(Load(d, from + i), d, to + i);
+  for (int64_t i = 0; i < bytes; i += hn::MaxLanes(d))
+    Store(Load(d, At(from, i, 1)), d, At(to, i, 1));
 }
 
 // Both ends of a transfer, where element i of the mask is the rank-th true one.
@@ -111,17 +128,10 @@ struct Ends {
     return At(to, kTransfer == kCompress ? rank : i, width.bytes());
   }
 
+  // Element i of the end that the mask lies over.
+  const std::byte* X(int64_t i) const { return kTransfer == kCompress ? From(i, 0) : To(i, 0); }
+
   void Move(int64_t i, int64_t rank) const { width.Move(From(i, rank), To(i, rank)); }
-
-  // Asks for the elements of x under a word. On Zen 3 the hardware alone is 15% slower.
-  HWY_INLINE void Prefetch(int64_t word) const {
-    const std::byte* x = kTransfer == kCompress ? From(word * 64, 0) : To(word * 64, 0);
-#pragma GCC unroll 16
-    for (int line = 0; line < Width::kFixed; ++line) __builtin_prefetch(x + line * kLine);
-  }
-
-  // How many words ahead to prefetch: 2 KiB of elements.
-  static constexpr int64_t kAhead = Width::kFixed == 0 ? 0 : 32 / Width::kFixed;
 
   Width width;
   const void* from;
@@ -130,83 +140,101 @@ struct Ends {
 
 // Lists the positions first, so that the cache misses overlap.
 template <Transfer kTransfer, class Width>
-void TransferSparse(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
-                    int64_t total) {
-  // Once a quarter of the lines are wanted, it is faster to ask for them all in order.
-  const bool most_lines = total * 4 * kLine >= size * ends.width.bytes();
-  uint16_t positions[kMaxMaskedSize / kSparse + 2];
-  for (int64_t i = 0, rank = 0; i < size; i += 64) {
-    if (most_lines) ends.Prefetch(i / 64 + ends.kAhead);
-    uint64_t word = *words++;
-    uint16_t* next = positions + rank;
-    rank += std::popcount(word);
-    // Few words hold more than two, and writing two regardless leaves no branch to mispredict.
-    do {
-      *next++ = i + std::countr_zero(word);
-      word &= word - 1;
-      *next++ = i + std::countr_zero(word);
-      word &= word - 1;
-    } while (word != 0);
-  }
-  for (int64_t rank = 0; rank < total; ++rank) ends.Move(positions[rank], rank);
-}
-
-// Calls visit(i, word) for each word with a true bit, where i is its first position. Prefetching
-// follows the same words, so it jumps the gaps of a mask in runs.
-template <Transfer kTransfer, class Width, class Visit>
-HWY_INLINE void ForEachTrueWord(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size,
-                                Visit visit) {
-  uint16_t listed[kMaxMaskedSize / 64 + ends.kAhead];
-  const int64_t word_count = (size + 63) / 64;
-  int64_t count = 0;
-  for (int64_t i = 0; i < word_count; ++i) {
-    listed[count] = i;
-    count += words[i] != 0;
-  }
-  std::iota(listed + count, listed + count + ends.kAhead, word_count);
-  for (int64_t i = 0; i < count; ++i) {
-    ends.Prefetch(listed[i + ends.kAhead]);
-    visit(listed[i] * int64_t{64}, words[listed[i]]);
-  }
-}
-
-// Transfers the true elements from position i. `roomy` says that both ends have 64 more.
-template <Transfer kTransfer, class Width>
-HWY_INLINE void TransferWord(Ends<kTransfer, Width> ends, int64_t i, uint64_t word, int64_t rank,
-                             bool roomy) {
-  if (word == ~uint64_t{0})
-    return CopyWord(ends.From(i, rank), ends.width.bytes(), ends.To(i, rank));
-  if constexpr (kIsLane<Width>) {
-    if (roomy) {
-      return TransferVectors<kTransfer, Width::kFixed>(ends.From(i, rank), word, ends.To(i, rank));
+void TransferSparse(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask) {
+  uint16_t positions[kMaxMaskedSize / TrueSpans<Width>::kSize * kSparse<Width> + 2];
+  uint16_t* end = positions;
+  for (const Span& span : mask) {
+    // Narrow elements leave few lines unread.
+    if (mask.kWords > 1) PrefetchSpan<TrueSpans<Width>>(ends.X(0), span);
+    const int64_t last = std::min(mask.size, span.first() + mask.kSize);
+    const uint64_t* words = mask.words + span.word;
+    for (int64_t i = span.first(); i < last; i += 64) {
+      uint64_t word = *words++;
+      uint16_t* next = std::exchange(end, end + std::popcount(word));
+      // Few words hold more than two, and writing two regardless leaves no branch to mispredict.
+      do {
+        *next++ = i + std::countr_zero(word);
+        word &= word - 1;
+        *next++ = i + std::countr_zero(word);
+        word &= word - 1;
+      } while (word != 0);
     }
   }
-  for (; word != 0; word &= word - 1) ends.Move(i + std::countr_zero(word), rank++);
+  for (int64_t rank = 0; rank < end - positions; ++rank) ends.Move(positions[rank], rank);
+}
+
+// Calls visit(span) for each one, and prefetches x.
+template <Transfer kTransfer, class Width, class Visit>
+HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask,
+                            Visit visit) {
+  // Other transfers gain nothing by it, and a short x may be a stage, which no next block follows.
+  const bool wide = Width::kFixed == 16 && mask.size * Width::kFixed >= kPrefetchBlock;
+  const bool by_block =
+      (kTransfer == kBlend || (kTransfer == kCompress && wide)) && !mask.has_gaps();
+  for (const Span& span : mask) {
+    if (by_block) {
+      PrefetchNextBlock<TrueSpans<Width>::kBytes>(ends.X(span.first()));
+    } else {
+      PrefetchSpan<TrueSpans<Width>>(ends.X(0), span);
+    }
+    visit(span);
+  }
+}
+
+// Transfers the true elements of a span. `roomy` says that both ends have room for all of it.
+template <Transfer kTransfer, class Width>
+HWY_INLINE void TransferSpan(Ends<kTransfer, Width> ends, const uint64_t* words, Span span,
+                             int64_t rank, bool roomy) {
+  constexpr int64_t kSize = TrueSpans<Width>::kSize;
+  int64_t i = span.first();
+  const std::byte* from = ends.From(i, rank);
+  std::byte* to = ends.To(i, rank);
+  if (span.total == kSize) return CopyLines(from, kSize * ends.width.bytes(), to);
+  words += span.word;
+  if constexpr (kIsLane<Width>) {
+    if (roomy) {
+      for (int64_t word = 0; word < TrueSpans<Width>::kWords; ++word) {
+        TransferVectors<kTransfer, Width::kFixed>(from, words + word, to);
+      }
+      return;
+    }
+  } else if constexpr (Width::kFixed == 16 && kTransfer == kCompress) {
+    if (roomy) return CompressWide(from, *words, to);
+  }
+  for (const int64_t end = rank + span.total; rank < end; i += 64) {
+    for (uint64_t word = *words++; word != 0; word &= word - 1) {
+      ends.Move(i + std::countr_zero(word), rank++);
+    }
+  }
 }
 
 template <Transfer kTransfer, class Width>
-void TransferDense(Ends<kTransfer, Width> ends, const uint64_t* words, int64_t size, int64_t room) {
+void TransferDense(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask, int64_t room) {
   int64_t rank = 0;
-  ForEachTrueWord(ends, words, size, [&](int64_t i, uint64_t word) HWY_ATTR {
-    TransferWord(ends, i, word, rank, i + 64 <= size && rank + 64 <= room);
-    rank += std::popcount(word);
+  ForEachSpan(ends, mask, [&](Span span) HWY_ATTR {
+    const bool roomy = span.first() + mask.kSize <= mask.size && rank + mask.kSize <= room;
+    TransferSpan(ends, mask.words, span, rank, roomy);
+    rank += span.total;
   });
 }
 
 // Compresses a little at a time into a stage that is aligned as the output is, and writes whole
 // lines from there past the cache. That spares reading each line of the output before writing it.
 template <class Width>
-void CompressPastCache(Ends<kCompress, Width> ends, const uint64_t* words, int64_t size) {
+void CompressPastCache(Ends<kCompress, Width> ends, const TrueSpans<Width>& mask) {
   constexpr int64_t kBurst = 512;  // Bytes. Longer bursts of writes hold up the reads.
   const hn::CappedTag<uint8_t, kLine> d;
-  alignas(kLine) uint8_t stage[kBurst + 64 * Width::kFixed + kLine] = {};
+  // The stage lies within one page: stores that straddle two halve the speed on Zen 3.
+  constexpr size_t kStageBytes = kBurst + TrueSpans<Width>::kBytes + kLine;
+  alignas(std::bit_ceil(kStageBytes)) uint8_t stage[kStageBytes] = {};
   auto* out = static_cast<uint8_t*>(ends.to);
   // stage[begin, end) belongs at `out`.
   int64_t begin = reinterpret_cast<uintptr_t>(out) % kLine;
   int64_t end = begin;
-  ForEachTrueWord(ends, words, size, [&](int64_t i, uint64_t word) HWY_ATTR {
-    TransferWord(decltype(ends){ends.width, ends.from, stage + end}, i, word, 0, i + 64 <= size);
-    end += std::popcount(word) * Width::kFixed;
+  ForEachSpan(ends, mask, [&](Span span) HWY_ATTR {
+    TransferSpan(decltype(ends){ends.width, ends.from, stage + end}, mask.words, span, 0,
+                 span.first() + mask.kSize <= mask.size);
+    end += span.total * Width::kFixed;
     if (end < kBurst) return;
     if (begin != 0) {
       std::memcpy(out, stage + begin, kLine - begin);
@@ -214,35 +242,38 @@ void CompressPastCache(Ends<kCompress, Width> ends, const uint64_t* words, int64
       begin = kLine;
     }
     for (; begin + kLine <= end; begin += kLine, out += kLine) {
+#pragma GCC unroll 4
       for (size_t at = 0; at < kLine; at += hn::MaxLanes(d)) {
         hn::Stream(hn::Load(d, stage + begin + at), d, out + at);
       }
     }
-    std::memcpy(stage, stage + begin, kLine);
+    CopyLines(stage + begin, kLine, stage);
     end -= std::exchange(begin, 0);
   });
   std::memcpy(out, stage + begin, end - begin);
   hwy::FlushStream();
 }
 
+template <Transfer kTransfer, class Width>
+void TransferSpans(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask, int64_t room,
+                   Cache cache) {
+  if (mask.total <= mask.count * kSparse<Width>) return TransferSparse(ends, mask);
+  if constexpr (kTransfer == kCompress && Width::kFixed != 0) {
+    if (cache == Cache::kBypass) return CompressPastCache(ends, mask);
+  }
+  TransferDense(ends, mask, room);
+}
+
 template <Transfer kTransfer>
 int64_t TransferTile(int64_t bytes, const void* from, const uint64_t* words, int64_t size, void* to,
                      int64_t room, Cache cache) {
-  int64_t total = 0;
-  const int64_t word_count = (size + 63) / 64;
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < word_count; ++i) total += std::popcount(words[i]);
   // The next tile's words are likely to follow these.
-  for (int64_t i = 0; i < word_count; i += 8) __builtin_prefetch(words + word_count + i);
-  cpu::VisitWidth(bytes, [=]<class Width>(Width width) {
-    const Ends<kTransfer, Width> ends{width, from, to};
-    if (total * kSparse <= size) return TransferSparse(ends, words, size, total);
-    if constexpr (kTransfer == kCompress && Width::kFixed != 0) {
-      if (cache == Cache::kBypass) return CompressPastCache(ends, words, size);
-    }
-    TransferDense(ends, words, size, room);
+  for (int64_t i = 0; i < size; i += 8 * kLine) __builtin_prefetch(words + (size + i) / 64);
+  return cpu::VisitWidth(bytes, [=]<class Width>(Width width) HWY_ATTR {
+    const TrueSpans<Width> mask(words, size);
+    TransferSpans(Ends<kTransfer, Width>{width, from, to}, mask, room, cache);
+    return mask.total;
   });
-  return total;
 }
 
 constexpr auto& CompressTile = TransferTile<kCompress>;
