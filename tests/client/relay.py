@@ -21,6 +21,7 @@ class Relay(grpc.GenericRpcHandler):
     def __init__(self, upstream):
         self.calls, self.answer = [], None
         self.cut_after = None  # Breaks off the next call after so many replies.
+        self.edit = lambda call, reply: reply  # Stands between each reply and the caller.
         self._upstream = grpc.insecure_channel(upstream)
         self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
@@ -79,7 +80,7 @@ class Relay(grpc.GenericRpcHandler):
                         replies.cancel()
                         context.abort(grpc.StatusCode.UNAVAILABLE, "cut off")
                     call.received += len(reply)
-                    yield reply
+                    yield self.edit(call, reply)
             except grpc.RpcError as error:
                 context.set_trailing_metadata(error.trailing_metadata())
                 context.abort(error.code(), error.details())

@@ -101,9 +101,14 @@ absl::Status CheckSize(const Settings& settings, const Tensor& x) {
     return Error(Reason::kInvalidValue, "a load test needs an axis and an element, and shape ",
                  FormatShape(x.shape), " lacks one");
   }
-  // x and as much again for its companions, and a right answer for each operation.
-  const double copies = 2 + (settings.verify ? settings.mix.size() : 0);
-  return CheckFitsHere(absl::StrCat("a test of ", Describe(x)), copies * x.byte_size());
+  // For each element: itself, the mask's, and one of a value; then indices and right answers.
+  double bytes = 2 * Width(x.dtype) + 1;
+  for (const auto& [op, weight] : settings.mix) {
+    if (op == Op::kGet || op == Op::kSet) bytes += 8.0 * x.shape[0] / x.size();
+    if (!settings.verify) continue;
+    bytes += op == Op::kNonzero ? 8 * x.rank() : op == Op::kCast ? 8 : Width(x.dtype);
+  }
+  return CheckFitsHere(absl::StrCat("a test of ", Describe(x)), bytes * x.size());
 }
 
 }  // namespace

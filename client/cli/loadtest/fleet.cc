@@ -67,14 +67,12 @@ absl::StatusOr<int64_t> Fleet::Prepare(const Workload& workload, Nanos lifetime,
 }
 
 absl::StatusOr<std::vector<std::string>> Fleet::CheckTargets(const Workload& workload,
-                                                             const std::stop_token& stop) const {
+                                                             const CallOptions& options) const {
   std::vector<std::string> wrong;
   for (const Server& server : servers_) {
     for (const Job& job : workload.jobs()) {
       if (job.target.empty() || !job.expected) continue;
-      ASSIGN_OR_RETURN(
-          const Tensor held,
-          server.steward.Evaluate(Load(job.target), {.timeout = kGreetingTimeout, .stop = stop}));
+      ASSIGN_OR_RETURN(const Tensor held, server.steward.Evaluate(Load(job.target), options));
       if (const auto difference = Difference(job.op, held, *job.expected)) {
         wrong.push_back(absl::StrCat("in the tensor on ", server.address, ", ", *difference));
       }

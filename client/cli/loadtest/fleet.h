@@ -40,7 +40,7 @@ class Fleet {
 
   // Fetches the tensors that jobs have changed, and says how each wrong one is wrong.
   absl::StatusOr<std::vector<std::string>> CheckTargets(const Workload& workload,
-                                                        const std::stop_token& stop) const;
+                                                        const CallOptions& options) const;
 
   // Deletes the residents, and returns a warning for each server on which that failed.
   std::vector<std::string> Clear();

@@ -20,6 +20,8 @@ namespace tensift::loadtest {
 namespace {
 
 constexpr auto kTick = std::chrono::milliseconds(100);
+// Time for the callers to get going, which the first requests should not pay for.
+constexpr auto kLeadIn = std::chrono::milliseconds(20);
 constexpr auto kGraceAfterInterrupt = std::chrono::seconds(2);
 
 Nanos CpuTime() { return Nanos(std::clock() * (std::nano::den / CLOCKS_PER_SEC)); }
@@ -59,7 +61,7 @@ class Loop {
     }
     Tally tally(phase_, rig_.workload.jobs().size(), rig_.fleet.servers().size());
     const Nanos cpu_before = CpuTime();
-    start_ = Clock::now();
+    start_ = Clock::now() + kLeadIn;
     gate_.count_down();
     RETURN_IF_ERROR(hired);
     Watch(tally, observer);
@@ -96,7 +98,7 @@ class Loop {
         for (const Sample& sample : taken) tally.Add(sample);
         taken.clear();
       }
-      if (!observer) continue;
+      if (!observer || Now() <= Nanos(0)) continue;
       const Figures so_far = tally.SoFar(Now());
       observer(std::max(Seconds(Now()) / Seconds(phase_.duration),
                         static_cast<double>(so_far.requests) / phase_.requests),
@@ -119,7 +121,7 @@ class Loop {
     gate_.wait();
     for (bool first = true;; first = false) {
       const Nanos free = Now();
-      const std::optional<Schedule::Ticket> ticket = schedule_.Next(free);
+      const std::optional<Schedule::Ticket> ticket = schedule_.Next(std::max(free, Nanos(0)));
       if (!ticket) break;
       if (ticket->due > free) {
         alarm.wait_until(held, wake_.get_token(), start_ + ticket->due, [] { return false; });

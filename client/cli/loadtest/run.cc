@@ -43,11 +43,18 @@ class Test {
     if (settings_.sweep && !stopped()) return RunSweep(phase);
     ASSIGN_OR_RETURN(report_.result, Measure("measuring", phase));
     report_.misses = Misses(settings_, report_.result);
+    Warn(report_.result);
     return absl::OkStatus();
   }
 
  private:
   bool stopped() const { return rig_.interrupt.stop_requested(); }
+
+  void Warn(const Measurement& measurement, std::string_view context = "") {
+    for (const std::string& doubt : Doubts(settings_, measurement)) {
+      report_.warnings.push_back(absl::StrCat(context, doubt));
+    }
+  }
 
   absl::StatusOr<Measurement> Measure(const std::string& activity, Phase phase) {
     if (stopped()) phase.duration = Nanos(0);
@@ -61,9 +68,11 @@ class Test {
     return measurement;
   }
 
-  // The result is the highest step that held, or else the last.
+  // The result is the highest step that held, or else the last. What ended the climb is in the
+  // lowest step that missed, so the warnings are about that one.
   absl::Status RunSweep(Phase phase) {
     Sweep sweep(*phase.rate, 1 / Seconds(phase.duration));
+    std::optional<Measurement> limit;
     while ((phase.rate = sweep.next())) {
       ASSIGN_OR_RETURN(Measurement step,
                        Measure(absl::StrCat("at ", FormatNumber(*phase.rate), "/s"), phase));
@@ -72,10 +81,13 @@ class Test {
       sweep.Record(misses.empty());
       report_.steps.push_back({*phase.rate, step.total, misses});
       if (misses.empty()) report_.highest_rate = phase.rate;
+      if (!misses.empty() && !stopped()) limit = step;
       if (misses.empty() || !report_.highest_rate) report_.result = std::move(step);
       if (stopped()) break;
     }
     std::ranges::sort(report_.steps, {}, &SweepStep::rate);
+    const Measurement& telling = limit ? *limit : report_.result;
+    Warn(telling, absl::StrCat("At ", FormatNumber(*telling.phase.rate), " a second: "));
     if (!report_.highest_rate) {
       report_.misses = {absl::StrCat("no rate held; at ", FormatNumber(report_.steps[0].rate),
                                      " a second, ", report_.steps[0].misses[0])};
@@ -99,23 +111,22 @@ Nanos Lifetime(const Settings& settings, const Phase& phase) {
 absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, const Display& display,
                            Report& report) {
   const Settings& settings = rig.settings;
-  // The first request meets cold memory, so a tight --timeout is not for it.
-  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(settings.timeout);
-  ASSIGN_OR_RETURN(const int64_t reply_bytes,
-                   fleet.Prepare(rig.workload, Lifetime(settings, phase),
-                                 {.timeout = patience + std::chrono::seconds(30),
-                                  .allocator = &rig.replies,
-                                  .stop = rig.interrupt,
-                                  .route = settings.route}));
+  // A tight --timeout is not meant for the calls around the test, which meet cold memory.
+  const auto patience =
+      std::chrono::ceil<std::chrono::milliseconds>(settings.timeout) + std::chrono::seconds(30);
+  ASSIGN_OR_RETURN(const int64_t reply_bytes, fleet.Prepare(rig.workload, Lifetime(settings, phase),
+                                                            {.timeout = patience,
+                                                             .allocator = &rig.replies,
+                                                             .stop = rig.interrupt,
+                                                             .route = settings.route}));
   RETURN_IF_ERROR(CheckFitsHere(absl::StrCat("the replies to --concurrency ", phase.callers),
                                 static_cast<double>(reply_bytes) * phase.callers));
   RETURN_IF_ERROR(Test(rig, display, report).Run(phase));
   report.interrupted = rig.interrupt.stop_requested();
-  for (std::string& doubt : Doubts(settings, report.result)) {
-    report.warnings.push_back(std::move(doubt));
-  }
 
-  const auto wrong = fleet.CheckTargets(rig.workload, rig.interrupt);
+  const auto wrong = fleet.CheckTargets(
+      rig.workload, report.interrupted ? CallOptions{.timeout = std::chrono::seconds(5)}
+                                       : CallOptions{.timeout = patience, .stop = rig.interrupt});
   if (!wrong.ok()) {
     report.warnings.push_back(
         absl::StrCat("The tensors that were written went unverified: ", wrong.status().message()));

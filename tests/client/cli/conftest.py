@@ -1,4 +1,6 @@
+import json
 import os
+import pty
 import subprocess
 import uuid
 
@@ -40,6 +42,28 @@ class Cli:
         assert (actual, output) == (code, ""), errors
         assert errors.startswith("tensift: ")
         return errors
+
+    def loadtest(self, line, *words, code=0):
+        """The report of a load test without a warm-up, which must exit with `code`."""
+        words = ["loadtest", "--warmup", "0", "--format", "json", *line.split(), *words]
+        actual, output, errors = self.run(*words)
+        assert actual == code, errors
+        return json.loads(output)
+
+    def on_a_terminal(self, *words):
+        """What a command that succeeds draws on standard error, if that is a terminal."""
+        ours, theirs = pty.openpty()
+        shown = b""
+        with (
+            self.start(*words, stderr=theirs) as process,
+            open(ours, "rb", buffering=0) as terminal,
+        ):
+            os.close(theirs)
+            with pytest.raises(OSError, match="Input/output"):  # noqa: PT012
+                while True:  # A terminal ends with an error.
+                    shown += terminal.read(4096)
+        assert process.returncode == 0
+        return shown.decode()
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Files as operands and as output."""
 
 import os
-import pty
 from pathlib import Path
 
 import ml_dtypes
@@ -101,23 +100,11 @@ def test_reports_output_that_cannot_be_written(cli):
     assert "No space left" in errors
 
 
-def shown_on_a_terminal(cli, *words):
-    ours, theirs = pty.openpty()
-    shown = b""
-    with cli.start(*words, stderr=theirs) as process, open(ours, "rb", buffering=0) as terminal:
-        os.close(theirs)
-        with pytest.raises(OSError, match="Input/output"):  # How a terminal ends.  # noqa: PT012
-            while True:
-                shown += terminal.read(4096)
-    assert process.returncode == 0
-    return shown.decode()
-
-
 def test_a_long_transfer_draws_a_bar_on_a_terminal_only(cli):
     np.save("x.npy", np.zeros(2**24, np.float32))
-    shown = shown_on_a_terminal(cli, "get", "x.npy", "-o", "out.npy")
+    shown = cli.on_a_terminal("get", "x.npy", "-o", "out.npy")
     assert "sending   [####################] 100% of 64 MiB" in shown
     assert "receiving [####################] 100% of 64 MiB" in shown
     assert shown.endswith("\r\x1b[K")
-    assert shown_on_a_terminal(cli, "get", "[1]") == ""
+    assert cli.on_a_terminal("get", "[1]") == ""
     assert cli("count-nonzero", "x.npy") == "0"

@@ -56,7 +56,8 @@ th, td { padding: 6px 0 6px 20px; text-align: right; white-space: nowrap; vertic
 td { border-top: 1px solid var(--rule) }
 tr > :first-child { padding-left: 0; text-align: left }
 .prose tr > :last-child { padding-left: 32px; text-align: left; white-space: normal; width: 40% }
-dl { display: grid; grid-template-columns: max-content 1fr; gap: 4px 24px; margin-top: 6px }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: 4px 24px; margin-top: 6px;
+  font-size: 13.5px }
 dd { overflow-wrap: anywhere }
 </style>
 )";
@@ -98,6 +99,9 @@ std::string Cards(const Report& report) {
                  "cards");
 }
 
+std::string PerSecond(double rate) { return rate == 0 ? "0" : FormatNumber(rate) + "/s"; }
+
+constexpr Axis kRateAxis = {PerSecond};
 constexpr Axis kLatencyAxis = {FormatTime, true};
 constexpr Axis kPlainAxis = {FormatNumber};
 
@@ -121,11 +125,12 @@ std::string SweepPlots(const Report& report) {
          Draw({"Throughput by rate",
                x_name,
                kPlainAxis,
-               kPlainAxis,
+               kRateAxis,
                {answered, {"offered", "guide", {{0, 0}, {most, most}}}}});
 }
 
-std::string TimelinePlots(const Measurement& result) {
+// `which` follows each title, to say which step of a sweep is meant.
+std::string TimelinePlots(const Measurement& result, const std::string& which) {
   Series p50{"p50", "main"}, p99{"p99", "tail"}, max{"max", "worst"};
   Series answered{"succeeded", "main"}, failed{"failed", "bad"};
   for (const Interval& interval : result.timeline) {
@@ -137,17 +142,17 @@ std::string TimelinePlots(const Measurement& result) {
     p99.points.push_back({time, interval.latency.p99});
     max.points.push_back({time, interval.latency.max});
   }
-  Plot throughput{"Requests a second", "seconds", kPlainAxis, kPlainAxis, {answered}};
+  Plot throughput{"Throughput over time" + which, "seconds", kPlainAxis, kRateAxis, {answered}};
   if (result.total.errors > 0) throughput.series.push_back(failed);
   if (result.phase.rate) {
     throughput.series.push_back(Level("offered", 0, result.offered_seconds, *result.phase.rate));
   }
-  return Draw({"Latency over time", "seconds", kPlainAxis, kLatencyAxis, {max, p99, p50}}) +
+  return Draw({"Latency over time" + which, "seconds", kPlainAxis, kLatencyAxis, {max, p99, p50}}) +
          Draw(throughput);
 }
 
 // The x of a point is N for the latency that one request in N exceeds, which stretches the tail.
-std::string PercentilePlot(const Measurement& result) {
+std::string PercentilePlot(const Measurement& result, const std::string& which) {
   Series latency{"latency", "main"};
   for (const auto& [percent, milliseconds] : result.quantiles) {
     latency.points.push_back({100 / (100 - percent), milliseconds});
@@ -156,7 +161,8 @@ std::string PercentilePlot(const Measurement& result) {
     const int digits = 2 + std::log10(one_in);
     return absl::StrFormat("%.*g%%", digits, 100 - 100 / one_in);
   };
-  return Draw({"Latency by percentile", "percentile", {percentile, true}, kLatencyAxis, {latency}});
+  return Draw(
+      {"Latency by percentile" + which, "percentile", {percentile, true}, kLatencyAxis, {latency}});
 }
 
 std::string FactsHtml(const Report& report) {
@@ -185,8 +191,10 @@ std::string TableHtml(const Table& table) {
 std::string AsHtml(const Report& report) {
   const std::string headline = Escaped(Headline(report));
   const std::string date = absl::FormatTime("%F %R UTC", report.started, absl::UTCTimeZone());
-  const std::string plots =
-      absl::StrCat(SweepPlots(report), TimelinePlots(report.result), PercentilePlot(report.result));
+  const std::string which =
+      report.steps.empty() ? "" : absl::StrCat(", at ", PerSecond(*report.result.phase.rate));
+  const std::string plots = absl::StrCat(SweepPlots(report), TimelinePlots(report.result, which),
+                                         PercentilePlot(report.result, which));
   std::string html = absl::StrCat(
       kHead, Element("title", "tensift load test: " + headline), "\n",
       Element("header", Element("p", "tensift load test, " + date) + Element("h1", headline)), "\n",

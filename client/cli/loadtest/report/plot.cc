@@ -11,7 +11,7 @@ namespace {
 // The drawing, and the frame of the data inside it.
 constexpr double kWidth = 520;
 constexpr double kHeight = 270;
-constexpr double kLeft = 60;
+constexpr double kLeft = 66;
 constexpr double kRight = kWidth - 26;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 44;

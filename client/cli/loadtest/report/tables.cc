@@ -155,7 +155,8 @@ std::vector<Row> Setup(const Report& report) {
        absl::StrCat(Several(settings.connections, "connection"), " to each server",
                     report.tls ? ", TLS" : "", settings.route ? ", " : "",
                     settings.route ? NameOf(*settings.route) : "", ", timeout ",
-                    FormatTime(1000 * Seconds(settings.timeout)), ", retries ", settings.retries)}};
+                    FormatTime(1000 * Seconds(settings.timeout)),
+                    settings.retries > 0 ? absl::StrCat(", --retries ", settings.retries) : "")}};
   for (size_t i = 0; i < report.servers.size(); ++i) {
     rows.push_back({"Server", DescribeServer(settings.servers[i], report.servers[i])});
   }
@@ -168,7 +169,7 @@ std::vector<Row> Totals(const Report& report) {
   std::string requests = absl::StrCat(
       FormatCount(total.requests), " in ", FormatTime(1000 * result.seconds),
       report.interrupted ? " (interrupted)" : "", "; ", Several(total.errors, "error"));
-  if (total.retries > 0) absl::StrAppend(&requests, "; ", Several(total.retries, "repeated call"));
+  if (total.retries > 0) absl::StrAppend(&requests, "; ", Several(total.retries, "retried call"));
   for (const auto& [device, count] : result.by_device) {
     absl::StrAppend(&requests, "; ", FormatCount(count), " on ", device);
   }
