@@ -7,7 +7,7 @@ import tensift
 from tests.server_process import Server
 
 # These need tools of their own, so each runs only by name, as in `./dev test languages`.
-collect_ignore = ["languages"]
+collect_ignore = ["deploy", "languages"]
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ toolchain=$env_dir/toolchain
 cuda=$env_dir/cuda
 clang=$env_dir/clang
 languages=$env_dir/languages
+deploy=$env_dir/deploy
 venv=$env_dir/venv
 host=$(uname -m)-conda-linux-gnu
 
@@ -85,6 +86,13 @@ use_languages() {
   # This JDK has its own list of authorities, which lacks any that were added to the system's.
   [[ ! -f $authorities ]] || MAVEN_OPTS="-Djavax.net.ssl.trustStore=$authorities ${MAVEN_OPTS:-}"
   export MAVEN_OPTS="-Dmaven.repo.local=$cache/maven ${MAVEN_OPTS:-}"
+}
+
+use_deploy() {
+  export PATH=$deploy/bin:$PATH:/usr/sbin
+  command -v haproxy >/dev/null || fail "install HAProxy 2.6 or later: apt-get install haproxy"
+  use_python tests/deploy/requirements.txt
+  once tests/deploy/environment.yml install_packages tests/deploy/environment.yml "$deploy"
 }
 
 # The compute capabilities of this machine's GPUs as CMake lists them, such as 80;90, or nothing.

@@ -1,0 +1,86 @@
+"""Calls of every size and outcome, through HAProxy."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tensift
+from tests.deploy.hosts import output
+from tests.e2e.wire import MIB, Caller, chunk, echo, eventually, message
+
+
+@pytest.fixture
+def balanced(stack):
+    return stack.start_balanced()
+
+
+def operands(mebibytes):
+    x = np.random.default_rng(0).random(mebibytes * MIB // 4, np.float32)
+    return x, x < 0.5
+
+
+def test_the_calls_of_one_connection_reach_every_replica(balanced):
+    client = balanced.client()
+    for _ in range(30):
+        assert client.count_nonzero([1, 0, 2]) == 2
+    eventually(lambda: all(replica.answered() for replica in balanced.replicas))
+
+
+def test_a_large_select_streams_both_ways(balanced):
+    x, mask = operands(64)
+    assert np.array_equal(balanced.client().masked_select(x, mask), x[mask])
+
+
+def test_the_uploads_and_downloads_of_one_connection_do_not_wait_for_each_other(balanced):
+    client, (x, mask) = balanced.client(), operands(16)
+    with ThreadPoolExecutor(8) as threads:
+        for result in threads.map(lambda _: client.masked_select(x, mask), range(12)):
+            assert np.array_equal(result, x[mask])
+
+
+def test_one_connection_sends_many_large_messages_at_once(balanced):
+    request = message(
+        "ExecuteRequest",
+        inputs={"x": {"dtype": "DTYPE_UINT8", "shape": [3 * MIB]}},
+        outputs=[{"name": "x", "shape_only": True}],
+    )
+    request.inputs["x"].data = bytes(3 * MIB)
+    sent = request.SerializeToString()
+    with Caller(balanced.address) as caller:
+        execute = caller.channel.unary_unary("/tensift.v1.TensorService/Execute")
+        headers = [("authorization", f"Bearer {balanced.token}")]
+        calls = [execute.future(sent, timeout=60, metadata=headers) for _ in range(90)]
+        assert all(call.result() for call in calls)
+
+
+@pytest.mark.parametrize("size", [4, 4 * MIB], ids=["after the upload", "during it"])
+def test_a_refusal_keeps_its_reason_and_its_message(balanced, size):
+    with pytest.raises(tensift.Error) as refusal:
+        balanced.client().masked_select(np.zeros(size, np.float32), np.ones(3, bool))
+    assert refusal.value.reason == "SHAPE_MISMATCH"
+    version = re.search(r"version (\d+)", output("haproxy", "-v"))
+    if size > 4 and int(version[1]) < 3:
+        pytest.skip("HAProxy 2 resets a call that ends early, and gRPC then drops the message")
+    assert "mask shape (3,)" in str(refusal.value)
+
+
+def test_a_cancelled_call_ends_on_its_replica(stack):
+    stack.start_balanced(TENSIFT_STALL_TIMEOUT="1h")
+
+    def calls():
+        return sum(replica.count("tensift_calls") for replica in stack.replicas)
+
+    with Caller(stack.address, stack.token) as caller:
+        call = caller.open("ExecuteBidi", echo(8 * MIB), chunk("x", bytes(MIB)))
+        eventually(lambda: calls() == 1)
+        call.cancel()
+        eventually(lambda: calls() == 0)
+
+
+def test_small_calls_go_round_a_dead_replica_before_its_check_fails(balanced):
+    client = balanced.client()
+    balanced.replicas[0].kill()
+    for _ in range(9):
+        assert client.count_nonzero([1, 0, 2]) == 2
