@@ -1,6 +1,7 @@
 """One thread, 2^24 float32 elements, and a random mask of which half is true.
 
-A fill or an assignment stands against the fastest of four spellings in NumPy and PyTorch.
+A fill or an assignment stands against the fastest of four spellings in NumPy and PyTorch. The
+last row shows what memory allows: the time that it takes only to read an assignment's operands.
 """
 
 from tests.bench import peers
@@ -43,3 +44,8 @@ def rows():
         yield from selects(workers, x, mask)
         yield write(workers, "fill", x, peers.fills(x, mask, values[0]), 8)
         yield write(workers, "assign", x, peers.assignments(x, mask, values), 15)
+        ours, reading = medians(
+            workers.start("kernels", "reused", "assign", "bytes", expected=x),
+            timed(lambda: (x.max(), mask.view("uint8").max(), values.max())),
+        )
+        yield Row("assign in place", ours, "NumPy `max` of x, mask and values", reading)

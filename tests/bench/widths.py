@@ -25,7 +25,7 @@ DTYPES = [np.int8, np.int16, np.int32, np.int64, np.complex128]
 
 
 def memcpy():
-    source, target = np.ones((2, COPY_BYTES), np.uint8)
+    source, target = (np.ones(COPY_BYTES, np.uint8) for _ in range(2))
     return timed(lambda: ctypes.memmove(target.ctypes.data, source.ctypes.data, COPY_BYTES))
 
 
@@ -57,14 +57,14 @@ def against_peers(start, memory, rivals, cell, target):
     return min(map(row, rivals), key=lambda row: row.ratio)
 
 
-def against_memcpy(ours, copy, moved, cell, target):
-    ours, theirs = np.median(turns(ours, copy, rounds=9), axis=1)
+def against_memcpy(ours, moved, cell, target):
+    ours, theirs = np.median(turns(ours, memcpy(), rounds=9), axis=1)
     theirs *= moved / (2 * COPY_BYTES)
     cell = cell._replace(note=f"({figure(ours * 1e3)} ms)")
     return Row("Reused output, against `memcpy`", ours, "`memcpy`", theirs, target, cell=cell)
 
 
-def case(x, mask, percent, pattern, copy):
+def case(x, mask, percent, pattern):
     kept = x[mask]
     cell = Cell(f"{x.itemsize}-byte", f"{percent}% {pattern}")
     with one_core(), Workers(x=x, mask=mask) as workers:
@@ -78,15 +78,14 @@ def case(x, mask, percent, pattern, copy):
             yield against_peers(start, memory, rivals, cell, target)
         if percent >= 50:
             moved = x.nbytes + x.size / 8 + kept.nbytes
-            yield against_memcpy(start("reused", "bits"), copy, moved, cell, 0.8)
+            yield against_memcpy(start("reused", "bits"), moved, cell, 0.8)
 
 
 def rows():
     random = np.random.default_rng(0)
     draws = {"random": random.random(SIZE), "runs": random.random(SIZE // RUN + 1).repeat(RUN)}
-    copy = memcpy()
     for dtype in DTYPES:
         # Bytes below 64 are a valid decimal and no NaN.
         x = random.integers(0, 64, SIZE * np.dtype(dtype).itemsize, np.uint8).view(dtype)
         for pattern, percent in itertools.product(draws, [1, 50, 99]):
-            yield from case(x, draws[pattern][:SIZE] < percent / 100, percent, pattern, copy)
+            yield from case(x, draws[pattern][:SIZE] < percent / 100, percent, pattern)

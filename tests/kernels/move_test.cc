@@ -43,7 +43,7 @@ TEST_F(MoveTest, MasksOfEvenClustersMoveTheirElements) {
   for (const int width : {1, 2, 4, 8, 16}) {
     const Operand x = random_.Elements({width, {kSize}, true});
     for (const int64_t period : {64, 128, 256, 512, 5000}) {
-      for (const int64_t cluster : std::vector<int64_t>{1, 2, 3, 4, period / 2, period - 1}) {
+      for (const int64_t cluster : std::vector<int64_t>{1, 2, 3, 4, 6, 7, period / 2, period - 1}) {
         TestMask mask{Flags(kSize), Layout::Contiguous(kSize)};
         for (int64_t i = 0; i < kSize; ++i) mask.bits[i] = i % period >= period - cluster;
         SCOPED_TRACE(testing::Message() << cluster << " in " << period << ", width " << width);

@@ -28,9 +28,9 @@ template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
 
 // A mask is sparse if its spans have at most so many true bits on average. On Zen 3 the two loops
-// are level at about 1% true for two bytes, 2% for four, and 5% for eight.
+// are level at about 1% true for one or two bytes, 2% for four, and 5% for eight.
 template <class Width>
-constexpr int64_t kSparse = Width::kFixed == 4 ? 2 : 3;
+constexpr int64_t kSparse = Width::kFixed == 1 ? 6 : (Width::kFixed == 4 ? 2 : 3);
 
 // Highway's own Compress and Expand are several times slower than a table where they are no
 // instruction.
