@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <filesystem>
+#include <system_error>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
@@ -46,7 +48,10 @@ std::string Render(const Report& report, Format format) {
 absl::Status WriteReport(const std::filesystem::path& path,
                          const std::optional<std::string>& text) {
   const absl::Status written = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
+    // A symbolic link stays one, as it does for a tensor.
+    std::error_code missing;
+    const std::filesystem::path resolved = std::filesystem::canonical(path, missing);
+    ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(missing ? path : resolved));
     if (!text) return absl::OkStatus();
     RETURN_IF_ERROR(file.Write(*text));
     return file.Commit();
@@ -129,7 +134,7 @@ Command LoadtestCommand() {
       LoadtestOptions(),
       {"loadtest --op select --shape 256,256 --concurrency 4 --duration 1s",
        "loadtest x.npy mask.npy --op select=9,fill --resident --rate 500 --requests 100 --verify",
-       "loadtest --sweep --max-p99 1s --duration 200ms -o report.html"},
+       "loadtest --rate 100 --arrivals poisson --duration 1s --max-errors 0 -o report.html"},
       RunLoadtest};
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-struct hdr_histogram;
+struct hdr_histogram;  // NOLINT(readability-identifier-naming): the library's name.
 
 namespace tensift::loadtest {
 

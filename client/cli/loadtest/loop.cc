@@ -65,7 +65,8 @@ class Loop {
     gate_.count_down();
     RETURN_IF_ERROR(hired);
     Watch(tally, observer);
-    return std::move(tally).Finish(schedule_.horizon(), CpuTime() - cpu_before);
+    const double cpu_cores = Seconds(CpuTime() - cpu_before) / Seconds(Now() + kLeadIn);
+    return std::move(tally).Finish(schedule_.horizon(), cpu_cores);
   }
 
  private:

@@ -121,17 +121,17 @@ std::vector<Interval> Tally::Timeline(Nanos end) {
   return timeline;
 }
 
-Measurement Tally::Finish(Nanos horizon, Nanos cpu) && {
-  const Nanos end = std::max({horizon, last_end_, Nanos(1)});
+Measurement Tally::Finish(Nanos horizon, double cpu_cores) && {
+  const Nanos end = std::max({horizon, last_end_, Nanos(1)});  // To divide by.
   const double seconds = Seconds(end);
-  result_.seconds = seconds;
+  result_.seconds = Seconds(std::max(horizon, last_end_));
   result_.offered_seconds = Seconds(horizon);
   result_.total = total_.Over(seconds);
   for (const Group& group : by_job_) result_.by_operation.push_back(group.Over(seconds));
   for (const Group& group : by_server_) result_.by_server.push_back(group.Over(seconds));
   result_.quantiles = Quantiles(total_.latency);
   result_.timeline = Timeline(end);
-  result_.strain.cpu_cores = Seconds(cpu) / seconds;
+  result_.strain.cpu_cores = cpu_cores;
   result_.strain.checking_share = Seconds(checking_) / (seconds * result_.phase.callers);
   result_.strain.lateness = lateness_.Summary(kNanosPerMilli);
   return std::move(result_);

@@ -41,8 +41,8 @@ class Tally {
   // The totals as if the phase ended at `now`.
   Figures SoFar(Nanos now) const { return total_.Over(Seconds(now)); }
 
-  // `horizon` is Schedule's, and `cpu` what this process has used during the phase.
-  Measurement Finish(Nanos horizon, Nanos cpu) &&;
+  // `horizon` is Schedule's, and `cpu_cores` is Strain's.
+  Measurement Finish(Nanos horizon, double cpu_cores) &&;
 
  private:
   struct Group {

@@ -42,6 +42,7 @@ std::vector<std::string> Misses(const Settings& settings, const Measurement& m) 
 }
 
 std::vector<std::string> Doubts(const Settings& settings, const Measurement& m) {
+  if (m.total.requests == 0) return {};
   std::vector<std::string> doubts;
   const Strain& strain = m.strain;
   const int cores = AvailableCores();

@@ -50,7 +50,7 @@ Table Distributions(const Figures& total) {
     Row& row = table.rows.emplace_back(Row{std::move(name)});
     for (const Statistic& statistic : kStatistics) row.push_back(format(values.*statistic.member));
   };
-  add("latency", total.latency, FormatTime);
+  if (total.requests > 0) add("latency", total.latency, FormatTime);
   if (total.requests == total.errors) return table;
   add("server queue", total.queue, FormatTime);
   add("server compute", total.compute, FormatTime);
@@ -124,6 +124,7 @@ std::string Outcome(const Report& report) {
   }
   if (!faults.empty()) return "Failed: " + absl::StrJoin(faults, "; ");
   const Settings& settings = report.settings;
+  const int64_t errors = report.result.total.errors;
   std::vector<std::string> kept;
   if (settings.max_p99) {
     kept.push_back("p99 is within " + FormatTime(1000 * Seconds(*settings.max_p99)));
@@ -133,11 +134,15 @@ std::string Outcome(const Report& report) {
     }
   }
   if (settings.max_errors) {
-    kept.push_back(report.result.total.errors == 0 ? "no request failed"
-                                                   : "the errors are within their limit");
+    kept.push_back(errors == 0 ? "no request failed" : "the errors are within their limit");
   }
   if (settings.verify) kept.emplace_back("every reply matched the reference");
-  return kept.empty() ? "" : "Passed: " + absl::StrJoin(kept, "; ");
+  if (kept.empty()) return "";
+  if (errors > 0 && !settings.max_errors) {
+    kept.push_back(absl::StrCat("but ", Several(errors, "request"),
+                                " failed, which only --max-errors limits"));
+  }
+  return "Passed: " + absl::StrJoin(kept, "; ");
 }
 
 std::vector<Row> Setup(const Report& report) {

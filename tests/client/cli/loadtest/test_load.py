@@ -153,6 +153,14 @@ def test_thresholds_set_the_exit_code(cli, relay, threshold, miss):
     assert [miss in text for text in report["misses"]] == ([True] if miss else [])
 
 
+def test_a_pass_does_not_hide_errors(cli, relay):
+    fail_after_the_trial(relay, 1, grpc.StatusCode.UNAVAILABLE)
+    text = cli(
+        "loadtest", "--warmup", "0", "--requests", "3", "--verify", "--server", relay.address
+    )
+    assert text.endswith("but 1 request failed, which only --max-errors limits")
+
+
 def test_a_retry_is_counted_and_its_time_shows(cli, relay):
     fail_after_the_trial(relay, 2, grpc.StatusCode.UNAVAILABLE)
     report = cli.loadtest(f"--requests 3 --retries 5 --max-errors 0 --server {relay.address}")
@@ -177,6 +185,10 @@ def test_a_sweep_fails_if_no_rate_holds(cli):
     report = cli.loadtest("--sweep --max-p99 1us --duration 50ms", code=13)
     assert report["sweep"]["highest_rate"] is None
     assert report["misses"][0].startswith("no rate held")
+    lowest = report["sweep"]["steps"][0]["rate"]
+    assert report["warnings"][-1].startswith(
+        f"At {lowest:g} a second: With fewer than 100 requests"
+    )
 
 
 def test_warns_when_the_tester_is_what_holds_things_up(cli, start_server):
@@ -200,6 +212,13 @@ def test_ctrl_c_reports_and_clears_up(cli, start_server, number):
     assert (report["interrupted"], report["errors"]) == (True, 0)
     assert report["requests"] > 0
     assert cli("ls", "--server", server.address) == ""
+
+
+def test_ctrl_c_in_the_warm_up_reports_that_nothing_was_measured(cli, start_server):
+    with under_way(cli, start_server(), "--warmup 1h -o report.html") as process:
+        process.send_signal(signal.SIGINT)
+        report = report_of(process, 13)
+    assert (report["requests"], report["seconds"], report["warnings"]) == (0, 0, [])
 
 
 def test_ctrl_c_does_not_wait_for_a_server_that_hangs(cli, start_server):
