@@ -1,6 +1,5 @@
 """Calls of every size and outcome, through HAProxy."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +13,11 @@ from tests.e2e.wire import MIB, Caller, chunk, echo, eventually, message
 @pytest.fixture
 def balanced(stack):
     return stack.start_balanced()
+
+
+def skip_where_haproxy_resets(size):
+    if size > MIB and output("haproxy", "-v").startswith("HAProxy version 2."):
+        pytest.skip("HAProxy 2 resets a call that ends mid-upload, and gRPC drops its message")
 
 
 def operands(mebibytes):
@@ -60,9 +64,7 @@ def test_a_refusal_keeps_its_reason_and_its_message(balanced, size):
     with pytest.raises(tensift.Error) as refusal:
         balanced.client().masked_select(np.zeros(size, np.float32), np.ones(3, bool))
     assert refusal.value.reason == "SHAPE_MISMATCH"
-    version = re.search(r"version (\d+)", output("haproxy", "-v"))
-    if size > 4 and int(version[1]) < 3:
-        pytest.skip("HAProxy 2 resets a call that ends early, and gRPC then drops the message")
+    skip_where_haproxy_resets(size)
     assert "mask shape (3,)" in str(refusal.value)
 
 
@@ -84,3 +86,13 @@ def test_small_calls_go_round_a_dead_replica_before_its_check_fails(balanced):
     balanced.replicas[0].kill()
     for _ in range(9):
         assert client.count_nonzero([1, 0, 2]) == 2
+
+
+@pytest.mark.parametrize("size", [4, 4 * MIB], ids=["after the upload", "during it"])
+def test_with_no_replica_a_call_fails_as_one_to_repeat(stack, size):
+    skip_where_haproxy_resets(size)
+    for replica in stack.start_balanced().replicas:
+        replica.kill()
+    eventually(lambda: stack.replicas_in("UP") == 0)
+    with pytest.raises(tensift.UnreachableError, match="no replica is ready"):
+        stack.client().count_nonzero(np.zeros(size, np.float32))
