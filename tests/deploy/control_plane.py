@@ -60,6 +60,7 @@ class ControlPlane(contextlib.ExitStack):
             "kube-controller-manager",
             f"--kubeconfig={self._kubeconfig}",
             f"--controllers={CONTROLLERS}",
+            "--horizontal-pod-autoscaler-sync-period=1s",
             "--leader-elect=false",
             "--secure-port=0",
         )
