@@ -11,7 +11,7 @@ import numpy as np
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
-from tensift._errors import InvalidValueError, converting
+from tensift._errors import DtypeError, InvalidValueError, converting
 from tensift._graph import Input, Load, Node, Store, Untyped, in_order
 from tensift._program import Program, Receiver
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
@@ -99,7 +99,10 @@ class Session:
         device: str | None = None,
         timeout: float | None = None,
         headers: Mapping[str, str] | None = None,
+        **unknown: object,
     ) -> Reply:
+        if unknown:
+            raise DtypeError(f"this call has no option {' or '.join(map(repr, unknown))}")
         terms = self.terms(timeout, headers)
         nodes = in_order([*(node for node, _ in outputs), *(step["value"] for step in stores)])
         program = await self._compile(nodes, device, terms)

@@ -135,9 +135,16 @@ class BlockingTransport(Transport):
 
 class AsyncTransport(Transport):
     @cached_property
-    def _loop_channel(self) -> Any:
+    def _first_use(self) -> tuple[asyncio.AbstractEventLoop, Any]:
         # A channel belongs to the event loop that it is made in, so it waits for the first call.
-        return self.endpoint.open(grpc.aio)
+        return asyncio.get_running_loop(), self.endpoint.open(grpc.aio)
+
+    @property
+    def _loop_channel(self) -> Any:
+        loop, channel = self._first_use
+        if loop is not asyncio.get_running_loop():
+            raise InvalidValueError("this client was used in another event loop; make a new one")
+        return channel
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         return coroutine

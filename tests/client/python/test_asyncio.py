@@ -78,3 +78,10 @@ def test_cancelling_a_task_cancels_its_call(relay, size):
             await client.getitem(ar(size), 0, timeout=0.05)
 
     run(relay.address, scenario)
+
+
+def test_a_second_event_loop_is_refused_by_name(server):
+    client = tensift.AsyncClient(server.address, timeout=120)
+    assert asyncio.run(client.info()).version == tensift.__version__
+    with pytest.raises(tensift.InvalidValueError, match="another event loop"):
+        asyncio.run(client.info())

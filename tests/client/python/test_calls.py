@@ -158,3 +158,9 @@ def test_chunks_are_framed_as_protobuf_frames_them(size):
         name, decoded = _wire.decode_chunk(message + unknown_field)
         assert name == "é"
         assert_same(decoded, data)
+
+
+def test_an_unknown_option_is_named(client):
+    with pytest.raises(TypeError, match="no option 'devise'") as refusal:
+        client.masked_select([1], [True], devise="cpu")
+    assert isinstance(refusal.value, tensift.Error)
