@@ -24,7 +24,7 @@ def fails_to_start(*flags):
 class Server:
     """A tensiftd on a free loopback port, unless the flags say where to listen."""
 
-    def __init__(self, *flags, env=None, programs=PROGRAMS):
+    def __init__(self, *flags, env=None, programs=PROGRAMS, stderr=None):
         flags = [str(flag) for flag in flags]
         if "--listen" not in flags:
             flags += ["--listen", "127.0.0.1:0"]
@@ -32,7 +32,7 @@ class Server:
         self.process = subprocess.Popen(
             [programs / "tensiftd", *flags],
             stdout=subprocess.PIPE,
-            stderr=self._log,
+            stderr=stderr or self._log,
             text=True,
             env=env,
         )

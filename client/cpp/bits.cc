@@ -1,5 +1,9 @@
 #include "client/cpp/bits.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <cstdint>
 #include <cstring>
 
@@ -32,8 +36,16 @@ absl::StatusOr<Tensor> PackBools(const Tensor& bools) {
   const auto* in = bools.buffer.data<uint8_t>();
   auto* out = bits.buffer.data<uint8_t>();
   const int64_t whole = bools.size() / 8;
-#pragma GCC unroll 8
-  for (int64_t i = 0; i < whole; ++i) {
+  int64_t i = 0;
+#ifdef __SSE2__
+  // Nothing is sent until this is done, and vectors halve the wait.
+  for (; i + 2 <= whole; i += 2) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(in + 8 * i));
+    const uint16_t truths = ~_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128()));
+    std::memcpy(out + i, &truths, 2);
+  }
+#endif
+  for (; i < whole; ++i) {
     uint64_t bytes = 0;
     std::memcpy(&bytes, in + 8 * i, 8);
     out[i] = Gather(bytes);

@@ -6,22 +6,21 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "nlohmann/json.hpp"
 #include "tensor/units.h"
 
 namespace tensift::monitor {
 namespace {
 
-constexpr int64_t kMostPendingBytes = 4 * kMiB;
+constexpr size_t kMostPendingBytes = 8 * kMiB;
+// About what an entry holds besides its message.
+constexpr size_t kEntryBytes = 512;
 
 // Fields as one JSON object, or as key=value pairs. Either way no text can end the line early.
 class Line {
  public:
-  Line(const LogOptions& options, std::string_view level) : json_(options.format == "json") {
-    Text("time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()));
-    Text("level", level);
-  }
+  explicit Line(const LogOptions& options) : json_(options.format == "json") {}
 
   // Leaves out empty text.
   void Text(std::string_view key, std::string_view text) {
@@ -57,14 +56,7 @@ class Line {
   std::string text_;
 };
 
-}  // namespace
-
-Log::Log(LogOptions options)
-    : options_(std::move(options)), writer_([this](const std::stop_token& stop) { Drain(stop); }) {}
-
-void Log::Request(const Record& record) {
-  if (options_.requests == "none" || (options_.requests == "failed" && record.status.ok())) return;
-  Line line(options_, absl::IsInternal(record.status) ? "error" : "info");
+void AddFields(const Record& record, Line& line) {
   line.Text("method", record.method);
   line.Text("operation", record.operation);
   line.Text("status", record.outcome());
@@ -82,7 +74,20 @@ void Log::Request(const Record& record) {
   line.Text("request_id", record.request_id);
   line.Text("trace_id", record.trace_id);
   line.Text("message", record.status.message());
-  Append(std::move(line).Finish());
+}
+
+void AddFields(const std::string& message, Line& line) { line.Text("message", message); }
+
+}  // namespace
+
+Log::Log(LogOptions options)
+    : options_(std::move(options)), writer_([this](const std::stop_token& stop) { Drain(stop); }) {}
+
+void Log::Request(Record record) {
+  if (options_.requests == "none" || (options_.requests == "failed" && record.status.ok())) return;
+  const std::string_view level = absl::IsInternal(record.status) ? "error" : "info";
+  const size_t message_bytes = record.status.message().size();
+  Append({std::chrono::system_clock::now(), level, std::move(record)}, message_bytes);
 }
 
 void Log::Flush() {
@@ -92,28 +97,39 @@ void Log::Flush() {
 }
 
 void Log::Event(std::string_view level, std::string_view message) {
-  Line line(options_, level);
-  line.Text("message", message);
-  Append(std::move(line).Finish());
+  Append({std::chrono::system_clock::now(), level, std::string(message)}, message.size());
 }
 
-void Log::Append(const std::string& line) {
+void Log::Append(Entry entry, size_t message_bytes) {
   const std::lock_guard lock(mutex_);
-  if (std::ssize(pending_) > kMostPendingBytes) {
+  if (pending_bytes_ > kMostPendingBytes) {
     ++dropped_;
     return;
   }
   if (pending_.empty()) changed_.notify_all();
-  pending_ += line;
+  pending_.push_back(std::move(entry));
+  pending_bytes_ += kEntryBytes + message_bytes;
+}
+
+std::string Log::Format(const Entry& entry) const {
+  Line line(options_);
+  line.Text("time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(entry.time),
+                                     absl::UTCTimeZone()));
+  line.Text("level", entry.level);
+  std::visit([&line](const auto& what) { AddFields(what, line); }, entry.what);
+  return std::move(line).Finish();
 }
 
 void Log::Drain(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return !pending_.empty(); })) {
-    const std::string lines = std::exchange(pending_, {});
+    const std::vector<Entry> entries = std::exchange(pending_, {});
     const int64_t dropped = std::exchange(dropped_, 0);
+    pending_bytes_ = 0;
     writing_ = true;
     lock.unlock();
+    std::string lines;
+    for (const Entry& entry : entries) lines += Format(entry);
     std::fwrite(lines.data(), 1, lines.size(), stderr);
     if (dropped > 0)
       Warn(absl::StrCat("dropped ", dropped, " lines: the log's reader is too slow"));

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <variant>
+#include <vector>
 
 #include "server/monitor/record.h"
 
@@ -16,8 +19,8 @@ struct LogOptions {
   std::string requests = "all";  // Or "failed", or "none".
 };
 
-// Lines on standard error. Its own thread writes them, so a reader that has stopped blocks no call:
-// lines past a few MiB are dropped, and counted. Safe on any thread.
+// Lines on standard error. Its own thread formats and writes them, so a reader that has stopped
+// blocks no call: lines past a few MiB are dropped, and counted. Safe on any thread.
 class Log {
  public:
   explicit Log(LogOptions options);
@@ -25,22 +28,30 @@ class Log {
   void Info(std::string_view message) { Event("info", message); }
   void Warn(std::string_view message) { Event("warning", message); }
   void Fail(std::string_view message) { Event("error", message); }
-  void Request(const Record& record);
+  void Request(Record record);
 
   // Waits for the lines so far to be written, but not for a reader that has stopped.
   void Flush();
 
  private:
+  struct Entry {
+    std::chrono::system_clock::time_point time;
+    std::string_view level;
+    std::variant<std::string, Record> what;
+  };
+
   void Event(std::string_view level, std::string_view message);
-  void Append(const std::string& line);
+  void Append(Entry entry, size_t message_bytes);
+  std::string Format(const Entry& entry) const;
   void Drain(const std::stop_token& stop);
 
   const LogOptions options_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::string pending_;   // Guarded by mutex_.
-  bool writing_ = false;  // Guarded by mutex_.
-  int64_t dropped_ = 0;   // Guarded by mutex_.
+  std::vector<Entry> pending_;  // Guarded by mutex_.
+  size_t pending_bytes_ = 0;    // Guarded by mutex_.
+  bool writing_ = false;        // Guarded by mutex_.
+  int64_t dropped_ = 0;         // Guarded by mutex_.
   std::jthread writer_;
 };
 

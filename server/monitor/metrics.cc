@@ -1,5 +1,10 @@
 #include "server/monitor/metrics.h"
 
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <tuple>
+
 #include "prometheus/counter.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
@@ -13,18 +18,16 @@ using prometheus::Family;
 using prometheus::Gauge;
 using prometheus::Histogram;
 
-namespace {
-
-void Observe(Family<Histogram>& family, const prometheus::Labels& labels,
-             std::chrono::duration<double> time) {
-  static const Histogram::BucketBoundaries kSeconds = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,
-                                                       0.03, 0.1,  0.3,  1,    3,    10,   30};
-  family.Add(labels, kSeconds).Observe(time.count());
-}
-
-}  // namespace
-
 struct Metrics::Families {
+  // Prometheus hashes and copies the labels at each lookup, which would cost a small call more than
+  // its kernel does. So each kind of call looks its series up once.
+  struct Series {
+    Counter& requests;
+    Histogram& elapsed;
+    Histogram* queued = nullptr;  // These two for calls that ran.
+    Histogram* computing = nullptr;
+  };
+
   template <class Kind>
   Family<Kind>& Add(const std::string& name, const std::string& help) {
     return prometheus::detail::Builder<Kind>()
@@ -32,6 +35,30 @@ struct Metrics::Families {
         .Help(help)
         .Register(registry);
   }
+
+  const Series& SeriesOf(const Record& record) {
+    static const Histogram::BucketBoundaries kSeconds = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,
+                                                         0.03, 0.1,  0.3,  1,    3,    10,   30};
+    const std::string& device = record.stats.device;
+    const std::tuple kind(record.operation, device, record.outcome());
+    const std::lock_guard lock(mutex);
+    if (const auto known = series.find(kind); known != series.end()) return known->second;
+
+    const prometheus::Labels labels = {{"operation", std::string(record.operation)},
+                                       {"device", device.empty() ? "none" : device}};
+    prometheus::Labels with_status = labels;
+    with_status["status"] = record.outcome();
+    Series added{requests.Add(with_status), elapsed.Add(labels, kSeconds)};
+    if (!device.empty() && record.status.ok()) {
+      added.queued = &queued.Add(labels, kSeconds);
+      added.computing = &computing.Add(labels, kSeconds);
+    }
+    return series.emplace(kind, added).first->second;
+  }
+
+  std::mutex mutex;
+  // By operation, device and outcome. Guarded by mutex.
+  std::map<std::tuple<std::string_view, std::string, std::string_view>, Series> series;
 
   prometheus::Registry registry;
 
@@ -63,19 +90,17 @@ void Metrics::BeginCall() { families_->calls.Increment(); }
 
 void Metrics::EndCall(const Record& record) {
   Families& all = *families_;
-  const bool placed = !record.stats.device.empty();
-  prometheus::Labels labels = {{"operation", std::string(record.operation)},
-                               {"device", placed ? record.stats.device : "none"}};
-  Observe(all.elapsed, labels, record.elapsed);
-  if (placed && record.status.ok()) {
-    Observe(all.queued, labels, record.stats.queued);
-    Observe(all.computing, labels, record.stats.computing);
+  using Seconds = std::chrono::duration<double>;
+  const Families::Series& series = all.SeriesOf(record);
+  series.requests.Increment();
+  series.elapsed.Observe(Seconds(record.elapsed).count());
+  if (series.queued != nullptr) {
+    series.queued->Observe(Seconds(record.stats.queued).count());
+    series.computing->Observe(Seconds(record.stats.computing).count());
   }
   all.received.Increment(static_cast<double>(record.received_bytes));
   all.sent.Increment(static_cast<double>(record.sent_bytes));
   all.calls.Decrement();
-  labels["status"] = record.outcome();
-  all.requests.Add(labels).Increment();
 }
 
 std::string Metrics::Scrape(const runtime::Engine& engine) {

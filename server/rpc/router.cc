@@ -101,7 +101,7 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   const auto done = [this, &lobby, is_health, counted = grant.ok()](Reactor& call) {
     if (counted) --lobby.calls;
     metrics_.EndCall(call.record);
-    if (!is_health) log_.Request(call.record);
+    if (!is_health) log_.Request(std::move(call.record));
     const std::lock_guard lock(mutex_);
     calls_.erase(&call);
   };

@@ -1,6 +1,7 @@
 """Metrics, probes and the log."""
 
 import json
+import os
 import re
 import subprocess
 import urllib.error
@@ -12,7 +13,7 @@ import pytest
 
 import tensift
 from tests.e2e.wire import Caller, eventually, message
-from tests.server_process import PROGRAMS, fails_to_start
+from tests.server_process import PROGRAMS, Server, fails_to_start
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "operations.md").read_text()
@@ -137,3 +138,18 @@ def test_one_line_a_request_whatever_it_holds(start_server, form):
         fields.items()
         >= (expected | {"status": "INVALID_PROGRAM", "request_id": 'a "b" c=d'}).items()
     )
+
+
+def test_a_log_that_nobody_reads_stops_no_call_and_counts_what_it_drops():
+    with Server(stderr=subprocess.PIPE) as server, server.process.stderr as log:
+        load = ["--requests", "18000", "--concurrency", "16", "--warmup", "0s", "--max-errors", "0"]
+        command = [PROGRAMS / "tensift", "loadtest", "--server", server.address, *load]
+        subprocess.run([*command, "--duration", "5m"], check=True, capture_output=True)
+        os.set_blocking(log.fileno(), False)
+        lines = bytearray()
+
+        def reports_a_loss():
+            lines.extend(log.buffer.read() or b"")
+            return re.search(rb"dropped \d+ lines", lines)
+
+        eventually(reports_a_loss)
