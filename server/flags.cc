@@ -176,7 +176,7 @@ void AddLimits(Section flags, Settings& settings) {
              "Memory for requests that have been read and not yet admitted.");
   flags.Size(
       "window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
-      "How much each call may send ahead. By default it grows with --memory-limit, to 1 MiB.");
+      "How much each call may send ahead. By default it grows with --memory-limit, to 4 MiB.");
   flags.Time("queue-timeout", rpc.queue_timeout, "How long a request may wait for memory.");
   flags.Time("stall-timeout", rpc.stall_timeout, "How long one message may take to cross.");
   flags.Size("min-transfer-rate", rpc.min_transfer_rate, 1, kGiB,
@@ -217,8 +217,9 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
   }
   // Each call that waits can buffer one window outside the budget. All together get an eighth more.
   if (app.count("--window-size") == 0) {
-    settings.rpc.window_bytes = std::clamp(
-        settings.engine.memory_limit / 8 / settings.rpc.max_calls, settings.rpc.window_bytes, kMiB);
+    settings.rpc.window_bytes =
+        std::clamp(settings.engine.memory_limit / 8 / settings.rpc.max_calls,
+                   settings.rpc.window_bytes, 4 * kMiB);
   }
   return settings;
 }

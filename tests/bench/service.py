@@ -2,7 +2,8 @@
 
 x is float32 and the mask is random, half true. Both go to the server, and the result comes back.
 The client links tcmalloc, as its manual advises. The bare gRPC peer moves the same bytes, and
-neither of its ends copies or reads them.
+neither of its ends copies or reads them. Outputs are fresh unless the row says otherwise. A server
+that allows fewer calls gives each a [wider window](operations.md#sizing) in the same memory.
 """
 
 import contextlib
@@ -34,23 +35,32 @@ def large():
     sent = np.concatenate([x.view(np.uint8), np.packbits(mask)])  # The client packs the mask.
     with (
         Server("--device", "cpu") as server,
+        Server("--device", "cpu", "--max-calls", "256") as wide,
         peer_server(BARE) as bare_address,
         flight_select(x, mask) as select,
         Workers(x=x, mask=mask) as workers,
         Workers(x=sent) as bare_workers,
     ):
-        fresh, reused, numpy, bare, arrow = medians(
-            workers.start("remote", "fresh", server.address, "1", "1", expected=kept),
-            workers.start("remote", "reused", server.address, "1", "1", expected=kept),
+        fresh, reused, wide_fresh, wide_reused, numpy, bare, arrow = medians(
+            *(
+                workers.start("remote", memory, each.address, "1", "1", expected=kept)
+                for each in (server, wide)
+                for memory in ("fresh", "reused")
+            ),
             timed(lambda: x[mask]),
             bare_workers.start(
                 "bare", "fresh", bare_address, "1", "1", str(kept.nbytes), expected=sent
             ),
             timed(select, kept),
+            rounds=25,
         )
         peak = server.peak_resident_bytes()
-    yield Row("64 MiB", fresh, "NumPy's local `x[mask]`", numpy, 2)
-    yield Row("64 MiB, reused output", reused, "a bare gRPC stream", bare, 0.7)
+    for flags, into_fresh, into_reused in (
+        ("", fresh, reused),
+        (", `--max-calls 256`", wide_fresh, wide_reused),
+    ):
+        yield Row(f"64 MiB{flags}", into_fresh, "NumPy's local `x[mask]`", numpy, 2)
+        yield Row(f"64 MiB, reused output{flags}", into_reused, "a bare gRPC stream", bare, 0.7)
     yield Row("64 MiB", fresh, "an Arrow Flight server", arrow, 1)
     bound = 1.25 * (sent.nbytes + kept.nbytes) + 128 * 2**20
     yield Row("server's peak memory", peak, "1.25 x inputs and outputs + 128 MiB", bound, 1, "MiB")
