@@ -56,7 +56,8 @@ class Stack(contextlib.ExitStack):
         }
         assert env.keys() == given.keys()
         (config,) = service["volumes"]
-        self.enter_context(running("haproxy", "-db", "-f", config["source"], env=os.environ | env))
+        command = ["haproxy", "-db", "-f", config["source"]]
+        self.haproxy = self.enter_context(running(*command, env=os.environ | env))
         eventually(lambda: self.replicas_in("UP") == len(self.replicas))
         return self
 

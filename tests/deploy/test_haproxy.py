@@ -1,6 +1,6 @@
 """Calls of every size and outcome, through HAProxy."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -20,11 +20,6 @@ def skip_where_haproxy_resets(size):
         pytest.skip("HAProxy 2 resets a call that ends mid-upload, and gRPC drops its message")
 
 
-def operands(mebibytes):
-    x = np.random.default_rng(0).random(mebibytes * MIB // 4, np.float32)
-    return x, x < 0.5
-
-
 def test_the_calls_of_one_connection_reach_every_replica(balanced):
     client = balanced.client()
     for _ in range(30):
@@ -33,15 +28,20 @@ def test_the_calls_of_one_connection_reach_every_replica(balanced):
 
 
 def test_a_large_select_streams_both_ways(balanced):
-    x, mask = operands(64)
+    x = np.random.default_rng(0).random(16 * MIB, np.float32)
+    mask = x < 0.5
     assert np.array_equal(balanced.client().masked_select(x, mask), x[mask])
 
 
 def test_the_uploads_and_downloads_of_one_connection_do_not_wait_for_each_other(balanced):
-    client, (x, mask) = balanced.client(), operands(16)
-    with ThreadPoolExecutor(8) as threads:
-        for result in threads.map(lambda _: client.masked_select(x, mask), range(12)):
-            assert np.array_equal(result, x[mask])
+    client, x = balanced.client(), np.zeros(48 * MIB, np.uint8)
+    with ThreadPoolExecutor(12) as threads:
+        downloads = [threads.submit(client.full, x.shape, True) for _ in range(6)]
+        uploads = [threads.submit(client.count_nonzero, x) for _ in range(6)]
+        wait(downloads + uploads, timeout=60)
+        balanced.haproxy.kill()  # Or calls on a jammed connection would outlast their timeout.
+    assert all(download.result().all() for download in downloads)
+    assert [upload.result() for upload in uploads] == [0] * 6
 
 
 def test_one_connection_sends_many_large_messages_at_once(balanced):
