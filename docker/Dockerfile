@@ -24,7 +24,6 @@ COPY --from=system /system /
 COPY --from=build /prefix/bin /usr/local/bin
 COPY --from=build /prefix/lib/tensift /usr/local/lib/tensift
 COPY --from=build /prefix/share /usr/local/share
-COPY --from=system --chown=65532:65532 /system/data /data
 
 LABEL org.opencontainers.image.title=tensift \
       org.opencontainers.image.description="Selects from, assigns into and reshapes tensors over gRPC" \

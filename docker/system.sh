@@ -7,6 +7,7 @@ libraries=/usr/lib/$(uname -m)-linux-gnu
 loader=$(ldd /bin/sh | grep -o '/lib.*/ld-linux[^ ]*')
 mkdir -p "$root"/{data,etc/ssl/certs,var/lib/dpkg/status.d}
 ln -s usr/lib "$root/lib"
+chown 65532:65532 "$root/data"
 
 # NVIDIA's libcuda needs all of these too, and debian_version tells its runtime where to put it.
 cp --parents --dereference --target-directory "$root" \

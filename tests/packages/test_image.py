@@ -68,8 +68,11 @@ class Container:
     def wait_until(self, healthy):
         deadline = time.monotonic() + 60
         check = (*PODMAN, "healthcheck", "run", self.name)
-        while (subprocess.run(check).returncode == 0) != healthy:
-            assert time.monotonic() < deadline, run(*PODMAN, "logs", self.name)
+        # Any other code means that the check did not run, as when the server has exited.
+        while (code := subprocess.run(check).returncode) != (0 if healthy else 1):
+            if code > 1 or time.monotonic() > deadline:
+                subprocess.run([*PODMAN, "logs", self.name])
+                pytest.fail(f"the health check gave {code}")
             time.sleep(0.2)
 
     def tensift(self, *words):
