@@ -21,8 +21,9 @@ add_custom_target(installables DEPENDS ${binaries})
 
 # The component `core` is tensift's own files.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
+# To change a search path at install, CMake pads it with empty entries, which mean the working folder.
 set_target_properties(${binaries} PROPERTIES
-  INSTALL_RPATH $ORIGIN/../lib/tensift INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH $ORIGIN/../lib/tensift INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${binaries} RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/tensift DESTINATION share/tensift/proto)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tensift)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.packages.user import ROOT, VERSION, loaded_by, refusal, run
+from tests.packages.user import ROOT, TOOLCHAIN, VERSION, loaded_by, refusal, run
 
 MANUAL = (ROOT / "docs/cpp.md").read_text()
 CMAKE = shutil.which("cmake")
@@ -70,8 +70,10 @@ def test_without_the_bundled_libraries_it_uses_the_projects_own(dist, start_serv
     run(CMAKE, "--install", ROOT / "build", "--prefix", core, "--component", "core")
     assert not (core / "lib/tensift").exists()
     write_example(tmp_path / "example")
-    paths = f"-DCMAKE_PREFIX_PATH={core};{ROOT}/.env/toolchain"
-    example = build(tmp_path / "example", os.environ["CXX"], paths) / "example"
+    paths = f"-DCMAKE_PREFIX_PATH={core};{TOOLCHAIN}"
+    # Conda's linker searches only its sysroot, unless its environment is activated.
+    flags = f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath-link,{TOOLCHAIN}/lib"
+    example = build(tmp_path / "example", os.environ["CXX"], paths, flags) / "example"
     assert [run(example, start_server().address, env={})] == examples("text")
 
 

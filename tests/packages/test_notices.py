@@ -7,9 +7,7 @@ import shutil
 
 import pytest
 
-from tests.packages.user import ROOT, refusal, run
-
-TOOLCHAIN = ROOT / ".env/toolchain"
+from tests.packages.user import ROOT, TOOLCHAIN, refusal, run
 
 
 def owners():
@@ -48,7 +46,9 @@ def test_each_header_that_the_compiler_read_has_a_notice(noticed):
     packages = {owner[name] for name in re.findall(r"/toolchain/(include/\S+)", read)}
     assert "cli11" in packages
     assert packages <= noticed
-    assert ({"cccl", "cuda-cudart-static"} <= noticed) == ("cub/cub.cuh" in read)
+    assert ({"cccl", "cuda-cudart-static"} <= noticed) == any(
+        "libcudart" in name for name in inputs
+    )
 
 
 def bundle_refusal(folder, binary, environment, *more):

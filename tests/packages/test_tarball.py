@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.certificates import issue
-from tests.packages.user import ROOT, VERSION, loaded_by, refusal, run
-from tests.server_process import Server
+from tests.packages.user import ROOT, TOOLCHAIN, VERSION, loaded_by, refusal, run
+from tests.server_process import PROGRAMS, Server
 
 BINARIES = ("bin/tensiftd", "bin/tensift", "lib/libtensift.so")
 
@@ -39,11 +39,19 @@ def test_every_library_comes_from_the_prefix(prefix, binary):
     assert {path.parent for path in loaded_by(prefix / binary)} == {prefix / "lib/tensift"}
 
 
-def test_no_file_holds_a_path_of_this_machine(prefix):
-    paths = [bytes(ROOT) + b"/", bytes((ROOT / ".env").resolve())]
+@pytest.mark.parametrize("program", ["tensift", "tensiftd"])
+def test_a_built_program_loads_no_library_from_the_working_folder(tmp_path, program):
+    (tmp_path / "libstdc++.so.6").write_text("no library")
+    assert VERSION in run(PROGRAMS / program, "--version", cwd=tmp_path)
+
+
+def test_no_file_refers_to_a_folder_of_this_machine(prefix):
+    """A log message may name its source file, which nothing opens."""
     for name in files(prefix):
         content = (prefix / name).read_bytes()
-        assert not [path for path in paths if path in content], name
+        for folder in (ROOT, TOOLCHAIN.resolve()):
+            paths = re.findall(re.escape(bytes(folder)) + rb"/[^\0]*", content)
+            assert [path for path in paths if not path.endswith((b".cc", b".h"))] == [], name
 
 
 def test_the_c_library_may_be_as_old_as_the_manual_says(prefix):

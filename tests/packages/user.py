@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[2]
+TOOLCHAIN = ROOT / ".env/toolchain"
 VERSION = (ROOT / "version.txt").read_text().strip()
 
 
