@@ -129,8 +129,9 @@ void AddServing(Section flags, Settings& settings) {
 }
 
 void AddAccess(Section flags, rpc::Options& rpc) {
-  flags.Path("token-file", "FILE", rpc.token_file,
-             "One bearer token a line: TOKEN [read-only] [namespaces=A,B]. SIGHUP reads it again.");
+  flags.Path(
+      "token-file", "FILE", rpc.token_file,
+      "One bearer token a line: TOKEN [read-only] [namespaces=A,B]. Changes apply by themselves.");
   flags.Path("tls-cert", "FILE", rpc.tls_cert, "The server's PEM chain. Changes take effect live.");
   flags.Path("tls-key", "FILE", rpc.tls_key, "Its PEM key.");
   flags.Path("tls-client-ca", "FILE", rpc.tls_client_ca,

@@ -12,6 +12,7 @@
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
 #include "kernels/gpu.h"
+#include "server/file_watch.h"
 #include "server/flags.h"
 #include "server/monitor/admin.h"
 #include "server/rpc/server.h"
@@ -62,10 +63,24 @@ absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings
   return runtime::Engine::Create(std::move(options));
 }
 
+// Keeps the tokens fresh until SIGINT or SIGTERM comes, and returns which.
+int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, monitor::Log& log) {
+  constexpr timespec kPollPeriod{.tv_sec = 2};
+  while (true) {
+    const int signal = sigtimedwait(&signals, nullptr, &kPollPeriod);
+    if (signal == SIGINT || signal == SIGTERM) return signal;
+    if (signal != SIGHUP && !tokens.HasSettledAnew()) continue;
+    tokens.MarkRead();
+    const absl::Status status = server.ReadTokens();
+    status.ok() ? log.Info("reloaded") : log.Warn(Within("kept the old tokens", status).message());
+  }
+}
+
 // Returns only if the server cannot start.
 absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
   monitor::Metrics metrics;
   ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
+  FileWatch tokens(settings.rpc.token_file);
   ASSIGN_OR_RETURN(const auto server, rpc::Server::Create(settings.rpc, *engine, log, metrics));
   std::unique_ptr<monitor::Admin> admin;
   if (!settings.admin_listen.empty()) {
@@ -78,11 +93,7 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
   ASSIGN_OR_RETURN(const std::string address, server->Listen());
   std::cout << "listening on " << address << '\n' << std::flush;
 
-  int signal = 0;
-  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) {
-    const absl::Status status = server->ReadTokens();
-    status.ok() ? log.Info("reloaded") : log.Warn(Within("kept the old tokens", status).message());
-  }
+  const int signal = AwaitStop(signals, tokens, *server, log);
   if (signal == SIGTERM && settings.drain_delay.count() > 0) {
     log.Info("draining");
     server->Drain();

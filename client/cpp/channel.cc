@@ -59,6 +59,11 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const ClientOptions& 
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // Despite its name, this is how long one attempt may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  // Drops a connection whose other end has died, or has stopped reading. gRPC cannot end a call
+  // that is stuck in a write to the socket, even at its deadline.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  // It keeps counts for every call, which nobody reads.
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   const std::string& address = options.address;
   return grpc::CreateCustomChannel(address.starts_with("unix:") ? address : "dns:///" + address,

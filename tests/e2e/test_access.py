@@ -195,6 +195,21 @@ def test_sighup_rotates_tokens(start_server, tmp_path):
         assert new.refused("GetServerInfo", b"")[1] == "UNAUTHENTICATED"
 
 
+def test_tokens_replaced_behind_a_link_apply_with_no_signal(start_server, tmp_path):
+    old, new, link = (tmp_path / name for name in ("old", "new", "tokens"))
+    old.write_text("old-0123456789abc")
+    link.symlink_to(old)
+    server = start_server("--token-file", link)
+    new.write_text("new-0123456789abc")
+    (tmp_path / "next").symlink_to(new)
+    (tmp_path / "next").replace(link)
+    eventually(lambda: "reloaded" in server.log())
+    with Caller(server.address, "new-0123456789abc") as caller:
+        assert caller.call("GetServerInfo", b"")
+    with Caller(server.address, "old-0123456789abc") as caller:
+        assert caller.refused("GetServerInfo", b"")[1] == "UNAUTHENTICATED"
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])
 def test_an_open_address_needs_a_decision(host):
     # The missing folder keeps even a broken check from listening.

@@ -116,18 +116,12 @@ class Loop {
         .stop = cancel_.get_token(),
         .route = rig_.settings.route,
         .on_retry = [&](const absl::Status& why) { sample.retries.push_back(AsFailure(why)); }};
-    std::mutex unshared;
-    std::unique_lock held(unshared);
-    std::condition_variable_any alarm;
     gate_.wait();
     for (bool first = true;; first = false) {
       const Nanos free = Now();
       const std::optional<Schedule::Ticket> ticket = schedule_.Next(std::max(free, Nanos(0)));
       if (!ticket) break;
-      if (ticket->due > free) {
-        alarm.wait_until(held, wake_.get_token(), start_ + ticket->due, [] { return false; });
-        if (Now() < ticket->due) break;
-      }
+      if (ticket->due > free && !SleepUntil(ticket->due)) break;
       // A closed loop's caller keeps its connection, so that one slow server holds up no other.
       const int64_t turn = phase_.rate ? ticket->number : caller;
       sample = {.job = rig_.workload.JobOf(ticket->number),
@@ -140,6 +134,19 @@ class Loop {
     }
     const std::lock_guard lock(mutex_);
     if (++left_ == phase_.callers) all_left_.notify_one();
+  }
+
+  // False if it was cut short. A thread takes some 100 us to wake, which would count as latency. So
+  // it wakes early and spins, though for no more than a tenth of the time between requests.
+  bool SleepUntil(Nanos due) const {
+    const Nanos early(static_cast<int64_t>(std::min(1e5, 1e8 / phase_.rate.value_or(1e8))));
+    std::mutex unshared;
+    std::unique_lock held(unshared);
+    std::condition_variable_any().wait_until(held, wake_.get_token(), start_ + due - early,
+                                             [] { return false; });
+    if (Now() < due - early) return false;
+    while (Now() < due) std::this_thread::yield();
+    return true;
   }
 
   // Whether a request has waited for a caller for too long. This bounds an overloaded test's time.

@@ -13,6 +13,10 @@ from tensift._errors import InvalidValueError
 File: TypeAlias = str | os.PathLike[str]
 
 _CHANNEL_OPTIONS = (
+    # Drops a connection whose other end has died, or has stopped reading. gRPC cannot end a call
+    # that is stuck in a write to the socket, even at its deadline.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
     # Channels otherwise share a connection, and a new client would inherit an old one's backoff.
     ("grpc.use_local_subchannel_pool", 1),
     # gRPC would send even loopback calls to the web proxy in `http_proxy`.

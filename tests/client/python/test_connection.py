@@ -1,8 +1,10 @@
 """TLS, headers, reconnecting and retrying."""
 
 import asyncio
+import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
@@ -112,3 +114,17 @@ def test_starts_a_broken_download_again_unless_it_was_filling_out(relay, patient
     relay.cut_after = 2
     with pytest.raises(ConnectionError):
         patient.getitem(x, np.s_[::-1], out=x)
+
+
+@pytest.mark.full
+def test_calls_on_a_jammed_connection_end(start_server):
+    server = start_server("--window-size", "64MiB")  # More than the socket holds.
+    with tensift.Client(server.address, timeout=3) as client, ThreadPoolExecutor(16) as threads:
+        client.info()
+        server.process.send_signal(signal.SIGSTOP)
+        try:
+            calls = [threads.submit(client.nonzero, LARGE) for _ in range(16)]
+            for call in calls:
+                assert isinstance(call.exception(timeout=150), tensift.DeadlineError)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
