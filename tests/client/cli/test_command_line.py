@@ -10,7 +10,8 @@ import grpc
 import numpy as np
 import pytest
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
+ROOT = Path(__file__).parents[3]
+MANUAL = (ROOT / "docs" / "cli.md").read_text()
 
 
 def commands(cli):
@@ -29,10 +30,11 @@ def test_every_example_in_the_help_works(cli, start_server, tmp_path):
             cli(*shlex.split(example))
 
 
-def test_the_manual_shows_real_sessions(cli):
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+def test_the_manual_shows_real_sessions(cli, page):
     examples = [
         example
-        for block in re.findall(r"```console\n(.*?)```", MANUAL, re.S)
+        for block in re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.S)
         for example in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M)
     ]
     assert examples

@@ -119,11 +119,11 @@ def test_starts_a_broken_download_again_unless_it_was_filling_out(relay, patient
 @pytest.mark.full
 def test_calls_on_a_jammed_connection_end(start_server):
     server = start_server("--window-size", "64MiB")  # More than the socket holds.
-    with tensift.Client(server.address, timeout=3) as client, ThreadPoolExecutor(16) as threads:
+    with tensift.Client(server.address, timeout=3) as client, ThreadPoolExecutor(32) as threads:
         client.info()
         server.process.send_signal(signal.SIGSTOP)
         try:
-            calls = [threads.submit(client.nonzero, LARGE) for _ in range(16)]
+            calls = [threads.submit(client.nonzero, np.ones(2**20, "u1")) for _ in range(32)]
             for call in calls:
                 assert isinstance(call.exception(timeout=150), tensift.DeadlineError)
         finally:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+import tensift
 from tests.arrays import assert_same
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -20,6 +21,20 @@ def test_python(start_server):
     addresses = {host: start_server().address for host in ("localhost", "a", "b", "c")}
     with run_blocks("python.md", addresses)["c"] as client:
         assert_same(client["points"][0].numpy(), np.sqrt(np.float32([100, 101, 102, 3])))
+
+
+def test_readme(start_server):
+    names = run_blocks("../README.md", {"localhost": start_server().address})
+    x = names["x"]
+    assert_same(names["positive"], x[x > 0])
+    assert_same(names["high"], x[x[:, 2] > 0.5])
+
+
+def test_residents(start_server, tmp_path):
+    with tensift.Client(start_server("--data-dir", tmp_path).address) as client:
+        t = run_blocks("residents.md", {}, client=client, points=-np.eye(3))["t"]
+        assert not t.numpy().any()
+        assert t.describe().saved_version == t.describe().version
 
 
 def test_libraries(client):
