@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tensor/element.h"
+#include "tensor/cast.h"
 
 namespace tensift::kernels {
 

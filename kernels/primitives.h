@@ -158,7 +158,7 @@ struct SumBlocks {
   void* out;
 };
 
-// out[i] = Convert<to>(x[i]), as in tensor/element.h. The dtypes differ.
+// out[i] = Convert<to>(x[i]), as in tensor/cast.h. The dtypes differ.
 struct Cast {
   DType from;
   const void* x;

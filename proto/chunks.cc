@@ -23,7 +23,7 @@ void ClearSpareBits(const Tensor& tensor) {
 
 }  // namespace
 
-Splitter::Splitter(NamedTensors tensors) : pending_(std::move(tensors)) {
+Splitter::Splitter(TensorMap tensors) : pending_(std::move(tensors)) {
   std::erase_if(pending_, [](const auto& entry) {
     return entry.second.size() == 0 || !entry.second.has_elements();
   });
@@ -45,7 +45,7 @@ void Assembler::Piece::Copy() const {
   if (bytes.empty() || !tensor.has_elements()) return;
   char* to = tensor.buffer.data<char>(offset);
   for (std::string_view run : bytes.Chunks()) to = std::ranges::copy(run, to).out;
-  if (tensor.packed && offset + std::ssize(bytes) == tensor.byte_size()) ClearSpareBits(tensor);
+  if (tensor.bit_packed && offset + std::ssize(bytes) == tensor.byte_size()) ClearSpareBits(tensor);
 }
 
 absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& message,
@@ -69,7 +69,8 @@ absl::Status Assembler::Add(const v1::Chunk& chunk) {
 
 absl::StatusOr<Assembler::Piece> Assembler::Accept(const v1::Chunk& chunk) {
   if (targets_.contains(chunk.name())) return Place(chunk.name(), chunk.data());
-  return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ", role_);
+  return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ",
+               role_);
 }
 
 absl::Status Assembler::Finish() {
@@ -83,16 +84,17 @@ absl::Status Assembler::Finish() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Assembler::Piece> Assembler::Place(const std::string& name, const absl::Cord& bytes) {
+absl::StatusOr<Assembler::Piece> Assembler::Place(const std::string& name,
+                                                  const absl::Cord& bytes) {
   auto& [tensor, received] = targets_.at(name);
   const int64_t end = received + std::ssize(bytes);
   if (end > tensor.byte_size()) {
-    return Blame(name, Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
-                 " bytes, but a chunk brings the total to ", end));
+    return Blame(name, Error(Reason::kInvalidTensor, Describe(tensor), " takes ",
+                             tensor.byte_size(), " bytes, but a chunk brings the total to ", end));
   }
   if (bytes.size() % Width(tensor.dtype) != 0) {
-    return Blame(name, Error(Reason::kInvalidTensor, "a chunk of ", bytes.size(), " bytes does not hold whole ",
-                 tensor.dtype, " elements"));
+    return Blame(name, Error(Reason::kInvalidTensor, "a chunk of ", bytes.size(),
+                             " bytes does not hold whole ", tensor.dtype, " elements"));
   }
   return Piece{bytes, tensor, std::exchange(received, end)};
 }

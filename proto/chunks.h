@@ -16,7 +16,7 @@ namespace tensift::proto {
 class Splitter {
  public:
   // Tensors that have no elements get no chunks.
-  explicit Splitter(NamedTensors tensors);
+  explicit Splitter(TensorMap tensors);
 
   bool done() const { return pending_.empty(); }
 
@@ -24,7 +24,7 @@ class Splitter {
   void Next(v1::Chunk& chunk);
 
  private:
-  NamedTensors pending_;
+  TensorMap pending_;
   int64_t sent_ = 0;  // Of the first pending tensor.
 };
 

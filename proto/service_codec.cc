@@ -9,6 +9,7 @@
 #include "proto/step_codec.h"
 #include "proto/tensor_codec.h"
 #include "tensor/error.h"
+#include "tensor/uses.h"
 
 namespace tensift::proto {
 namespace {
@@ -71,14 +72,14 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
   }
   message.set_device(program.device);
   message.set_encoding(static_cast<v1::Encoding>(program.encoding));
-  if (program.space != kDefaultNamespace) message.set_namespace_(program.space);
+  if (program.name_space != kDefaultNamespace) message.set_namespace_(program.name_space);
 }
 
 absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements elements,
                                const Limits& limits) {
   RETURN_IF_ERROR(CheckLimits(message, limits));
   Program program{.device = message.device()};
-  if (!message.namespace_().empty()) program.space = message.namespace_();
+  if (!message.namespace_().empty()) program.name_space = message.namespace_();
   ASSIGN_OR_RETURN(program.encoding, DecodeEncoding(message.encoding()));
   for (const v1::Step& encoded : message.steps()) {
     absl::StatusOr<Step> step = Decode(encoded);
@@ -107,8 +108,8 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   }
   v1::Stats& stats = *message.mutable_stats();
   stats.set_device(reply.stats.device);
-  stats.set_queue_nanos(reply.stats.queued.count());
-  stats.set_compute_nanos(reply.stats.computing.count());
+  stats.set_queue_nanos(reply.stats.queue_time.count());
+  stats.set_compute_nanos(reply.stats.compute_time.count());
   stats.set_peak_bytes(reply.stats.peak_bytes);
   for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
 }
@@ -166,9 +167,11 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
     v1::Device& encoded = *message.add_devices();
     encoded.set_name(device.name);
     encoded.set_description(device.description);
-    encoded.set_streams(device.streams);
+    encoded.set_workers(device.workers);
     encoded.set_memory_limit_bytes(device.memory_limit_bytes);
     encoded.set_memory_used_bytes(device.memory_used_bytes);
+    encoded.set_store_limit_bytes(device.store_limit_bytes);
+    encoded.set_store_used_bytes(device.store_used_bytes);
     encoded.set_fault(device.fault);
   }
   v1::Limits& limits = *message.mutable_limits();
@@ -177,19 +180,14 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
   limits.set_max_operands(info.limits.max_operands);
   limits.set_max_name_bytes(info.limits.max_name_bytes);
   limits.set_max_list_elements(info.limits.max_list_elements);
-  message.set_store_limit_bytes(info.store_limit_bytes);
-  message.set_store_used_bytes(info.store_used_bytes);
 }
 
 ServerInfo Decode(const v1::GetServerInfoResponse& message) {
-  ServerInfo info{.version = message.version(),
-                  .simd_target = message.simd_target(),
-                  .store_limit_bytes = message.store_limit_bytes(),
-                  .store_used_bytes = message.store_used_bytes()};
+  ServerInfo info{.version = message.version(), .simd_target = message.simd_target()};
   for (const v1::Device& device : message.devices()) {
-    info.devices.push_back({device.name(), device.description(), device.streams(),
+    info.devices.push_back({device.name(), device.description(), device.workers(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),
-                            device.fault()});
+                            device.store_limit_bytes(), device.store_used_bytes(), device.fault()});
   }
   const v1::Limits& limits = message.limits();
   info.limits = {limits.max_message_bytes(), limits.max_steps(), limits.max_operands(),

@@ -39,11 +39,11 @@ absl::Status CheckElementCount(const v1::Tensor& message, const Tensor& tensor) 
                  "give the elements in only one of data, bools, ints, uints and floats");
   }
   if (!message.data().empty() && std::ssize(message.data()) != tensor.byte_size()) {
-    return Error(Reason::kInvalidTensor, tensor.packed ? "bit-packed " : "", Describe(tensor),
+    return Error(Reason::kInvalidTensor, tensor.bit_packed ? "bit-packed " : "", Describe(tensor),
                  " takes ", tensor.byte_size(), " bytes, but data has ", message.data().size());
   }
   if (ListEntries(message) == 0) return absl::OkStatus();
-  if (tensor.packed) return Error(Reason::kInvalidTensor, "a list cannot be bit_packed");
+  if (tensor.bit_packed) return Error(Reason::kInvalidTensor, "a list cannot be bit_packed");
   const bool pairs = HoldsPairs(message, tensor.dtype);
   if (const int64_t entries = tensor.size() * (pairs ? 2 : 1); ListEntries(message) != entries) {
     return Error(Reason::kInvalidTensor, Describe(tensor), " takes ", entries, " list entries",
@@ -98,7 +98,7 @@ absl::StatusOr<Scalar> Decode(const v1::Scalar& message) {
 void EncodeHeader(const Tensor& tensor, v1::Tensor& message) {
   message.set_dtype(Encode(tensor.dtype));
   message.mutable_shape()->Assign(tensor.shape.begin(), tensor.shape.end());
-  message.set_bit_packed(tensor.packed);
+  message.set_bit_packed(tensor.bit_packed);
 }
 
 absl::Cord ShareBytes(const Tensor& tensor, int64_t offset, int64_t size) {
@@ -128,8 +128,8 @@ absl::StatusOr<Tensor> DecodeHeader(const v1::Tensor& message) {
   if (message.dtype() == v1::DTYPE_UNSPECIFIED && !CarriesElements(message)) return tensor;
 
   ASSIGN_OR_RETURN(tensor.dtype, DecodeDType(message.dtype()));
-  tensor.packed = message.bit_packed();
-  if (tensor.packed && tensor.dtype != DType::kBool) {
+  tensor.bit_packed = message.bit_packed();
+  if (tensor.bit_packed && tensor.dtype != DType::kBool) {
     return Error(Reason::kInvalidTensor, "only bool can be bit_packed, not ", tensor.dtype);
   }
   RETURN_IF_ERROR(CheckElementCount(message, tensor));

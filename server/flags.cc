@@ -61,12 +61,12 @@ class Section {
     });
   }
 
-  void Address(const std::string& name, std::string& value, const std::string& help) {
-    Add(name, "ADDRESS", value, help, [&value](const std::string& text) {
+  void Address(const std::string& name, std::string& value, bool takes_unix,
+               const std::string& help) {
+    Add(name, "ADDRESS", value, help, [&value, takes_unix](const std::string& text) -> std::string {
       value = text;
-      const bool good = text.starts_with(rpc::kUnixScheme) ? text != rpc::kUnixScheme
-                                                           : ParseHostPort(text).has_value();
-      return good ? "" : "HOST:PORT, such as 127.0.0.1:50051, or unix:PATH";
+      if (IsUnixAddress(text) ? takes_unix : ParseHostPort(text).has_value()) return "";
+      return absl::StrCat("HOST:PORT, such as 127.0.0.1:50051", takes_unix ? ", or unix:PATH" : "");
     });
   }
 
@@ -93,14 +93,16 @@ class Section {
         });
   }
 
-  void Time(const std::string& name, rpc::Options::Duration& value, const std::string& help) {
+  void Time(const std::string& name, rpc::Options::Duration& value, const std::string& help,
+            absl::Duration least = absl::ZeroDuration()) {
     Add(name, "TIME", absl::FormatDuration(absl::FromChrono(value)), help,
-        [&value](const std::string& text) {
+        [&value, least](const std::string& text) -> std::string {
           absl::Duration time;
-          const bool good = absl::ParseDuration(text, &time) && time >= absl::ZeroDuration() &&
-                            time <= absl::Hours(480);
+          const bool good =
+              absl::ParseDuration(text, &time) && time >= least && time <= absl::Hours(480);
           value = absl::ToChronoNanoseconds(time);
-          return good ? "" : "a time up to 480h, such as 500ms, 30s or 5m";
+          return good ? ""
+                      : absl::StrCat("a time from ", least, " to 480h, such as 500ms, 30s or 5m");
         });
   }
 
@@ -116,7 +118,8 @@ class Section {
 constexpr int64_t kMostMemory = 1024 * 1024 * kGiB;
 
 void AddServing(Section flags, Settings& settings) {
-  flags.Address("listen", settings.rpc.listen, "HOST:PORT or unix:PATH. Port 0 picks a free one.");
+  flags.Address("listen", settings.rpc.listen, /*takes_unix=*/true,
+                "HOST:PORT or unix:PATH. Port 0 picks a free one.");
   flags.Choice("device", settings.device, {"auto", "cpu", "cuda"},
                "auto uses a GPU where one pays; cuda needs one, and prefers it.");
   flags.Count("workers", settings.engine.workers, 1024, "CPU threads that run requests.");
@@ -141,7 +144,7 @@ void AddAccess(Section flags, rpc::Options& rpc) {
 }
 
 void AddMonitoring(Section flags, Settings& settings) {
-  flags.Address("admin-listen", settings.admin_listen,
+  flags.Address("admin-listen", settings.admin_listen, /*takes_unix=*/false,
                 "HOST:PORT for /metrics, /livez and /readyz, over plain HTTP.");
   flags.Choice("log-format", settings.log.format, {"text", "json"}, "The form of each line.");
   flags.Choice("log-requests", settings.log.requests, {"all", "failed", "none"},
@@ -170,7 +173,8 @@ void AddLimits(Section flags, Settings& settings) {
               "Inputs, and also outputs, in one request.");
   flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
   flags.Count("max-connections", rpc.max_connections, 1 << 20, "Open connections.");
-  flags.Count("max-streams", rpc.max_streams, 1 << 20, "Calls on one connection.");
+  flags.Count("max-calls-per-connection", rpc.max_calls_per_connection, 1 << 20,
+              "Calls on one connection.");
   flags.Count("max-calls", rpc.max_calls, 1 << 20,
               "Calls in progress or waiting that run a program.");
   flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
@@ -179,7 +183,8 @@ void AddLimits(Section flags, Settings& settings) {
       "window-size", rpc.window_bytes, 64 * kKiB, 64 * kMiB,
       "How much each call may send ahead. By default it grows with --memory-limit, to 4 MiB.");
   flags.Time("queue-timeout", rpc.queue_timeout, "How long a request may wait for memory.");
-  flags.Time("stall-timeout", rpc.stall_timeout, "How long one message may take to cross.");
+  flags.Time("stall-timeout", rpc.stall_timeout, "How long one message may take to cross.",
+             absl::Milliseconds(100));
   flags.Size("min-transfer-rate", rpc.min_transfer_rate, 1, kGiB,
              "Bytes a second. A slower caller uses up --stall-timeout.");
 }

@@ -72,7 +72,8 @@ int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, m
     if (signal != SIGHUP && !tokens.HasSettledAnew()) continue;
     tokens.MarkRead();
     const absl::Status status = server.ReadTokens();
-    status.ok() ? log.Info("reloaded") : log.Warn(Within("kept the old tokens", status).message());
+    status.ok() ? log.Info("reloaded any tokens")
+                : log.Warn(Within("kept the old tokens", status).message());
   }
 }
 

@@ -8,6 +8,7 @@ add_library(tensift_tensor
   shape.cc
   tensor.cc
   units.cc
+  uses.cc
 )
 target_include_directories(tensift_tensor PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tensift_tensor PUBLIC

@@ -59,6 +59,10 @@ bool IsInteger(DType dtype) {
   return KindOf(dtype) == Kind::kSigned || KindOf(dtype) == Kind::kUnsigned;
 }
 
+DType PartDType(DType complex) {
+  return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+
 DType Promote(DType a, DType b) {
   if (a == b) return a;
   if (std::pair(KindOf(a), Width(a)) < std::pair(KindOf(b), Width(b))) std::swap(a, b);

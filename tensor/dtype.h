@@ -44,6 +44,9 @@ int Width(DType dtype);
 Kind KindOf(DType dtype);
 bool IsInteger(DType dtype);
 
+// The dtype of the real and imaginary parts of a complex one.
+DType PartDType(DType complex);
+
 // NumPy's promote_types. bfloat16 promotes as float16 does, and the two meet in float32.
 DType Promote(DType a, DType b);
 

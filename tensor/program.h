@@ -9,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "tensor/operations.h"
 #include "tensor/resident.h"
 #include "tensor/tensor.h"
@@ -22,7 +21,7 @@ std::string_view Version();
 // The name of a step's result unless the step gives another.
 inline constexpr std::string_view kDefaultResultName = "result";
 
-using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 struct Step {
   Operation operation;
@@ -38,44 +37,29 @@ struct Output {
 enum class Encoding { kBytes = 1, kPackedBools, kLists };
 
 struct Program {
-  NamedTensors inputs;
+  TensorMap inputs;
   std::vector<Step> steps;
   std::vector<Output> outputs;  // None listed means the last step's result, if it has one.
   std::string device;  // "cpu", "cuda", "cuda:N", or "auto" or empty for the server's pick.
-  Encoding encoding = Encoding::kBytes;
-  std::string space = std::string(kDefaultNamespace);  // The namespace of loads and stores.
+  Encoding encoding = Encoding::kBytes;  // A Client picks its own.
+  // The namespace of loads and stores. A Client puts its own in place of the default.
+  std::string name_space = std::string(kDefaultNamespace);
 };
 
 struct Stats {
   std::string device;
-  std::chrono::nanoseconds queued{};
-  std::chrono::nanoseconds computing{};
+  std::chrono::nanoseconds queue_time{};
+  std::chrono::nanoseconds compute_time{};
   int64_t peak_bytes = 0;
 };
 
 struct Reply {
-  NamedTensors outputs;
+  TensorMap outputs;
   Stats stats;
   std::vector<Resident> residents;
 };
 
 // "masked_select"
 std::string_view Name(const Operation& operation);
-
-// `program.outputs`, or its default.
-std::vector<Output> OutputsOf(const Program& program);
-
-// One mention of a value by an operation.
-struct Use {
-  std::string_view field;  // The operation's name for the operand, such as "mask".
-  std::string_view name;
-  bool shape_only = false;
-};
-
-void ForEachUse(const Operation& operation, absl::FunctionRef<void(const Use&)> visit);
-
-// How often each value's elements are read, by steps and outputs. A value of which at most the
-// shape is used has no entry.
-std::map<std::string, int, std::less<>> CountReads(const Program& program);
 
 }  // namespace tensift

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "tensor/element.h"
+#include "tensor/cast.h"
 #include "tensor/error.h"
 #include "tensor/overloaded.h"
 
@@ -111,7 +111,7 @@ Scalar LoadScalar(DType dtype, const void* element) {
 }
 
 Scalar ElementAt(const Tensor& tensor, int64_t index) {
-  if (tensor.packed) return (*tensor.buffer.data<uint8_t>(index / 8) >> index % 8 & 1) != 0;
+  if (tensor.bit_packed) return (*tensor.buffer.data<uint8_t>(index / 8) >> index % 8 & 1) != 0;
   return LoadScalar(tensor.dtype, tensor.buffer.data(index * Width(tensor.dtype)));
 }
 

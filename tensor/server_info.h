@@ -16,9 +16,11 @@ inline constexpr int64_t kChunkBytes = kMiB;
 struct DeviceInfo {
   std::string name;
   std::string description;
-  int streams = 0;
+  int workers = 0;
   int64_t memory_limit_bytes = 0;
   int64_t memory_used_bytes = 0;
+  int64_t store_limit_bytes = 0;
+  int64_t store_used_bytes = 0;
   std::string fault;
 };
 
@@ -36,8 +38,6 @@ struct ServerInfo {
   std::string simd_target;
   std::vector<DeviceInfo> devices;
   Limits limits;
-  int64_t store_limit_bytes = 0;
-  int64_t store_used_bytes = 0;
 };
 
 }  // namespace tensift

@@ -24,9 +24,9 @@ struct Tensor {
   int64_t size() const { return ElementCount(shape); }
 
   // The bytes that hold the elements, as in a file or on the wire.
-  int64_t byte_size() const { return packed ? CeilDiv(size(), 8) : size() * Width(dtype); }
+  int64_t byte_size() const { return bit_packed ? CeilDiv(size(), 8) : size() * Width(dtype); }
   // The bytes that `buffer` must have.
-  int64_t buffer_size() const { return packed ? CeilDiv(size(), 64) * 8 : byte_size(); }
+  int64_t buffer_size() const { return bit_packed ? CeilDiv(size(), 64) * 8 : byte_size(); }
 
   // False for a tensor of which only the dtype and shape are known.
   bool has_elements() const { return buffer.size() >= buffer_size(); }
@@ -42,7 +42,7 @@ struct Tensor {
   Buffer buffer;
   // A bool tensor may hold one bit per element, lowest first, in whole 64-bit words whose spare
   // bits are zero.
-  bool packed = false;
+  bool bit_packed = false;
 };
 
 // "float32 (3, 4)"

@@ -20,7 +20,7 @@ inline std::string_view BytesOf(const Tensor& tensor) {
 // Equal for tensors with the same dtype, shape, packing and bits. An error gives its message.
 inline std::string Dump(const absl::StatusOr<Tensor>& tensor) {
   if (!tensor.ok()) return tensor.status().ToString();
-  return absl::StrCat(Describe(*tensor), tensor->packed ? " packed " : " ",
+  return absl::StrCat(Describe(*tensor), tensor->bit_packed ? " packed " : " ",
                       absl::BytesToHexString(BytesOf(*tensor)));
 }
 
@@ -34,7 +34,7 @@ inline Tensor NoiseTensor(DType dtype, Shape shape, unsigned seed = 1) {
 }
 
 inline Tensor PackedCopy(const Tensor& bools) {
-  Tensor packed{.shape = bools.shape, .packed = true};
+  Tensor packed{.shape = bools.shape, .bit_packed = true};
   packed.buffer = Heap().Allocate(packed.buffer_size()).value();
   std::fill_n(packed.buffer.data<uint8_t>(), packed.buffer_size(), 0);
   for (int64_t i = 0, size = bools.size(); i < size; ++i) {

@@ -1,6 +1,6 @@
-// Copies of an absl::Status share their text, and the last to go frees it. The prebuilt library counts
-// them where ThreadSanitizer cannot see, so it would take that free for a race with the other
-// threads' reads. This definition replaces the library's, and lets it see the order.
+// Copies of an absl::Status share their text, and the last to go frees it. The prebuilt library
+// counts them where ThreadSanitizer cannot see, so it would take that free for a race with the
+// other threads' reads. This definition replaces the library's, and lets it see the order.
 
 #include "absl/status/status.h"
 

@@ -8,7 +8,7 @@ clang=$env_dir/clang
 languages=$env_dir/languages
 deploy=$env_dir/deploy
 venv=$env_dir/venv
-host=$(uname -m)-conda-linux-gnu
+host=x86_64-conda-linux-gnu
 
 fail() {
   echo "dev: $*" >&2
@@ -53,7 +53,7 @@ install_requirements() {
 }
 
 use_toolchain() {
-  [[ $(uname -s) == Linux ]] || fail "tensift builds on Linux only"
+  [[ $(uname -sm) == "Linux x86_64" ]] || fail "tensift builds on x86-64 Linux only"
   once environment.yml install_packages environment.yml "$toolchain"
   export PATH=$root/build/bin:$toolchain/bin:$PATH
   export CC=$toolchain/bin/$host-gcc CXX=$toolchain/bin/$host-g++

@@ -103,11 +103,11 @@ std::string Overview(absl::Span<const Command> commands) {
   absl::StrAppend(&text, "\n", kOperandHelp, "\nOptions, before or after the command:\n");
   for (const Option* option : OptionsOf({.options = {&kOutput, &kDType}})) {
     absl::StrAppendFormat(
-        &text, "  %-20s%s%s\n", absl::StrCat(option->names, " ", option->value), option->help,
+        &text, "  %-23s %s%s\n", absl::StrCat(option->names, " ", option->value), option->help,
         option->variable.empty() ? "" : absl::StrCat(" [", option->variable, "]"));
   }
-  return absl::StrCat(text, "  -h,--help           Explain a command, with its own options\n",
-                      "  --version           Show the client's version\n\n", kExamples, "\n",
+  return absl::StrCat(text, "  -h,--help               Explain a command, with its own options\n",
+                      "  --version               Show the client's version\n\n", kExamples, "\n",
                       ExitCodeHelp());
 }
 
@@ -137,7 +137,9 @@ void Declare(const Command& command, CLI::App& app) {
   }
   for (const Option* option : OptionsOf(command)) {
     if (option->value.empty()) {
-      app.add_flag(std::string(option->names))->description(std::string(option->help));
+      app.add_flag(std::string(option->names))
+          ->description(std::string(option->help))
+          ->disable_flag_override();
       continue;
     }
     app.add_option(std::string(option->names), CLI::callback_t(), std::string(option->help))

@@ -11,6 +11,7 @@
 #include "client/cpp/parse.h"
 #include "tensor/error.h"
 #include "tensor/files/files.h"
+#include "tensor/files/tensor_file.h"
 
 namespace tensift::cli {
 namespace {
@@ -18,11 +19,6 @@ namespace {
 bool Exists(std::string_view path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
-}
-
-bool HasTensorExtension(std::string_view path) {
-  return absl::EndsWithIgnoreCase(path, ".npy") || absl::EndsWithIgnoreCase(path, ".npz") ||
-         absl::EndsWithIgnoreCase(path, ".safetensors");
 }
 
 // What stands before the colon of PATH:MEMBER, or all of `text`. Either part may hold colons.

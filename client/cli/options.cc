@@ -74,7 +74,7 @@ const std::array<Option, 12> kConnectionOptions = {{
     {"--token", "TOKEN", "A bearer token", Into<&Arguments::client, &ClientOptions::token>,
      "TENSIFT_TOKEN"},
     {"--namespace", "NAME", "The namespace of resident tensors",
-     Into<&Arguments::client, &ClientOptions::space>, "TENSIFT_NAMESPACE"},
+     Into<&Arguments::client, &ClientOptions::name_space>, "TENSIFT_NAMESPACE"},
     {"--device", "DEVICE", "auto, cpu, cuda or cuda:N",
      Into<&Arguments::client, &ClientOptions::device>},
     {"--timeout", "TIME", "Give up after this long, such as 30s",

@@ -65,11 +65,11 @@ absl::Status RunInfo(Session& s) {
                            {"simd", info.simd_target}};
   for (const DeviceInfo& device : info.devices) {
     rows.push_back(
-        {device.name, absl::StrCat(device.description, "; ", device.streams, " streams; ",
-                                   usage(device.memory_used_bytes, device.memory_limit_bytes),
+        {device.name, absl::StrCat(device.description, "; workers: ", device.workers,
                                    device.fault.empty() ? "" : "; failed: ", device.fault)});
+    rows.push_back({"  memory", usage(device.memory_used_bytes, device.memory_limit_bytes)});
+    rows.push_back({"  store", usage(device.store_used_bytes, device.store_limit_bytes)});
   }
-  rows.push_back({"store", usage(info.store_used_bytes, info.store_limit_bytes)});
   const Limits& limits = info.limits;
   rows.push_back({"limits", absl::StrCat(limits.max_steps, " steps, ", limits.max_operands,
                                          " operands, ", limits.max_name_bytes, " bytes a name, ",

@@ -54,7 +54,7 @@ absl::Status WithNameHint(const Program& program, const absl::Status& refusal) {
 void ShowStats(const Stats& stats) {
   using Millis = std::chrono::duration<double, std::milli>;
   absl::FPrintF(stderr, "%s: queued %.3f ms, computed %.3f ms, held %s at most\n", stats.device,
-                Millis(stats.queued).count(), Millis(stats.computing).count(),
+                Millis(stats.queue_time).count(), Millis(stats.compute_time).count(),
                 FormatBytes(stats.peak_bytes));
 }
 

@@ -31,7 +31,7 @@ constexpr uint64_t Spread(uint8_t bits) {
 }  // namespace
 
 absl::StatusOr<Tensor> PackBools(const Tensor& bools) {
-  Tensor bits{.shape = bools.shape, .packed = true};
+  Tensor bits{.shape = bools.shape, .bit_packed = true};
   ASSIGN_OR_RETURN(bits.buffer, Heap().Allocate(bits.buffer_size()));
   const auto* in = bools.buffer.data<uint8_t>();
   auto* out = bits.buffer.data<uint8_t>();

@@ -11,6 +11,7 @@
 #include "tensor/error.h"
 #include "tensor/program.h"
 #include "tensor/server_info.h"
+#include "tensor/text/address.h"
 
 namespace tensift {
 namespace {
@@ -66,7 +67,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const ClientOptions& 
   // It keeps counts for every call, which nobody reads.
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   const std::string& address = options.address;
-  return grpc::CreateCustomChannel(address.starts_with("unix:") ? address : "dns:///" + address,
+  return grpc::CreateCustomChannel(IsUnixAddress(address) ? address : "dns:///" + address,
                                    credentials, arguments);
 }
 

@@ -11,7 +11,7 @@ namespace tensift {
 namespace {
 
 absl::Status CheckAddress(std::string_view address) {
-  if (address.starts_with("unix:") && address != "unix:") return absl::OkStatus();
+  if (IsUnixAddress(address)) return absl::OkStatus();
   const std::optional<HostPort> parsed = ParseHostPort(address);
   if (parsed && parsed->port != 0) return absl::OkStatus();
   return Error(Reason::kInvalidValue, "the address ", Quoted(address),
@@ -70,13 +70,11 @@ absl::StatusOr<Resident> Client::Put(const std::string& name, const Expr& value,
 
 absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) const {
   const ClientOptions& defaults = connection_->options();
-  program.space = defaults.space;
+  if (program.name_space == kDefaultNamespace) program.name_space = defaults.name_space;
   if (!options.device.empty()) program.device = options.device;
   if (program.device.empty()) program.device = defaults.device;
   RETURN_IF_ERROR(PrepareRequest(program));
-  ASSIGN_OR_RETURN(Reply reply, connection_->Execute(program, options));
-  RETURN_IF_ERROR(UnpackOutputs(reply, *options.allocator));
-  return reply;
+  return connection_->Execute(program, options);
 }
 
 absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {

@@ -63,23 +63,12 @@ std::optional<Clock::time_point> DeadlineAfter(std::optional<std::chrono::millis
   return Clock::now() + *timeout;
 }
 
-// Allocates the outputs that `header` announces, and has `assembler` fill them.
-absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, const Program& program,
-                                 Allocator& allocator, proto::Assembler& assembler) {
-  ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
-  RETURN_IF_ERROR(AllocateOutputs(program, reply, allocator));
-  for (const auto& [name, tensor] : reply.outputs) {
-    RETURN_IF_ERROR(assembler.Expect(name, header.outputs().at(name), tensor));
-  }
-  return reply;
-}
-
 }  // namespace
 
 struct Connection::Channel {
   std::shared_ptr<grpc::Channel> channel;
   Stub stub{channel};
-  std::atomic<bool> has_answered = false;
+  std::atomic<bool> was_reached = false;
 };
 
 // What the RPCs behind one of the client's calls share: the deadline, above all.
@@ -106,42 +95,69 @@ class Connection::Call {
   // For the calls that name one resident tensor and answer with its description.
   template <class Request>
   absl::StatusOr<Resident> OnResident(auto method, Request request, std::string_view name) {
-    request.set_namespace_(client_.space);
+    request.set_namespace_(client_.name_space);
     request.set_name(name);
     ASSIGN_OR_RETURN(const auto response, Unary(method, request));
     return proto::Decode(response.tensor());
   }
 
-  absl::StatusOr<Reply> Execute(const Program& program, const v1::ExecuteRequest& request) {
-    ASSIGN_OR_RETURN(const v1::ExecuteResponse response, Unary(&Stub::Execute, request));
-    proto::Assembler assembler("output");
-    ASSIGN_OR_RETURN(Reply reply, BeginReply(response, program, *options_.allocator, assembler));
-    RETURN_IF_ERROR(assembler.Finish());
-    return reply;
+  absl::StatusOr<Reply> Execute(const Program& program) {
+    absl::StatusOr<Reply> reply = Exchange(program);
+    const absl::Status status =
+        reply.ok() ? UnpackOutputs(*reply, *options_.allocator) : reply.status();
+    if (status.ok()) return reply;
+    if (!writes_ || !has_run_ || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
+    return Error(Reason::kOutcomeUnknown, status.message(),
+                 "; the write landed, but its reply is lost");
   }
 
-  absl::StatusOr<Reply> ExecuteStream(const Program& program, const v1::ExecuteRequest& request) {
+ private:
+  absl::StatusOr<Reply> Exchange(const Program& program) {
+    const Route route = options_.route ? *options_.route : ChooseRoute(program);
+    if (route == Route::kBidi) return Persist([&] { return Upload(program); });
+
+    v1::ExecuteRequest request;
+    proto::Encode(program, proto::Elements::kInMessage, request);
+    if (route == Route::kUnary) {
+      // A server refuses a reply for its size before it stores anything, so the repeat is safe.
+      absl::StatusOr<Reply> reply = InOneMessage(program, request);
+      if (options_.route || ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
+    }
     return Persist(
         [&] { return Download(program, *channel_.stub.ExecuteStream(Begin(), request)); });
   }
 
-  absl::StatusOr<Reply> ExecuteBidi(const Program& program) {
-    return Persist([&] { return Upload(program); });
+  absl::StatusOr<Reply> InOneMessage(const Program& program, const v1::ExecuteRequest& request) {
+    ASSIGN_OR_RETURN(const v1::ExecuteResponse response, Unary(&Stub::Execute, request));
+    proto::Assembler assembler("output");
+    ASSIGN_OR_RETURN(Reply reply, BeginReply(response, program, assembler));
+    RETURN_IF_ERROR(assembler.Finish());
+    return reply;
   }
 
- private:
+  // Allocates the outputs that `header` announces, and has `assembler` fill them.
+  absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, const Program& program,
+                                   proto::Assembler& assembler) {
+    has_run_ = true;
+    ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
+    RETURN_IF_ERROR(AllocateOutputs(program, reply, *options_.allocator));
+    for (const auto& [name, tensor] : reply.outputs) {
+      RETURN_IF_ERROR(assembler.Expect(name, header.outputs().at(name), tensor));
+    }
+    return reply;
+  }
+
   // Repeats `attempt` while that is safe and there is time.
   template <class Attempt>
   std::invoke_result_t<Attempt> Persist(Attempt attempt) {
     RETURN_IF_ERROR(CheckHeaders(options_.headers));
     for (int retries_done = 0;; ++retries_done) {
       auto result = attempt();
-      if (ReasonOf(result.status()) != Reason::kUnreachable) channel_.has_answered = true;
       if (result.ok() || retries_done >= client_.retries) return result;
       int hint = 0;
       if (!absl::SimpleAtoi(Trailer("grpc-retry-pushback-ms"), &hint)) hint = 0;
       const auto pause = PauseBeforeRetry(result.status(), retries_done,
-                                          std::chrono::milliseconds(hint), channel_.has_answered);
+                                          std::chrono::milliseconds(hint), channel_.was_reached);
       if (!pause || (deadline_ && Clock::now() + *pause >= *deadline_)) return result;
       if (options_.on_retry) options_.on_retry(result.status());
       if (!Sleep(*pause, options_.stop)) return Error(Reason::kCancelled, "the call was cancelled");
@@ -153,12 +169,15 @@ class Connection::Call {
     v1::ExecuteBidiRequest message;
     proto::Encode(program, proto::Elements::kInChunks, *message.mutable_program());
     Progress progress{Progress::Direction::kUpload, 0, ElementBytes(program.inputs)};
-    // A write fails once the server has refused, and Download then finds out why.
-    bool open = stream->Write(message);
-    for (proto::Splitter splitter(program.inputs); open && !splitter.done();) {
-      splitter.Next(*message.mutable_chunk());
-      open = stream->Write(message, splitter.done() ? grpc::WriteOptions().set_last_message()
+    proto::Splitter splitter(program.inputs);
+    const auto write = [&] {
+      return stream->Write(message, splitter.done() ? grpc::WriteOptions().set_last_message()
                                                     : grpc::WriteOptions());
+    };
+    // A write fails once the server has refused, and Download then finds out why.
+    for (bool open = write(); open && !splitter.done();) {
+      splitter.Next(*message.mutable_chunk());
+      open = write();
       if (open) Advance(progress, message.chunk());
     }
     return Download(program, *stream);
@@ -189,7 +208,7 @@ class Connection::Call {
     absl::Status received;
     v1::ExecuteStreamResponse message;
     if (stream.Read(&message) && message.has_header()) {
-      reply = BeginReply(message.header(), program, *options_.allocator, assembler);
+      reply = BeginReply(message.header(), program, assembler);
       received = reply.status();
     }
     Progress progress{Progress::Direction::kDownload, 0,
@@ -214,14 +233,15 @@ class Connection::Call {
   }
 
   absl::Status Translate(const grpc::Status& status) const {
-    if (status.ok()) return absl::OkStatus();
     const std::string message = status.error_message();
     const auto code = static_cast<absl::StatusCode>(status.error_code());
+    if (code == absl::StatusCode::kUnavailable && WasNeverSent(message)) return Absent(message);
+    channel_.was_reached = true;
+    if (status.ok()) return absl::OkStatus();
     if (const std::string_view name = Trailer(proto::kReasonTrailer); !name.empty()) {
       if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
       return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.
     }
-    if (code == absl::StatusCode::kUnavailable && WasNeverSent(message)) return Absent(message);
     if (code == absl::StatusCode::kResourceExhausted) return Error(Reason::kLimitExceeded, message);
     absl::Status failure = Interrupted(code, message);
     if (!writes_ || code == absl::StatusCode::kUnimplemented) return failure;
@@ -259,6 +279,7 @@ class Connection::Call {
   const CallOptions& options_;
   const bool writes_;  // Whether a repeat could change the outcome.
   const std::optional<Clock::time_point> deadline_;
+  bool has_run_ = false;  // Whether the server has begun a reply.
   std::optional<grpc::ClientContext> context_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.
 };
@@ -280,19 +301,7 @@ absl::StatusOr<Reply> Connection::Execute(const Program& program,
   const auto stores = [](const Step& step) {
     return std::holds_alternative<op::Store>(step.operation);
   };
-  Call call(*this, options, std::ranges::any_of(program.steps, stores));
-  const Route route = options.route ? *options.route : ChooseRoute(program);
-  if (route == Route::kBidi) return call.ExecuteBidi(program);
-
-  v1::ExecuteRequest request;
-  proto::Encode(program, proto::Elements::kInMessage, request);
-  if (route == Route::kUnary) {
-    // A server refuses a reply for its size before it stores anything, so the repeat is safe.
-    absl::StatusOr<Reply> reply = call.Execute(program, request);
-    if (reply.ok() || options.route) return reply;
-    if (ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
-  }
-  return call.ExecuteStream(program, request);
+  return Call(*this, options, std::ranges::any_of(program.steps, stores)).Execute(program);
 }
 
 absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options) const {
@@ -305,7 +314,7 @@ absl::StatusOr<std::vector<Resident>> Connection::ListTensors(std::string_view p
                                                               const CallOptions& options) const {
   Call call(*this, options);
   v1::ListTensorsRequest request;
-  request.set_namespace_(options_.space);
+  request.set_namespace_(options_.name_space);
   request.set_prefix(prefix);
   std::vector<Resident> residents;
   do {

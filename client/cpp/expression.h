@@ -28,7 +28,7 @@ namespace tensift {
 // Immutable and cheap to copy. An expression that is used twice is sent and computed once.
 class Expr {
  public:
-  // Far past a server's limit on steps. It bounds the recursion over an expression.
+  // Bounds the recursion over an expression. It is four times a server's default limit on steps.
   static constexpr int kMaxDepth = 1024;
 
   // An operation whose Ref, ShapeRef and Operand fields stand, in order, for `operands`.

@@ -49,9 +49,9 @@ struct TlsOptions {
 using Headers = std::map<std::string, std::string>;
 
 struct ClientOptions {
-  std::string address = std::string(kDefaultAddress);  // HOST:PORT or unix:PATH.
-  std::string token;                                   // A bearer token, or empty for none.
-  std::string space = std::string(kDefaultNamespace);  // The namespace of resident tensors.
+  std::string address = std::string(kDefaultAddress);       // HOST:PORT or unix:PATH.
+  std::string token;                                        // A bearer token, or empty for none.
+  std::string name_space = std::string(kDefaultNamespace);  // The namespace of resident tensors.
   std::string device;  // "cpu", "cuda" or "cuda:N". Empty or "auto" lets the server pick.
   std::optional<std::chrono::milliseconds> timeout;  // For each call, transfers included.
   ProgressCallback progress;

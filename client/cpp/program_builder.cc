@@ -58,7 +58,7 @@ std::string ProgramBuilder::AddInput(const absl::StatusOr<Tensor>& tensor, std::
   // One Tensor becomes two expressions in `MaskedSelect(x, x > 0)`, and must travel once.
   for (const auto& [name, input] : program_.inputs) {
     if (input.buffer.data() == tensor->buffer.data() && input.dtype == tensor->dtype &&
-        input.shape == tensor->shape && input.packed == tensor->packed) {
+        input.shape == tensor->shape && input.bit_packed == tensor->bit_packed) {
       return name;
     }
   }

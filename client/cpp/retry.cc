@@ -13,9 +13,9 @@ namespace tensift {
 std::optional<std::chrono::milliseconds> PauseBeforeRetry(const absl::Status& failure,
                                                           int retries_done,
                                                           std::chrono::milliseconds hint,
-                                                          bool server_has_answered) {
+                                                          bool server_was_reached) {
   const Reason reason = ReasonOf(failure);
-  if (reason != Reason::kOverloaded && !(reason == Reason::kUnreachable && server_has_answered)) {
+  if (reason != Reason::kOverloaded && !(reason == Reason::kUnreachable && server_was_reached)) {
     return std::nullopt;
   }
   // Chance keeps callers that failed together from coming back together.

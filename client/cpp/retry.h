@@ -10,11 +10,11 @@
 namespace tensift {
 
 // Empty if the call must not be repeated. `hint` is how long an overloaded server asked for. One
-// that has never answered is taken to be absent, so that a wrong address fails at once.
+// that was never reached is taken to be absent, so that a wrong address fails at once.
 std::optional<std::chrono::milliseconds> PauseBeforeRetry(const absl::Status& failure,
                                                           int retries_done,
                                                           std::chrono::milliseconds hint,
-                                                          bool server_has_answered);
+                                                          bool server_was_reached);
 
 // Returns false if it was stopped first.
 bool Sleep(std::chrono::milliseconds time, const std::stop_token& stop);

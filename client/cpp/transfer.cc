@@ -6,6 +6,7 @@
 #include "client/cpp/bits.h"
 #include "tensor/error.h"
 #include "tensor/server_info.h"
+#include "tensor/uses.h"
 
 namespace tensift {
 namespace {
@@ -20,7 +21,7 @@ absl::Status PrepareInput(Tensor& input, bool read) {
     return Error(Reason::kInvalidTensor, Describe(input), " takes ", input.buffer_size(),
                  " bytes, but its buffer has ", input.buffer.size());
   }
-  if (input.dtype == DType::kBool && !input.packed) {
+  if (input.dtype == DType::kBool && !input.bit_packed) {
     ASSIGN_OR_RETURN(input, PackBools(input));
   }
   return absl::OkStatus();
@@ -44,7 +45,7 @@ absl::Status PrepareRequest(Program& program) {
   return absl::OkStatus();
 }
 
-int64_t ElementBytes(const NamedTensors& tensors) {
+int64_t ElementBytes(const TensorMap& tensors) {
   int64_t bytes = 0;
   for (const auto& [name, tensor] : tensors)
     bytes += tensor.has_elements() ? tensor.byte_size() : 0;
@@ -70,17 +71,17 @@ absl::Status AllocateOutputs(const Program& program, Reply& reply, Allocator& al
     Tensor& tensor = found->second;
     if (output.shape_only || tensor.has_elements()) continue;
     ASSIGN_OR_RETURN(tensor.buffer,
-                     (tensor.packed ? Heap() : allocator).Allocate(tensor.buffer_size()));
+                     (tensor.bit_packed ? Heap() : allocator).Allocate(tensor.buffer_size()));
   }
   return absl::OkStatus();
 }
 
 absl::Status UnpackOutputs(Reply& reply, Allocator& allocator) {
   for (auto& [name, output] : reply.outputs) {
-    if (output.packed && output.buffer.size() > 0) {
+    if (output.bit_packed && output.buffer.size() > 0) {
       ASSIGN_OR_RETURN(output, UnpackBools(output, allocator));
     }
-    output.packed = false;
+    output.bit_packed = false;
   }
   return absl::OkStatus();
 }

@@ -13,7 +13,7 @@ namespace tensift {
 absl::Status PrepareRequest(Program& program);
 
 // The bytes of all the elements that the tensors have.
-int64_t ElementBytes(const NamedTensors& tensors);
+int64_t ElementBytes(const TensorMap& tensors);
 
 // The cheapest call for a prepared program. kUnary is a guess: broadcasting can make a reply of
 // any size from small inputs.

@@ -82,7 +82,8 @@ absl::Status Show(const Client& client, std::string_view label, const Expr& valu
   std::ranges::sort(runs, {}, &Run::elapsed);
   const Run& median = runs[kRuns / 2];
   absl::PrintF("  %-24s%-18s%7.1f ms%8.1f ms  %-8scorrect\n", label, FormatShape(expected.shape),
-               median.elapsed.count(), Millis(median.stats.computing).count(), median.stats.device);
+               median.elapsed.count(), Millis(median.stats.compute_time).count(),
+               median.stats.device);
   std::fflush(stdout);
   return absl::OkStatus();
 }

@@ -7,7 +7,7 @@
 
 #include "kernels/cuda/access.h"
 #include "kernels/cuda/bit_threads.h"
-#include "tensor/element.h"
+#include "tensor/cast.h"
 
 namespace tensift::kernels::cuda {
 

@@ -65,11 +65,11 @@ void AddFields(const Record& record, Line& line) {
   line.Field("sent_bytes", record.sent_bytes);
   line.Text("device", record.stats.device);
   if (record.status.ok() && !record.stats.device.empty()) {
-    line.Millis("queue_ms", record.stats.queued);
-    line.Millis("compute_ms", record.stats.computing);
+    line.Millis("queue_ms", record.stats.queue_time);
+    line.Millis("compute_ms", record.stats.compute_time);
     line.Field("peak_bytes", record.stats.peak_bytes);
   }
-  line.Text("namespace", record.space);
+  line.Text("namespace", record.name_space);
   line.Text("peer", record.peer);
   line.Text("request_id", record.request_id);
   line.Text("trace_id", record.trace_id);

@@ -70,10 +70,10 @@ struct Metrics::Families {
   Family<Histogram>& computing = Add<Histogram>("compute_seconds", "Time spent running steps.");
   Counter& received = Add<Counter>("received_bytes_total", "Bytes in callers' messages.").Add({});
   Counter& sent = Add<Counter>("sent_bytes_total", "Bytes in the server's messages.").Add({});
-  Gauge& calls = Add<Gauge>("calls", "Calls in progress or waiting.").Add({});
+  Gauge& calls = Add<Gauge>("requests_in_flight", "Calls in progress or waiting.").Add({});
 
   Family<Gauge>& up = Add<Gauge>("device_up", "1 unless the device has failed.");
-  Family<Gauge>& waiting = Add<Gauge>("waiting_requests", "Requests waiting for memory.");
+  Family<Gauge>& waiting = Add<Gauge>("requests_waiting", "Requests waiting for memory.");
   Family<Gauge>& memory_limit = Add<Gauge>("memory_limit_bytes", "The memory budget.");
   Family<Gauge>& memory_used =
       Add<Gauge>("memory_used_bytes", "Memory reserved by requests and resident tensors.");
@@ -95,8 +95,8 @@ void Metrics::EndCall(const Record& record) {
   series.requests.Increment();
   series.elapsed.Observe(Seconds(record.elapsed).count());
   if (series.queued != nullptr) {
-    series.queued->Observe(Seconds(record.stats.queued).count());
-    series.computing->Observe(Seconds(record.stats.computing).count());
+    series.queued->Observe(Seconds(record.stats.queue_time).count());
+    series.computing->Observe(Seconds(record.stats.compute_time).count());
   }
   all.received.Increment(static_cast<double>(record.received_bytes));
   all.sent.Increment(static_cast<double>(record.sent_bytes));

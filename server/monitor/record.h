@@ -23,7 +23,7 @@ struct Record {
   // The caller chose these.
   std::string request_id;
   std::string trace_id;
-  std::string space;
+  std::string name_space;
 
   std::string peer;
   absl::Status status;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "tensor/error.h"
+#include "tensor/uses.h"
 
 namespace tensift::ops {
 namespace {

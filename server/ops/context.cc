@@ -26,7 +26,7 @@ absl::StatusOr<Tensor> Context::Allocate(DType dtype, Shape shape) {
 }
 
 absl::StatusOr<Tensor> Context::AllocateBits(Shape shape) {
-  return WithNewBuffer({.shape = std::move(shape), .packed = true}, device_);
+  return WithNewBuffer({.shape = std::move(shape), .bit_packed = true}, device_);
 }
 
 absl::StatusOr<Tensor> Context::Constant(const Scalar& scalar, DType dtype) {

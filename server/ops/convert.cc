@@ -22,12 +22,8 @@ DType CommonDType(const Value& a, const Value& b) {
   return Promote(DTypeOf(a), DTypeOf(b));
 }
 
-DType PartDType(DType complex) {
-  return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
-}
-
 absl::StatusOr<Tensor> Unpacked(Context& context, Tensor x) {
-  if (!x.packed) return x;
+  if (!x.bit_packed) return x;
   ASSIGN_OR_RETURN(Tensor bytes, context.Allocate(DType::kBool, x.shape));
   RETURN_IF_ERROR(context.Launch(
       kernels::UnpackBits{x.buffer.data<uint64_t>(), x.size(), bytes.buffer.data<uint8_t>()}));
@@ -39,7 +35,7 @@ absl::StatusOr<Tensor> Packed(Context& context, Value value) {
     ASSIGN_OR_RETURN(value, context.Constant(*scalar, DType::kBool));
   }
   Tensor& x = std::get<Tensor>(value);
-  if (x.packed) return std::move(x);
+  if (x.bit_packed) return std::move(x);
   ASSIGN_OR_RETURN(Tensor bits, context.AllocateBits(x.shape));
   RETURN_IF_ERROR(context.Launch(
       kernels::PackBits{x.dtype, x.buffer.data(), x.size(), bits.buffer.data<uint64_t>()}));

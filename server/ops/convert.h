@@ -15,9 +15,6 @@ DType DTypeOf(const Value& value);
 // NumPy's result_type, in which a scalar is weak.
 DType CommonDType(const Value& a, const Value& b);
 
-// The dtype of the real and imaginary parts of a complex one.
-DType PartDType(DType complex);
-
 // Whole elements, not bits.
 absl::StatusOr<Tensor> Unpacked(Context& context, Tensor x);
 // One bit for each element: whether it is not zero.

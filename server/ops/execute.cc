@@ -8,6 +8,7 @@
 #include "server/ops/convert.h"
 #include "server/ops/lower.h"
 #include "server/ops/scope.h"
+#include "tensor/uses.h"
 
 namespace tensift::ops {
 namespace {
@@ -25,7 +26,7 @@ class Execution {
         residents_(residents),
         before_overwrite_(before_overwrite) {}
 
-  absl::Status Run(NamedTensors inputs) {
+  absl::Status Run(TensorMap inputs) {
     for (auto& [name, input] : inputs) {
       if (scope_.reads(name) > 0) {
         ASSIGN_OR_RETURN(input, context_.Upload(std::move(input)));
@@ -47,7 +48,7 @@ class Execution {
     return absl::OkStatus();
   }
 
-  NamedTensors& outputs() { return outputs_; }
+  TensorMap& outputs() { return outputs_; }
 
  private:
   absl::StatusOr<Tensor> Compute(const Operation& operation) {
@@ -120,25 +121,13 @@ class Execution {
   Context& context_;
   Residents& residents_;
   BeforeOverwrite before_overwrite_;
-  NamedTensors outputs_;
-};
-
-class NoResidents : public Residents {
- public:
-  absl::StatusOr<Tensor> Load(const std::string& /*name*/, Context& /*context*/) override {
-    return Refusal();
-  }
-  absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
-  bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
-
- private:
-  static absl::Status Refusal() { return Error(Reason::kInvalidProgram, "there is no store"); }
+  TensorMap outputs_;
 };
 
 }  // namespace
 
-absl::StatusOr<NamedTensors> Execute(const Program& program, NamedTensors inputs, Context& context,
-                                     Residents& residents, BeforeOverwrite before_overwrite) {
+absl::StatusOr<TensorMap> Execute(const Program& program, TensorMap inputs, Context& context,
+                                  Residents& residents, BeforeOverwrite before_overwrite) {
   Execution execution(program, context, residents, before_overwrite);
   absl::Status status = execution.Run(std::move(inputs));
   context.set_lender(nullptr);
@@ -146,13 +135,6 @@ absl::StatusOr<NamedTensors> Execute(const Program& program, NamedTensors inputs
   status.Update(context.Wait());
   RETURN_IF_ERROR(status);
   return std::move(execution.outputs());
-}
-
-absl::StatusOr<NamedTensors> Execute(Program program, Context& context) {
-  RETURN_IF_ERROR(CheckNames(program));
-  NoResidents residents;
-  return Execute(program, std::exchange(program.inputs, {}), context, residents,
-                 [](const NamedTensors&) { return absl::OkStatus(); });
 }
 
 }  // namespace tensift::ops

@@ -26,15 +26,12 @@ class Residents {
 
 // The last chance to refuse a request before it overwrites a resident tensor. It sees every output
 // that has elements. After an OK, the stream must not give up on its work.
-using BeforeOverwrite = absl::FunctionRef<absl::Status(const NamedTensors& outputs)>;
+using BeforeOverwrite = absl::FunctionRef<absl::Status(const TensorMap& outputs)>;
 
 // Runs a program that CheckNames accepts, and returns its outputs. They and the inputs are in host
 // memory. `inputs` stands in for `program.inputs`: move it in, and steps will reuse its buffers.
 // The stream is idle afterwards.
-absl::StatusOr<NamedTensors> Execute(const Program& program, NamedTensors inputs, Context& context,
-                                     Residents& residents, BeforeOverwrite before_overwrite);
-
-// The same for a program that neither loads nor stores.
-absl::StatusOr<NamedTensors> Execute(Program program, Context& context);
+absl::StatusOr<TensorMap> Execute(const Program& program, TensorMap inputs, Context& context,
+                                  Residents& residents, BeforeOverwrite before_overwrite);
 
 }  // namespace tensift::ops

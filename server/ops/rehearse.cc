@@ -7,6 +7,7 @@
 
 #include "server/ops/execute.h"
 #include "tensor/units.h"
+#include "tensor/uses.h"
 
 namespace tensift::ops {
 namespace {
@@ -20,7 +21,7 @@ Buffer Phantom(int64_t bytes, Release release) {
 // Stands in for the device, its memory and the store, and only keeps count.
 class Tally : public kernels::Stream, public Allocator, public Residents {
  public:
-  Tally(NamedTensors residents, Footprint footprint)
+  Tally(TensorMap residents, Footprint footprint)
       : residents_(std::move(residents)), footprint_(footprint) {
     for (auto& [name, tensor] : residents_) tensor.buffer = Phantom(tensor.buffer_size(), [] {});
   }
@@ -70,7 +71,7 @@ class Tally : public kernels::Stream, public Allocator, public Residents {
   bool certain = true;
 
  private:
-  NamedTensors residents_;
+  TensorMap residents_;
   Footprint footprint_;
   int64_t held_ = 0;
   std::vector<Buffer> staged_;
@@ -91,11 +92,11 @@ class GuessingContext : public Context {
 
 }  // namespace
 
-absl::StatusOr<Forecast> Rehearse(const Program& program, const NamedTensors& residents,
+absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
                                   Footprint footprint) {
   Tally tally(residents, footprint);
   Forecast& forecast = tally.forecast;
-  NamedTensors inputs = program.inputs;
+  TensorMap inputs = program.inputs;
   const auto reads = CountReads(program);
   for (auto& [name, input] : inputs) {
     if (!reads.contains(name)) continue;
@@ -104,9 +105,9 @@ absl::StatusOr<Forecast> Rehearse(const Program& program, const NamedTensors& re
   forecast.input_bytes = forecast.least_bytes;
 
   GuessingContext context(tally);
-  const absl::StatusOr<NamedTensors> outputs =
+  const absl::StatusOr<TensorMap> outputs =
       Execute(program, std::move(inputs), context, tally,
-              [](const NamedTensors&) { return absl::OkStatus(); });
+              [](const TensorMap&) { return absl::OkStatus(); });
   if (!outputs.ok()) {
     if (tally.certain) return outputs.status();
     forecast.complete = false;

@@ -25,9 +25,9 @@ struct Forecast {
   bool complete = true;
 
   // What is certain to be stored, by resident name, without elements.
-  NamedTensors stored;
+  TensorMap stored;
   // The outputs, if the program wants only shapes and those are certain. It need not run.
-  std::optional<NamedTensors> answer;
+  std::optional<TensorMap> answer;
 };
 
 // The memory that a buffer of a given size really takes.
@@ -35,7 +35,7 @@ using Footprint = int64_t (*)(int64_t bytes);
 
 // Refuses a program that is certain to fail. `residents` has the dtype and shape of each tensor
 // that it loads.
-absl::StatusOr<Forecast> Rehearse(const Program& program, const NamedTensors& residents,
+absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
                                   Footprint footprint);
 
 }  // namespace tensift::ops

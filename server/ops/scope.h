@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "tensor/program.h"
+#include "tensor/uses.h"
 
 namespace tensift::ops {
 
@@ -31,7 +32,7 @@ class Scope {
   Tensor Header(const std::string& name) const;
 
  private:
-  NamedTensors values_;
+  TensorMap values_;
   std::map<std::string, int, std::less<>> reads_;
 };
 

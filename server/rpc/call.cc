@@ -10,10 +10,10 @@ Task Call::ReadRequest(Message& message) {
   co_return *came ? absl::OkStatus() : Error(Reason::kInvalidProgram, "the call sent no request");
 }
 
-absl::Status Call::Permit(const std::string& space, store::Access access) {
-  RETURN_IF_ERROR(store::CheckNamespace(space));
-  record.space = space;
-  return grant.Check(space, access);
+absl::Status Call::Permit(const std::string& name_space, store::Access access) {
+  RETURN_IF_ERROR(store::CheckNamespace(name_space));
+  record.name_space = name_space;
+  return grant.Check(name_space, access);
 }
 
 }  // namespace tensift::rpc

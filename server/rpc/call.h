@@ -42,7 +42,7 @@ class Call {
   Task ReadRequest(Message& message);
 
   // Notes the namespace for the log, and checks that the caller may do that to its tensors.
-  absl::Status Permit(const std::string& space, store::Access access);
+  absl::Status Permit(const std::string& name_space, store::Access access);
 
   Grant grant;
   monitor::Record record;

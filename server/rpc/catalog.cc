@@ -24,7 +24,7 @@ Task AboutOneTensor(Call& call, store::Access access, Act act) {
   Request request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const store::Key key{NamespaceOf(request), request.name()};
-  CO_RETURN_IF_ERROR(call.Permit(key.space, access));
+  CO_RETURN_IF_ERROR(call.Permit(key.name_space, access));
   CO_RETURN_IF_ERROR(store::CheckKey(key));
   const absl::StatusOr<Resident> resident = co_await Await<absl::StatusOr<Resident>>(
       [&](runtime::Engine::Answer then) { act(request, key, std::move(then)); });
@@ -52,8 +52,8 @@ Task GetServerInfo(Call& call, const Backend& backend) {
 Task ListTensors(Call& call, const Backend& backend) {
   v1::ListTensorsRequest request;
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  const std::string space = NamespaceOf(request);
-  CO_RETURN_IF_ERROR(call.Permit(space, store::Access::kRead));
+  const std::string name_space = NamespaceOf(request);
+  CO_RETURN_IF_ERROR(call.Permit(name_space, store::Access::kRead));
   if (request.page_size() < 0) {
     co_return Error(Reason::kInvalidValue, "page_size is ", request.page_size(),
                     "; it cannot be negative");
@@ -63,7 +63,7 @@ Task ListTensors(Call& call, const Backend& backend) {
 
   v1::ListTensorsResponse response;
   for (const auto& [name, entry] :
-       backend.engine.store().List(space, request.prefix(), request.page_token(), size + 1)) {
+       backend.engine.store().List(name_space, request.prefix(), request.page_token(), size + 1)) {
     if (response.tensors_size() == size) {
       response.set_next_page_token(response.tensors(size - 1).name());
     } else {

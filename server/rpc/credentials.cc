@@ -53,7 +53,7 @@ absl::Status CheckTlsFiles(const Options& options) {
 }  // namespace
 
 bool IsLocal(const std::string& address) {
-  if (address.starts_with(kUnixScheme)) return true;
+  if (IsUnixAddress(address)) return true;
   const std::optional<HostPort> parts = ParseHostPort(address);
   addrinfo* found = nullptr;
   if (!parts || getaddrinfo(parts->host.c_str(), nullptr, nullptr, &found) != 0) return false;

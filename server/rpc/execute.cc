@@ -39,7 +39,7 @@ class Exchange {
     CO_RETURN_IF_ERROR(program.status());
     call_.record.operation = MainOperation(*program);
     for (const auto& [key, access] : store::NamesUsed(*program)) {
-      CO_RETURN_IF_ERROR(call_.Permit(key.space, access));
+      CO_RETURN_IF_ERROR(call_.Permit(key.name_space, access));
     }
     absl::StatusOr<std::shared_ptr<runtime::Job>> planned =
         backend_.engine.Plan(*std::move(program));
@@ -51,7 +51,8 @@ class Exchange {
     });
 
     // One chunk is copied while another comes.
-    const int64_t transit = elements == Elements::kInChunks ? 2 * backend_.limits.max_message_bytes : 0;
+    const int64_t transit =
+        elements == Elements::kInChunks ? 2 * backend_.limits.max_message_bytes : 0;
     CO_RETURN_IF_ERROR(co_await Await<absl::Status>(
         [this, transit](auto then) { job_->Admit(transit, std::move(then)); }));
     for (const auto& [name, input] : job_->program().inputs) {
@@ -114,7 +115,7 @@ class Exchange {
   // A write must not land if its reply is going to be refused.
   static runtime::Job::CheckOutputs FitsOneMessage(const Program& program) {
     const int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
-    return [spare, encoding = program.encoding](const NamedTensors& outputs) -> absl::Status {
+    return [spare, encoding = program.encoding](const TensorMap& outputs) -> absl::Status {
       v1::ExecuteResponse message;
       RETURN_IF_ERROR(proto::Encode(Reply{outputs}, encoding, message));
       return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding);

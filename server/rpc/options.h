@@ -4,14 +4,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 #include "tensor/server_info.h"
 #include "tensor/units.h"
 
 namespace tensift::rpc {
-
-inline constexpr std::string_view kUnixScheme = "unix:";
 
 // `tensiftd --help` explains each of these.
 struct Options {
@@ -27,7 +24,7 @@ struct Options {
 
   Limits limits;
   int max_connections = 4096;
-  int max_streams = 256;
+  int max_calls_per_connection = 256;
   int max_calls = 1024;
   int64_t intake_bytes = 32 * kMiB;
   int64_t window_bytes = 64 * kKiB;

@@ -111,11 +111,13 @@ bool Reactor::IntakeIsFull() const {
          intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
 }
 
-Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message, std::function<void()> meanwhile) {
-  return Await<absl::StatusOr<bool>>([this, &message, meanwhile = std::move(meanwhile)](Callback<absl::StatusOr<bool>> then) {
-    BeginRead(message, std::move(then));
-    meanwhile();
-  });
+Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message,
+                                                  std::function<void()> meanwhile) {
+  return Await<absl::StatusOr<bool>>(
+      [this, &message, meanwhile = std::move(meanwhile)](Callback<absl::StatusOr<bool>> then) {
+        BeginRead(message, std::move(then));
+        meanwhile();
+      });
 }
 
 Await<absl::Status> Reactor::Write(const Message& message) {
@@ -170,8 +172,13 @@ void Reactor::OnWriteDone(bool ok) {
 }
 
 void Reactor::OnCancel() {
+  // gRPC does not say why. A deadline is rounded up on the wire, so the caller's comes a little
+  // sooner.
+  const auto slack = (Clock::now() - arrival_) / 50 + std::chrono::milliseconds(10);
+  const bool late = std::chrono::system_clock::now() + slack >= context_.deadline();
   std::unique_lock lock(mutex_);
-  interruption_.Update(runtime::CallerGone());
+  interruption_.Update(late ? Error(Reason::kDeadlineExceeded, "the caller's deadline has passed")
+                            : runtime::CallerGone());
   const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
   lock.unlock();
   if (hook) hook();

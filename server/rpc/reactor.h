@@ -37,7 +37,8 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   Await<absl::StatusOr<bool>> Read(Message& message) override;
   void LeaveIntake() override;
   bool IntakeIsFull() const override;
-  Await<absl::StatusOr<bool>> ReadReserved(Message& message, std::function<void()> meanwhile) override;
+  Await<absl::StatusOr<bool>> ReadReserved(Message& message,
+                                           std::function<void()> meanwhile) override;
   Await<absl::Status> Write(const Message& message) override;
   void WriteLast(const Message& message) override;
   void WhenCancelled(std::function<void()> hook) override;

@@ -28,7 +28,7 @@ void Configure(grpc::ServerBuilder& builder, const Options& options) {
                              static_cast<int>(options.window_bytes));
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kChunkBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, options.max_streams);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, options.max_calls_per_connection);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
   // Calls that are running on an old connection finish there, however long they take.
   if (options.max_connection_age > Options::Duration::zero()) {
@@ -55,7 +55,7 @@ class GrpcServer : public Server {
         router_({engine, options_.limits, health_}, options_, log, metrics) {}
 
   absl::StatusOr<std::string> Listen() override {
-    const bool is_unix = options_.listen.starts_with(kUnixScheme);
+    const bool is_unix = IsUnixAddress(options_.listen);
     if (is_unix) RETURN_IF_ERROR(LockSocket());
 
     grpc::ServerBuilder builder;

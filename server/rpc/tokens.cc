@@ -34,22 +34,23 @@ absl::Status Restrict(std::string_view word, Grant& grant) {
         Reason::kBadFile,
         "only read-only, namespaces=A,B (with no spaces) and a # comment may follow the token");
   }
-  for (const std::string_view space : absl::StrSplit(word, ',')) {
-    if (!store::CheckNamespace(space).ok()) {
+  for (const std::string_view name_space : absl::StrSplit(word, ',')) {
+    if (!store::CheckNamespace(name_space).ok()) {
       return Error(Reason::kBadFile,
                    "namespaces= takes names of letters, digits, dots, hyphens and "
                    "underscores, with commas and no spaces between them");
     }
-    grant.spaces.emplace(space);
+    grant.name_spaces.emplace(name_space);
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status Grant::Check(const std::string& space, store::Access access) const {
-  if (!spaces.empty() && !spaces.contains(space)) {
-    return Error(Reason::kPermissionDenied, "this token may not use the namespace ", Quoted(space));
+absl::Status Grant::Check(const std::string& name_space, store::Access access) const {
+  if (!name_spaces.empty() && !name_spaces.contains(name_space)) {
+    return Error(Reason::kPermissionDenied, "this token may not use the namespace ",
+                 Quoted(name_space));
   }
   if (read_only && access == store::Access::kWrite) {
     return Error(Reason::kPermissionDenied, "this token is read-only");

@@ -18,10 +18,10 @@ namespace tensift::rpc {
 
 struct Grant {
   // Whether the holder may do that to resident tensors. Any holder may compute on what it sends.
-  absl::Status Check(const std::string& space, store::Access access) const;
+  absl::Status Check(const std::string& name_space, store::Access access) const;
 
   bool read_only = false;
-  std::set<std::string> spaces;  // Empty means all.
+  std::set<std::string> name_spaces;  // Empty means all.
 };
 
 class Tokens {

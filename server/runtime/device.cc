@@ -48,12 +48,15 @@ absl::Status Device::PastCapacity(int64_t bytes) const {
 }
 
 DeviceInfo Device::Info() const {
-  return {.name = name(),
-          .description = gpu_ ? gpu_->description() : absl::StrCat(kernels::SimdTarget(), " CPU"),
-          .streams = worker_count_,
-          .memory_limit_bytes = budget_.limit(),
-          .memory_used_bytes = budget_.used(),
-          .fault = std::string(health().message())};
+  return {
+      .name = name(),
+      .description = gpu_ ? gpu_->description() : absl::StrCat("CPU with ", kernels::SimdTarget()),
+      .workers = worker_count_,
+      .memory_limit_bytes = budget_.limit(),
+      .memory_used_bytes = budget_.used(),
+      .store_limit_bytes = store_limit(),
+      .store_used_bytes = stored_bytes(),
+      .fault = std::string(health().message())};
 }
 
 int64_t Device::FootprintOf(int64_t bytes) const { return Footprint(bytes); }

@@ -79,13 +79,13 @@ absl::Status Engine::Load(const std::filesystem::path& data_dir,
 absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
   RETURN_IF_ERROR(ops::CheckNames(program));
   ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, program));
-  NamedTensors headers;
+  TensorMap headers;
   for (const auto& [name, entry] : residents) headers[name] = entry.tensor;
   ASSIGN_OR_RETURN(ops::Forecast forecast, ops::Rehearse(program, headers, Footprint));
   ASSIGN_OR_RETURN(Device * device, Place(devices_, program.device, forecast, residents));
 
   for (const auto& [name, tensor] : forecast.stored) {
-    RETURN_IF_ERROR(store_.CheckRoom({program.space, name}, tensor, *device));
+    RETURN_IF_ERROR(store_.CheckRoom({program.name_space, name}, tensor, *device));
   }
   if (!forecast.answer && forecast.least_bytes > device->capacity()) {
     return device->PastCapacity(forecast.least_bytes);
@@ -116,12 +116,8 @@ absl::Status Engine::SaveChanged() {
 
 ServerInfo Engine::Info() const {
   ServerInfo info{.version = std::string(Version()),
-                  .simd_target = std::string(kernels::SimdTarget()),
-                  .store_limit_bytes = host_.cpu.store_limit()};
-  for (const std::unique_ptr<Device>& device : devices_.all) {
-    info.devices.push_back(device->Info());
-    info.store_used_bytes += device->stored_bytes();
-  }
+                  .simd_target = std::string(kernels::SimdTarget())};
+  for (const std::unique_ptr<Device>& device : devices_.all) info.devices.push_back(device->Info());
   return info;
 }
 

@@ -7,6 +7,7 @@
 #include "server/store/transaction.h"
 #include "tensor/error.h"
 #include "tensor/units.h"
+#include "tensor/uses.h"
 
 namespace tensift::runtime {
 namespace {
@@ -147,9 +148,9 @@ absl::StatusOr<Reply> Job::Compute(int worker) {
 
 absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_memory) {
   ASSIGN_OR_RETURN(store::Entries seen, store::Survey(host_.store, program_));
-  store::Transaction transaction(host_.store, device_, program_.space, std::move(seen));
+  store::Transaction transaction(host_.store, device_, program_.name_space, std::move(seen));
   ops::Context context(stream, *account_, device_memory);
-  absl::StatusOr<NamedTensors> outputs =
+  absl::StatusOr<TensorMap> outputs =
       ops::Execute(program_, std::exchange(program_.inputs, {}), context, transaction,
                    std::bind_front(&Job::Seal, this));
   if (ReasonOf(outputs.status()) == Reason::kMemoryLimit &&
@@ -166,7 +167,7 @@ absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_m
   return reply;
 }
 
-absl::Status Job::Seal(const NamedTensors& outputs) {
+absl::Status Job::Seal(const TensorMap& outputs) {
   if (cancelled_) return CallerGone();
   if (check_outputs_) RETURN_IF_ERROR(check_outputs_(outputs));
   sealed_ = true;

@@ -30,7 +30,7 @@ struct Host {
 class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
  public:
   // Refuses outputs that the caller could not deliver. It runs before anything is stored.
-  using CheckOutputs = std::function<absl::Status(const NamedTensors&)>;
+  using CheckOutputs = std::function<absl::Status(const TensorMap&)>;
   using Done = absl::AnyInvocable<void(absl::StatusOr<Reply>)>;
 
   // Engine::Plan makes jobs.
@@ -63,7 +63,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Finish(int worker);
   absl::StatusOr<Reply> Compute(int worker);
   absl::StatusOr<Reply> Transact(kernels::Stream& stream, Allocator& device_memory);
-  absl::Status Seal(const NamedTensors& outputs);
+  absl::Status Seal(const TensorMap& outputs);
   bool stopped() const { return cancelled_ && !sealed_; }
   Workers::Lane lane() const;
 

@@ -14,8 +14,8 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
   for (absl::StatusOr<SavedTensor>& saved : files) {
     RETURN_IF_ERROR(WarnIfDamaged(saved.status()));
     if (!saved.ok()) continue;
-    auto& [space, name, version, expiry, tensor] = *saved;
-    const Key key{space, name};
+    auto& [name_space, name, version, expiry, tensor] = *saved;
+    const Key key{name_space, name};
     const absl::Status well_named = CheckKey(key);
     RETURN_IF_ERROR(WarnIfDamaged(well_named));
     if (!well_named.ok()) continue;
@@ -29,13 +29,15 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
 
 absl::Status Archive::Import(const std::filesystem::path& import_dir) {
   ASSIGN_OR_RETURN(const ImportDir folder, ImportDir::Open(import_dir));
-  const std::string space(kDefaultNamespace);
-  const auto is_free = [&](const std::string& name) { return !store_.Find({space, name}).ok(); };
+  const std::string name_space(kDefaultNamespace);
+  const auto is_free = [&](const std::string& name) {
+    return !store_.Find({name_space, name}).ok();
+  };
   for (absl::StatusOr<NamedTensor>& member : folder.LoadAll(allocator_, is_free)) {
     RETURN_IF_ERROR(WarnIfDamaged(member.status()));
     if (!member.ok()) continue;
     auto& [name, tensor] = *member;
-    RETURN_IF_ERROR(WarnIfDamaged(Add({space, name}, {std::move(tensor), &host_})));
+    RETURN_IF_ERROR(WarnIfDamaged(Add({name_space, name}, {std::move(tensor), &host_})));
   }
   return absl::OkStatus();
 }
@@ -45,8 +47,8 @@ absl::StatusOr<Resident> Archive::Save(const Key& key) {
     return Error(Reason::kNoDataDir, "this server saves nothing; start it with --data-dir");
   }
   ASSIGN_OR_RETURN(Entry entry, Snapshot(key));
-  RETURN_IF_ERROR(
-      folder_->Save({key.space, key.name, entry.version, entry.expiry, std::move(entry.tensor)}));
+  RETURN_IF_ERROR(folder_->Save(
+      {key.name_space, key.name, entry.version, entry.expiry, std::move(entry.tensor)}));
   store_.MarkSaved(key, entry.version);
   ASSIGN_OR_RETURN(const Entry now, store_.Find(key));
   return Summarize(key.name, now);
@@ -110,7 +112,7 @@ absl::StatusOr<Entry> Archive::Snapshot(const Key& key) {
 }
 
 absl::Status Archive::DeleteFile(const Key& key) {
-  return folder_ ? folder_->Delete(key.space, key.name) : absl::OkStatus();
+  return folder_ ? folder_->Delete(key.name_space, key.name) : absl::OkStatus();
 }
 
 }  // namespace tensift::store

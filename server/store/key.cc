@@ -13,19 +13,20 @@ constexpr size_t kMaxNameBytes = 256;
 
 }  // namespace
 
-absl::Status CheckNamespace(std::string_view space) {
+absl::Status CheckNamespace(std::string_view name_space) {
   const auto allowed = [](char c) {
     return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
   };
-  if (!space.empty() && space.size() <= kMaxNamespaceBytes && std::ranges::all_of(space, allowed)) {
+  if (!name_space.empty() && name_space.size() <= kMaxNamespaceBytes &&
+      std::ranges::all_of(name_space, allowed)) {
     return absl::OkStatus();
   }
-  return Error(Reason::kInvalidName, "the namespace ", Quoted(space), " must be 1 to ",
+  return Error(Reason::kInvalidName, "the namespace ", Quoted(name_space), " must be 1 to ",
                kMaxNamespaceBytes, " ASCII letters, digits, dots, hyphens and underscores");
 }
 
 absl::Status CheckKey(const Key& key) {
-  RETURN_IF_ERROR(CheckNamespace(key.space));
+  RETURN_IF_ERROR(CheckNamespace(key.name_space));
   if (key.name.empty() || key.name.size() > kMaxNameBytes) {
     return Error(Reason::kInvalidName, "the name ", Quoted(key.name), " has ", key.name.size(),
                  " bytes; a tensor's name has 1 to ", kMaxNameBytes);
@@ -37,7 +38,7 @@ absl::Status CheckKey(const Key& key) {
 }
 
 std::string Describe(const Key& key) {
-  return absl::StrCat("tensor ", Quoted(key.name), " in namespace ", Quoted(key.space));
+  return absl::StrCat("tensor ", Quoted(key.name), " in namespace ", Quoted(key.name_space));
 }
 
 }  // namespace tensift::store

@@ -10,13 +10,13 @@ namespace tensift::store {
 
 // What a resident tensor is known by.
 struct Key {
-  std::string space;
+  std::string name_space;
   std::string name;
 
   friend auto operator<=>(const Key&, const Key&) = default;
 };
 
-absl::Status CheckNamespace(std::string_view space);
+absl::Status CheckNamespace(std::string_view name_space);
 absl::Status CheckKey(const Key& key);
 
 // `tensor "points" in namespace "default"`

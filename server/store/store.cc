@@ -59,32 +59,32 @@ size_t Store::size() const {
 
 absl::StatusOr<Entry> Store::Find(const Key& key) const {
   RETURN_IF_ERROR(CheckKey(key));
-  Entries found = FindAll(key.space, {key.name});
+  Entries found = FindAll(key.name_space, {key.name});
   if (found.empty()) return NotFound(key);
   return std::move(found.begin()->second);
 }
 
-Entries Store::FindAll(const std::string& space, const std::vector<std::string>& names) const {
+Entries Store::FindAll(const std::string& name_space, const std::vector<std::string>& names) const {
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   Entries found;
   for (const std::string& name : names) {
-    const auto at = entries_.find({space, name});
+    const auto at = entries_.find({name_space, name});
     if (at != entries_.end() && IsLive(at->second, now)) found[name] = WithoutElements(at->second);
   }
   return found;
 }
 
-Entries Store::List(const std::string& space, const std::string& prefix, const std::string& after,
-                    size_t limit) const {
+Entries Store::List(const std::string& name_space, const std::string& prefix,
+                    const std::string& after, size_t limit) const {
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   Entries found;
-  auto at =
-      after < prefix ? entries_.lower_bound({space, prefix}) : entries_.upper_bound({space, after});
+  auto at = after < prefix ? entries_.lower_bound({name_space, prefix})
+                           : entries_.upper_bound({name_space, after});
   for (; at != entries_.end() && found.size() < limit; ++at) {
     const auto& [key, entry] = *at;
-    if (key.space != space || !key.name.starts_with(prefix)) break;
+    if (key.name_space != name_space || !key.name.starts_with(prefix)) break;
     if (IsLive(entry, now)) found[key.name] = WithoutElements(entry);
   }
   return found;

@@ -54,9 +54,9 @@ class Store {
   // These three leave out expired tensors, and the elements of all: a stray handle to a buffer
   // would make the next write copy it.
   absl::StatusOr<Entry> Find(const Key& key) const;
-  Entries FindAll(const std::string& space, const std::vector<std::string>& names) const;
+  Entries FindAll(const std::string& name_space, const std::vector<std::string>& names) const;
   // The first `limit` names that start with `prefix` and come after `after`.
-  Entries List(const std::string& space, const std::string& prefix, const std::string& after,
+  Entries List(const std::string& name_space, const std::string& prefix, const std::string& after,
                size_t limit) const;
 
   // The elements of a tensor that was found under the claim that the caller holds; else empty.

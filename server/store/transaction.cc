@@ -28,14 +28,14 @@ absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& e
   return CheckVersion(key, entry, store.if_version);
 }
 
-absl::Status CheckStep(const Step& step, const std::string& space, const Entries& entries) {
+absl::Status CheckStep(const Step& step, const std::string& name_space, const Entries& entries) {
   if (const auto* store = std::get_if<op::Store>(&step.operation)) {
-    return CheckStore(*store, {space, store->name}, entries);
+    return CheckStore(*store, {name_space, store->name}, entries);
   }
   const auto* load = std::get_if<op::Load>(&step.operation);
   if (load == nullptr || entries.contains(load->name)) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckKey({space, load->name}));
-  return NotFound({space, load->name});
+  RETURN_IF_ERROR(CheckKey({name_space, load->name}));
+  return NotFound({name_space, load->name});
 }
 
 }  // namespace
@@ -44,22 +44,22 @@ std::map<Key, Access> NamesUsed(const Program& program) {
   std::map<Key, Access> names;
   for (const Step& step : program.steps) {
     if (const auto* load = std::get_if<op::Load>(&step.operation)) {
-      names.emplace(Key{program.space, load->name}, Access::kRead);
+      names.emplace(Key{program.name_space, load->name}, Access::kRead);
     } else if (const auto* store = std::get_if<op::Store>(&step.operation)) {
-      names[{program.space, store->name}] = Access::kWrite;
+      names[{program.name_space, store->name}] = Access::kWrite;
     }
   }
   return names;
 }
 
 absl::StatusOr<Entries> Survey(const Store& store, const Program& program) {
-  RETURN_IF_ERROR(CheckNamespace(program.space));
+  RETURN_IF_ERROR(CheckNamespace(program.name_space));
   std::vector<std::string> names;
   for (const auto& [key, access] : NamesUsed(program)) names.push_back(key.name);
   if (names.empty()) return Entries();
-  Entries entries = store.FindAll(program.space, names);
+  Entries entries = store.FindAll(program.name_space, names);
   for (const Step& step : program.steps) {
-    RETURN_IF_ERROR(ops::InStep(program, step, CheckStep(step, program.space, entries)));
+    RETURN_IF_ERROR(ops::InStep(program, step, CheckStep(step, program.name_space, entries)));
   }
   return entries;
 }
@@ -77,7 +77,7 @@ Transaction::~Transaction() {
 absl::StatusOr<Tensor> Transaction::Load(const std::string& name, ops::Context& context) {
   const Entry& entry = seen_.at(name);
   Tensor tensor = entry.tensor;
-  tensor.buffer = store_.Elements({space_, name});
+  tensor.buffer = store_.Elements({name_space_, name});
   if (entry.place == &place_) return tensor;
   ASSIGN_OR_RETURN(tensor, entry.place->ToHost(std::move(tensor), context.host()));
   return context.Upload(std::move(tensor));
@@ -90,13 +90,13 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
   } else if (*store.ttl_millis > 0) {
     entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
-  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve({space_, store.name}, std::move(entry)));
+  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve({name_space_, store.name}, std::move(entry)));
   writes_.push_back(std::move(write));
   return absl::OkStatus();
 }
 
 bool Transaction::Holds(const std::string& name, const Buffer& buffer) const {
-  return store_.Elements({space_, name}).data() == buffer.data();
+  return store_.Elements({name_space_, name}).data() == buffer.data();
 }
 
 bool Transaction::WritesSharedTensor(const Program& program) const {

@@ -24,8 +24,8 @@ std::vector<Resident> Summarize(const Entries& entries);
 class Transaction : public ops::Residents {
  public:
   // `seen` is a survey made under a claim that outlives this. The program runs on `place`.
-  Transaction(Store& store, Place& place, std::string space, Entries seen)
-      : store_(store), place_(place), space_(std::move(space)), seen_(std::move(seen)) {}
+  Transaction(Store& store, Place& place, std::string name_space, Entries seen)
+      : store_(store), place_(place), name_space_(std::move(name_space)), seen_(std::move(seen)) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() override;
@@ -46,7 +46,7 @@ class Transaction : public ops::Residents {
  private:
   Store& store_;
   Place& place_;
-  const std::string space_;
+  const std::string name_space_;
   Entries seen_;
   std::vector<Store::Write> writes_;
 };

@@ -20,9 +20,6 @@ using ByteSink = absl::FunctionRef<absl::Status(std::string_view bytes)>;
 
 inline int64_t BytesInFile(const Tensor& tensor) { return tensor.size() * Width(tensor.dtype); }
 
-// Fills the buffer of `tensor`, which may be packed.
-absl::Status ReadElements(ByteSource read, const Tensor& tensor);
-
 absl::Status WriteElements(const Tensor& tensor, ByteSink write);
 
 }  // namespace tensift

@@ -80,7 +80,7 @@ absl::StatusOr<Tensor> ReadNpy(ByteSource read, int64_t size, const ReadOptions&
   RETURN_IF_ERROR(CheckRoom(Describe(tensor), tensor.byte_size(), size));
   ASSIGN_OR_RETURN(tensor.buffer, options.allocator->Allocate(tensor.buffer_size()));
   RETURN_IF_ERROR(header.fortran_order ? ReadColumnMajor(read, tensor)
-                                       : ReadElements(read, tensor));
+                                       : read(tensor.buffer.data(), tensor.byte_size()));
   if (header.big_endian) SwapBytes(tensor);
   return tensor;
 }

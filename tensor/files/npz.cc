@@ -46,7 +46,7 @@ absl::Status AddMember(zip_t* archive, const NamedTensor& member, std::deque<std
   if (member.name.find('\0') != std::string::npos) return BadFile("its name has a NUL character");
   const Tensor& tensor = member.tensor;
   std::string& head = kept.emplace_back(NpyPreamble(tensor));
-  if (tensor.packed) {
+  if (tensor.bit_packed) {
     RETURN_IF_ERROR(WriteElements(tensor, [&](std::string_view bytes) {
       head += bytes;
       return absl::OkStatus();
@@ -55,7 +55,7 @@ absl::Status AddMember(zip_t* archive, const NamedTensor& member, std::deque<std
   const std::array<zip_buffer_fragment_t, 2> fragments = {{
       {reinterpret_cast<uint8_t*>(head.data()), head.size()},
       {tensor.buffer.data<uint8_t>(),
-       tensor.packed ? 0 : static_cast<uint64_t>(tensor.byte_size())},
+       tensor.bit_packed ? 0 : static_cast<uint64_t>(tensor.byte_size())},
   }};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments.data(), fragments.size(), 0);
   const int64_t entry =

@@ -89,14 +89,12 @@ std::vector<std::string> SafetensorsFile::names() const {
   return names;
 }
 
-absl::StatusOr<Tensor> SafetensorsFile::Read(size_t index, Allocator& allocator, bool pack) const {
+absl::StatusOr<Tensor> SafetensorsFile::Read(size_t index, Allocator& allocator) const {
   const Entry& entry = header_.entries[index];
   ASSIGN_OR_RETURN(Tensor tensor, DeclaredTensor(entry, metadata()));
-  tensor.packed = pack && tensor.dtype == DType::kBool;
   ASSIGN_OR_RETURN(tensor.buffer, allocator.Allocate(tensor.buffer_size()));
   int64_t offset = data_start_ + entry.begin;
-  RETURN_IF_ERROR(ReadElements(
-      [&](void* out, int64_t bytes) { return file_.Read(offset, out, bytes); }, tensor));
+  RETURN_IF_ERROR(file_.Read(offset, tensor.buffer.data(), tensor.byte_size()));
   return tensor;
 }
 

@@ -22,8 +22,8 @@ class SafetensorsFile {
   const Metadata& metadata() const { return header_.metadata; }
   std::vector<std::string> names() const;
 
-  // Reads the member at `index` of names(). `pack` applies if it is of bools.
-  absl::StatusOr<Tensor> Read(size_t index, Allocator& allocator, bool pack = false) const;
+  // Reads the member at `index` of names().
+  absl::StatusOr<Tensor> Read(size_t index, Allocator& allocator) const;
 
  private:
   SafetensorsFile(InputFile file, SafetensorsHeader header, int64_t data_start)

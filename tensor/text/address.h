@@ -6,6 +6,13 @@
 
 namespace tensift {
 
+inline constexpr std::string_view kUnixScheme = "unix:";
+
+// "unix:PATH"
+inline bool IsUnixAddress(std::string_view text) {
+  return text.starts_with(kUnixScheme) && text != kUnixScheme;
+}
+
 struct HostPort {
   std::string host;  // An IPv6 address has no brackets here.
   int port = 0;

@@ -44,10 +44,6 @@ void CollectShown(const Tensor& tensor, int axis, int64_t block, std::vector<Sca
   }
 }
 
-DType PartOf(DType complex) {
-  return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
-}
-
 // As str() of a NumPy scalar.
 std::string FormatAlone(const Scalar& element, DType dtype) {
   if (const auto* real = std::get_if<double>(&element)) {
@@ -56,9 +52,9 @@ std::string FormatAlone(const Scalar& element, DType dtype) {
     return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
   }
   if (const auto* z = std::get_if<std::complex<double>>(&element)) {
-    std::string imaginary = FormatFloat(z->imag(), PartOf(dtype)) + "j";
+    std::string imaginary = FormatFloat(z->imag(), PartDType(dtype)) + "j";
     if (z->real() == 0 && !std::signbit(z->real())) return imaginary;
-    return absl::StrCat("(", FormatFloat(z->real(), PartOf(dtype)),
+    return absl::StrCat("(", FormatFloat(z->real(), PartDType(dtype)),
                         imaginary.starts_with('-') ? "" : "+", imaginary, ")");
   }
   return FormatScalar(element);
@@ -71,9 +67,9 @@ Words FormatComplex(const std::vector<Scalar>& elements, DType dtype) {
     real.push_back(std::get<std::complex<double>>(element).real());
     imaginary.push_back(std::get<std::complex<double>>(element).imag());
   }
-  Words words = FormatFloats(real, PartOf(dtype), /*plus=*/false);
+  Words words = FormatFloats(real, PartDType(dtype), /*plus=*/false);
   auto word = words.begin();
-  for (std::string& tail : FormatFloats(imaginary, PartOf(dtype), /*plus=*/true)) {
+  for (std::string& tail : FormatFloats(imaginary, PartDType(dtype), /*plus=*/true)) {
     *word++ += tail.insert(tail.find_last_not_of(' ') + 1, "j");
   }
   return words;

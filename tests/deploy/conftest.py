@@ -9,16 +9,16 @@ from tests.deploy.stack import Stack
 
 @pytest.fixture(scope="session")
 def checkout(tmp_path_factory):
-    """A folder with a copy of docker/, less the user's own secrets."""
+    """A folder with a copy of docker/, and new tokens in place of the user's own secrets."""
     folder = tmp_path_factory.mktemp("checkout")
     shutil.copytree(ROOT / "docker", folder / "docker", ignore=shutil.ignore_patterns("secrets"))
+    follow_manual("chmod", folder)
     return folder
 
 
 @pytest.fixture(scope="session")
 def compose(checkout):
     """compose.yaml with all its profiles, as Compose reads it."""
-    follow_manual("chmod", checkout)
     command = ["docker-compose", "--profile", "*", "config", "--format", "json"]
     return json.loads(output(*command, cwd=checkout / "docker"))
 

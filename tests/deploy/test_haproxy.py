@@ -72,7 +72,7 @@ def test_a_cancelled_call_ends_on_its_replica(stack):
     stack.start_balanced(TENSIFT_STALL_TIMEOUT="1h")
 
     def calls():
-        return sum(replica.count("tensift_calls") for replica in stack.replicas)
+        return sum(replica.count("tensift_requests_in_flight") for replica in stack.replicas)
 
     with Caller(stack.address, stack.token) as caller:
         call = caller.open("ExecuteBidi", echo(8 * MIB), chunk("x", bytes(MIB)))

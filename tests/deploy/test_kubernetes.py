@@ -2,27 +2,22 @@
 
 import base64
 import contextlib
-import secrets
 from pathlib import Path
 
 import pytest
 
 import tensift
-from tests.certificates import issue
 from tests.deploy.control_plane import ControlPlane
 from tests.deploy.hosts import ROOT, STOP_SECONDS, Container, fetch, follow_manual, free_ports
 from tests.e2e.wire import eventually
 
-TOKEN = secrets.token_hex()
 FOLDERS = ["base", "overlays/residents", "overlays/gpu"]
 PODS = {"replica": 2, "residents": 2, "residents-gpu": 1}
 
 
 @pytest.fixture(scope="module")
 def cluster(checkout, tmp_path_factory):
-    (checkout / "tokens").write_text(TOKEN)
-    issue(checkout, "authority")
-    issue(checkout, "tls", "authority")[0].rename(checkout / "tls.crt")
+    follow_manual("openssl req", checkout)
     with ControlPlane(tmp_path_factory.mktemp("cluster")) as plane:
         follow_manual("kubectl apply", checkout, env=plane.start().env)
         # A pod that broke the namespace's policy would not be made.
@@ -60,8 +55,12 @@ def run_pod(cluster, pod, root):
         yield server, {name: f"127.0.0.1:{ports[number]}" for name, number in numbers.items()}
 
 
-def connect(address, checkout, token=TOKEN):
-    return tensift.Client(address, token, tls=tensift.Tls(ca=checkout / "authority.pem"))
+def connect(address, checkout, with_token=True):
+    secrets = checkout / "docker/secrets"
+    tls = tensift.Tls(ca=secrets / "tls.crt", server_name="tensift.tensift.svc")
+    return tensift.Client(
+        address, (secrets / "tokens").read_text() if with_token else None, tls=tls
+    )
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -117,7 +116,10 @@ def test_a_pod_answers_its_probes_and_its_service_under_tls(cluster, checkout, t
         address = addresses[service["spec"]["ports"][0]["targetPort"]]
         with connect(address, checkout) as client:
             assert client.count_nonzero([1, 0, 2]) == 2
-        with connect(address, checkout, None) as stranger, pytest.raises(tensift.AccessError):
+        with (
+            connect(address, checkout, with_token=False) as stranger,
+            pytest.raises(tensift.AccessError),
+        ):
             stranger.count_nonzero([1])
 
 

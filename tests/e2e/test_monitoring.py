@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tensift
-from tests.e2e.wire import Caller, eventually, message
+from tests.e2e.wire import Caller, echo, eventually, message
 from tests.server_process import PROGRAMS, Server, fails_to_start
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +47,7 @@ def busy(start_server):
         t[t == 0] = 1
         with pytest.raises(KeyError):
             client.describe("another-name")
-    eventually(lambda: samples(server)["tensift_calls"] == 0)
+    eventually(lambda: samples(server)["tensift_requests_in_flight"] == 0)
     return server
 
 
@@ -63,6 +63,19 @@ def test_metrics_count_what_happened(busy):
     assert now['tensift_store_used_bytes{device="cpu"}'] == 8000
     assert 8000 < now["tensift_received_bytes_total"] < 9000
     assert not any("name" in sample for sample in now)
+
+
+def test_a_timeout_is_told_from_a_caller_that_left(start_server):
+    server = start_server("--admin-listen", "127.0.0.1:0")
+    ended = 'tensift_requests_total{{device="cpu",operation="echo",status="{}"}}'
+    with Caller(server.address) as caller:
+        caller.open("ExecuteBidi", echo(8), timeout=1)
+        eventually(lambda: ended.format("DEADLINE_EXCEEDED") in samples(server))
+        eventually(lambda: caller.memory_used() == 0)
+        call = caller.open("ExecuteBidi", echo(8))
+        eventually(caller.memory_used)
+        call.cancel()
+        eventually(lambda: ended.format("CANCELLED") in samples(server))
 
 
 def test_the_manual_and_the_dashboard_have_every_metric(busy):

@@ -24,6 +24,8 @@ SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
         (["--listen", "unix:/no/such/folder/socket"], "No such file"),
         (["--device", "gpu"], "auto|cpu|cuda"),
         (["--stall-timeout", "30"], "30s"),
+        (["--stall-timeout", "0"], "a time from 100ms"),
+        (["--admin-listen", "unix:/tmp/socket"], "must be HOST:PORT, such as 127.0.0.1:50051\n"),
         (["--import-dir", "/no/such/folder"], "/no/such/folder"),
         (["--token-file", ""], "a path"),
         (["--port", "1"], "--port"),

@@ -69,7 +69,7 @@ def test_a_reply_that_is_too_large_stores_nothing(start_server):
     server = start_server()
     with Caller(server.address) as caller, tensift.Client(server.address) as client:
         assert caller.refused("Execute", request.SerializeToString())[1] == "REPLY_TOO_LARGE"
-        assert client.info().store_used_bytes == 0
+        assert client.info().devices[0].store_used_bytes == 0
 
 
 def test_saving_needs_a_data_folder(server):
@@ -117,7 +117,7 @@ def test_deleted_and_expired_tensors_stay_gone(restart):
         client.delete("deleted", if_version=1)
     client.delete("deleted")
     client.put("expired", [2], ttl=0.001)
-    eventually(lambda: client.info().store_used_bytes == 0)
+    eventually(lambda: client.info().devices[0].store_used_bytes == 0)
     server.kill()
     assert not restart().client.list()
 

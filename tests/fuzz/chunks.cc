@@ -6,6 +6,7 @@
 
 #include "proto/service_codec.h"
 #include "proto/tensor_codec.h"
+#include "tensor/uses.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/dice.h"
 #include "tests/sample_tensors.h"
@@ -25,9 +26,10 @@ std::string RollUpload(Dice& dice) {
   std::map<std::string, int64_t> left;
   for (const char* name : {"a", "b", "c"}) {
     Tensor& tensor = headers[name];
-    tensor.packed = dice.OneIn(3);
-    if (!tensor.packed) tensor.dtype = proto::DecodeDType(1 + dice.Below(v1::Dtype_MAX)).value();
-    tensor.shape = {dice.Below(tensor.packed ? 200 : 12), dice.Below(4)};
+    tensor.bit_packed = dice.OneIn(3);
+    if (!tensor.bit_packed)
+      tensor.dtype = proto::DecodeDType(1 + dice.Below(v1::Dtype_MAX)).value();
+    tensor.shape = {dice.Below(tensor.bit_packed ? 200 : 12), dice.Below(4)};
     left[name] = tensor.byte_size();
     proto::EncodeHeader(tensor, (*part.mutable_program()->mutable_inputs())[name]);
     v1::Output& output = *part.mutable_program()->add_outputs();
@@ -50,7 +52,7 @@ std::string RollUpload(Dice& dice) {
 
 using Sent = std::map<std::string, std::string, std::less<>>;
 
-absl::StatusOr<NamedTensors> Assemble(std::string_view upload, Sent& sent) {
+absl::StatusOr<TensorMap> Assemble(std::string_view upload, Sent& sent) {
   Dice frames(upload);
   v1::ExecuteBidiRequest part;
   RETURN_IF_ERROR(Receive(frames.Take(frames.Below(256)), part));
@@ -79,7 +81,7 @@ absl::StatusOr<NamedTensors> Assemble(std::string_view upload, Sent& sent) {
 
 Verdict TryUpload(std::string_view upload) {
   Sent sent;
-  const absl::StatusOr<NamedTensors> inputs = Assemble(upload, sent);
+  const absl::StatusOr<TensorMap> inputs = Assemble(upload, sent);
   if (!inputs.ok()) return Refusal(inputs.status());
   if (sent.size() != inputs->size()) return Finding("a stray chunk was taken");
 
@@ -93,7 +95,7 @@ Verdict TryUpload(std::string_view upload) {
     if (!input.has_elements()) continue;
     std::string& bytes = sent[name];
     if (std::ssize(bytes) != input.byte_size()) return Finding("the wrong length was taken");
-    if (input.packed && input.size() % 8 != 0) {
+    if (input.bit_packed && input.size() % 8 != 0) {
       bytes.back() = static_cast<char>(bytes.back() & ((1 << input.size() % 8) - 1));
     }
     if (echoed[name] != bytes) return Finding(Quoted(name), " came back changed");

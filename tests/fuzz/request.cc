@@ -7,6 +7,7 @@
 #include "proto/service_codec.h"
 #include "server/ops/check.h"
 #include "server/ops/execute.h"
+#include "tensor/uses.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/roll.h"
 #include "tests/sample_tensors.h"
@@ -40,7 +41,7 @@ class Shelf : public ops::Residents {
   }
   bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
 
-  NamedTensors stored;
+  TensorMap stored;
 };
 
 // The program with the elements of each input that it reads.
@@ -65,8 +66,7 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   return program;
 }
 
-absl::Status Compare(std::string_view what, const NamedTensors& actual,
-                     const NamedTensors& expected) {
+absl::Status Compare(std::string_view what, const TensorMap& actual, const TensorMap& expected) {
   if (actual.size() != expected.size()) return Finding(what, " differ in number");
   for (const auto& [name, want] : expected) {
     const Tensor& got = actual.at(name);
@@ -97,7 +97,7 @@ runtime::Engine& SharedEngine() {
 }
 
 // Checks that the engine holds `written` in place of the samples, and then undoes the writes.
-absl::Status CheckAndResetStore(const Program& program, NamedTensors written) {
+absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
   runtime::Engine& engine = SharedEngine();
   written.insert(SampleResidents().begin(), SampleResidents().end());
   Program fetch;
@@ -107,25 +107,26 @@ absl::Status CheckAndResetStore(const Program& program, NamedTensors written) {
   }
   // It fails if a tensor has expired already, or went to another namespace.
   const absl::StatusOr<Reply> held = runtime::Submit(engine, fetch);
-  if (held.ok() && program.space == kDefaultNamespace) {
+  if (held.ok() && program.name_space == kDefaultNamespace) {
     RETURN_IF_ERROR(Compare("the residents", held->outputs, written));
   }
   for (const auto& [name, tensor] : written) {
     runtime::Eventually<absl::StatusOr<Resident>>([&](auto then) {
-      engine.Delete({program.space, name}, std::nullopt, std::move(then));
+      engine.Delete({program.name_space, name}, std::nullopt, std::move(then));
     }).wait();
   }
   return PutSamples(engine);
 }
 
-Verdict RunOnEngine(const Program& program, const absl::StatusOr<NamedTensors>& expected,
-                    const NamedTensors& stored) {
+Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& expected,
+                    const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
   if (!stored.empty()) {
-    RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : NamedTensors()));
+    RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap()));
   }
   // Only the engine knows the rules for devices, namespaces and stores.
-  const bool plain = stored.empty() && program.device.empty() && program.space == kDefaultNamespace;
+  const bool plain =
+      stored.empty() && program.device.empty() && program.name_space == kDefaultNamespace;
   if (plain && expected.ok()) {
     RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
@@ -149,9 +150,8 @@ Verdict TryMessage(std::string_view bytes) {
   const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
   ops::Context context(*stream, memory, memory);
   Shelf shelf;
-  const absl::StatusOr<NamedTensors> outputs =
-      ops::Execute(*program, program->inputs, context, shelf,
-                   [](const NamedTensors&) { return absl::OkStatus(); });
+  const absl::StatusOr<TensorMap> outputs = ops::Execute(
+      *program, program->inputs, context, shelf, [](const TensorMap&) { return absl::OkStatus(); });
 
   Program headers = *program;
   for (auto& [name, input] : headers.inputs) input.buffer = {};

@@ -100,7 +100,7 @@ class Roller {
     const absl::StatusOr<Tensor> header = proto::DecodeHeader(input);
     if (!header.ok() || header->size() > kMostElements) return input;
 
-    if (header->size() <= 8 && !header->packed && dice_.OneIn(4)) {
+    if (header->size() <= 8 && !header->bit_packed && dice_.OneIn(4)) {
       const bool reals = dice_.OneIn(2);
       for (int64_t i = 0; i < header->size(); ++i) {
         reals ? input.add_floats(Real()) : input.add_ints(Integer());
@@ -184,9 +184,9 @@ class Roller {
 
 }  // namespace
 
-const NamedTensors& SampleResidents() {
-  static const NamedTensors residents = {{"t", NoiseTensor(DType::kFloat32, {3, 4})},
-                                         {"flags", NoiseTensor(DType::kBool, {3, 4})}};
+const TensorMap& SampleResidents() {
+  static const TensorMap residents = {{"t", NoiseTensor(DType::kFloat32, {3, 4})},
+                                      {"flags", NoiseTensor(DType::kBool, {3, 4})}};
   return residents;
 }
 

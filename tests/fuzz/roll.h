@@ -8,7 +8,7 @@
 namespace tensift::fuzz {
 
 // The resident tensors that a rolled request expects.
-const NamedTensors& SampleResidents();
+const TensorMap& SampleResidents();
 
 v1::ExecuteRequest RollRequest(Dice& dice);
 

@@ -18,7 +18,7 @@ void OperationTest::SetUp() {
   ASSERT_TRUE(kAddress && kDevice) << "set TENSIFT_TEST_SERVER and TENSIFT_TEST_DEVICE";
 }
 
-absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
+absl::StatusOr<TensorMap> OperationTest::Execute(Program program) {
   // A Client would pack every bool, and the suite checks that their bytes are kept.
   static const auto connection = Connection::Open({.address = kAddress}).value();
   program.device = kDevice;

@@ -37,11 +37,11 @@ class Chunks : public testing::Test {
 };
 
 TEST_F(Chunks, CarryTensorsOfAnySize) {
-  const NamedTensors sent = {{"a", NoiseTensor(DType::kComplex128, {kChunkBytes / 16 + 1})},
-                             {"b", NoiseTensor(DType::kInt8, {kChunkBytes})},
-                             {"empty", NoiseTensor(DType::kInt8, {0, 3})},
-                             {"mask", PackedCopy(NoiseTensor(DType::kBool, {70}))}};
-  NamedTensors received;
+  const TensorMap sent = {{"a", NoiseTensor(DType::kComplex128, {kChunkBytes / 16 + 1})},
+                          {"b", NoiseTensor(DType::kInt8, {kChunkBytes})},
+                          {"empty", NoiseTensor(DType::kInt8, {0, 3})},
+                          {"mask", PackedCopy(NoiseTensor(DType::kBool, {70}))}};
+  TensorMap received;
   for (const auto& [name, tensor] : sent) {
     v1::Tensor header;
     EncodeHeader(tensor, header);

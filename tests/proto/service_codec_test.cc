@@ -22,7 +22,7 @@ TEST(ServiceCodec, CarriesAProgram) {
                   .outputs = {{"result"}, {"x", true}},
                   .device = "cuda:1",
                   .encoding = Encoding::kPackedBools,
-                  .space = "team"};
+                  .name_space = "team"};
   auto expected = FromText<v1::ExecuteRequest>(
       "inputs {key: 'x' value {dtype: DTYPE_INT8 shape: 2 data: 'AB'}} steps {nonzero {x: 'x'}} "
       "outputs: [{name: 'result'}, {name: 'x' shape_only: true}] device: 'cuda:1' "
@@ -42,7 +42,7 @@ TEST(ServiceCodec, CarriesAProgram) {
 }
 
 TEST(ServiceCodec, GivesAProgramItsDefaults) {
-  EXPECT_EQ(DecodeRequest("")->space, "default");
+  EXPECT_EQ(DecodeRequest("")->name_space, "default");
   EXPECT_EQ(DecodeRequest("")->encoding, Encoding::kBytes);
   EXPECT_EQ(DecodeRequest("encoding: ENCODING_LISTS")->encoding, Encoding::kLists);
 }
@@ -122,12 +122,12 @@ TEST(ServiceCodec, KeepsAReplyWithinOneMessage) {
 }
 
 TEST(ServiceCodec, CarriesServerInfo) {
-  const ServerInfo info{"1.2", "AVX2", {{"cpu", "a", 1, 2, 3, "b"}}, {4, 5, 6, 7, 8}, 9, 10};
+  const ServerInfo info{"1.2", "AVX2", {{"cpu", "a", 1, 2, 3, 9, 10, "b"}}, {4, 5, 6, 7, 8}};
   const auto expected = FromText<v1::GetServerInfoResponse>(
-      "version: '1.2' simd_target: 'AVX2' store_limit_bytes: 9 store_used_bytes: 10 "
-      "devices {name: 'cpu' description: 'a' streams: 1 memory_limit_bytes: 2 "
-      "memory_used_bytes: 3 fault: 'b'} limits {max_message_bytes: 4 max_steps: 5 "
-      "max_operands: 6 max_name_bytes: 7 max_list_elements: 8}");
+      "version: '1.2' simd_target: 'AVX2' devices {name: 'cpu' description: 'a' workers: 1 "
+      "memory_limit_bytes: 2 memory_used_bytes: 3 store_limit_bytes: 9 store_used_bytes: 10 "
+      "fault: 'b'} limits {max_message_bytes: 4 max_steps: 5 max_operands: 6 max_name_bytes: 7 "
+      "max_list_elements: 8}");
   for (const ServerInfo& either : {info, Decode(expected)}) {
     v1::GetServerInfoResponse message;
     Encode(either, message);

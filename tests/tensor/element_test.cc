@@ -1,9 +1,8 @@
-#include "tensor/element.h"
-
 #include <cmath>
 #include <limits>
 
 #include "gtest/gtest.h"
+#include "tensor/cast.h"
 #include "tensor/scalar.h"
 #include "tests/refusal.h"
 

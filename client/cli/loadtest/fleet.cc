@@ -13,7 +13,7 @@ namespace {
 constexpr auto kGreetingTimeout = std::chrono::seconds(30);
 constexpr auto kDeleteTimeout = std::chrono::seconds(5);
 
-absl::Status StoreResidents(Fleet::Server& server, const NamedTensors& residents, Nanos lifetime,
+absl::Status StoreResidents(Fleet::Server& server, const TensorMap& residents, Nanos lifetime,
                             const std::stop_token& stop) {
   const StoreOptions store{.if_absent = true,
                            .ttl = std::chrono::ceil<std::chrono::milliseconds>(lifetime)};

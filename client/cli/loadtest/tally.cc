@@ -42,8 +42,8 @@ void Tally::Group::Add(const Sample& sample) {
   }
   sent_bytes += sample.sent_bytes;
   received_bytes += sample.received_bytes;
-  queue.Record(sample.stats.queued.count());
-  compute.Record(sample.stats.computing.count());
+  queue.Record(sample.stats.queue_time.count());
+  compute.Record(sample.stats.compute_time.count());
   peak_bytes.Record(sample.stats.peak_bytes);
 }
 

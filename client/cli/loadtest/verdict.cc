@@ -6,13 +6,14 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/loadtest/report/tables.h"
+#include "tensor/text/address.h"
 
 namespace tensift::loadtest {
 namespace {
 
 bool IsLocal(std::string_view address) {
   return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:") || address.starts_with("unix:");
+         address.starts_with("[::1]:") || IsUnixAddress(address);
 }
 
 // A backlog that grows shows as replies that go on after the last request was due.

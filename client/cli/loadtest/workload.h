@@ -29,7 +29,7 @@ class Workload {
   // In the order of the mix.
   const std::vector<Job>& jobs() const { return jobs_; }
   // What each server must hold. No other run has these names.
-  const NamedTensors& residents() const { return residents_; }
+  const TensorMap& residents() const { return residents_; }
 
   // Which job the request with this number runs. Any stretch of numbers has close to the mix's
   // shares, and so has every n-th number.
@@ -38,7 +38,7 @@ class Workload {
  private:
   std::vector<Job> jobs_;
   std::vector<double> bounds_;  // The running sum of the weights.
-  NamedTensors residents_;
+  TensorMap residents_;
 };
 
 // The bytes of a tensor's elements on the wire, where a bool is one bit.

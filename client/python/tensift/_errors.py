@@ -12,17 +12,19 @@ class Error(Exception):
     Attributes:
         reason: The server's reason, such as "SHAPE_MISMATCH", or else the gRPC status code's name.
             A reason that is newer than this package comes as a plain `Error`.
-        outcome_unknown: True if the call was a write that may or may not have landed. `describe`
-            gives the tensor's version. Any other failed write changed nothing.
     """
 
     __module__ = "tensift"
     reason = "INTERNAL"
-    outcome_unknown = False
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ == __name__:
             cls.__module__ = "tensift"  # Tracebacks then show the name to catch.
+
+    @property
+    def outcome_unknown(self) -> bool:
+        """Whether the call was a write that may have landed. Any other failure changed nothing."""
+        return self.reason == "OUTCOME_UNKNOWN"
 
 
 class InvalidValueError(Error, ValueError):

@@ -10,10 +10,12 @@ from tensift._errors import Error, OverloadedError, UnreachableError, error_for
 
 # gRPC's words for a call that it never sent. Any others leave that in doubt.
 _UNSENT = re.compile(r"failed to connect to all addresses|errors resolving|DNS resolution failed")
-# gRPC's own refusals, which come before the server sees the request.
-_REFUSED = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.UNIMPLEMENTED)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+
+
+def was_never_sent(failure: Any) -> bool:
+    return failure.code() == grpc.StatusCode.UNAVAILABLE and bool(_UNSENT.match(failure.details()))
 
 
 def explain(failure: Any, address: str, writes: bool) -> Error:
@@ -25,36 +27,35 @@ def explain(failure: Any, address: str, writes: bool) -> Error:
         if isinstance(error, OverloadedError) and hint.isdecimal():
             error.retry_after = int(hint) / 1000
         return error
-    unavailable = code == grpc.StatusCode.UNAVAILABLE
-    if unavailable and _UNSENT.match(details):
+    if was_never_sent(failure):
         if re.search("Connection refused|No such file", details):
             advice = "start one with `tensiftd` or `./dev serve`"
         else:
             advice = "check the address, and that both ends agree about TLS"
         return UnreachableError(f"no tensift server answers at {address}; {advice} ({details})")
 
-    in_doubt = writes and code not in _REFUSED
-    what = (
-        f"the connection to {address} broke ({details})" if unavailable else f"{address}: {details}"
-    )
-    error = error_for(
-        UnreachableError.reason if unavailable else code.name,
-        f"{what}; the write may or may not have landed" if in_doubt else what,
-    )
-    error.outcome_unknown = in_doubt
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return error_for("LIMIT_EXCEEDED", details)
+
+    if code == grpc.StatusCode.UNAVAILABLE:
+        error = UnreachableError(f"the connection to {address} broke ({details})")
+    else:
+        error = error_for(code.name, f"{address}: {details}")
+    if writes and code != grpc.StatusCode.UNIMPLEMENTED:
+        error = type(error)(f"{error}; the write may or may not have landed")
+        error.reason = "OUTCOME_UNKNOWN"
     return error
 
 
-def pause_before_retry(error: Error, retries_done: int, server_has_answered: bool) -> float | None:
+def pause_before_retry(error: Error, retries_done: int, server_was_reached: bool) -> float | None:
     """Seconds to wait, or None if the call must not be repeated.
 
-    A server that has never answered is taken to be absent, so that a wrong address fails at once.
+    A server that was never reached is taken to be absent, so that a wrong address fails at once.
     """
-    backoff = min(_FIRST_PAUSE * 2.0 ** min(retries_done, 10), _LONGEST_PAUSE) * random.uniform(
-        0.5, 1
-    )
+    longest = min(_FIRST_PAUSE * 2.0 ** min(retries_done, 10), _LONGEST_PAUSE)
+    backoff = random.uniform(longest / 2, longest)
     if isinstance(error, OverloadedError):
         return error.retry_after + backoff
-    if isinstance(error, UnreachableError) and server_has_answered and not error.outcome_unknown:
+    if isinstance(error, UnreachableError) and server_was_reached and not error.outcome_unknown:
         return backoff
     return None

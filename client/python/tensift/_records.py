@@ -61,9 +61,11 @@ class Device:
 
     name: str
     description: str
-    streams: int
+    workers: int
     memory_limit_bytes: int
     memory_used_bytes: int
+    store_limit_bytes: int
+    store_used_bytes: int
     fault: str
 
 
@@ -75,6 +77,7 @@ class Limits:
     max_steps: int
     max_operands: int
     max_name_bytes: int
+    max_list_elements: int
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,6 @@ class ServerInfo:
     simd_target: str
     devices: tuple[Device, ...]
     limits: Limits
-    store_limit_bytes: int
-    store_used_bytes: int
 
 
 Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)

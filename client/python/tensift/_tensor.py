@@ -176,9 +176,9 @@ class BaseTensor(Expression):
         """`Client.full` with this tensor as the value, lazily."""
         return self._then(ops.full(shape, self, None))
 
-    def where(self, a: TensorLike, b: TensorLike) -> Self:
-        """`Client.where` with this tensor as the mask, lazily."""
-        return self._then(ops.where(self, a, b))
+    def where(self, mask: TensorLike, other: TensorLike) -> Self:
+        """This tensor where the mask is true and `other` elsewhere, lazily, as in PyTorch."""
+        return self._then(ops.where(mask, self, other))
 
     def nonzero(self) -> Self:
         """`Client.nonzero`, lazily, as one tensor with a row for each axis."""

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 
 from tensift._endpoint import Endpoint
-from tensift._errors import InvalidValueError, UnreachableError
-from tensift._failures import explain, pause_before_retry
+from tensift._errors import InvalidValueError
+from tensift._failures import explain, pause_before_retry, was_never_sent
 from tensift._wire import SERVICE
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Transport(ABC):
         self._headers = endpoint.headers()
         self._channel = endpoint.open(grpc)
         self._closed = False
-        self._has_answered = False
+        self._was_reached = False
 
     async def persist(
         self,
@@ -54,11 +54,11 @@ class Transport(ABC):
                 result = await attempt()
             except grpc.RpcError as failure:
                 error = explain(failure, self.endpoint.address, writes)
+                self._was_reached |= not was_never_sent(failure)
             else:
-                self._has_answered = True
+                self._was_reached = True
                 return result
-            self._has_answered |= not isinstance(error, UnreachableError)
-            pause = pause_before_retry(error, retries_done, self._has_answered)
+            pause = pause_before_retry(error, retries_done, self._was_reached)
             if pause is None or retries_done >= self.endpoint.retries or not can_repeat():
                 break
             if terms.deadline is not None and time.monotonic() + pause >= terms.deadline:

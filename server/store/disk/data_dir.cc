@@ -91,8 +91,11 @@ absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> DataDir::LoadAll(Alloca
   for (const fs::path& file : *files) {
     if (file.extension() != kSavedExtension) continue;
     absl::StatusOr<SavedTensor>& saved = loaded.emplace_back(ReadSavedFile(file, allocator));
-    SetOwned(file, saved.ok());
-    if (!saved.ok()) saved = Within(FormatPath(file), saved.status());
+    if (saved.ok()) {
+      own_files_.insert(file);
+    } else {
+      saved = Within(FormatPath(file), saved.status());
+    }
   }
   return loaded;
 }
@@ -103,9 +106,9 @@ absl::Status DataDir::Save(const SavedTensor& saved) {
     ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
     RETURN_IF_ERROR(WriteSavedFile(saved, file));
     RETURN_IF_ERROR(file.Sync());
-    if (!Owns(path)) RETURN_IF_ERROR(SetAside(path));
+    if (!own_files_.contains(path)) RETURN_IF_ERROR(SetAside(path));
     RETURN_IF_ERROR(file.Commit());
-    SetOwned(path, true);
+    own_files_.insert(path);
     return SyncFolder(path_);
   }();
   if (status.ok()) return status;
@@ -116,28 +119,14 @@ absl::Status DataDir::Save(const SavedTensor& saved) {
 absl::Status DataDir::Delete(std::string_view name_space, std::string_view name) {
   const fs::path path = path_ / SavedFileName(name_space, name);
   return Within("deleting " + Quoted(name), [&]() -> absl::Status {
-    if (!Owns(path)) {
+    if (!own_files_.contains(path)) {
       RETURN_IF_ERROR(SetAside(path));
     } else if (unlink(path.c_str()) != 0 && errno != ENOENT) {
       return StorageError("remove its file", errno);
     }
-    SetOwned(path, false);
+    own_files_.erase(path);
     return SyncFolder(path_);
   }());
-}
-
-bool DataDir::Owns(const fs::path& file) {
-  const std::lock_guard lock(mutex_);
-  return own_files_.contains(file.filename());
-}
-
-void DataDir::SetOwned(const fs::path& file, bool owned) {
-  const std::lock_guard lock(mutex_);
-  if (owned) {
-    own_files_.insert(file.filename());
-  } else {
-    own_files_.erase(file.filename());
-  }
 }
 
 }  // namespace tensift

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,12 +23,11 @@ struct SavedTensor {
   int64_t version = 0;
   // Kept to the millisecond. The folder only records it: an expired tensor loads like any other.
   std::optional<std::chrono::system_clock::time_point> expiry;
-  // In host memory. One that was saved packed is loaded packed.
-  Tensor tensor;
+  Tensor tensor;  // In host memory.
 };
 
-// Calls for different tensors may run at once; the caller orders those for one tensor. Each blocks
-// on the disk. A full disk or quota is Reason::kDiskFull, and any other failure kStorageFailed.
+// For one thread at a time. Each call blocks on the disk. A full disk or quota is
+// Reason::kDiskFull, and any other failure kStorageFailed.
 class DataDir {
  public:
   // Creates the folder if need be, and removes what interrupted saves left in it. Refused while
@@ -50,14 +48,9 @@ class DataDir {
  private:
   DataDir(std::filesystem::path path, Descriptor lock);
 
-  bool Owns(const std::filesystem::path& file);
-  void SetOwned(const std::filesystem::path& file, bool owned);
-
   const std::filesystem::path path_;
   const Descriptor lock_;
-
-  std::mutex mutex_;
-  std::set<std::string> own_files_;  // Guarded by mutex_. The names of those loaded or saved.
+  std::set<std::filesystem::path> own_files_;  // Those loaded or saved.
 };
 
 }  // namespace tensift

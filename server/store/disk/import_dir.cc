@@ -51,7 +51,7 @@ std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(
     for (size_t index = 0; index < file->names().size(); ++index) {
       std::string name = fs::path(relative).replace_extension();
       if (file->is_archive()) absl::StrAppend(&name, "/", file->names()[index]);
-      if (!wanted || wanted(name)) loaded.push_back(load(index, std::move(name)));
+      if (wanted(name)) loaded.push_back(load(index, std::move(name)));
     }
   }
   return loaded;

@@ -22,8 +22,7 @@ class ImportDir {
   // are distinct, but are the files' own text: the caller checks that it can serve them. An error
   // stands for each file or member that cannot be read, and names it.
   std::vector<absl::StatusOr<NamedTensor>> LoadAll(
-      Allocator& allocator,
-      const std::function<bool(const std::string& name)>& wanted = nullptr) const;
+      Allocator& allocator, const std::function<bool(const std::string& name)>& wanted) const;
 
  private:
   ImportDir(std::filesystem::path path, std::vector<std::filesystem::path> files)

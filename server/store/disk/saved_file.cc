@@ -27,7 +27,6 @@ constexpr char kNamespaceKey[] = "tensift.namespace";
 constexpr char kNameKey[] = "tensift.name";
 constexpr char kVersionKey[] = "tensift.version";
 constexpr char kExpiryKey[] = "tensift.expiry_unix_ms";
-constexpr char kPackedKey[] = "tensift.packed";
 constexpr char kChecksumKey[] = "tensift.crc32c";
 
 // A hint for a person who lists the folder.
@@ -51,7 +50,7 @@ absl::StatusOr<int64_t> Number(const Metadata& metadata, std::string_view key) {
 
 absl::StatusOr<std::string> Checksum(const Metadata& metadata, const Tensor& tensor) {
   std::string facts;
-  for (const char* key : {kNamespaceKey, kNameKey, kVersionKey, kExpiryKey, kPackedKey}) {
+  for (const char* key : {kNamespaceKey, kNameKey, kVersionKey, kExpiryKey}) {
     absl::StrAppend(&facts, Value(metadata, key), "\n");
   }
   absl::StrAppend(&facts, tensor.dtype, "\n", absl::StrJoin(tensor.shape, ","), "\n");
@@ -104,7 +103,6 @@ absl::Status WriteSavedFile(const SavedTensor& saved, OutputFile& file) {
     metadata[kExpiryKey] =
         absl::StrCat(duration_cast<milliseconds>(saved.expiry->time_since_epoch()).count());
   }
-  if (saved.tensor.packed) metadata[kPackedKey] = "true";
   ASSIGN_OR_RETURN(std::string checksum, Checksum(metadata, saved.tensor));
   metadata[kChecksumKey] = std::move(checksum);
   const std::string member = saved.name == kMetadataKey ? "tensor" : saved.name;
@@ -123,7 +121,7 @@ absl::StatusOr<SavedTensor> ReadSavedFile(const std::filesystem::path& path, All
   if (const size_t count = file.names().size(); count != 1) {
     return BadFile("it is damaged: it holds ", count, " tensors, not one");
   }
-  ASSIGN_OR_RETURN(saved.tensor, file.Read(0, allocator, metadata.contains(kPackedKey)));
+  ASSIGN_OR_RETURN(saved.tensor, file.Read(0, allocator));
   ASSIGN_OR_RETURN(const std::string checksum, Checksum(metadata, saved.tensor));
   if (checksum != Value(metadata, kChecksumKey)) {
     return BadFile("it is damaged: its checksum is ", Quoted(checksum), ", and was saved as ",

@@ -2,8 +2,8 @@
 // large frames, tcmalloc, and windows that grow as they like. Neither side looks at the bytes.
 //
 // With no arguments it is the server, which prints its port and ends with its standard input. As a
-// worker it sends x, and takes: HOST:PORT CALLERS CALLS [BYTES]. With BYTES it streams x and gets that
-// many back. Without, x is echoed.
+// worker it sends x, and takes: HOST:PORT CALLERS CALLS [BYTES]. With BYTES it streams x and gets
+// that many back. Without, x is echoed.
 
 #include <algorithm>
 #include <iostream>

@@ -5,9 +5,9 @@
 
 #include "client/cpp/parse.h"
 #include "client/cpp/program_builder.h"
-#include "server/ops/execute.h"
 #include "tests/bench/workers/one_thread.h"
 #include "tests/bench/workers/worker.h"
+#include "tests/server/ops/without_store.h"
 
 namespace tensift::bench {
 namespace {
@@ -36,7 +36,7 @@ absl::StatusOr<Job> Prepare(Setup& setup) {
     Buffer& x = request.inputs.at("x").buffer;
     x = Buffer(std::make_shared<Buffer>(x), x.data(), x.size());
     ops::Context context(OneThreadStream(), setup.memory, setup.memory);
-    ASSIGN_OR_RETURN(const NamedTensors outputs, ops::Execute(std::move(request), context));
+    ASSIGN_OR_RETURN(const TensorMap outputs, ops::Execute(std::move(request), context));
     return outputs.begin()->second;
   };
 }

@@ -19,8 +19,8 @@ namespace tensift::bench {
 
 // It outlives the job.
 struct Setup {
-  NamedTensors operands;  // The folder's .npy files, by stem.
-  Allocator& memory;      // For results: new pages every time, or those of the last run.
+  TensorMap operands;  // The folder's .npy files, by stem.
+  Allocator& memory;   // For results: new pages every time, or those of the last run.
   std::vector<std::string> arguments;
 };
 

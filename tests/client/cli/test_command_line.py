@@ -58,6 +58,7 @@ def test_the_manual_lists_every_command_and_exit_code(cli):
         ("", 2, "give a command"),
         ("masked_select 1 True", 2, 'did you mean "select"?'),
         ("select [1]", 2, "MASK is required"),
+        ("put t [1] --if-absent=false", 2, "if-absent"),
         ("select [1, 2] True", 2, "quote an operand that has spaces"),
         ("select [1] True --axis 0", 2, 'select has no option "--axis"'),
         ("select [1] True --start-axis 1.5", 2, "--start-axis: expected a 64-bit integer"),

@@ -43,6 +43,11 @@ def test_repeats_a_call_to_an_overloaded_server(cli, relay, command):
     cli.refusal(8, *command, "--retries", "0")
 
 
+def test_repeats_its_first_call_if_that_breaks_on_the_way(cli, relay):
+    relay.fail(1, grpc.StatusCode.UNAVAILABLE)
+    assert cli("select", "[1,2]", "[False,True]", "--server", relay.address) == "[2]"
+
+
 def test_never_repeats_a_write_that_may_have_landed(cli, relay):
     cli.env["TENSIFT_SERVER"] = relay.address
     for command in (("put", "t", "[1]"), ("rm", "t")):

@@ -138,12 +138,44 @@ TEST_F(ClientTest, FillsTheCallersMemory) {
   EXPECT_THAT(Integers(Range(2)), ElementsAre(0, 1));
 }
 
+TEST_F(ClientTest, AWriteWhoseReplyIsLostDoesNotPassForUndone) {
+  OneBuffer memory(4);
+  for (const Route route : {Route::kUnary, Route::kStream, Route::kBidi}) {
+    for (const Expr& output : {Expr(Range(9)), Range(9) > 1}) {
+      ProgramBuilder builder;
+      builder.Store("t", 7);
+      builder.Output(output);
+      EXPECT_THAT(client->Run(*builder.Build(), {.allocator = &memory, .route = route}),
+                  IsRefused(Reason::kOutcomeUnknown, "too small; the write landed"));
+      EXPECT_THAT(client->Delete("t"), IsOk());
+    }
+  }
+}
+
+TEST_F(ClientTest, EveryRouteTakesAProgramThatSendsNoElement) {
+  ASSERT_THAT(client->Put("t", Range(3)), IsOk());
+  for (const Route route : {Route::kUnary, Route::kStream, Route::kBidi}) {
+    EXPECT_THAT(client->Evaluate(Load("t"), {.route = route}), IsOk());
+    EXPECT_THAT(client->Evaluate(Range(0), {.route = route}), IsOk());
+  }
+}
+
+TEST_F(ClientTest, AProgramMayNameItsOwnNamespace) {
+  ProgramBuilder builder;
+  builder.Store("t", 7);
+  Program program = *builder.Build();
+  program.name_space = "lab";
+  ASSERT_THAT(client->Run(program), IsOk());
+  EXPECT_THAT(client->Describe("t"), IsRefused(Reason::kNotFound, ""));
+  EXPECT_THAT(Connect({.name_space = "lab"}).Describe("t"), IsOk());
+}
+
 TEST_F(ClientTest, FetchesAShapeAlone) {
   const absl::StatusOr<Tensor> header = client->EvaluateShape(Range(12) > 3);
   ASSERT_THAT(header, IsOk());
   EXPECT_EQ(Describe(*header), "bool (12,)");
   EXPECT_FALSE(header->has_elements());
-  EXPECT_FALSE(header->packed);
+  EXPECT_FALSE(header->bit_packed);
 }
 
 TEST_F(ClientTest, ReportsProgressEachWay) {
@@ -192,7 +224,7 @@ TEST_F(ClientTest, KeepsResidentsByNamespaceAndVersion) {
   EXPECT_THAT(client->Put("t", 0, unchanged), IsRefused(Reason::kVersionMismatch, ""));
   EXPECT_THAT(Integers(t), ElementsAre(0, 1, -1, -1));
 
-  const Client other = Connect({.space = "other"});
+  const Client other = Connect({.name_space = "other"});
   EXPECT_THAT(other.Evaluate(t), IsRefused(Reason::kNotFound, ""));
   EXPECT_THAT(other.Delete("t"), IsRefused(Reason::kNotFound, ""));
   EXPECT_THAT(client->Save("t"), IsRefused(Reason::kNoDataDir, ""));

@@ -80,6 +80,12 @@ def test_repeats_any_call_to_an_overloaded_server_after_its_hint(relay, patient,
     patient.delete("repeated")
 
 
+def test_repeats_its_first_call_if_that_breaks_on_the_way(relay):
+    relay.fail(1, grpc.StatusCode.UNAVAILABLE)
+    with tensift.Client(relay.address) as new:
+        assert new.count_nonzero([1, 0]) == 1
+
+
 def test_repeats_a_read_but_not_a_write_when_the_connection_breaks(relay, patient):
     relay.fail(3, grpc.StatusCode.UNAVAILABLE)
     with pytest.raises(ConnectionError) as read:
@@ -97,14 +103,14 @@ def test_a_write_that_times_out_says_that_its_outcome_is_unknown(relay, patient)
     relay.hang()
     with pytest.raises(TimeoutError) as late:
         patient.put("t", [1], timeout=0.2)
-    assert late.value.outcome_unknown
+    assert (late.value.reason, late.value.outcome_unknown) == ("OUTCOME_UNKNOWN", True)
 
 
 def test_does_not_repeat_on_the_code_alone(relay, patient):
     relay.fail(1, grpc.StatusCode.RESOURCE_EXHAUSTED)
     with pytest.raises(tensift.Error) as refused:
         patient.put("t", [1])
-    assert not refused.value.outcome_unknown
+    assert refused.value.reason == "LIMIT_EXCEEDED"
 
 
 def test_starts_a_broken_download_again_unless_it_was_filling_out(relay, patient):

@@ -39,6 +39,11 @@ STATEMENTS = [
 ]
 
 
+def test_where_keeps_the_tensor_where_the_mask_is_true(client):
+    t = client.put("t", X)
+    assert_same(t.where(t > 0, -1).numpy(), np.where(X > 0, X, -1))
+
+
 @pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_an_expression_is_one_request(client, watched, relay, expression):

@@ -52,7 +52,7 @@ TEST_F(ElementwiseTest, CombinesTruths) {
 }
 
 TEST_F(ElementwiseTest, RefusesNumbersWhereTheOperatorWouldBeBitwise) {
-  EXPECT_THAT(Run(op::Logical{kOr, In("[True,False]"), Value(false), /*bools_only=*/true}),
+  EXPECT_THAT(Run(op::Logical{kOr, In("[True,False]"), Scalar(false), /*bools_only=*/true}),
               Is("[True,False]"));
   EXPECT_THAT(Run(op::Logical{kAnd, In("[True]"), Value(4), /*bools_only=*/true}),
               IsRefused(kWrongDtype, "not on the bits of int64"));

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <utility>
 
-#include "server/ops/execute.h"
 #include "tests/kernels/backend.h"
 #include "tests/server/ops/operation_test.h"
+#include "tests/server/ops/without_store.h"
 
 namespace tensift::ops {
 namespace {
@@ -26,7 +26,7 @@ void OperationTest::SetUp() {
   if (stream_ == nullptr) GTEST_SKIP() << "this machine has no such device";
 }
 
-absl::StatusOr<NamedTensors> OperationTest::Execute(Program program) {
+absl::StatusOr<TensorMap> OperationTest::Execute(Program program) {
   JunkAllocator host;
   Context context(*stream_, host, stream_->device_memory() ? *stream_->device_memory() : host);
   return ops::Execute(std::move(program), context);

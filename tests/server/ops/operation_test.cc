@@ -32,14 +32,14 @@ Tensor Clone(const Tensor& x) { return *Tensor::FromBytes(x.dtype, x.shape, Byte
 Tensor PackedClone(const Tensor& x) {
   const auto is_bit = [](std::byte byte) { return byte <= std::byte{1}; };
   if (x.dtype != kBool || !std::ranges::all_of(BytesOf(x), is_bit)) return Clone(x);
-  Tensor packed{.shape = x.shape, .packed = true};
+  Tensor packed{.shape = x.shape, .bit_packed = true};
   packed.buffer = *Heap().Allocate(packed.buffer_size());
   std::memset(packed.buffer.data(), 0, packed.buffer_size());
   for (int64_t i = 0; i < x.size(); ++i) *packed.buffer.data(i / 8) |= BytesOf(x)[i] << i % 8;
   return packed;
 }
 
-Result ResultOf(const absl::StatusOr<NamedTensors>& outputs) {
+Result ResultOf(const absl::StatusOr<TensorMap>& outputs) {
   if (!outputs.ok()) return outputs.status();
   return outputs->begin()->second;
 }
@@ -89,7 +89,7 @@ Operand OperationTest::Value(const Arg& value) {
 
 Result OperationTest::Run(const Operation& operation) {
   const Program program{std::exchange(inputs_, {}), {{operation}}};
-  NamedTensors before;
+  TensorMap before;
   Program owning{.steps = program.steps};
   for (const auto& [name, input] : program.inputs) {
     before[name] = Clone(input);

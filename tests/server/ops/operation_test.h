@@ -56,11 +56,11 @@ class OperationTest : public testing::Test {
   Result Run(const Operation& operation);
 
   // Runs a program once, with its memory full of junk.
-  absl::StatusOr<NamedTensors> Execute(Program program);
+  absl::StatusOr<TensorMap> Execute(Program program);
 
  private:
   std::unique_ptr<kernels::Stream> stream_;
-  NamedTensors inputs_;
+  TensorMap inputs_;
 };
 
 }  // namespace ops

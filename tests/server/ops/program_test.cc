@@ -11,7 +11,7 @@ absl::StatusOr<Forecast> Foresee(const Program& program) {
 }
 
 TEST_F(ProgramTest, PassesValuesBetweenSteps) {
-  const NamedTensors outputs =
+  const TensorMap outputs =
       Execute({{{"x", Range({4})}},
                {{op::Compare{op::Compare::Op::kGreater, Ref{"x"}, Scalar(1.5)}, "big"},
                 {op::MaskedAssign{{"x"}, {"big"}, Scalar(0.0)}, "clipped"},
@@ -31,12 +31,12 @@ TEST_F(ProgramTest, PacksBoolsOnRequest) {
                                  .encoding = Encoding::kPackedBools})
                             .value()
                             .at("x");
-  ASSERT_TRUE(packed.packed);
+  ASSERT_TRUE(packed.bit_packed);
   EXPECT_EQ(*packed.buffer.data<uint64_t>(), 0b101);
 }
 
 TEST_F(ProgramTest, RefusesUnknownAndRepeatedNames) {
-  const NamedTensors x = {{"x", Range({1})}};
+  const TensorMap x = {{"x", Range({1})}};
   const Step nonzero{op::Nonzero{{"x"}}};
   const Step store{op::Store{"t", {"x"}}};
   EXPECT_THAT(Execute({x}), IsRefused(kInvalidProgram, "no steps"));
@@ -49,7 +49,7 @@ TEST_F(ProgramTest, RefusesUnknownAndRepeatedNames) {
 
 TEST(RehearsalTest, ForeseesTheWorstCaseFromShapesAlone) {
   const Forecast forecast =
-      Foresee({{{"x", {kFloat32, {1 << 20}}}, {"m", {.shape = {1 << 20}, .packed = true}}},
+      Foresee({{{"x", {kFloat32, {1 << 20}}}, {"m", {.shape = {1 << 20}, .bit_packed = true}}},
                {{op::MaskedSelect{{"x"}, {"m"}}}}})
           .value();
   EXPECT_EQ(forecast.input_bytes, (4 << 20) + (1 << 17));

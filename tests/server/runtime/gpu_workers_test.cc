@@ -127,7 +127,7 @@ TEST_F(GpuWorkers, OutputsHaveArrivedWhenTheyAreCheckedBeforeAWriteInPlace) {
                                 {op::Store{"t", {"y"}}}},
                       .outputs = {{"result"}}};
   Numbers checked;
-  const auto check = [&](const NamedTensors& outputs) {
+  const auto check = [&](const TensorMap& outputs) {
     checked = ResultOf({outputs});
     return absl::OkStatus();
   };

@@ -62,7 +62,7 @@ TEST_F(ResidentsTest, AFullStoreRefusesAndDropsNothing) {
   EXPECT_THAT(Submit(*engine, Put({"u"}, Filled({1}, 1))),
               IsRefused(Reason::kStoreFull, "holds 6 MiB of its 6 MiB"));
   EXPECT_EQ(First("t"), 1);
-  EXPECT_EQ(engine->Info().store_used_bytes, 6 * kMiB);
+  EXPECT_EQ(engine->Info().devices[0].store_used_bytes, 6 * kMiB);
 }
 
 TEST_F(ResidentsTest, ARequestMayTakeAllTheMemoryThatTheyLeave) {
@@ -78,11 +78,11 @@ TEST_F(ResidentsTest, AFailedRequestStoresNothing) {
   late_failure.steps.push_back({op::GetItem{{"t"}, {Ref{"bad"}}}});
   EXPECT_THAT(Submit(*engine, late_failure), IsRefused(Reason::kInvalidIndex, "index 4"));
 
-  const auto refuse = [](const NamedTensors&) { return Error(Reason::kReplyTooLarge); };
+  const auto refuse = [](const TensorMap&) { return Error(Reason::kReplyTooLarge); };
   EXPECT_THAT(Submit(*engine, {.steps = Add("t", {0}, 1), .outputs = {{"was t"}}}, refuse),
               IsRefused(Reason::kReplyTooLarge, ""));
   EXPECT_EQ(First("t"), 1);
-  EXPECT_EQ(engine->Info().store_used_bytes, kKiB);
+  EXPECT_EQ(engine->Info().devices[0].store_used_bytes, kKiB);
 }
 
 TEST_F(ResidentsTest, ASlowReaderKeepsItsVersionAndBlocksNoWriter) {
@@ -128,7 +128,7 @@ TEST_F(ResidentsTest, ExpiresATensorUnlessItIsKept) {
   Store({.name = "kept", .ttl_millis = 3'600'000}, Filled({1}, 1));
   EXPECT_TRUE(Submit(*engine, Put({"kept"}, Filled({1}, 2))).value().residents[0].ttl);
   Store({.name = "brief", .ttl_millis = 1}, Filled({1}, 1));
-  while (engine->Info().store_used_bytes > kKiB) std::this_thread::yield();
+  while (engine->Info().devices[0].store_used_bytes > kKiB) std::this_thread::yield();
   EXPECT_THAT(Submit(*engine, Fetch("brief")), IsRefused(Reason::kNotFound, ""));
   const Program forever = Put({.name = "kept", .ttl_millis = 0}, Filled({1}, 3));
   EXPECT_FALSE(Submit(*engine, forever).value().residents[0].ttl);

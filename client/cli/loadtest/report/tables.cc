@@ -37,7 +37,7 @@ std::string DescribeLoad(const Report& report) {
 std::string DescribeServer(const std::string& address, const ServerInfo& info) {
   std::string text = absl::StrCat(address, " (tensift ", info.version);
   for (const DeviceInfo& device : info.devices) {
-    absl::StrAppend(&text, "; ", device.name, ": ", Several(device.streams, "stream"), ", ",
+    absl::StrAppend(&text, "; ", device.name, ": ", Several(device.workers, "worker"), ", ",
                     FormatBytes(device.memory_limit_bytes));
   }
   return text + ")";

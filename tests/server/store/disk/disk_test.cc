@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "gtest/gtest.h"
 #include "server/store/disk/data_dir.h"
 #include "server/store/disk/import_dir.h"
@@ -62,7 +60,7 @@ TEST_F(DataFolder, BringsBackEveryKindOfTensor) {
   }
   saved.push_back(Save({"b", "0-d", INT64_MAX, {}, NoiseTensor(DType::kComplex128, {})}));
   saved.push_back(Save({"b", "empty", 3, {}, NoiseTensor(DType::kInt8, {0, 3})}));
-  saved.push_back(Save({"b", "mask", 4, {}, PackedCopy(NoiseTensor(DType::kBool, {3, 99'999}))}));
+  saved.push_back(Save({"b", "mask", 4, {}, NoiseTensor(DType::kBool, {3, 99'999})}));
   EXPECT_THAT(Restart(), UnorderedElementsAreArray(saved));
 }
 
@@ -81,11 +79,11 @@ TEST_F(DataFolder, KeepsTheLastSaveAndForgetsWhatWasDeleted) {
 TEST_F(DataFolder, GivesEveryNameAFileOfItsOwnInsideIt) {
   const std::string slashes(255, '/');
   std::vector<std::string> saved;
-  for (const std::string& space : {std::string(".."), std::string(64, '.')}) {
+  for (const std::string& name_space : {std::string(".."), std::string(64, '.')}) {
     for (const std::string& name :
          std::vector<std::string>{"..", "../../x", "/x", "X", "x", "\"é\\", "__metadata__",
                                   slashes + "a", slashes + "b"}) {
-      saved.push_back(Save({space, name, 1, {}, first.tensor}));
+      saved.push_back(Save({name_space, name, 1, {}, first.tensor}));
     }
   }
   EXPECT_THAT(Restart(), UnorderedElementsAreArray(saved));
@@ -168,22 +166,6 @@ TEST_F(DataFolder, KeepsTheOldFileWhenASaveFails) {
   EXPECT_THAT(dir->Save(second), IsRefused(Reason::kStorageFailed, "No such file"));
 }
 
-TEST_F(DataFolder, SavesDifferentNamesAtOnce) {
-  std::vector<std::string> saved(4);
-  std::vector<std::jthread> threads;
-  threads.reserve(saved.size());
-  for (size_t i = 0; i < saved.size(); ++i) {
-    threads.emplace_back([&, i] {
-      for (int version = 1; version <= 5; ++version) {
-        EXPECT_THAT(dir->Delete("default", absl::StrCat(i)), IsOk());
-        saved[i] = Save({"default", absl::StrCat(i), version, {}, first.tensor});
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_THAT(Restart(), UnorderedElementsAreArray(saved));
-}
-
 TEST_F(DataFolder, LoadsFormat1) {
   fs::copy(FORMAT_1_DIR, folder.path());
   EXPECT_THAT(
@@ -191,7 +173,7 @@ TEST_F(DataFolder, LoadsFormat1) {
       UnorderedElementsAre(
           Summary(
               {"default", "points", 7, {}, *ParseTensor("[[1, 2.5], [-3, 4]]", DType::kFloat32)}),
-          Summary({"default", "mask", 8, kExpiry, PackedCopy(*ParseTensor("[True, False, True]"))}),
+          Summary({"default", "mask", 8, kExpiry, *ParseTensor("[True, False, True]")}),
           Summary({"team.a", "waves/é", 9, {}, *ParseTensor("[1+2j, 4-3j]")})));
 }
 
@@ -209,8 +191,9 @@ TEST(ImportFolder, NamesEachMemberAndReportsWhatIsDamaged) {
   const std::vector<std::string> before = folder.List();
 
   CappedAllocator allocator(100);
+  const auto all = [](const std::string&) { return true; };
   std::vector<std::string> found;
-  for (const auto& named : ImportDir::Open(folder / "")->LoadAll(allocator)) {
+  for (const auto& named : ImportDir::Open(folder / "")->LoadAll(allocator, all)) {
     found.push_back(named.ok() ? named->name + " " + Dump(named->tensor)
                                : named.status().ToString());
   }
