@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "server/runtime/machine.h"
+#include "tensor/machine.h"
 #include "tensor/text/address.h"
 #include "tensor/text/size.h"
 
@@ -193,8 +193,8 @@ void AddLimits(Section flags, Settings& settings) {
 
 std::variant<Settings, int> ParseFlags(int argc, char** argv) {
   Settings settings;
-  settings.engine.workers = runtime::DefaultWorkers();
-  settings.engine.memory_limit = runtime::DefaultMemoryLimit();
+  settings.engine.workers = AvailableCores();
+  settings.engine.memory_limit = SpareMemory();
 
   CLI::App app("Selects from, assigns into and reshapes tensors over gRPC.", "tensiftd");
   app.set_version_flag("--version", absl::StrCat("tensiftd ", Version()));

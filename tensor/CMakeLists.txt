@@ -3,6 +3,7 @@ add_library(tensift_tensor
   dtype.cc
   error.cc
   layout.cc
+  machine.cc
   program.cc
   scalar.cc
   shape.cc

@@ -29,6 +29,9 @@ void Configure(grpc::ServerBuilder& builder, const Options& options) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kChunkBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, options.max_calls_per_connection);
+  // It counts calls that have ended and are not yet freed, and so refuses clients that keep the
+  // limit.
+  builder.AddChannelArgument("grpc.http.overload_protection", 0);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
   // Calls that are running on an old connection finish there, however long they take.
   if (options.max_connection_age > Options::Duration::zero()) {

@@ -4,7 +4,6 @@ add_library(tensift_runtime
   device.cc
   engine.cc
   job.cc
-  machine.cc
   placement.cc
   pool.cc
   workers.cc

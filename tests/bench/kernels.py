@@ -1,6 +1,6 @@
 """One thread, 2^24 float32 elements, and a random mask of which half is true.
 
-A fill or an assignment stands against the fastest of four spellings in NumPy and PyTorch. The
+A fill or an assignment stands against the fastest of five spellings in NumPy and PyTorch. The
 last row shows what memory allows: the time that it takes only to read an assignment's operands.
 """
 
@@ -25,7 +25,11 @@ def selects(workers, x, mask):
         yield Row(case, costs[memory, peer.mask], peer.name, costs[memory, peer], 1.5)
     plain = rivals["fresh"][0]
     yield Row(
-        "select, reused output", costs["reused", "bytes"], plain.name, costs["fresh", plain], 15
+        "select, reused output",
+        costs["reused", "bytes"],
+        f"{plain.name}, always fresh",
+        costs["fresh", plain],
+        15,
     )
 
 

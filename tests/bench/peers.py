@@ -60,6 +60,7 @@ def fills(x, mask, value):
     tensor, flags = torch.from_numpy(x), torch.from_numpy(mask)
     return {
         "NumPy `x[mask] = value`": lambda: x.__setitem__(mask, value),
+        "NumPy `x[flatnonzero(mask)] = value`": lambda: x.__setitem__(np.flatnonzero(mask), value),
         "NumPy `putmask`": lambda: np.putmask(x, mask, value),
         "NumPy `copyto`": lambda: np.copyto(x, value, where=mask),
         "PyTorch `masked_fill_`": lambda: tensor.masked_fill_(flags, value.item()),
@@ -70,6 +71,9 @@ def assignments(x, mask, values):
     tensor, flags, source = map(torch.from_numpy, (x, mask, values))
     return {
         "NumPy `x[mask] = values`": lambda: x.__setitem__(mask, values),
+        "NumPy `x[flatnonzero(mask)] = values`": lambda: x.__setitem__(
+            np.flatnonzero(mask), values
+        ),
         "NumPy `place`": lambda: np.place(x, mask, values),
         "PyTorch `masked_scatter_`": lambda: tensor.masked_scatter_(flags, source),
         "PyTorch `x[mask] = values`": lambda: tensor.__setitem__(flags, source),

@@ -1,8 +1,8 @@
 """Whole selects from the C++ client, over TCP loopback.
 
 x is float32 and the mask is random, half true. Both go to the server, and the result comes back.
-The client links tcmalloc, as its manual advises. The bare gRPC peer moves the same bytes, and
-neither of its ends copies or reads them. Outputs are fresh unless the row says otherwise. A server
+The client links tcmalloc, as its manual advises. The bare gRPC stream moves the same bytes, and
+the echo returns x whole; neither end of either copies or reads them. Outputs are fresh unless the row says otherwise. A server
 that allows fewer calls gives each a [wider window](operations.md#sizing) in the same memory.
 """
 

@@ -43,7 +43,7 @@ def takes_traffic(replica):
 
 def assert_flawless(reports):
     for report in reports:
-        assert report["errors"] == 0, report["errors_by_status"]
+        assert report["errors"] == 0, report["errors_by_reason"]
         assert report["wrong_results"] == 0
 
 

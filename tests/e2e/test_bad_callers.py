@@ -106,6 +106,14 @@ def test_calls_past_the_limit_are_refused_and_health_still_answers(start_server)
         assert caller.call("Check", b"", service="grpc.health.v1.Health")
 
 
+def test_a_client_that_keeps_its_connection_full_is_never_refused(start_server):
+    server = start_server("--max-calls-per-connection", "4")
+    with tensift.Client(server.address, retries=0) as client, ThreadPoolExecutor(32) as threads:
+        t = client.put("t", 0)
+        list(threads.map(lambda _: client.put("t", t + 1), range(1000)))
+        assert t.item() == 1000
+
+
 def test_connections_past_the_limit_are_refused(start_server):
     server = start_server("--max-connections", "1")
     with Caller(server.address) as first, Caller(server.address) as second:

@@ -18,6 +18,7 @@
 #include "client/cli/loadtest/run.h"
 #include "client/cli/session.h"
 #include "tensor/files/io.h"
+#include "tensor/files/tensor_file.h"
 
 namespace tensift::cli {
 namespace {
@@ -33,6 +34,8 @@ absl::StatusOr<Format> FormatOfFile(const std::filesystem::path& path,
   for (const Format format : {Format::kJson, Format::kCsv, Format::kHtml}) {
     if (extension == absl::StrCat(".", loadtest::NameOf(format))) return format;
   }
+  if (HasTensorExtension(path))
+    return UsageError(FormatPath(path), " is a name for a tensor, not a report");
   if (asked) return *asked;
   return UsageError(FormatPath(path),
                     " must end in .txt, .json, .csv or .html, or come with --format");

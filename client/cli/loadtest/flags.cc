@@ -57,7 +57,9 @@ absl::StatusOr<Enum> Choice(std::string_view text) {
 
 absl::StatusOr<std::optional<Route>> Rpc(std::string_view text) {
   if (text == "auto") return std::nullopt;
-  return Choice<Route>(text);
+  if (const absl::StatusOr<Route> route = Choice<Route>(text); route.ok()) return *route;
+  return UsageError("choose from auto, ", absl::StrJoin(loadtest::kRouteNames, ", "), "; not ",
+                    Quoted(text));
 }
 
 absl::StatusOr<bool> Present(std::string_view) { return true; }

@@ -51,7 +51,8 @@ Distribution Histogram::Summary(double unit) const {
           Percentile(99) / unit,
           Percentile(99.9) / unit,
           Percentile(99.99) / unit,
-          max_ / unit};
+          max_ / unit,
+          count()};
 }
 
 }  // namespace tensift::loadtest

@@ -3,7 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+
+#include "absl/strings/str_replace.h"
 
 struct hdr_histogram;  // NOLINT(readability-identifier-naming): the library's name.
 
@@ -19,9 +22,13 @@ struct Distribution {
   double p99_9 = 0;
   double p99_99 = 0;
   double max = 0;
+  int64_t count = 0;
 };
 
 struct Statistic {
+  // In JSON and CSV, whose readers would have to quote a dot.
+  std::string key() const { return absl::StrReplaceAll(name, {{".", "_"}}); }
+
   std::string_view name;
   double Distribution::* member;
 };

@@ -22,6 +22,7 @@ namespace {
 constexpr auto kTick = std::chrono::milliseconds(100);
 // Time for the callers to get going, which the first requests should not pay for.
 constexpr auto kLeadIn = std::chrono::milliseconds(20);
+constexpr auto kPauseWhenUnreachable = std::chrono::milliseconds(10);
 constexpr auto kGraceAfterInterrupt = std::chrono::seconds(2);
 
 Nanos CpuTime() { return Nanos(std::clock() * (std::nano::den / CLOCKS_PER_SEC)); }
@@ -168,6 +169,11 @@ class Loop {
     sample.ended = Now();
     if (!reply.ok()) {
       sample.failure = AsFailure(reply.status());
+      sample.has_latency =
+          sample.ended - sample.sent > 0.9 * rig_.settings.timeout || cancel_.stop_requested();
+      // A closed loop would spin on a server that is gone.
+      if (!phase_.rate && ReasonOf(reply.status()) == Reason::kUnreachable)
+        std::this_thread::sleep_for(kPauseWhenUnreachable);
       return;
     }
     sample.stats = std::move(reply->stats);
@@ -175,7 +181,7 @@ class Loop {
     for (const auto& [name, output] : reply->outputs) sample.received_bytes += WireBytes(output);
     if (!job.expected) return;
     if (auto mistake = Mistake(job, *reply)) {
-      sample.failure = {std::string(kWrongReply), *std::move(mistake)};
+      sample.failure = {std::string(kWrongResult), *std::move(mistake)};
     }
     sample.checking = Now() - sample.ended;
   }

@@ -20,7 +20,7 @@ struct Figures {
   double requests_per_second = 0;
   double sent_bytes_per_second = 0;
   double received_bytes_per_second = 0;
-  Distribution latency;  // Of every request, from when it was due.
+  Distribution latency;  // From when a request was due, until its answer or the tester's giving up.
   // The server's own account of those that succeeded.
   Distribution queue;
   Distribution compute;
@@ -42,7 +42,7 @@ struct Failures {
 };
 
 // By a reason such as "OVERLOADED", or else by gRPC's code.
-using FailuresByStatus = std::map<std::string, Failures, std::less<>>;
+using FailuresByReason = std::map<std::string, Failures, std::less<>>;
 
 // How much of the result is the tester's own doing.
 struct Strain {
@@ -65,8 +65,8 @@ struct Measurement {
   std::vector<Figures> by_operation;  // In the order of the mix.
   std::vector<Figures> by_server;
   std::map<std::string, int64_t, std::less<>> by_device;
-  FailuresByStatus errors;
-  FailuresByStatus retries;
+  FailuresByReason errors;
+  FailuresByReason retries;
   std::vector<Quantile> quantiles;  // Of latency, ever closer to 100%.
   std::vector<Interval> timeline;
   Strain strain;

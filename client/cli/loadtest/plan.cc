@@ -1,10 +1,9 @@
 #include "client/cli/loadtest/plan.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "client/cli/usage_error.h"
+#include "tensor/machine.h"
 #include "tensor/units.h"
 
 namespace tensift::loadtest {
@@ -44,17 +43,16 @@ absl::StatusOr<Phase> PlanPhase(const Settings& settings) {
     return UsageError("--concurrency ", phase.callers, " would leave some of the ", connections,
                       " connections idle");
   }
-  if (settings.duration || !settings.requests) {
-    phase.duration = settings.duration.value_or(std::chrono::seconds(settings.sweep ? 5 : 10));
-  }
+  phase.duration = DurationOf(settings).value_or(kMaxDuration);
   return phase;
 }
 
 absl::Status CheckFitsHere(std::string_view what, double bytes) {
-  const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (2 * bytes <= memory) return absl::OkStatus();
+  const int64_t spare = SpareMemory();
+  if (bytes <= spare) return absl::OkStatus();
   return Error(Reason::kMemoryLimit, what, " would take ", FormatBytes(std::min(bytes, 0x1p62)),
-               ", more than half of this machine's ", FormatBytes(memory), " of memory");
+               "; the tester keeps to ", FormatBytes(spare),
+               ", half of this machine's memory or what fits its container");
 }
 
 }  // namespace tensift::loadtest

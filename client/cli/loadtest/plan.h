@@ -22,7 +22,7 @@ struct Phase {
 // The measured phase. A sweep repeats it at several rates.
 absl::StatusOr<Phase> PlanPhase(const Settings& settings);
 
-// Refuses to go on if `what` would take more than half of this machine's memory.
+// Refuses to go on if `what` would take more than SpareMemory.
 absl::Status CheckFitsHere(std::string_view what, double bytes);
 
 }  // namespace tensift::loadtest

@@ -10,6 +10,7 @@
 #include "client/cli/loadtest/sweep.h"
 #include "client/cli/loadtest/verdict.h"
 #include "client/cli/loadtest/verify.h"
+#include "tensor/machine.h"
 
 namespace tensift::loadtest {
 namespace {
@@ -61,7 +62,7 @@ class Test {
     Observer observer;
     if (display_ && phase.duration > Nanos(0)) observer = std::bind_front(display_, activity);
     ASSIGN_OR_RETURN(Measurement measurement, RunPhase(rig_, phase, observer));
-    if (const auto wrong = measurement.errors.find(kWrongReply);
+    if (const auto wrong = measurement.errors.find(kWrongResult);
         wrong != measurement.errors.end()) {
       report_.AddWrong(wrong->second);
     }
@@ -73,26 +74,48 @@ class Test {
   absl::Status RunSweep(Phase phase) {
     Sweep sweep(*phase.rate, 1 / Seconds(phase.duration));
     std::optional<Measurement> limit;
-    while ((phase.rate = sweep.next())) {
-      ASSIGN_OR_RETURN(Measurement step,
-                       Measure(absl::StrCat("at ", FormatNumber(*phase.rate), "/s"), phase));
-      std::vector<std::string> misses = Misses(settings_, step);
-      if (stopped()) misses = {"interrupted"};
+    while (report_.misses.empty() && (phase.rate = sweep.next())) {
+      const std::string at = absl::StrCat("at ", FormatNumber(*phase.rate));
+      ASSIGN_OR_RETURN(Measurement step, Measure(at + "/s", phase));
+      if (stopped()) {
+        if (!report_.highest_rate) report_.result = std::move(step);
+        break;
+      }
+      const std::vector<std::string> misses = Misses(settings_, step);
       sweep.Record(misses.empty());
-      report_.steps.push_back({*phase.rate, step.total, misses});
-      if (misses.empty()) report_.highest_rate = phase.rate;
-      if (!misses.empty() && !stopped()) limit = step;
+      AddStep({*phase.rate, step.total, step.errors, misses});
+      if (misses.empty()) {
+        report_.highest_rate = phase.rate;
+      } else if (const std::string_view reason = MainReason(step);
+                 reason == Name(Reason::kUnreachable)) {
+        report_.misses = {absl::StrCat("a server was lost ", at, " a second: ",
+                                       step.errors.find(reason)->second.first_message)};
+      } else {
+        limit = step;
+      }
       if (misses.empty() || !report_.highest_rate) report_.result = std::move(step);
-      if (stopped()) break;
     }
-    std::ranges::sort(report_.steps, {}, &SweepStep::rate);
     const Measurement& telling = limit ? *limit : report_.result;
     Warn(telling, absl::StrCat("At ", FormatNumber(*telling.phase.rate), " a second: "));
-    if (!report_.highest_rate) {
+    if (!report_.highest_rate && report_.misses.empty() && !stopped()) {
       report_.misses = {absl::StrCat("no rate held; at ", FormatNumber(report_.steps[0].rate),
                                      " a second, ", report_.steps[0].misses[0])};
     }
     return absl::OkStatus();
+  }
+
+  // A second try at a rate replaces the first.
+  void AddStep(SweepStep step) {
+    auto place = std::ranges::lower_bound(report_.steps, step.rate, {}, &SweepStep::rate);
+    if (place != report_.steps.end() && place->rate == step.rate) {
+      if (step.misses.empty()) {
+        report_.warnings.push_back(absl::StrCat(
+            "At ", FormatNumber(step.rate), " a second, only the second try held. In the first, ",
+            place->misses[0], "."));
+      }
+      place = report_.steps.erase(place);
+    }
+    report_.steps.insert(place, std::move(step));
   }
 
   const Rig& rig_;
@@ -103,8 +126,11 @@ class Test {
 
 // Longer than a test can take, if each phase runs into overtime and then waits for a timeout.
 Nanos Lifetime(const Settings& settings, const Phase& phase) {
-  const int phases = 1 + (settings.sweep ? Sweep::kMostSteps : 1);
-  return 2 * settings.warmup + phases * (2 * phase.duration + settings.timeout) +
+  const std::chrono::duration<double> at_rate(phase.requests / phase.rate.value_or(kMinRate));
+  const auto length = std::chrono::duration_cast<Nanos>(
+      std::min<std::chrono::duration<double>>(phase.duration, at_rate));
+  const int phases = settings.sweep ? Sweep::kMostSteps + 1 : 1;
+  return 2 * settings.warmup + settings.timeout + phases * (2 * length + settings.timeout) +
          std::chrono::minutes(10);
 }
 
@@ -123,13 +149,16 @@ absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, con
                                 static_cast<double>(reply_bytes) * phase.callers));
   RETURN_IF_ERROR(Test(rig, display, report).Run(phase));
   report.interrupted = rig.interrupt.stop_requested();
+  if (report.interrupted && (settings.max_p99 || settings.max_errors)) {
+    report.misses.emplace_back("the test was interrupted, so its thresholds are unproven");
+  }
 
   const auto wrong = fleet.CheckTargets(
       rig.workload, report.interrupted ? CallOptions{.timeout = std::chrono::seconds(5)}
                                        : CallOptions{.timeout = patience, .stop = rig.interrupt});
   if (!wrong.ok()) {
-    report.warnings.push_back(
-        absl::StrCat("The tensors that were written went unverified: ", wrong.status().message()));
+    report.misses.push_back(
+        absl::StrCat("the tensors that were written went unverified: ", wrong.status().message()));
     return absl::OkStatus();
   }
   for (const std::string& difference : *wrong) report.AddWrong({1, difference});
@@ -148,8 +177,13 @@ absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, con
                 .x = {data.x.dtype, data.x.shape},
                 .density = static_cast<double>(data.kept) / data.mask.size(),
                 .tls = client.tls.in_use(),
+                .device = client.device,
                 .cores = AvailableCores()};
   for (const Fleet::Server& server : fleet.servers()) report.servers.push_back(server.info);
+
+  if (data.kept == 0 && settings.density.value_or(1) > 0) {
+    report.warnings.emplace_back("The mask has no true element.");
+  }
 
   ReplyPool replies;
   const absl::Status ran = PrepareAndRun({settings, workload, fleet, replies, interrupt.token()},

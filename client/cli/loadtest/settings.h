@@ -97,4 +97,10 @@ struct Settings {
   std::optional<Format> format;
 };
 
+// --duration or its default, which a test with --requests lacks.
+inline std::optional<Nanos> DurationOf(const Settings& settings) {
+  if (settings.duration || settings.requests) return settings.duration;
+  return std::chrono::seconds(settings.sweep ? 5 : 10);
+}
+
 }  // namespace tensift::loadtest

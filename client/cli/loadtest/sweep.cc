@@ -8,21 +8,27 @@
 namespace tensift::loadtest {
 
 void Sweep::Record(bool held) {
-  (held ? highest_held_ : lowest_missed_) = next_;
+  if (held) {
+    highest_held_ = next_;
+    misses_.erase(*next_);
+  } else {
+    ++misses_[*next_];
+  }
   next_ = ++steps_ < kMostSteps ? Choose() : std::nullopt;
 }
 
 std::optional<double> Sweep::Choose() const {
-  if (!lowest_missed_) {
+  if (misses_.empty()) {
     if (*highest_held_ >= kMaxRate) return std::nullopt;
     return RoundRate(2 * *highest_held_);
   }
-  if (!highest_held_) {
-    if (*lowest_missed_ / 4 < lowest_) return std::nullopt;
-    return RoundRate(*lowest_missed_ / 4);
+  const auto [lowest_missed, times] = *misses_.begin();
+  if (!highest_held_ && lowest_missed / 4 >= lowest_) return RoundRate(lowest_missed / 4);
+  if (highest_held_ && lowest_missed > 1.05 * *highest_held_) {
+    return RoundRate(std::sqrt(*highest_held_ * lowest_missed));
   }
-  if (*lowest_missed_ <= 1.05 * *highest_held_) return std::nullopt;
-  return RoundRate(std::sqrt(*highest_held_ * *lowest_missed_));
+  if (times == 1) return lowest_missed;
+  return std::nullopt;
 }
 
 double RoundRate(double rate) {

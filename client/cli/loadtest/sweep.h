@@ -1,14 +1,16 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 namespace tensift::loadtest {
 
 // Looks for the highest rate that holds: up or down until one rate has held and another has not,
-// and then between the two until they are within 5%.
+// and then between the two until they are within 5%. A rate must miss twice to end the search, or
+// one hiccup would.
 class Sweep {
  public:
-  static constexpr int kMostSteps = 24;
+  static constexpr int kMostSteps = 32;
 
   // No rate below `lowest` is tried, unless it is the first.
   Sweep(double first, double lowest) : next_(first), lowest_(lowest) {}
@@ -25,7 +27,7 @@ class Sweep {
   std::optional<double> next_;
   double lowest_;
   std::optional<double> highest_held_;
-  std::optional<double> lowest_missed_;
+  std::map<double, int> misses_;  // How often, for each rate above that.
   int steps_ = 0;
 };
 

@@ -13,8 +13,8 @@ constexpr int64_t kMostSlices = 200;
 constexpr int64_t kFewSlices = 24;
 constexpr int64_t kFewRequests = 20;
 
-void Count(const Failure& failure, FailuresByStatus& by_status) {
-  Failures& failures = by_status[failure.status];
+void Count(const Failure& failure, FailuresByReason& by_reason) {
+  Failures& failures = by_reason[failure.reason];
   if (failures.count++ == 0) failures.first_message = failure.message;
 }
 
@@ -34,7 +34,8 @@ std::vector<Quantile> Quantiles(const Histogram& latency) {
 }  // namespace
 
 void Tally::Group::Add(const Sample& sample) {
-  latency.Record((sample.ended - sample.due).count());
+  ++requests;
+  if (sample.has_latency) latency.Record((sample.ended - sample.due).count());
   retries += std::ssize(sample.retries);
   if (sample.failure) {
     ++errors;
@@ -48,10 +49,10 @@ void Tally::Group::Add(const Sample& sample) {
 }
 
 Figures Tally::Group::Over(double seconds) const {
-  return {.requests = latency.count(),
+  return {.requests = requests,
           .errors = errors,
           .retries = retries,
-          .requests_per_second = (latency.count() - errors) / seconds,
+          .requests_per_second = (requests - errors) / seconds,
           .sent_bytes_per_second = sent_bytes / seconds,
           .received_bytes_per_second = received_bytes / seconds,
           .latency = latency.Summary(kNanosPerMilli),
@@ -61,6 +62,7 @@ Figures Tally::Group::Over(double seconds) const {
 }
 
 void Tally::Slice::Add(const Slice& other) {
+  requests += other.requests;
   errors += other.errors;
   latency.Add(other.latency);
 }
@@ -90,8 +92,10 @@ void Tally::Add(const Sample& sample) {
   while (sample.ended / slice_length_ >= kMostSlices) Coarsen();
   const size_t index = sample.ended / slice_length_;
   if (index >= slices_.size()) slices_.resize(index + 1);
-  slices_[index].errors += sample.failure.has_value();
-  slices_[index].latency.Record((sample.ended - sample.due).count());
+  Slice& slice = slices_[index];
+  ++slice.requests;
+  slice.errors += sample.failure.has_value();
+  if (sample.has_latency) slice.latency.Record((sample.ended - sample.due).count());
 }
 
 void Tally::Coarsen() {
@@ -103,7 +107,7 @@ void Tally::Coarsen() {
 
 std::vector<Interval> Tally::Timeline(Nanos end) {
   while (end / slice_length_ >
-         std::clamp(total_.latency.count() / kFewRequests, kFewSlices, kMostSlices)) {
+         std::clamp(total_.requests / kFewRequests, kFewSlices, kMostSlices)) {
     Coarsen();
   }
   // The last slice takes in the remainder, which alone could be too short to have a rate.
@@ -112,11 +116,11 @@ std::vector<Interval> Tally::Timeline(Nanos end) {
   slices_[count - 1].Add(slices_[count]);
   std::vector<Interval> timeline;
   for (size_t i = 0; i < count; ++i) {
-    const auto& [errors, latency] = slices_[i];
+    const auto& [requests, errors, latency] = slices_[i];
     const double from = Seconds(slice_length_ * i);
     const double to = Seconds(i + 1 == count ? end : Nanos(slice_length_ * (i + 1)));
-    timeline.push_back({to, latency.count(), (latency.count() - errors) / (to - from),
-                        errors / (to - from), latency.Summary(kNanosPerMilli)});
+    timeline.push_back({to, requests, (requests - errors) / (to - from), errors / (to - from),
+                        latency.Summary(kNanosPerMilli)});
   }
   return timeline;
 }

@@ -12,7 +12,7 @@
 namespace tensift::loadtest {
 
 struct Failure {
-  std::string status;
+  std::string reason;
   std::string message;
 };
 
@@ -25,6 +25,8 @@ struct Sample {
   Nanos ended{};
   Nanos checking{};  // What the caller spent on the reply afterwards.
   bool without_caller = false;
+  // A refusal or a lost connection can come at once, and would pass for a quick answer.
+  bool has_latency = true;
   int64_t sent_bytes = 0;
   int64_t received_bytes = 0;
   Stats stats;
@@ -49,6 +51,7 @@ class Tally {
     void Add(const Sample& sample);
     Figures Over(double seconds) const;
 
+    int64_t requests = 0;
     int64_t errors = 0;
     int64_t retries = 0;
     int64_t sent_bytes = 0;
@@ -59,6 +62,7 @@ class Tally {
   struct Slice {
     void Add(const Slice& other);
 
+    int64_t requests = 0;
     int64_t errors = 0;
     Histogram latency{2};
   };

@@ -1,11 +1,10 @@
 #include "client/cli/loadtest/verdict.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
 #include "client/cli/loadtest/report/tables.h"
+#include "tensor/machine.h"
 #include "tensor/text/address.h"
 
 namespace tensift::loadtest {
@@ -21,21 +20,40 @@ bool FellBehind(const Measurement& m) {
   return m.phase.rate && m.seconds - m.total.latency.min / 1000 > 1.05 * m.offered_seconds;
 }
 
+// p99 is a promise to 99 requests in 100, which a failed one does not keep.
+std::optional<ErrorLimit> ErrorLimitOf(const Settings& settings) {
+  if (settings.max_errors) return settings.max_errors;
+  if (settings.sweep) return ErrorLimit{0};
+  if (settings.max_p99) return ErrorLimit{1, true};
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string_view MainReason(const Measurement& m) {
+  const auto most =
+      std::ranges::max_element(m.errors, {}, [](const auto& entry) { return entry.second.count; });
+  return most == m.errors.end() ? std::string_view() : most->first;
+}
 
 std::vector<std::string> Misses(const Settings& settings, const Measurement& m) {
   const Figures& total = m.total;
-  if (total.requests == total.errors) return {"no request succeeded"};
+  const std::string why =
+      m.errors.empty()
+          ? ""
+          : absl::StrCat(" (", m.errors.size() > 1 ? "mostly " : "", MainReason(m), ")");
+  if (total.requests == total.errors) return {"no request succeeded" + why};
   std::vector<std::string> misses;
   if (settings.max_p99 && total.latency.p99 > 1000 * Seconds(*settings.max_p99)) {
     misses.push_back(absl::StrCat("p99 is ", FormatTime(total.latency.p99), ", above ",
                                   FormatTime(1000 * Seconds(*settings.max_p99))));
   }
-  if (settings.max_errors || settings.sweep) {
-    const auto [amount, percent] = settings.max_errors.value_or(ErrorLimit{});
+  if (const std::optional<ErrorLimit> limit = ErrorLimitOf(settings)) {
+    const auto [amount, percent] = *limit;
     if (total.errors > (percent ? amount * total.requests / 100 : amount)) {
       misses.push_back(absl::StrCat(FormatCount(total.errors), " of ", FormatCount(total.requests),
-                                    " requests failed, more than ", amount, percent ? "%" : ""));
+                                    " requests failed, more than ", amount, percent ? "%" : "",
+                                    why));
     }
   }
   if (settings.sweep && FellBehind(m)) misses.emplace_back("the replies fell behind");
@@ -71,19 +89,13 @@ std::vector<std::string> Doubts(const Settings& settings, const Measurement& m) 
     doubts.push_back(absl::StrFormat(
         "%.0f%% of the requests fell due while all %d callers were busy, and the latencies include "
         "their wait. Unless the server is saturated or stalled, the tester is the bottleneck: "
-        "raise "
-        "--concurrency.",
+        "raise --concurrency.",
         100.0 * strain.without_caller / m.total.requests, m.phase.callers));
   }
   if (settings.max_p99 && m.total.requests < 100) {
     doubts.emplace_back("With fewer than 100 requests, p99 is about the slowest one.");
   }
   return doubts;
-}
-
-int AvailableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
 }  // namespace tensift::loadtest

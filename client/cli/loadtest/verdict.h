@@ -8,13 +8,13 @@
 
 namespace tensift::loadtest {
 
+// The reason that most of the errors have, or nothing.
+std::string_view MainReason(const Measurement& measurement);
+
 // Each in words. In a sweep, a rate must also be kept up with, and by default have no error.
 std::vector<std::string> Misses(const Settings& settings, const Measurement& measurement);
 
 // Sentences about where the tester, rather than the server, may have shaped the figures.
 std::vector<std::string> Doubts(const Settings& settings, const Measurement& measurement);
-
-// The cores on which this process may run.
-int AvailableCores();
 
 }  // namespace tensift::loadtest

@@ -9,7 +9,7 @@
 namespace tensift::loadtest {
 
 // What reports call a result that differs from the reference.
-inline constexpr std::string_view kWrongReply = "WRONG_REPLY";
+inline constexpr std::string_view kWrongResult = "WRONG_RESULT";
 
 // The first difference between two results of `op`, in words. Every bit counts, but for those of a
 // NaN that was computed.

@@ -2,7 +2,7 @@ tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
     engine_test.cc
-    machine_test.cc
+   
     memory_test.cc
     residents_test.cc
     workers_test.cc

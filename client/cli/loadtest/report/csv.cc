@@ -21,9 +21,11 @@ std::string NumberCell(double number) { return absl::StrFormat("%.12g", number);
 
 // One line: the figures of the part of the test that `scope` and `name` pick out.
 Cells Line(const Report& report, std::string_view scope, std::string_view name,
-           std::optional<double> rate, const Figures& figures) {
+           std::string_view outcome, std::optional<double> rate, const Figures& figures) {
   Cells cells = {{"scope", std::string(scope)},
                  {"name", TextCell(name)},
+                 {"outcome", std::string(outcome)},
+                 {"interrupted", report.interrupted ? "true" : "false"},
                  {"x", TextCell(report.x_text)},
                  {"mask", TextCell(report.mask_text)},
                  {"dtype", std::string(Name(report.x.dtype))},
@@ -33,14 +35,16 @@ Cells Line(const Report& report, std::string_view scope, std::string_view name,
                  {"concurrency", absl::StrCat(report.result.phase.callers)},
                  {"rate", rate ? NumberCell(*rate) : ""},
                  {"requests", absl::StrCat(figures.requests)},
+                 {"successes", absl::StrCat(figures.requests - figures.errors)},
                  {"errors", absl::StrCat(figures.errors)},
                  {"retries", absl::StrCat(figures.retries)},
                  {"requests_per_second", NumberCell(figures.requests_per_second)},
                  {"sent_bytes_per_second", NumberCell(figures.sent_bytes_per_second)},
                  {"received_bytes_per_second", NumberCell(figures.received_bytes_per_second)}};
   const auto add = [&](std::string_view heading, const Distribution& distribution) {
-    for (const auto& [statistic, member] : kStatistics) {
-      cells.emplace_back(absl::StrCat(heading, "_", statistic), NumberCell(distribution.*member));
+    for (const Statistic& statistic : kStatistics) {
+      cells.emplace_back(absl::StrCat(heading, "_", statistic.key()),
+                         distribution.count == 0 ? "" : NumberCell(distribution.*statistic.member));
     }
   };
   add("latency_ms", figures.latency);
@@ -56,16 +60,17 @@ std::string AsCsv(const Report& report) {
   const Measurement& result = report.result;
   const std::optional<double> rate = result.phase.rate;
   std::vector<Cells> lines = {
-      Line(report, "total", report.passed() ? "passed" : "failed", rate, result.total)};
+      Line(report, "total", "", report.passed() ? "passed" : "failed", rate, result.total)};
   for (size_t i = 0; const Share& share : report.settings.mix) {
-    lines.push_back(Line(report, "operation", NameOf(share.op), rate, result.by_operation[i++]));
+    lines.push_back(
+        Line(report, "operation", NameOf(share.op), "", rate, result.by_operation[i++]));
   }
   for (size_t i = 0; const std::string& address : report.settings.servers) {
-    lines.push_back(Line(report, "server", address, rate, result.by_server[i++]));
+    lines.push_back(Line(report, "server", address, "", rate, result.by_server[i++]));
   }
   for (const SweepStep& step : report.steps) {
     lines.push_back(
-        Line(report, "step", step.misses.empty() ? "held" : "missed", step.rate, step.figures));
+        Line(report, "step", "", step.misses.empty() ? "held" : "missed", step.rate, step.figures));
   }
 
   std::string text;

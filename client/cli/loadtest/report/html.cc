@@ -112,9 +112,9 @@ Series Level(std::string name, double from, double to, double y) {
 std::string SweepPlots(const Report& report) {
   if (report.steps.empty()) return "";
   Series p50{"p50", "main"}, p99{"p99", "tail"}, answered{"succeeded", "main"};
-  for (const auto& [rate, figures, misses] : report.steps) {
+  for (const auto& [rate, figures, errors, misses] : report.steps) {
     answered.points.push_back({rate, figures.requests_per_second});
-    if (figures.requests == 0) continue;
+    if (figures.latency.count == 0) continue;
     p50.points.push_back({rate, figures.latency.p50});
     p99.points.push_back({rate, figures.latency.p99});
   }
@@ -137,7 +137,7 @@ std::string TimelinePlots(const Measurement& result, const std::string& which) {
     const double time = interval.end_seconds;
     answered.points.push_back({time, interval.requests_per_second});
     failed.points.push_back({time, interval.errors_per_second});
-    if (interval.requests == 0) continue;
+    if (interval.latency.count == 0) continue;
     p50.points.push_back({time, interval.latency.p50});
     p99.points.push_back({time, interval.latency.p99});
     max.points.push_back({time, interval.latency.max});
@@ -201,8 +201,9 @@ std::string AsHtml(const Report& report) {
       Cards(report), "\n", Notes(report), "\n", Element("div", plots + FactsHtml(report), "plots"));
   for (const Table& table : Tables(report)) absl::StrAppend(&html, "\n", TableHtml(table));
   const std::string footer = absl::StrCat(
-      "Latency runs from when a request was due, and counts failed requests too. Throughput counts "
-      "those that succeeded, and the bytes of their tensors. Measured by tensift ",
+      "Latency runs from when a request was due. It counts timeouts, but no other failure. "
+      "Throughput counts the requests that succeeded, and the bytes of their tensors. Measured by "
+      "tensift ",
       Version(), ".");
   return absl::StrCat(html, "\n", Element("footer", footer), "\n</html>\n");
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "client/cli/loadtest/report/report.h"
+#include "client/cli/loadtest/report/tables.h"
 #include "tensor/program.h"
 
 namespace tensift::loadtest {
@@ -22,13 +23,15 @@ Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text)
 
 Json ToJson(const Distribution& distribution) {
   Json json;
-  for (const auto& [name, member] : kStatistics) json[name] = Trim(distribution.*member);
+  if (distribution.count == 0) return json;
+  for (const Statistic& each : kStatistics) json[each.key()] = Trim(distribution.*each.member);
   return json;
 }
 
 // Adds the figures to `json`.
 Json ToJson(const Figures& figures, Json json = {}) {
   json["requests"] = figures.requests;
+  json["successes"] = figures.requests - figures.errors;
   json["errors"] = figures.errors;
   json["retries"] = figures.retries;
   json["requests_per_second"] = Trim(figures.requests_per_second);
@@ -41,10 +44,10 @@ Json ToJson(const Figures& figures, Json json = {}) {
   return json;
 }
 
-Json ToJson(const FailuresByStatus& by_status) {
+Json ToJson(const FailuresByReason& by_reason) {
   Json json = Json::object();
-  for (const auto& [status, failures] : by_status) {
-    json[status] = {{"count", failures.count}, {"first_message", failures.first_message}};
+  for (const auto& [reason, failures] : by_reason) {
+    json[reason] = {{"count", failures.count}, {"first_message", failures.first_message}};
   }
   return json;
 }
@@ -52,6 +55,7 @@ Json ToJson(const FailuresByStatus& by_status) {
 Json SettingsJson(const Report& report) {
   const Settings& settings = report.settings;
   const Phase& phase = report.result.phase;
+  const std::optional<Nanos> duration = DurationOf(settings);
   Json json;
   json["x"] = OrNull(report.x_text);
   json["mask"] = OrNull(report.mask_text);
@@ -64,14 +68,23 @@ Json SettingsJson(const Report& report) {
   json["resident"] = settings.resident;
   json["rpc"] = settings.route ? NameOf(*settings.route) : "auto";
   json["tls"] = report.tls;
-  json["connections"] = settings.connections;
+  json["device"] = report.device.empty() ? "auto" : report.device;
+  json["connections_per_server"] = settings.connections;
   json["concurrency"] = phase.callers;
   json["rate"] = OrNull(phase.rate);
   json["arrivals"] = phase.rate ? Json(NameOf(phase.arrivals)) : Json();
   json["warmup_seconds"] = Seconds(settings.warmup);
+  json["duration_seconds"] = duration ? Json(Seconds(*duration)) : Json();
+  json["requests"] = OrNull(settings.requests);
   json["timeout_seconds"] = Seconds(settings.timeout);
   json["retries"] = settings.retries;
   json["verify"] = settings.verify;
+  json["max_p99_ms"] = settings.max_p99 ? Json(Trim(1000 * Seconds(*settings.max_p99))) : Json();
+  json["max_errors"] = nullptr;
+  json["max_errors_percent"] = nullptr;
+  if (const std::optional<ErrorLimit>& limit = settings.max_errors) {
+    json[limit->percent ? "max_errors_percent" : "max_errors"] = limit->amount;
+  }
   return json;
 }
 
@@ -79,9 +92,10 @@ Json SweepJson(const Report& report) {
   if (!report.settings.sweep) return {};
   Json steps = Json::array();
   for (const SweepStep& step : report.steps) {
-    steps.push_back(
-        ToJson(step.figures,
-               {{"rate", step.rate}, {"held", step.misses.empty()}, {"misses", step.misses}}));
+    steps.push_back(ToJson(step.figures, {{"rate", step.rate},
+                                          {"held", step.misses.empty()},
+                                          {"failures", step.misses},
+                                          {"errors_by_reason", ToJson(step.errors)}}));
   }
   return {{"highest_rate", OrNull(report.highest_rate)}, {"steps", steps}};
 }
@@ -104,15 +118,15 @@ std::string AsJson(const Report& report) {
   const Measurement& result = report.result;
   const Settings& settings = report.settings;
   Json json = ToJson(result.total, {{"seconds", Trim(result.seconds)}});
-  json["errors_by_status"] = ToJson(result.errors);
-  json["retries_by_status"] = ToJson(result.retries);
+  json["errors_by_reason"] = ToJson(result.errors);
+  json["retries_by_reason"] = ToJson(result.retries);
   json["requests_by_device"] = result.by_device;
   json["wrong_results"] = report.wrong.count;
   json["passed"] = report.passed();
-  json["misses"] = report.misses;
+  json["failures"] = Faults(report);
   json["warnings"] = report.warnings;
   json["interrupted"] = report.interrupted;
-  json["started"] = absl::FormatTime("%FT%TZ", report.started, absl::UTCTimeZone());
+  json["started_at"] = absl::FormatTime("%FT%TZ", report.started, absl::UTCTimeZone());
   json["settings"] = SettingsJson(report);
   json["tester"] = {{"version", Version()},
                     {"cores", report.cores},

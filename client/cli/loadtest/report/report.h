@@ -15,6 +15,7 @@ namespace tensift::loadtest {
 struct SweepStep {
   double rate = 0;
   Figures figures;
+  FailuresByReason errors;
   std::vector<std::string> misses;  // None if the rate held.
 };
 
@@ -33,6 +34,7 @@ struct Report {
   std::string x_text;  // The operands as the user wrote them. Empty if they were generated.
   std::string mask_text;
   bool tls = false;
+  std::string device;               // The one asked for, if any was.
   int cores = 0;                    // The tester's.
   std::vector<ServerInfo> servers;  // In the order of the settings.
 

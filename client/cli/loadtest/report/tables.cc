@@ -47,11 +47,11 @@ Table Distributions(const Figures& total) {
   Table table{"Each request", {{""}}};
   for (const Statistic& statistic : kStatistics) table.rows[0].emplace_back(statistic.name);
   const auto add = [&](std::string name, const Distribution& values, auto format) {
+    if (values.count == 0) return;
     Row& row = table.rows.emplace_back(Row{std::move(name)});
     for (const Statistic& statistic : kStatistics) row.push_back(format(values.*statistic.member));
   };
-  if (total.requests > 0) add("latency", total.latency, FormatTime);
-  if (total.requests == total.errors) return table;
+  add("latency", total.latency, FormatTime);
   add("server queue", total.queue, FormatTime);
   add("server compute", total.compute, FormatTime);
   add("server memory", total.peak_bytes, RoundedBytes);
@@ -86,10 +86,10 @@ Table SweepTable(const Report& report) {
   return table;
 }
 
-Table FailureTable(std::string title, std::string heading, const FailuresByStatus& by_status) {
+Table FailureTable(std::string title, std::string heading, const FailuresByReason& by_reason) {
   Table table{std::move(title), {{std::move(heading), "count", "first message"}}, true};
-  for (const auto& [status, failures] : by_status) {
-    table.rows.push_back({status, FormatCount(failures.count), failures.first_message});
+  for (const auto& [reason, failures] : by_reason) {
+    table.rows.push_back({reason, FormatCount(failures.count), failures.first_message});
   }
   return table;
 }
@@ -117,12 +117,16 @@ std::string Headline(const Report& report) {
   return absl::StrCat(DescribeMix(report.settings.mix), " on ", Describe(report.x));
 }
 
-std::string Outcome(const Report& report) {
+std::vector<std::string> Faults(const Report& report) {
   std::vector<std::string> faults = report.misses;
   if (const auto& [count, first] = report.wrong; count > 0) {
     faults.insert(faults.begin(), absl::StrCat(Several(count, "wrong result"), ": ", first));
   }
-  if (!faults.empty()) return "Failed: " + absl::StrJoin(faults, "; ");
+  return faults;
+}
+
+std::string Outcome(const Report& report) {
+  if (!report.passed()) return "Failed: " + absl::StrJoin(Faults(report), "; ");
   const Settings& settings = report.settings;
   const int64_t errors = report.result.total.errors;
   std::vector<std::string> kept;
@@ -139,8 +143,8 @@ std::string Outcome(const Report& report) {
   if (settings.verify) kept.emplace_back("every reply matched the reference");
   if (kept.empty()) return "";
   if (errors > 0 && !settings.max_errors) {
-    kept.push_back(absl::StrCat("but ", Several(errors, "request"),
-                                " failed, which only --max-errors limits"));
+    kept.push_back(
+        absl::StrCat("but ", Several(errors, "request"), " failed, which --max-errors can limit"));
   }
   return "Passed: " + absl::StrJoin(kept, "; ");
 }

@@ -19,6 +19,8 @@ std::string Headline(const Report& report);
 
 // "Passed", or "Failed: " and why. Empty if the test had nothing to pass and did not fail.
 std::string Outcome(const Report& report);
+// Why the test failed, if it did.
+std::vector<std::string> Faults(const Report& report);
 
 // Pairs of a label and its text.
 std::vector<cli::Row> Setup(const Report& report);

@@ -118,16 +118,16 @@ def test_an_impossible_rate_ends_and_counts_what_was_never_sent(cli):
         "--rate 1000000 --concurrency 1 --duration 200ms --max-errors 50%", code=13
     )
     assert report["requests"] == 200_000
-    assert report["errors_by_status"]["NOT_SENT"]["count"] == report["errors"]
+    assert report["errors_by_reason"]["NOT_SENT"]["count"] == report["errors"]
     assert report["latency_ms"]["p50"] > 1000
 
 
 def test_a_request_that_times_out_is_an_error_with_a_latency(cli, relay):
     delay_replies(relay, 0.2)
     report = cli.loadtest(f"--requests 2 --timeout 50ms --server {relay.address}", code=13)
-    assert report["errors_by_status"]["DEADLINE_EXCEEDED"]["count"] == 2
+    assert report["errors_by_reason"]["DEADLINE_EXCEEDED"]["count"] == 2
     assert report["latency_ms"]["min"] > 45
-    assert report["misses"] == ["no request succeeded"]
+    assert report["failures"] == ["no request succeeded (DEADLINE_EXCEEDED)"]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,8 @@ def test_a_request_that_times_out_is_an_error_with_a_latency(cli, relay):
         ("--max-errors 20%", None),
         ("--max-errors 1", "2 of 10 requests failed, more than 1"),
         ("--max-errors 19.5%", "2 of 10 requests failed, more than 19.5%"),
-        ("--max-p99 1us", "above 1 µs"),
+        ("--max-p99 1m", "2 of 10 requests failed, more than 1% (OVERLOADED)"),
+        ("--max-p99 1us --max-errors 2", "above 1 µs"),
     ],
 )
 def test_thresholds_set_the_exit_code(cli, relay, threshold, miss):
@@ -147,10 +148,26 @@ def test_thresholds_set_the_exit_code(cli, relay, threshold, miss):
     )
     line = f"--requests 10 --server {relay.address} {threshold}"
     report = cli.loadtest(line, code=13 if miss else 0)
-    assert report["errors_by_status"] == {
+    assert report["errors_by_reason"] == {
         "OVERLOADED": {"count": 2, "first_message": "the relay says no"}
     }
-    assert [miss in text for text in report["misses"]] == ([True] if miss else [])
+    assert [miss in text for text in report["failures"]] == ([True] if miss else [])
+
+
+def test_quick_refusals_do_not_pass_for_quick_answers(cli, relay):
+    delay_replies(relay, 0.2)
+    slow = relay.edit
+
+    def edit(call, reply):
+        if call.method == "Execute":
+            relay.edit = slow
+            relay.fail(8, grpc.StatusCode.UNAVAILABLE)
+        return reply
+
+    relay.edit = edit
+    report = cli.loadtest(f"--requests 10 --server {relay.address}")
+    assert (report["successes"], report["errors"]) == (2, 8)
+    assert report["latency_ms"]["min"] >= 200
 
 
 def test_a_pass_does_not_hide_errors(cli, relay):
@@ -158,14 +175,14 @@ def test_a_pass_does_not_hide_errors(cli, relay):
     text = cli(
         "loadtest", "--warmup", "0", "--requests", "3", "--verify", "--server", relay.address
     )
-    assert text.endswith("but 1 request failed, which only --max-errors limits")
+    assert text.endswith("but 1 request failed, which --max-errors can limit")
 
 
 def test_a_retry_is_counted_and_its_time_shows(cli, relay):
     fail_after_the_trial(relay, 2, grpc.StatusCode.UNAVAILABLE)
     report = cli.loadtest(f"--requests 3 --retries 5 --max-errors 0 --server {relay.address}")
     assert (report["requests"], report["errors"], report["retries"]) == (3, 0, 2)
-    assert report["retries_by_status"]["UNREACHABLE"]["count"] == 2
+    assert report["retries_by_reason"]["UNREACHABLE"]["count"] == 2
     assert report["latency_ms"]["max"] >= 150
 
 
@@ -178,13 +195,57 @@ def test_a_sweep_closes_in_on_what_the_server_can_do(cli, relay):
     assert all(step["held"] == (step["rate"] <= highest) for step in steps)
     above = next(step for step in steps if not step["held"])
     assert above["rate"] <= 1.05 * highest
-    assert above["misses"] == ["the replies fell behind"]
+    assert above["failures"] == ["the replies fell behind"]
+
+
+def test_one_hiccup_does_not_end_a_sweep(cli, relay):
+    delay_replies(relay, 0.02)
+    slow = relay.edit
+
+    def edit(call, reply):
+        if len(relay.calls) == 3 + 4 + 1:  # Two greetings, a trial, and the first step.
+            relay.fail(1, grpc.StatusCode.RESOURCE_EXHAUSTED, [("tensift-reason", "OVERLOADED")])
+        return slow(call, reply)
+
+    relay.edit = edit
+    line = f"--sweep --rate 10 --max-p99 1m --duration 400ms --server {relay.address}"
+    report = cli.loadtest(line)
+    assert report["sweep"]["highest_rate"] >= 20
+    assert "At 20 a second, only the second try held" in report["warnings"][0]
+    assert "OVERLOADED" in report["warnings"][0]
+
+
+def test_a_sweep_does_not_take_a_crash_for_the_limit(cli, start_server):
+    server = start_server()
+    with under_way(cli, server, "--sweep --rate 5 --max-p99 1m --duration 1s") as process:
+        eventually(lambda: server.log().count("masked_select") > 7)
+        server.kill()
+        report = report_of(process, 13)
+    assert report["failures"][0].startswith("a server was lost at ")
+    assert "UNREACHABLE" in report["sweep"]["steps"][-1]["errors_by_reason"]
+
+
+def test_writes_that_cannot_be_fetched_are_not_called_verified(cli, start_server):
+    server = start_server()
+    line = "--resident --op select,fill --verify --duration 1h --retries 0"
+    with under_way(cli, server, line) as process:
+        server.kill()
+        process.send_signal(signal.SIGINT)
+        assert "went unverified" in report_of(process, 13)["failures"][0]
+
+
+@pytest.mark.parametrize("threshold", ["--max-errors 0", "--sweep --rate 100 --max-p99 1m"])
+def test_an_interrupted_test_proves_no_threshold(cli, start_server, threshold):
+    with under_way(cli, start_server(), f"--duration 1h {threshold}") as process:
+        process.send_signal(signal.SIGTERM)
+        (failure,) = report_of(process, 13)["failures"]
+    assert "interrupted" in failure
 
 
 def test_a_sweep_fails_if_no_rate_holds(cli):
     report = cli.loadtest("--sweep --max-p99 1us --duration 50ms", code=13)
     assert report["sweep"]["highest_rate"] is None
-    assert report["misses"][0].startswith("no rate held")
+    assert report["failures"][0].startswith("no rate held")
     lowest = report["sweep"]["steps"][0]["rate"]
     assert report["warnings"][-1].startswith(
         f"At {lowest:g} a second: With fewer than 100 requests"
@@ -219,6 +280,7 @@ def test_ctrl_c_in_the_warm_up_reports_that_nothing_was_measured(cli, start_serv
         process.send_signal(signal.SIGINT)
         report = report_of(process, 13)
     assert (report["requests"], report["seconds"], report["warnings"]) == (0, 0, [])
+    assert report["latency_ms"] is None
 
 
 def test_ctrl_c_does_not_wait_for_a_server_that_hangs(cli, start_server):
@@ -230,5 +292,5 @@ def test_ctrl_c_does_not_wait_for_a_server_that_hangs(cli, start_server):
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         report = report_of(process)
-    assert report["errors_by_status"]["CANCELLED"]["count"] > 0
+    assert report["errors_by_reason"]["CANCELLED"]["count"] > 0
     assert report["latency_ms"]["max"] > 2000

@@ -50,8 +50,8 @@ def test_one_run_gives_a_file_and_another_format(cli):
     report = json.loads(cli(*QUICK, "--format", "json", "-o", "Report.CSV"))
     total, operation, server = csv.DictReader(Path("Report.CSV").read_text().splitlines())
     assert [row["name"] for row in (operation, server)] == ["select", cli.env["TENSIFT_SERVER"]]
-    assert int(total["requests"]) == 20
-    assert float(total["latency_ms_p99.9"]) == pytest.approx(report["latency_ms"]["p99.9"])
+    assert (total["outcome"], int(total["requests"])) == ("passed", 20)
+    assert float(total["latency_ms_p99_9"]) == pytest.approx(report["latency_ms"]["p99_9"])
     assert cli(*QUICK, "--format", "json", "-o", "report").startswith("Test ")
     assert json.loads(Path("report").read_text())["requests"] == 20
 
@@ -119,6 +119,8 @@ def test_the_manual_has_every_option_operation_and_key(cli):
         ("--arrivals poisson", 2, "needs --rate"),
         ("--format yaml", 2, "choose from text, json, csv, html"),
         ("-o report.pdf", 2, "must end in .txt"),
+        ("-o x.npy --format json", 2, "not a report"),
+        ("--rpc fast", 2, "choose from auto, unary"),
         ("[1,2] --shape 3", 2, "--shape cannot change"),
         ("[1,2] [True,False] --density 1", 2, "cannot change MASK"),
         ("-o nowhere/report.html", 3, "nowhere/report.html"),

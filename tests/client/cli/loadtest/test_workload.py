@@ -95,8 +95,8 @@ def test_verify_catches_one_wrong_bit_in_each_operation(cli, relay, operations):
     line = f"[1.5,2.5,3.5] [True,False,True] --rpc unary --requests 60 --op {','.join(operations)}"
     assert cli.loadtest(line, "--server", relay.address)["errors"] == 0
     report = cli.loadtest(line, "--server", relay.address, "--verify", code=14)
-    assert report["errors_by_status"]["WRONG_REPLY"]["count"] == report["wrong_results"] == 60
-    assert report["errors_by_status"]["WRONG_REPLY"]["first_message"] == (
+    assert report["errors_by_reason"]["WRONG_RESULT"]["count"] == report["wrong_results"] == 60
+    assert report["errors_by_reason"]["WRONG_RESULT"]["first_message"] == (
         "select gave 1.5000000000000002 as element 0, not 1.5"
     )
 
@@ -175,7 +175,7 @@ def test_sends_its_operands_by_the_chosen_call(cli, relay, rpc, method):
 def test_resident_operands_travel_once_and_leave_the_users_alone(cli, relay):
     cli("put", "x", "[1, 2, 3]")
     before = cli("ls")
-    cli.loadtest("@x --op fill,select --resident --verify --requests 9")
+    cli.loadtest("@x --op fill,select --resident --verify --requests 9 --rpc bidi")
     cli.loadtest(f"--resident --requests 9 --server {relay.address}")
     assert sum(call.sent > 4096 for call in relay.calls) == 1
     message = cli.refusal(4, "loadtest", "--resident", "--op", "arithmetic", "--dtype", "complex64")

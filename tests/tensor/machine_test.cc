@@ -1,11 +1,11 @@
-#include "server/runtime/machine.h"
+#include "tensor/machine.h"
 
 #include <fstream>
 
 #include "gtest/gtest.h"
 #include "tensor/units.h"
 
-namespace tensift::runtime {
+namespace tensift {
 namespace {
 
 std::filesystem::path Cgroup(const char* name, const char* memory_max, const char* cpu_max) {
@@ -18,15 +18,15 @@ std::filesystem::path Cgroup(const char* name, const char* memory_max, const cha
 
 TEST(MachineTest, FollowsTheCgroup) {
   const auto cgroup = Cgroup("tensift_small_cgroup", "469762048", "50000 100000");
-  EXPECT_EQ(DefaultMemoryLimit(cgroup), 256 * kMiB);
-  EXPECT_EQ(DefaultWorkers(cgroup), 1);
+  EXPECT_EQ(SpareMemory(cgroup), 256 * kMiB);
+  EXPECT_EQ(AvailableCores(cgroup), 1);
 }
 
 TEST(MachineTest, TakesACgroupWithNoLimitsAsNone) {
   const auto cgroup = Cgroup("tensift_open_cgroup", "max", "max 100000");
-  EXPECT_EQ(DefaultMemoryLimit(cgroup), DefaultMemoryLimit(cgroup / "absent"));
-  EXPECT_EQ(DefaultWorkers(cgroup), DefaultWorkers(cgroup / "absent"));
+  EXPECT_EQ(SpareMemory(cgroup), SpareMemory(cgroup / "absent"));
+  EXPECT_EQ(AvailableCores(cgroup), AvailableCores(cgroup / "absent"));
 }
 
 }  // namespace
-}  // namespace tensift::runtime
+}  // namespace tensift

@@ -1,4 +1,4 @@
-#include "server/runtime/machine.h"
+#include "tensor/machine.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include "tensor/shape.h"
 #include "tensor/units.h"
 
-namespace tensift::runtime {
+namespace tensift {
 namespace {
 
 // The next number in a cgroup file. Not positive if the file is absent or sets no limit.
@@ -21,7 +21,7 @@ int64_t Next(std::istream&& file) {
 
 }  // namespace
 
-int DefaultWorkers(const std::filesystem::path& cgroup) {
+int AvailableCores(const std::filesystem::path& cgroup) {
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
   int64_t quota = 0;
@@ -35,13 +35,13 @@ int DefaultWorkers(const std::filesystem::path& cgroup) {
                                                   : count);
 }
 
-int64_t DefaultMemoryLimit(const std::filesystem::path& cgroup) {
+int64_t SpareMemory(const std::filesystem::path& cgroup) {
   const int64_t half = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
   const int64_t allowed = std::max(Next(std::ifstream(cgroup / "memory.max")),
                                    Next(std::ifstream(cgroup / "memory/memory.limit_in_bytes")));
-  // The server's peak is at most 1.25 times its limit, plus 128 MiB.
+  // A process peaks at 1.25 times its tensors' memory, plus 128 MiB.
   const int64_t fitting = std::max((allowed - 128 * kMiB) / 5 * 4, allowed / 8);
   return (allowed > 0 ? std::min(half, fitting) : half) / kMiB * kMiB;
 }
 
-}  // namespace tensift::runtime
+}  // namespace tensift
