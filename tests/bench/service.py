@@ -2,8 +2,9 @@
 
 x is float32 and the mask is random, half true. Both go to the server, and the result comes back.
 The client links tcmalloc, as its manual advises. The bare gRPC stream moves the same bytes, and
-the echo returns x whole; neither end of either copies or reads them. Outputs are fresh unless the row says otherwise. A server
-that allows fewer calls gives each a [wider window](operations.md#sizing) in the same memory.
+the echo returns x whole; neither end of either copies or reads them. Outputs are fresh unless the
+row says otherwise. A server that allows fewer calls gives each a
+[wider window](operations.md#sizing) in the same memory.
 """
 
 import contextlib

@@ -2,7 +2,6 @@ tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
     engine_test.cc
-   
     memory_test.cc
     residents_test.cc
     workers_test.cc
