@@ -103,8 +103,7 @@ class Connection::Call {
 
   absl::StatusOr<Reply> Execute(const Program& program) {
     absl::StatusOr<Reply> reply = Exchange(program);
-    const absl::Status status =
-        reply.ok() ? UnpackOutputs(*reply, *options_.allocator) : reply.status();
+    absl::Status status = reply.ok() ? UnpackOutputs(*reply, *options_.allocator) : reply.status();
     if (status.ok()) return reply;
     if (!writes_ || !has_run_ || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
     return Error(Reason::kOutcomeUnknown, status.message(),
