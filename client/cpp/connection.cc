@@ -150,6 +150,8 @@ class Connection::Call {
   template <class Attempt>
   std::invoke_result_t<Attempt> Persist(Attempt attempt) {
     RETURN_IF_ERROR(CheckHeaders(options_.headers));
+    // gRPC would race its timer against the call.
+    if (deadline_ && Clock::now() >= *deadline_) return TimedOut();
     for (int retries_done = 0;; ++retries_done) {
       auto result = attempt();
       if (result.ok() || retries_done >= client_.retries) return result;
@@ -254,7 +256,7 @@ class Connection::Call {
         return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (",
                      RootCause(message), ")");
       case absl::StatusCode::kDeadlineExceeded:
-        return Error(Reason::kDeadlineExceeded, "the call to ", client_.address, " timed out");
+        return TimedOut();
       case absl::StatusCode::kCancelled:
         return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
       default:
@@ -262,6 +264,10 @@ class Connection::Call {
                 absl::StrCat("the call to ", client_.address, " failed with ",
                              absl::StatusCodeToString(code), message.empty() ? "" : ": ", message)};
     }
+  }
+
+  absl::Status TimedOut() const {
+    return Error(Reason::kDeadlineExceeded, "the call to ", client_.address, " timed out");
   }
 
   absl::Status Absent(std::string_view message) const {

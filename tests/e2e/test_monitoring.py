@@ -69,13 +69,15 @@ def test_a_timeout_is_told_from_a_caller_that_left(start_server):
     server = start_server("--admin-listen", "127.0.0.1:0")
     ended = 'tensift_requests_total{{device="cpu",operation="echo",status="{}"}}'
     with Caller(server.address) as caller:
-        caller.open("ExecuteBidi", echo(8), timeout=1)
-        eventually(lambda: ended.format("DEADLINE_EXCEEDED") in samples(server))
-        eventually(lambda: caller.memory_used() == 0)
         call = caller.open("ExecuteBidi", echo(8))
         eventually(caller.memory_used)
         call.cancel()
         eventually(lambda: ended.format("CANCELLED") in samples(server))
+        assert ended.format("DEADLINE_EXCEEDED") not in samples(server)
+        # Several, since one that is slow to arrive has a later deadline than its caller's.
+        for _ in range(3):
+            assert caller.open("ExecuteBidi", echo(8), timeout=0.5).exception()
+        eventually(lambda: ended.format("DEADLINE_EXCEEDED") in samples(server))
 
 
 def test_the_manual_and_the_dashboard_have_every_metric(busy):

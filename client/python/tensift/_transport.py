@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 
 from tensift._endpoint import Endpoint
-from tensift._errors import InvalidValueError
+from tensift._errors import DeadlineError, InvalidValueError
 from tensift._failures import explain, pause_before_retry, was_never_sent
 from tensift._wire import SERVICE
 
@@ -27,6 +27,9 @@ class Terms(NamedTuple):
 
     deadline: float | None  # On the clock of `time.monotonic`. None waits for ever.
     headers: tuple[tuple[str, str], ...]
+
+    def expires_within(self, seconds: float) -> bool:
+        return self.deadline is not None and time.monotonic() + seconds >= self.deadline
 
 
 class Transport(ABC):
@@ -47,6 +50,8 @@ class Transport(ABC):
         can_repeat: Callable[[], bool] = lambda: True,
     ) -> T:
         """Repeats `attempt` while that is safe and there is time, and explains its last failure."""
+        if terms.expires_within(0):  # gRPC would race its timer against the call.
+            raise DeadlineError(f"the call to {self.endpoint.address} timed out")
         for retries_done in itertools.count():
             if self._closed:
                 raise InvalidValueError("the client is closed")
@@ -61,7 +66,7 @@ class Transport(ABC):
             pause = pause_before_retry(error, retries_done, self._was_reached)
             if pause is None or retries_done >= self.endpoint.retries or not can_repeat():
                 break
-            if terms.deadline is not None and time.monotonic() + pause >= terms.deadline:
+            if terms.expires_within(pause):
                 break
             await self._sleep(pause)
         # Outside the handler: Dask pickles an error's context, and gRPC's error holds a lock.

@@ -212,6 +212,7 @@ TEST_F(ClientTest, AnUploadThatIsStoppedStoresNothing) {
 TEST_F(ClientTest, ACallsTimeoutReplacesTheClients) {
   const Client hasty = Connect({.timeout = std::chrono::milliseconds(0)});
   EXPECT_THAT(hasty.Info(), IsRefused(Reason::kDeadlineExceeded, "timed out"));
+  EXPECT_THAT(hasty.Put("t", Range(4)), IsRefused(Reason::kDeadlineExceeded, "timed out"));
   EXPECT_THAT(hasty.Info({.timeout = std::chrono::milliseconds::max()}), IsOk());
 }
 

@@ -98,6 +98,13 @@ def test_timeout_ends_the_call(relay, size):
             assert raised.value.reason == "DEADLINE_EXCEEDED"
 
 
+def test_a_write_with_no_time_left_is_not_sent(relay):
+    with tensift.Client(relay.address) as client, pytest.raises(TimeoutError) as raised:
+        client.put("t", 1, timeout=0)
+    assert not raised.value.outcome_unknown
+    assert relay.calls == []
+
+
 def test_an_upload_refused_early_keeps_its_reason(start_server):
     with tensift.Client(start_server("--memory-limit", "16MiB").address) as client:
         with pytest.raises(MemoryError, match="limit"):

@@ -77,7 +77,6 @@ def test_the_operations_are_methods(client):
         ("setitem", 1, [1, 2, 3, 4]),
         ("reshape_like", t[:5, :2], 0, 1, 0, 1 - 2),
         ("reshape", (8, 25)),
-        ("where", 1, X),
         ("count_nonzero", 1),
         ("cast", "int8"),
     ]:
@@ -85,6 +84,8 @@ def test_the_operations_are_methods(client):
         expected = getattr(client, name)(source.numpy(), *arguments)
         assert_same(getattr(source, name)(*arguments).numpy(), expected)
         assert_same(getattr(client, name)(source, *arguments), expected)
+    assert_same(t.where(m, 1).numpy(), client.where(m, X, 1))
+    assert_same(client.where(t, 1, X), client.where(X, 1, X))
     assert_same(t.isnan().numpy(), np.isnan(X))
     assert_same(t.isfinite().numpy(), np.isfinite(X))
     assert_same(t.numpy(), X)
