@@ -1,5 +1,6 @@
 // The primitives that move the elements under a mask.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -140,11 +141,13 @@ void Run(const Blend& blend, Pieces& pieces) {
   const int64_t bytes = mask.row_bytes();
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
     Reader values(blend.width, blend.values.data, blend.values.layout);
-    mask.ForEachTrueTile(begin, end, values.in_place(),
-                         [&](int64_t first, int64_t count, const uint64_t* words) {
-                           simd::Blend(bytes, values.Read(first * size, count * size), words, count,
-                                       At(blend.x, first, bytes));
-                         });
+    const bool constant = values.constant();
+    const auto visit = [&](int64_t first, int64_t count, const uint64_t* words) {
+      const int64_t rows = constant ? std::min(count, TileSize(bytes)) : count;
+      (constant ? simd::BlendConstant : simd::Blend)(bytes, values.Read(first * size, rows * size),
+                                                     words, count, At(blend.x, first, bytes));
+    };
+    mask.ForEachTrueTile(begin, end, constant || values.in_place(), visit);
   });
 }
 

@@ -12,8 +12,8 @@ namespace tensift::kernels::cpu {
 namespace {
 
 constexpr int64_t kTilePicks = TileSize(sizeof(int64_t));
-// How many picks ahead to ask for memory.
-constexpr int64_t kLookAhead = 32;
+// How many picks ahead to ask for memory. On Zen 4, 32 take a fifth longer.
+constexpr int64_t kLookAhead = 64;
 
 void LowerTo(int64_t& shared, int64_t value) {
   const std::atomic_ref<int64_t> lowest(shared);
@@ -72,9 +72,7 @@ class Rows {
         const int64_t start = row * size - first + k;
         VisitWidth(size / moves * width, [=](auto moved) {
           for (int64_t j = 0; j < rows; ++j) {
-            if (j + kLookAhead < rows) {
-              __builtin_prefetch(At(x, shift + offsets[j + kLookAhead], width));
-            }
+            if (j + kLookAhead < rows) PrefetchFar(At(x, shift + offsets[j + kLookAhead], width));
             move(moved, shift + offsets[j], start + j * size);
           }
         });

@@ -9,13 +9,13 @@ from tests.server_process import PROGRAMS, START_SECONDS
 
 
 def command(server, *options):
-    against = ["--server", server.address, "--max-errors", "0", "--format", "json"]
+    against = ["--server", server.address, "--format", "json"]
     return [PROGRAMS / "tensift", "loadtest", *against, *options]
 
 
 def loadtest(server, *options):
     """Its report."""
-    return json.loads(subprocess.check_output(command(server, *options)))
+    return json.loads(subprocess.check_output(command(server, "--max-errors", "0", *options)))
 
 
 @contextlib.contextmanager

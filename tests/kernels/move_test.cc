@@ -42,6 +42,7 @@ TEST_F(MoveTest, MasksOfEvenClustersMoveTheirElements) {
   constexpr int64_t kSize = 17000;
   for (const int width : {1, 2, 4, 8, 16}) {
     const Operand x = random_.Elements({width, {kSize}, true});
+    const Operand constant{width, random_.Noise(width), {.axes = {{kSize, 0}}}};
     for (const int64_t period : {64, 128, 256, 512, 5000}) {
       for (const int64_t cluster : std::vector<int64_t>{1, 2, 3, 4, 6, 7, period / 2, period - 1}) {
         TestMask mask{Flags(kSize), Layout::Contiguous(kSize)};
@@ -59,6 +60,9 @@ TEST_F(MoveTest, MasksOfEvenClustersMoveTheirElements) {
         ASSERT_TRUE(Yields(Expand{width, Put(kept, width), PutCounted(mask), out}, out, after));
         out = Put(before, width);
         ASSERT_TRUE(Yields(Blend{width, Put(x), Put(mask), out}, out, after));
+        Place(Take(constant.Sequence(), width, positions), width, positions, after);
+        out = Put(before, width);
+        ASSERT_TRUE(Yields(Blend{width, Put(constant), Put(mask), out}, out, after));
       }
     }
   }

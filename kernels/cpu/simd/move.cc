@@ -26,15 +26,20 @@ using enum Transfer;
 template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
 
-// A mask is sparse if its spans have at most so many true bits on average. On Zen 3 the two loops
-// are level at about 1% true for one or two bytes, 2% for four, and 5% for eight.
-template <class Width>
-constexpr int64_t kSparse = Width::kFixed == 1 ? 6 : (Width::kFixed == 4 ? 2 : 3);
+// The targets with AVX-512 are tuned on Zen 4, and the others on Zen 3.
+constexpr bool kAvx512 = HWY_TARGET <= HWY_AVX3;
 
 // Highway's own Compress and Expand are several times slower than a table where they are no
 // instruction.
 template <int kWidth>
 constexpr bool kHasInstruction = HWY_TARGET <= (kWidth >= 4 ? HWY_AVX3 : HWY_AVX3_DL);
+
+// A mask is sparse if its spans have at most so many true bits on average. The two loops are level
+// at about 1% true for one or two bytes, 2% for four, and 5% for eight. With an instruction for
+// bytes, the dense one is a third faster at 1%.
+template <class Width>
+constexpr int64_t kSparse =
+    Width::kFixed == 1 ? (kHasInstruction<1> ? 2 : 6) : (Width::kFixed == 4 ? 2 : 3);
 
 template <class D>
 HWY_INLINE hn::Vec<D> Load(D d, const std::byte* from) {
@@ -55,7 +60,7 @@ template <Transfer kTransfer, class D>
 HWY_INLINE hn::Vec<D> Shuffle(D d, hn::Vec<D> v, uint64_t bits) {
   constexpr int kWidth = sizeof(hn::TFromD<D>);
   constexpr int kLanes = hn::MaxLanes(D());
-  if constexpr (kTransfer == kBlend) {
+  if constexpr (!NeedsShuffle(kTransfer)) {
     return v;
   } else if constexpr (kHasInstruction<kWidth> && kTransfer == kCompress) {
     return hn::Compress(v, MaskOf(d, bits));
@@ -77,7 +82,7 @@ HWY_INLINE hn::Vec<D> Shuffle(D d, hn::Vec<D> v, uint64_t bits) {
 // Transfers the elements under one word, and may touch 64 on either side.
 template <Transfer kTransfer, int kWidth>
 HWY_INLINE void TransferVectors(const std::byte*& from, const uint64_t* word, std::byte*& to) {
-  constexpr bool kTable = kTransfer != kBlend && !kHasInstruction<kWidth>;
+  constexpr bool kTable = NeedsShuffle(kTransfer) && !kHasInstruction<kWidth>;
   const hn::CappedTag<hwy::UnsignedFromSize<kWidth>, kTable ? 8 : 64> d;
   constexpr int kLanes = hn::MaxLanes(d);
   const uint64_t all = *word;
@@ -92,7 +97,9 @@ HWY_INLINE void TransferVectors(const std::byte*& from, const uint64_t* word, st
     } else {
       Store(hn::IfThenElse(MaskOf(d, bits), v, Load(d, to)), d, to);
     }
-    from += (kTransfer == kExpand ? std::popcount(bits) : kLanes) * int64_t{kWidth};
+    if constexpr (kTransfer != kFill) {
+      from += (kTransfer == kExpand ? std::popcount(bits) : kLanes) * int64_t{kWidth};
+    }
     to += (kTransfer == kCompress ? std::popcount(bits) : kLanes) * int64_t{kWidth};
   }
 }
@@ -120,7 +127,7 @@ HWY_INLINE void CopyLines(const void* from, int64_t bytes, void* to) {
 template <Transfer kTransfer, class Width>
 struct Ends {
   const std::byte* From(int64_t i, int64_t rank) const {
-    return At(from, kTransfer == kExpand ? rank : i, width.bytes());
+    return At(from, kTransfer == kFill ? 0 : (kTransfer == kExpand ? rank : i), width.bytes());
   }
 
   std::byte* To(int64_t i, int64_t rank) const {
@@ -142,12 +149,12 @@ struct Ends {
 template <Transfer kTransfer, class Width, class WordSpans>
 void TransferSparse(Ends<kTransfer, Width> ends, const WordSpans& mask) {
   static_assert(WordSpans::kWords == 1);
-  uint16_t positions[kMaxMaskedSize / TrueSpans<Width>::kSize * kSparse<Width> + 2];
+  uint16_t positions[kMaxMaskedSize / Spans<Width>::kSize * kSparse<Width> + 2];
   uint16_t* end = positions;
   for (const Span& span : mask) {
     const int64_t i = span.first();
     uint64_t word = mask.words[span.word];
-    __builtin_prefetch(ends.X(i + std::countr_zero(word)));
+    cpu::PrefetchFar(ends.X(i + std::countr_zero(word)));
     uint16_t* next = std::exchange(end, end + span.total);
     // Few words hold more than two, and writing two regardless leaves no branch to mispredict.
     do {
@@ -167,22 +174,33 @@ HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, const TrueSpans<Width>&
   // Other transfers gain nothing by it, and a short x may be a stage, which no next block follows.
   const bool wide = Width::kFixed == 16 && mask.size * Width::kFixed >= kPrefetchBlock;
   const bool by_block =
-      (kTransfer == kBlend || (kTransfer == kCompress && wide)) && !mask.has_gaps();
+      (!NeedsShuffle(kTransfer) || (kTransfer == kCompress && wide)) && !mask.has_gaps();
   for (const Span& span : mask) {
-    if (by_block) {
-      PrefetchNextBlock<TrueSpans<Width>::kBytes>(ends.X(span.first()));
+    if constexpr (kAvx512) {
+      // With no gap to jump, Zen 4 is up to 30% faster left to itself.
+      if (mask.has_gaps()) PrefetchSpan<Width, Level::kSecond>(ends.X(0), span);
+    } else if (by_block) {
+      PrefetchNextBlock<Spans<Width>::kBytes>(ends.X(span.first()));
     } else {
-      PrefetchSpan<TrueSpans<Width>>(ends.X(0), span);
+      PrefetchSpan<Width, Level::kFirst>(ends.X(0), span);
     }
     visit(span);
   }
+}
+
+// The same with no list. Counting then overlaps the wait for x, which saves a tenth on Zen 4.
+template <Transfer kTransfer, class Width, class Visit>
+HWY_INLINE void ForEachSpan(Ends<kTransfer, Width>, Spans<Width> mask, Visit visit) {
+  mask.ForEach([&](Span span) HWY_ATTR {
+    if (span.total != 0) visit(span);
+  });
 }
 
 // Transfers the true elements of a span. `roomy` says that both ends have room for all of it.
 template <Transfer kTransfer, class Width>
 HWY_INLINE void TransferSpan(Ends<kTransfer, Width> ends, const uint64_t* words, Span span,
                              int64_t rank, bool roomy) {
-  constexpr int64_t kSize = TrueSpans<Width>::kSize;
+  constexpr int64_t kSize = Spans<Width>::kSize;
   int64_t i = span.first();
   const std::byte* from = ends.From(i, rank);
   std::byte* to = ends.To(i, rank);
@@ -190,7 +208,7 @@ HWY_INLINE void TransferSpan(Ends<kTransfer, Width> ends, const uint64_t* words,
   words += span.word;
   if constexpr (kIsLane<Width>) {
     if (roomy) {
-      for (int64_t word = 0; word < TrueSpans<Width>::kWords; ++word) {
+      for (int64_t word = 0; word < Spans<Width>::kWords; ++word) {
         TransferVectors<kTransfer, Width::kFixed>(from, words + word, to);
       }
       return;
@@ -205,24 +223,26 @@ HWY_INLINE void TransferSpan(Ends<kTransfer, Width> ends, const uint64_t* words,
   }
 }
 
-template <Transfer kTransfer, class Width>
-void TransferDense(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask, int64_t room) {
+template <Transfer kTransfer, class Width, class Mask>
+HWY_FLATTEN int64_t TransferThroughCache(Ends<kTransfer, Width> ends, const Mask& mask,
+                                         int64_t room) {
   int64_t rank = 0;
   ForEachSpan(ends, mask, [&](Span span) HWY_ATTR {
     const bool roomy = span.first() + mask.kSize <= mask.size && rank + mask.kSize <= room;
     TransferSpan(ends, mask.words, span, rank, roomy);
     rank += span.total;
   });
+  return rank;
 }
 
 // Compresses a little at a time into a stage that is aligned as the output is, and writes whole
 // lines from there past the cache. That spares reading each line of the output before writing it.
-template <class Width>
-void CompressPastCache(Ends<kCompress, Width> ends, const TrueSpans<Width>& mask) {
+template <class Width, class Mask>
+HWY_FLATTEN int64_t CompressPastCache(Ends<kCompress, Width> ends, const Mask& mask) {
   constexpr int64_t kBurst = 512;  // Bytes. Longer bursts of writes hold up the reads.
   const hn::CappedTag<uint8_t, kLine> d;
   // The stage lies within one page: stores that straddle two halve the speed on Zen 3.
-  constexpr size_t kStageBytes = kBurst + TrueSpans<Width>::kBytes + kLine;
+  constexpr size_t kStageBytes = kBurst + Spans<Width>::kBytes + kLine;
   alignas(std::bit_ceil(kStageBytes)) uint8_t stage[kStageBytes] = {};
   auto* out = static_cast<uint8_t*>(ends.to);
   // stage[begin, end) belongs at `out`.
@@ -249,22 +269,30 @@ void CompressPastCache(Ends<kCompress, Width> ends, const TrueSpans<Width>& mask
   });
   std::memcpy(out, stage + begin, end - begin);
   hwy::FlushStream();
+  return (out + end - begin - static_cast<uint8_t*>(ends.to)) / Width::kFixed;
 }
 
-template <Transfer kTransfer, class Width>
-void TransferSpans(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask, int64_t room,
-                   Cache cache) {
-  if (mask.total <= mask.count * kSparse<Width>) {
-    if constexpr (TrueSpans<Width>::kWords == 1) {
-      return TransferSparse(ends, mask);
-    } else {
-      return TransferSparse(ends, TrueSpans<cpu::RowWidth>(mask.words, mask.size));
-    }
-  }
+template <Transfer kTransfer, class Width, class Mask>
+int64_t TransferDense(Ends<kTransfer, Width> ends, const Mask& mask, int64_t room, Cache cache) {
   if constexpr (kTransfer == kCompress && Width::kFixed != 0) {
     if (cache == Cache::kBypass) return CompressPastCache(ends, mask);
   }
-  TransferDense(ends, mask, room);
+  return TransferThroughCache(ends, mask, room);
+}
+
+template <Transfer kTransfer, class Width>
+int64_t TransferSpans(Ends<kTransfer, Width> ends, Spans<Width> all, int64_t room, Cache cache) {
+  if constexpr (kAvx512 && kIsLane<Width>) {
+    if (all.seems_dense()) return TransferDense(ends, all, room, cache);
+  }
+  const TrueSpans<Width> mask(all);
+  if (mask.total > mask.count * kSparse<Width>) return TransferDense(ends, mask, room, cache);
+  if constexpr (Spans<Width>::kWords == 1) {
+    TransferSparse(ends, mask);
+  } else {
+    TransferSparse(ends, TrueSpans<cpu::RowWidth>({all.words, all.size}));
+  }
+  return mask.total;
 }
 
 template <Transfer kTransfer>
@@ -273,15 +301,14 @@ int64_t TransferTile(int64_t bytes, const void* from, const uint64_t* words, int
   // The next tile's words are likely to follow these.
   for (int64_t i = 0; i < size; i += 8 * kLine) __builtin_prefetch(words + (size + i) / 64);
   return cpu::VisitWidth(bytes, [=]<class Width>(Width width) HWY_ATTR {
-    const TrueSpans<Width> mask(words, size);
-    TransferSpans(Ends<kTransfer, Width>{width, from, to}, mask, room, cache);
-    return mask.total;
+    return TransferSpans(Ends<kTransfer, Width>{width, from, to}, {words, size}, room, cache);
   });
 }
 
 constexpr auto& CompressTile = TransferTile<kCompress>;
 constexpr auto& ExpandTile = TransferTile<kExpand>;
 constexpr auto& BlendTile = TransferTile<kBlend>;
+constexpr auto& FillTile = TransferTile<kFill>;
 
 void FillRun(int bytes, const void* x, int64_t size, void* out) {
   const hn::CappedTag<uint8_t, 64> d;
@@ -327,6 +354,7 @@ namespace tensift::kernels::simd {
 HWY_EXPORT(CompressTile);
 HWY_EXPORT(ExpandTile);
 HWY_EXPORT(BlendTile);
+HWY_EXPORT(FillTile);
 HWY_EXPORT(FillRun);
 HWY_EXPORT(ReverseRun);
 
@@ -342,6 +370,11 @@ int64_t Expand(int64_t width, const void* values, const uint64_t* words, int64_t
 
 void Blend(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x) {
   HWY_DYNAMIC_DISPATCH(BlendTile)(width, values, words, size, x, size, Cache::kUse);
+}
+
+void BlendConstant(int64_t width, const void* copies, const uint64_t* words, int64_t size,
+                   void* x) {
+  HWY_DYNAMIC_DISPATCH(FillTile)(width, copies, words, size, x, size, Cache::kUse);
 }
 
 void Fill(int width, const void* x, int64_t size, void* out) {

@@ -5,7 +5,11 @@
 
 namespace tensift::kernels::simd {
 
-enum class Transfer { kCompress, kExpand, kBlend };
+enum class Transfer { kCompress, kExpand, kBlend, kFill };
+
+constexpr bool NeedsShuffle(Transfer transfer) {
+  return transfer == Transfer::kCompress || transfer == Transfer::kExpand;
+}
 
 // For each mask of kLanes bits, the indices that move its true lanes to the front (kCompress) or
 // back from there (kExpand). A lane is kParts indices wide.

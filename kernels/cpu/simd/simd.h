@@ -26,7 +26,7 @@ inline constexpr int64_t kMaxMaskedSize = int64_t{1} << 14;
 // Whether a result is worth keeping in the cache.
 enum class Cache { kUse, kBypass };
 
-// These three take up to kMaxMaskedSize elements of any width. The first two return the number of
+// These four take up to kMaxMaskedSize elements of any width. The first two return the number of
 // true bits. A vector overshoots the packed elements, so they are told the `room` of `out` or
 // `values`, in elements, and stay within it.
 int64_t Compress(int64_t width, const void* x, const uint64_t* words, int64_t size, void* out,
@@ -34,6 +34,9 @@ int64_t Compress(int64_t width, const void* x, const uint64_t* words, int64_t si
 int64_t Expand(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x,
                int64_t room);
 void Blend(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x);
+// A Blend of one value, whose `copies` fill 64 elements and 512 bytes, unless `size` is less.
+// Reading the same few lines again takes a third less time on Zen 4 than reading a whole tile.
+void BlendConstant(int64_t width, const void* copies, const uint64_t* words, int64_t size, void* x);
 
 // out[i] = x[0] and out[i] = x[-i], for the width of a dtype.
 void Fill(int width, const void* x, int64_t size, void* out);
