@@ -150,9 +150,9 @@ class Connection::Call {
   template <class Attempt>
   std::invoke_result_t<Attempt> Persist(Attempt attempt) {
     RETURN_IF_ERROR(CheckHeaders(options_.headers));
-    // gRPC would race its timer against the call.
-    if (deadline_ && Clock::now() >= *deadline_) return TimedOut();
     for (int retries_done = 0;; ++retries_done) {
+      // gRPC would race its timer against the call.
+      if (deadline_ && Clock::now() >= *deadline_) return TimedOut();
       auto result = attempt();
       if (result.ok() || retries_done >= client_.retries) return result;
       int hint = 0;

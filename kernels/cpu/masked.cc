@@ -143,6 +143,7 @@ void Run(const Blend& blend, Pieces& pieces) {
     Reader values(blend.width, blend.values.data, blend.values.layout);
     const bool constant = values.constant();
     const auto visit = [&](int64_t first, int64_t count, const uint64_t* words) {
+      // A tile holds all the copies that BlendConstant needs.
       const int64_t rows = constant ? std::min(count, TileSize(bytes)) : count;
       (constant ? simd::BlendConstant : simd::Blend)(bytes, values.Read(first * size, rows * size),
                                                      words, count, At(blend.x, first, bytes));

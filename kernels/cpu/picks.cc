@@ -72,7 +72,7 @@ class Rows {
         const int64_t start = row * size - first + k;
         VisitWidth(size / moves * width, [=](auto moved) {
           for (int64_t j = 0; j < rows; ++j) {
-            if (j + kLookAhead < rows) PrefetchFar(At(x, shift + offsets[j + kLookAhead], width));
+            if (j + kLookAhead < rows) PrefetchToL2(At(x, shift + offsets[j + kLookAhead], width));
             move(moved, shift + offsets[j], start + j * size);
           }
         });

@@ -86,10 +86,10 @@ class Test {
       AddStep({*phase.rate, step.total, step.errors, misses});
       if (misses.empty()) {
         report_.highest_rate = phase.rate;
-      } else if (const std::string_view reason = MainReason(step);
-                 reason == Name(Reason::kUnreachable)) {
-        report_.misses = {absl::StrCat("a server was lost ", at, " a second: ",
-                                       step.errors.find(reason)->second.first_message)};
+      } else if (const auto lost = step.errors.find(Name(Reason::kUnreachable));
+                 lost != step.errors.end()) {
+        report_.misses = {
+            absl::StrCat("a server was lost ", at, " a second: ", lost->second.first_message)};
       } else {
         limit = step;
       }

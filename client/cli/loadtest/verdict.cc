@@ -28,20 +28,19 @@ std::optional<ErrorLimit> ErrorLimitOf(const Settings& settings) {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::string_view MainReason(const Measurement& m) {
+// Such as " (mostly OVERLOADED)", or nothing if there are no errors.
+std::string MainReason(const FailuresByReason& errors) {
+  if (errors.empty()) return "";
   const auto most =
-      std::ranges::max_element(m.errors, {}, [](const auto& entry) { return entry.second.count; });
-  return most == m.errors.end() ? std::string_view() : most->first;
+      std::ranges::max_element(errors, {}, [](const auto& entry) { return entry.second.count; });
+  return absl::StrCat(" (", errors.size() > 1 ? "mostly " : "", most->first, ")");
 }
+
+}  // namespace
 
 std::vector<std::string> Misses(const Settings& settings, const Measurement& m) {
   const Figures& total = m.total;
-  const std::string why =
-      m.errors.empty()
-          ? ""
-          : absl::StrCat(" (", m.errors.size() > 1 ? "mostly " : "", MainReason(m), ")");
+  const std::string why = MainReason(m.errors);
   if (total.requests == total.errors) return {"no request succeeded" + why};
   std::vector<std::string> misses;
   if (settings.max_p99 && total.latency.p99 > 1000 * Seconds(*settings.max_p99)) {

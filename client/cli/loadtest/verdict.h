@@ -8,9 +8,6 @@
 
 namespace tensift::loadtest {
 
-// The reason that most of the errors have, or nothing.
-std::string_view MainReason(const Measurement& measurement);
-
 // Each in words. In a sweep, a rate must also be kept up with, and by default have no error.
 std::vector<std::string> Misses(const Settings& settings, const Measurement& measurement);
 

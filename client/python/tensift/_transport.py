@@ -50,11 +50,11 @@ class Transport(ABC):
         can_repeat: Callable[[], bool] = lambda: True,
     ) -> T:
         """Repeats `attempt` while that is safe and there is time, and explains its last failure."""
-        if terms.expires_within(0):  # gRPC would race its timer against the call.
-            raise DeadlineError(f"the call to {self.endpoint.address} timed out")
         for retries_done in itertools.count():
             if self._closed:
                 raise InvalidValueError("the client is closed")
+            if terms.expires_within(0):  # gRPC would race its timer against the call.
+                raise DeadlineError(f"the call to {self.endpoint.address} timed out")
             try:
                 result = await attempt()
             except grpc.RpcError as failure:

@@ -34,9 +34,9 @@ constexpr bool kAvx512 = HWY_TARGET <= HWY_AVX3;
 template <int kWidth>
 constexpr bool kHasInstruction = HWY_TARGET <= (kWidth >= 4 ? HWY_AVX3 : HWY_AVX3_DL);
 
-// A mask is sparse if its spans have at most so many true bits on average. The two loops are level
-// at about 1% true for one or two bytes, 2% for four, and 5% for eight. With an instruction for
-// bytes, the dense one is a third faster at 1%.
+// A mask is sparse if its spans have at most so many true bits on average. On Zen 3 the two loops
+// are level at about 1% true for one or two bytes, 2% for four, and 5% for eight. On Zen 4, with an
+// instruction for bytes, the dense one is a third faster at 1%.
 template <class Width>
 constexpr int64_t kSparse =
     Width::kFixed == 1 ? (kHasInstruction<1> ? 2 : 6) : (Width::kFixed == 4 ? 2 : 3);
@@ -97,7 +97,7 @@ HWY_INLINE void TransferVectors(const std::byte*& from, const uint64_t* word, st
     } else {
       Store(hn::IfThenElse(MaskOf(d, bits), v, Load(d, to)), d, to);
     }
-    if constexpr (kTransfer != kFill) {
+    if constexpr (kTransfer != kBlendConstant) {
       from += (kTransfer == kExpand ? std::popcount(bits) : kLanes) * int64_t{kWidth};
     }
     to += (kTransfer == kCompress ? std::popcount(bits) : kLanes) * int64_t{kWidth};
@@ -127,7 +127,8 @@ HWY_INLINE void CopyLines(const void* from, int64_t bytes, void* to) {
 template <Transfer kTransfer, class Width>
 struct Ends {
   const std::byte* From(int64_t i, int64_t rank) const {
-    return At(from, kTransfer == kFill ? 0 : (kTransfer == kExpand ? rank : i), width.bytes());
+    return At(from, kTransfer == kBlendConstant ? 0 : (kTransfer == kExpand ? rank : i),
+              width.bytes());
   }
 
   std::byte* To(int64_t i, int64_t rank) const {
@@ -154,7 +155,7 @@ void TransferSparse(Ends<kTransfer, Width> ends, const WordSpans& mask) {
   for (const Span& span : mask) {
     const int64_t i = span.first();
     uint64_t word = mask.words[span.word];
-    cpu::PrefetchFar(ends.X(i + std::countr_zero(word)));
+    cpu::PrefetchToL2(ends.X(i + std::countr_zero(word)));
     uint16_t* next = std::exchange(end, end + span.total);
     // Few words hold more than two, and writing two regardless leaves no branch to mispredict.
     do {
@@ -171,15 +172,15 @@ void TransferSparse(Ends<kTransfer, Width> ends, const WordSpans& mask) {
 template <Transfer kTransfer, class Width, class Visit>
 HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask,
                             Visit visit) {
-  // Other transfers gain nothing by it, and a short x may be a stage, which no next block follows.
+  // On Zen 3, other transfers gain nothing by blocks. A short x may be a stage, with no next block.
   const bool wide = Width::kFixed == 16 && mask.size * Width::kFixed >= kPrefetchBlock;
-  const bool by_block =
-      (!NeedsShuffle(kTransfer) || (kTransfer == kCompress && wide)) && !mask.has_gaps();
+  const bool by_block = !NeedsShuffle(kTransfer) || (kTransfer == kCompress && wide);
+  const bool gaps = mask.has_gaps();
   for (const Span& span : mask) {
-    if constexpr (kAvx512) {
+    if (kAvx512) {
       // With no gap to jump, Zen 4 is up to 30% faster left to itself.
-      if (mask.has_gaps()) PrefetchSpan<Width, Level::kSecond>(ends.X(0), span);
-    } else if (by_block) {
+      if (gaps) PrefetchSpan<Width, Level::kSecond>(ends.X(0), span);
+    } else if (by_block && !gaps) {
       PrefetchNextBlock<Spans<Width>::kBytes>(ends.X(span.first()));
     } else {
       PrefetchSpan<Width, Level::kFirst>(ends.X(0), span);
@@ -308,7 +309,7 @@ int64_t TransferTile(int64_t bytes, const void* from, const uint64_t* words, int
 constexpr auto& CompressTile = TransferTile<kCompress>;
 constexpr auto& ExpandTile = TransferTile<kExpand>;
 constexpr auto& BlendTile = TransferTile<kBlend>;
-constexpr auto& FillTile = TransferTile<kFill>;
+constexpr auto& BlendConstantTile = TransferTile<kBlendConstant>;
 
 void FillRun(int bytes, const void* x, int64_t size, void* out) {
   const hn::CappedTag<uint8_t, 64> d;
@@ -354,7 +355,7 @@ namespace tensift::kernels::simd {
 HWY_EXPORT(CompressTile);
 HWY_EXPORT(ExpandTile);
 HWY_EXPORT(BlendTile);
-HWY_EXPORT(FillTile);
+HWY_EXPORT(BlendConstantTile);
 HWY_EXPORT(FillRun);
 HWY_EXPORT(ReverseRun);
 
@@ -374,7 +375,7 @@ void Blend(int64_t width, const void* values, const uint64_t* words, int64_t siz
 
 void BlendConstant(int64_t width, const void* copies, const uint64_t* words, int64_t size,
                    void* x) {
-  HWY_DYNAMIC_DISPATCH(FillTile)(width, copies, words, size, x, size, Cache::kUse);
+  HWY_DYNAMIC_DISPATCH(BlendConstantTile)(width, copies, words, size, x, size, Cache::kUse);
 }
 
 void Fill(int width, const void* x, int64_t size, void* out) {

@@ -5,7 +5,7 @@
 
 namespace tensift::kernels::simd {
 
-enum class Transfer { kCompress, kExpand, kBlend, kFill };
+enum class Transfer { kCompress, kExpand, kBlend, kBlendConstant };
 
 constexpr bool NeedsShuffle(Transfer transfer) {
   return transfer == Transfer::kCompress || transfer == Transfer::kExpand;

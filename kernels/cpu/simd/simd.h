@@ -34,8 +34,9 @@ int64_t Compress(int64_t width, const void* x, const uint64_t* words, int64_t si
 int64_t Expand(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x,
                int64_t room);
 void Blend(int64_t width, const void* values, const uint64_t* words, int64_t size, void* x);
-// A Blend of one value, whose `copies` fill 64 elements and 512 bytes, unless `size` is less.
-// Reading the same few lines again takes a third less time on Zen 4 than reading a whole tile.
+// A Blend of one value. `copies` repeats it for at least 64 elements and at least 512 bytes, or for
+// `size` elements if that is fewer. On Zen 4, reading those few lines again takes a third less time
+// than reading a tile.
 void BlendConstant(int64_t width, const void* copies, const uint64_t* words, int64_t size, void* x);
 
 // out[i] = x[0] and out[i] = x[-i], for the width of a dtype.

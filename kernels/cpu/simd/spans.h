@@ -47,7 +47,7 @@ struct Spans {
     return {static_cast<uint16_t>(first), static_cast<uint16_t>(ones)};
   }
 
-  // Whether eight words, evenly spread, each have a true bit.
+  // Whether eight words, evenly spread, each have a true bit. A wrong guess costs only time.
   bool seems_dense() const {
     bool dense = true;
     for (int64_t i = 0; i < 8; ++i) dense &= words[i * word_count() / 8] != 0;
@@ -92,11 +92,11 @@ enum class Level { kFirst, kSecond };  // Of the cache.
 // them from 4 KiB, which on Zen 4 is a quarter faster than the first.
 template <class Width, Level kLevel>
 HWY_INLINE void PrefetchSpan(const std::byte* x, const Span& current) {
-  constexpr bool kFar = kLevel == Level::kSecond;
-  x += (&current)[TrueSpans<Width>::kAhead / (kFar ? 1 : 2)].first() * Width::kFixed;
+  constexpr bool kToL2 = kLevel == Level::kSecond;
+  x += (&current)[TrueSpans<Width>::kAhead / (kToL2 ? 1 : 2)].first() * Width::kFixed;
 #pragma GCC unroll 16
   for (int64_t at = 0; at < Spans<Width>::kBytes; at += kLine) {
-    kFar ? cpu::PrefetchFar(x + at) : __builtin_prefetch(x + at);
+    kToL2 ? cpu::PrefetchToL2(x + at) : __builtin_prefetch(x + at);
   }
 }
 
@@ -113,7 +113,7 @@ HWY_INLINE void PrefetchNextBlock(const std::byte* at) {
 #pragma GCC unroll 16
   for (int64_t line = 0; line < kBytes / kLine; ++line) {
     const int64_t stream = line % kStreams * (kPrefetchBlock / kStreams);
-    cpu::PrefetchFar(next + stream + line / kStreams * kLine);
+    cpu::PrefetchToL2(next + stream + line / kStreams * kLine);
   }
 }
 

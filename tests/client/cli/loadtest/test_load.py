@@ -199,30 +199,32 @@ def test_a_sweep_closes_in_on_what_the_server_can_do(cli, relay):
 
 
 def test_one_hiccup_does_not_end_a_sweep(cli, relay):
-    delay_replies(relay, 0.02)
-    slow = relay.edit
+    refusals = [1, 1000]  # After the trial, and after the first step's one request has passed.
 
     def edit(call, reply):
-        if len(relay.calls) == 3 + 4 + 1:  # Two greetings, a trial, and the first step.
-            relay.fail(1, grpc.StatusCode.RESOURCE_EXHAUSTED, [("tensift-reason", "OVERLOADED")])
-        return slow(call, reply)
+        if call.method == "Execute":
+            overloaded = [("tensift-reason", "OVERLOADED")]
+            relay.fail(refusals.pop(0), grpc.StatusCode.RESOURCE_EXHAUSTED, overloaded)
+        return reply
 
     relay.edit = edit
-    line = f"--sweep --rate 10 --max-p99 1m --duration 400ms --server {relay.address}"
-    report = cli.loadtest(line)
-    assert report["sweep"]["highest_rate"] >= 20
-    assert "At 20 a second, only the second try held" in report["warnings"][0]
+    report = cli.loadtest(
+        f"--sweep --rate 2 --max-p99 1m --duration 500ms --server {relay.address}"
+    )
+    assert report["sweep"]["highest_rate"] == 2
+    assert "At 2 a second, only the second try held" in report["warnings"][0]
     assert "OVERLOADED" in report["warnings"][0]
 
 
-def test_a_sweep_does_not_take_a_crash_for_the_limit(cli, start_server):
+@pytest.mark.parametrize("load", ["--rate 5", "--rate 100 --concurrency 2 --retries 4"])
+def test_a_sweep_does_not_take_a_crash_for_the_limit(cli, start_server, load):
     server = start_server()
-    with under_way(cli, server, "--sweep --rate 5 --max-p99 1m --duration 1s") as process:
+    with under_way(cli, server, f"--sweep {load} --max-p99 1m --duration 1s") as process:
         eventually(lambda: server.log().count("masked_select") > 7)
         server.kill()
         report = report_of(process, 13)
     assert report["failures"][0].startswith("a server was lost at ")
-    assert "UNREACHABLE" in report["sweep"]["steps"][-1]["errors_by_reason"]
+    assert any("UNREACHABLE" in step["errors_by_reason"] for step in report["sweep"]["steps"])
 
 
 def test_writes_that_cannot_be_fetched_are_not_called_verified(cli, start_server):
