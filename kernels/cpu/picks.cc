@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "kernels/cpu/blocks.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/run.h"
 #include "kernels/cpu/strided.h"
 #include "kernels/cpu/width.h"

@@ -15,10 +15,6 @@ inline const std::byte* At(const void* data, int64_t index, int64_t width) {
   return static_cast<const std::byte*>(data) + index * width;
 }
 
-// Asks for a line in the second-level cache, which keeps more misses in flight than the first. On
-// Zen 4 that nearly halves the time of a random gather.
-inline void PrefetchToL2(const void* at) { __builtin_prefetch(at, /*write=*/0, /*locality=*/2); }
-
 // The width of a dtype, for which a move is one load and one store.
 template <int kWidth>
 struct FixedWidth {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hwy/cache_control.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/simd/shuffles.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/simd/spans.h"
@@ -168,22 +169,29 @@ void TransferSparse(Ends<kTransfer, Width> ends, const WordSpans& mask) {
   for (int64_t rank = 0; rank < mask.total; ++rank) ends.Move(positions[rank], rank);
 }
 
+// Whether to prefetch an x with no gaps by blocks. A short one may be a stage, with no next block.
+template <Transfer kTransfer, class Width>
+HWY_INLINE bool GoesByBlocks(int64_t size) {
+  if (cpu::OneStreamIsSlow()) return size == kMaxMaskedSize;
+  if (kAvx512) return false;
+  // On Zen 3 a fill gains 18%, a select of 16-byte elements 10%, and the others nothing.
+  const bool wide = Width::kFixed == 16 && size * Width::kFixed >= cpu::kPrefetchBlock;
+  return !NeedsShuffle(kTransfer) || (kTransfer == kCompress && wide);
+}
+
 // Calls visit(span) for each one, and prefetches x.
 template <Transfer kTransfer, class Width, class Visit>
 HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, const TrueSpans<Width>& mask,
                             Visit visit) {
-  // On Zen 3, other transfers gain nothing by blocks. A short x may be a stage, with no next block.
-  const bool wide = Width::kFixed == 16 && mask.size * Width::kFixed >= kPrefetchBlock;
-  const bool by_block = !NeedsShuffle(kTransfer) || (kTransfer == kCompress && wide);
   const bool gaps = mask.has_gaps();
+  const bool by_blocks = !gaps && GoesByBlocks<kTransfer, Width>(mask.size);
   for (const Span& span : mask) {
-    if (kAvx512) {
-      // With no gap to jump, Zen 4 is up to 30% faster left to itself.
-      if (gaps) PrefetchSpan<Width, Level::kSecond>(ends.X(0), span);
-    } else if (by_block && !gaps) {
-      PrefetchNextBlock<Spans<Width>::kBytes>(ends.X(span.first()));
-    } else {
+    if (by_blocks) {
+      cpu::PrefetchNextBlock<Spans<Width>::kBytes>(ends.X(span.first()));
+    } else if (!kAvx512) {
       PrefetchSpan<Width, Level::kFirst>(ends.X(0), span);
+    } else if (gaps) {
+      PrefetchSpan<Width, Level::kSecond>(ends.X(0), span);
     }
     visit(span);
   }
@@ -191,8 +199,10 @@ HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, const TrueSpans<Width>&
 
 // The same with no list. Counting then overlaps the wait for x, which saves a tenth on Zen 4.
 template <Transfer kTransfer, class Width, class Visit>
-HWY_INLINE void ForEachSpan(Ends<kTransfer, Width>, Spans<Width> mask, Visit visit) {
+HWY_INLINE void ForEachSpan(Ends<kTransfer, Width> ends, Spans<Width> mask, Visit visit) {
+  const bool by_blocks = GoesByBlocks<kTransfer, Width>(mask.size);
   mask.ForEach([&](Span span) HWY_ATTR {
+    if (by_blocks) cpu::PrefetchNextBlock<Spans<Width>::kBytes>(ends.X(span.first()));
     if (span.total != 0) visit(span);
   });
 }

@@ -6,12 +6,13 @@
 #include <cstdint>
 
 #include "hwy/base.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/width.h"
 
 namespace tensift::kernels::simd {
 
-inline constexpr int64_t kLine = 64;  // Bytes in a cache line.
+using cpu::kLine;
 
 // One word of a mask or, for elements of one or two bytes, the words over 512 bytes of them.
 struct Span {
@@ -97,23 +98,6 @@ HWY_INLINE void PrefetchSpan(const std::byte* x, const Span& current) {
 #pragma GCC unroll 16
   for (int64_t at = 0; at < Spans<Width>::kBytes; at += kLine) {
     kToL2 ? cpu::PrefetchToL2(x + at) : __builtin_prefetch(x + at);
-  }
-}
-
-inline constexpr int64_t kPrefetchBlock = int64_t{1} << 16;
-
-// A loop that calls this for every kBytes that it reads has the next block fetched as four streams,
-// which keep more misses in flight than one. On Zen 3 a fill is 18% faster than with PrefetchSpan,
-// and a select of 16-byte elements 10%.
-template <int64_t kBytes>
-HWY_INLINE void PrefetchNextBlock(const std::byte* at) {
-  constexpr int64_t kStreams = 4;
-  const int64_t offset = reinterpret_cast<uintptr_t>(at) % kPrefetchBlock;
-  const std::byte* next = at - offset + kPrefetchBlock + offset / kStreams;
-#pragma GCC unroll 16
-  for (int64_t line = 0; line < kBytes / kLine; ++line) {
-    const int64_t stream = line % kStreams * (kPrefetchBlock / kStreams);
-    cpu::PrefetchToL2(next + stream + line / kStreams * kLine);
   }
 }
 
