@@ -27,7 +27,7 @@ using enum Transfer;
 template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
 
-// The targets with AVX-512 are tuned on Zen 4, and the others on Zen 3.
+// The targets with AVX-512 are tuned on Zen 4 and Ice Lake, and the others on Zen 3.
 constexpr bool kAvx512 = HWY_TARGET <= HWY_AVX3;
 
 // Highway's own Compress and Expand are several times slower than a table where they are no
