@@ -12,7 +12,7 @@ inline constexpr int64_t kLine = 64;  // Bytes in a cache line.
 // Zen 4 that nearly halves the time of a random gather.
 inline void PrefetchToL2(const void* at) { __builtin_prefetch(at, /*write=*/0, /*locality=*/2); }
 
-inline constexpr int64_t kPrefetchBlock = int64_t{1} << 16;
+inline constexpr int64_t kPrefetchBlock = int64_t{1} << 16;  // Bytes.
 
 // A loop that calls this for every kBytes that it reads has the next block fetched as four streams,
 // which keep more misses in flight than one.
@@ -30,6 +30,12 @@ template <int64_t kBytes>
 
 // Whether the CPU's own prefetcher falls short of PrefetchNextBlock. On Ice Lake, four streams save
 // a fifth of a select; Zen 4, with the same instructions, is up to 30% faster left to itself.
-inline bool OneStreamIsSlow() { return __builtin_cpu_is("intel"); }
+inline bool OneStreamIsSlow() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
 
 }  // namespace tensift::kernels::cpu

@@ -27,7 +27,7 @@ using enum Transfer;
 template <class Width>
 constexpr bool kIsLane = Width::kFixed >= 1 && Width::kFixed <= 8;
 
-// The targets with AVX-512 are tuned on Zen 4 and Ice Lake, and the others on Zen 3.
+// The targets with AVX-512 are tuned on Zen 4, the others on Zen 3, and both on Ice Lake.
 constexpr bool kAvx512 = HWY_TARGET <= HWY_AVX3;
 
 // Highway's own Compress and Expand are several times slower than a table where they are no
@@ -170,9 +170,10 @@ void TransferSparse(Ends<kTransfer, Width> ends, const WordSpans& mask) {
 }
 
 // Whether to prefetch an x with no gaps by blocks. A short one may be a stage, with no next block.
+// A stage of bytes is as long as any tile, and wastes its prefetches.
 template <Transfer kTransfer, class Width>
 HWY_INLINE bool GoesByBlocks(int64_t size) {
-  if (cpu::OneStreamIsSlow()) return size == kMaxMaskedSize;
+  if (cpu::OneStreamIsSlow() && size == kMaxMaskedSize) return true;
   if (kAvx512) return false;
   // On Zen 3 a fill gains 18%, a select of 16-byte elements 10%, and the others nothing.
   const bool wide = Width::kFixed == 16 && size * Width::kFixed >= cpu::kPrefetchBlock;
