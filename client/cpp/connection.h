@@ -22,7 +22,7 @@ class Connection {
 
   const ClientOptions& options() const { return options_; }
 
-  // Takes a program that has been through PrepareRequest. Bool outputs come back packed.
+  // Takes a program that has been through PrepareRequest. Bool outputs come back as bytes.
   absl::StatusOr<Reply> Execute(const Program& program, const CallOptions& options) const;
 
   absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options) const;
