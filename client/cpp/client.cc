@@ -74,7 +74,8 @@ absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) c
   if (!options.device.empty()) program.device = options.device;
   if (program.device.empty()) program.device = defaults.device;
   RETURN_IF_ERROR(PrepareRequest(program));
-  return connection_->Execute(program, options);
+  return connection_->Execute(
+      program, options, [&](Reply& reply) { return UnpackOutputs(reply, *options.allocator); });
 }
 
 absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {

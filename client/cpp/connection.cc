@@ -101,9 +101,10 @@ class Connection::Call {
     return proto::Decode(response.tensor());
   }
 
-  absl::StatusOr<Reply> Execute(const Program& program) {
+  absl::StatusOr<Reply> Execute(const Program& program,
+                                absl::FunctionRef<absl::Status(Reply&)> finish) {
     absl::StatusOr<Reply> reply = Exchange(program);
-    absl::Status status = reply.ok() ? UnpackOutputs(*reply, *options_.allocator) : reply.status();
+    absl::Status status = reply.ok() ? finish(*reply) : reply.status();
     if (status.ok()) return reply;
     if (!writes_ || !has_run_ || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
     return Error(Reason::kOutcomeUnknown, status.message(),
@@ -301,12 +302,12 @@ Connection::Connection(ClientOptions options, std::unique_ptr<Channel> channel)
 
 Connection::~Connection() = default;
 
-absl::StatusOr<Reply> Connection::Execute(const Program& program,
-                                          const CallOptions& options) const {
+absl::StatusOr<Reply> Connection::Execute(const Program& program, const CallOptions& options,
+                                          absl::FunctionRef<absl::Status(Reply&)> finish) const {
   const auto stores = [](const Step& step) {
     return std::holds_alternative<op::Store>(step.operation);
   };
-  return Call(*this, options, std::ranges::any_of(program.steps, stores)).Execute(program);
+  return Call(*this, options, std::ranges::any_of(program.steps, stores)).Execute(program, finish);
 }
 
 absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
 #include "tensor/program.h"
@@ -22,8 +23,10 @@ class Connection {
 
   const ClientOptions& options() const { return options_; }
 
-  // Takes a program that has been through PrepareRequest. Bool outputs come back as bytes.
-  absl::StatusOr<Reply> Execute(const Program& program, const CallOptions& options) const;
+  // Takes a program that has been through PrepareRequest. `finish` gets the reply as the server
+  // sent it, and if it fails then the reply counts as lost.
+  absl::StatusOr<Reply> Execute(const Program& program, const CallOptions& options,
+                                absl::FunctionRef<absl::Status(Reply&)> finish) const;
 
   absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options) const;
   // Every page.

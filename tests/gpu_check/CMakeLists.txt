@@ -7,7 +7,7 @@ target_link_libraries(gpu_crossover PRIVATE tensift_client)
 # Not for ctest: the script gives it a server.
 add_executable(gpu_server_test on_server.cc)
 target_link_libraries(gpu_server_test PRIVATE
-  tensift_operation_suite tensift_client tensift_service GTest::gmock_main)
+  tensift_operation_suite tensift_client GTest::gmock_main)
 
 set(programs tensiftd gpu_test gpu_server_test gpu_benchmark gpu_crossover)
 list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
