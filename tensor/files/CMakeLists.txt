@@ -1,5 +1,6 @@
 find_package(libzip CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(utf8_range CONFIG REQUIRED)
 
 add_library(tensift_files
   elements.cc
@@ -11,7 +12,8 @@ add_library(tensift_files
   safetensors.cc
   safetensors_header.cc
   tensor_file.cc
+  zip_rewrite.cc
 )
 target_link_libraries(tensift_files
   PUBLIC tensift_tensor
-  PRIVATE tensift_text libzip::zip nlohmann_json::nlohmann_json)
+  PRIVATE tensift_text libzip::zip nlohmann_json::nlohmann_json utf8_range::utf8_validity)

@@ -1,28 +1,20 @@
 #include "tensor/files/files.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
 #include <utility>
 
-#include "absl/strings/strip.h"
+#include "absl/strings/escaping.h"
 #include "tensor/files/npy.h"
 #include "tensor/files/tensor_file.h"
+#include "utf8_validity.h"
 
 namespace tensift {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string ListMembers(const std::vector<std::string>& names) {
-  constexpr size_t kMostListed = 20;
-  std::string list;
-  for (size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
-    absl::StrAppend(&list, i == 0 ? "" : ", ", Quoted(names[i]));
-  }
-  if (names.size() > kMostListed) {
-    absl::StrAppend(&list, " and ", names.size() - kMostListed, " more");
-  }
-  return list;
-}
 
 absl::StatusOr<size_t> ChooseMember(const TensorFile& file,
                                     const std::optional<std::string>& member) {
@@ -33,31 +25,36 @@ absl::StatusOr<size_t> ChooseMember(const TensorFile& file,
     return BadFile("it holds ", names.size(),
                    " tensors, so name one after a colon: ", ListMembers(names));
   }
-  // An archiver lists the members of a .npz file with their extension.
-  for (std::string_view name : {std::string_view(*member), absl::StripSuffix(*member, ".npy")}) {
-    const auto found = std::ranges::find(names, name);
-    if (found != names.end()) return found - names.begin();
-  }
+  if (const std::optional<size_t> index = file.Find(*member)) return *index;
   return BadFile("it has no member ", Quoted(*member), "; it holds ",
                  file.is_archive() ? ListMembers(names) : "one tensor, which needs no name");
+}
+
+// A symbolic link stays one, and the file behind it is replaced.
+fs::path BehindLinks(const fs::path& path) {
+  std::error_code missing;
+  const fs::path resolved = fs::canonical(path, missing);
+  return missing ? path : resolved;
 }
 
 absl::StatusOr<OutputFile> CreateOutput(const fs::path& path) {
   if (!HasTensorExtension(path)) {
     return BadFile("its name must end in .npy, .npz or .safetensors, which chooses the format");
   }
-  // A symbolic link stays one, and the file behind it is replaced.
-  std::error_code missing;
-  const fs::path resolved = fs::canonical(path, missing);
-  return OutputFile::Create(missing ? path : resolved);
+  return OutputFile::Create(BehindLinks(path));
+}
+
+absl::Status CheckHasElements(const NamedTensor& member) {
+  if (member.tensor.has_elements()) return absl::OkStatus();
+  return BadFile("only the shape of ", Quoted(member.name), " is known");
 }
 
 absl::Status Write(const fs::path& path, absl::Span<const NamedTensor> tensors) {
   if (tensors.empty()) return BadFile("there is no tensor to write");
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : tensors) {
-    if (!tensor.has_elements()) return BadFile("only the shape of ", Quoted(name), " is known");
-    names.push_back(name);
+  for (const NamedTensor& member : tensors) {
+    RETURN_IF_ERROR(CheckHasElements(member));
+    names.push_back(member.name);
   }
   RETURN_IF_ERROR(CheckDistinct(std::move(names)));
 
@@ -79,6 +76,53 @@ absl::Status Write(const fs::path& path, absl::Span<const NamedTensor> tensors) 
 
 absl::Status AboutFile(const fs::path& path, const absl::Status& status) {
   return status.ok() ? status : BadFile(FormatPath(path), ": ", status.message());
+}
+
+absl::Status CheckMemberName(const fs::path& path, const std::string& name,
+                             std::string_view format) {
+  if (format == ".npy") {
+    return AboutFile(path, BadFile("a .npy file has no members; use .npz or .safetensors"));
+  }
+  if (!utf8_range::IsStructurallyValid(name)) {
+    return AboutFile(path, BadFile("the name \"", absl::CHexEscape(name), "\" is not UTF-8"));
+  }
+  if (format == ".safetensors" && name == kMetadataKey) {
+    return AboutFile(path, BadFile("the format reserves the name ", kMetadataKey));
+  }
+  return absl::OkStatus();
+}
+
+// The archive at `path` that is to be written again with the member `name`. Nothing if the file is
+// to be made anew, in the format of its extension.
+absl::StatusOr<std::optional<TensorFile>> ArchiveToChange(const fs::path& path,
+                                                          const std::string& name) {
+  std::error_code no_file;
+  if (fs::file_size(path, no_file) == 0 || no_file) {
+    RETURN_IF_ERROR(CheckMemberName(path, name, ExtensionOf(path)));
+    RETURN_IF_ERROR(CheckWritable(path));
+    return std::nullopt;
+  }
+  ASSIGN_OR_RETURN(TensorFile archive, TensorFile::Open(path));
+  RETURN_IF_ERROR(CheckMemberName(path, name, archive.extension()));
+  return archive;
+}
+
+// Makes those who change an archive take turns, so that none drops the member of another. The lock
+// is on the folder because the file is replaced, or is not there yet. Not every disk has locks.
+Descriptor LockFolderOf(const fs::path& file) {
+  Descriptor folder(open(("." / file).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  while (flock(folder.get(), LOCK_EX) != 0 && errno == EINTR) continue;
+  return folder;
+}
+
+absl::Status Rewrite(const fs::path& target, const TensorFile& archive, NamedTensor member) {
+  RETURN_IF_ERROR(CheckHasElements(member));
+  if (const auto index = archive.Find(member.name)) member.name = archive.names()[*index];
+  ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(target));
+  RETURN_IF_ERROR(archive.WriteWith(member, file));
+  // A power cut must not take the other members, which no command could compute again.
+  RETURN_IF_ERROR(file.Sync());
+  return file.Commit();
 }
 
 }  // namespace
@@ -107,11 +151,23 @@ absl::Status WriteTensors(const fs::path& path, absl::Span<const NamedTensor> te
 }
 
 absl::Status WriteTensor(const fs::path& path, const Tensor& tensor) {
-  return WriteTensors(path, {{"arr_0", tensor}});
+  return WriteTensors(path, {{std::string(kDefaultMember), tensor}});
 }
 
 absl::Status CheckWritable(const fs::path& path) {
   return AboutFile(path, CreateOutput(path).status());
+}
+
+absl::Status WriteMember(const fs::path& path, const NamedTensor& member) {
+  const fs::path target = BehindLinks(path);
+  const Descriptor turn = LockFolderOf(target);
+  ASSIGN_OR_RETURN(const std::optional<TensorFile> archive, ArchiveToChange(path, member.name));
+  return AboutFile(path, archive ? Rewrite(target, *archive, member) : Write(path, {member}));
+}
+
+absl::Status CheckMemberWritable(const fs::path& path, const std::string& name) {
+  RETURN_IF_ERROR(ArchiveToChange(path, name).status());
+  return AboutFile(path, OutputFile::Create(BehindLinks(path)).status());
 }
 
 }  // namespace tensift

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,14 +40,25 @@ absl::StatusOr<std::vector<NamedTensor>> ReadTensors(const std::filesystem::path
                                                      const ReadOptions& options = {});
 
 // Writes host tensors, packed or not, in the format that the extension names. The file appears
-// whole or not at all. A .npy file takes exactly one tensor and drops its name.
+// whole or not at all, in the place of any that was there. A .npy file takes exactly one tensor and
+// drops its name.
 absl::Status WriteTensors(const std::filesystem::path& path, absl::Span<const NamedTensor> tensors);
 
-// The same for one tensor, which an archive calls "arr_0" as np.savez would.
+// What np.savez calls an array that has no name.
+inline constexpr std::string_view kDefaultMember = "arr_0";
+
+// WriteTensors for one tensor, which an archive calls kDefaultMember.
 absl::Status WriteTensor(const std::filesystem::path& path, const Tensor& tensor);
+
+// Adds a member to a .npz or safetensors file, or replaces the one of that name, whole or not at
+// all. The format, the metadata and the other members stay, even those that cannot be read. Makes
+// the file if it is missing or empty, and refuses one that is no archive or is damaged.
+absl::Status WriteMember(const std::filesystem::path& path, const NamedTensor& member);
 
 // Refuses an unknown extension or a place where no file can be made, before the work of computing
 // what would go there. Changes nothing.
 absl::Status CheckWritable(const std::filesystem::path& path);
+// The same for WriteMember.
+absl::Status CheckMemberWritable(const std::filesystem::path& path, const std::string& name);
 
 }  // namespace tensift

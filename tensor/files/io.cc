@@ -11,6 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "utf8_validity.h"
 
 namespace tensift {
 namespace {
@@ -35,7 +36,9 @@ absl::Status StorageError(std::string_view action, int error) {
 }
 
 std::string FormatPath(const std::filesystem::path& path) {
-  return absl::Utf8SafeCEscape(path.native());
+  const std::string& text = path.native();
+  return utf8_range::IsStructurallyValid(text) ? absl::Utf8SafeCEscape(text)
+                                               : absl::CHexEscape(text);
 }
 
 std::string ExtensionOf(const std::filesystem::path& path) {
@@ -96,18 +99,21 @@ OutputFile::OutputFile(Descriptor descriptor, std::filesystem::path hidden,
 
 OutputFile::OutputFile(OutputFile&& other) noexcept
     : OutputFile(std::move(other.descriptor_), std::exchange(other.hidden_, {}),
-                 std::move(other.target_)) {}
+                 std::move(other.target_)) {
+  position_ = other.position_;
+}
 
 OutputFile::~OutputFile() {
   if (!hidden_.empty()) unlink(hidden_.c_str());
 }
 
-absl::Status OutputFile::Write(std::string_view bytes) {
+absl::Status OutputFile::WriteAt(int64_t& offset, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = write(descriptor_.get(), bytes.data(), bytes.size());
+    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return StorageError("write it", errno);
     bytes.remove_prefix(count);
+    offset += count;
   }
   return absl::OkStatus();
 }

@@ -63,9 +63,9 @@ class OutputFile {
   OutputFile(OutputFile&& other) noexcept;
   ~OutputFile();
 
-  const std::filesystem::path& hidden_path() const { return hidden_; }
-
-  absl::Status Write(std::string_view bytes);
+  absl::Status Write(std::string_view bytes) { return WriteAt(position_, bytes); }
+  // Writes at `offset`, which it advances. The position of Write stays.
+  absl::Status WriteAt(int64_t& offset, std::string_view bytes);
   // Waits until what was written is on the disk.
   absl::Status Sync();
   absl::Status Commit();
@@ -76,6 +76,7 @@ class OutputFile {
   Descriptor descriptor_;
   std::filesystem::path hidden_;  // Empty once there is nothing to remove.
   std::filesystem::path target_;
+  int64_t position_ = 0;
 };
 
 }  // namespace tensift

@@ -1,9 +1,12 @@
 #include "tensor/files/npy_header.h"
 
+#include <array>
 #include <charconv>
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "tensor/files/io.h"
 #include "tensor/text/scanner.h"
 
@@ -17,6 +20,39 @@ std::string TypeCode(DType dtype) {
   return absl::StrCat(kLetterOfKind.substr(static_cast<int>(KindOf(dtype)), 1), Width(dtype));
 }
 
+// What np.dtype takes on 64-bit Linux besides a TypeCode and a Name.
+struct NumpyAlias {
+  DType dtype;
+  std::string_view letters;  // A byte order may stand before one of these.
+  std::string_view names;
+};
+
+constexpr auto kNumpyAliases = std::to_array<NumpyAlias>({
+    {DType::kBool, "?", "bool_"},
+    {DType::kInt8, "b", "byte"},
+    {DType::kInt16, "h", "short"},
+    {DType::kInt32, "i", "intc"},
+    {DType::kInt64, "lnpq", "int int_ intp long longlong"},
+    {DType::kUInt8, "B", "ubyte"},
+    {DType::kUInt16, "H", "ushort"},
+    {DType::kUInt32, "I", "uintc"},
+    {DType::kUInt64, "LNPQ", "uint uintp ulong ulonglong"},
+    {DType::kFloat16, "e", "half"},
+    {DType::kFloat32, "f", "single"},
+    {DType::kFloat64, "d", "double float"},
+    {DType::kComplex64, "F", "csingle"},
+    {DType::kComplex128, "D", "cdouble complex"},
+});
+
+std::optional<DType> ParseTypeName(std::string_view text) {
+  for (const NumpyAlias& alias : kNumpyAliases) {
+    for (const std::string_view name : absl::StrSplit(alias.names, ' ')) {
+      if (name == text) return alias.dtype;
+    }
+  }
+  return ParseDType(text);
+}
+
 absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> raw_dtype) {
   if (raw_dtype && code == absl::StrCat("V", Width(*raw_dtype))) return *raw_dtype;
   if (code == TypeCode(DType::kBFloat16)) {
@@ -26,6 +62,9 @@ absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> 
   }
   for (DType dtype : kAllDTypes) {
     if (code == TypeCode(dtype)) return dtype;
+  }
+  for (const NumpyAlias& alias : kNumpyAliases) {
+    if (code.size() == 1 && absl::StrContains(alias.letters, code)) return alias.dtype;
   }
   const auto is_one_of = [&](std::string_view letters) { return code.find_first_of(letters) == 0; };
   const std::string_view contents = is_one_of("O")     ? "pickled Python objects"
@@ -38,10 +77,12 @@ absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> 
 }
 
 absl::StatusOr<std::string_view> ParseString(Scanner& scanner) {
-  const std::string_view rest = scanner.rest();
+  // Python 2 marked Unicode strings, as in u'descr'.
+  const size_t prefix = scanner.rest().find_first_of("uUrR") == 0 ? 1 : 0;
+  const std::string_view rest = scanner.rest().substr(prefix);
   const size_t end = rest.find_first_of("'\"") == 0 ? rest.find(rest[0], 1) : rest.npos;
   if (end == rest.npos) return scanner.Expected("a string");
-  scanner.Advance(end + 1);
+  scanner.Advance(prefix + end + 1);
   return rest.substr(1, end - 1);
 }
 
@@ -50,6 +91,10 @@ absl::Status ParseDescr(Scanner& scanner, std::optional<DType> raw_dtype, NpyHea
     return BadFile("it holds records (a structured dtype); save each field as an array of its own");
   }
   ASSIGN_OR_RETURN(std::string_view descr, ParseString(scanner));
+  if (const std::optional<DType> named = ParseTypeName(descr)) {
+    header.dtype = *named;
+    return absl::OkStatus();
+  }
   header.big_endian = descr.starts_with('>');
   if (descr.find_first_of("<>|=") == 0) descr.remove_prefix(1);
   ASSIGN_OR_RETURN(header.dtype, ParseTypeCode(descr, raw_dtype));

@@ -6,16 +6,20 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <tuple>
+#include <optional>
+#include <utility>
 
 #include "absl/strings/strip.h"
 #include "tensor/files/npy.h"
+#include "tensor/files/zip_rewrite.h"
 
 namespace tensift {
 namespace {
 
 // No deflate stream expands by more.
 constexpr uint64_t kMaxDeflateRatio = 1032;
+// That of np.savez_compressed.
+constexpr uint32_t kDeflateLevel = 6;
 
 std::string ZipErrorText(int code) {
   zip_error_t error;
@@ -41,9 +45,18 @@ absl::StatusOr<int64_t> CheckedSize(zip_t* archive, int64_t entry, uint64_t file
   return static_cast<int64_t>(facts.size);
 }
 
-// `kept` holds bytes that the archive reads when it is closed.
-absl::Status AddMember(zip_t* archive, const NamedTensor& member, std::deque<std::string>& kept) {
-  if (member.name.find('\0') != std::string::npos) return BadFile("its name has a NUL character");
+bool IsCompressed(zip_t* archive, int64_t entry) {
+  zip_stat_t facts;
+  return zip_stat_index(archive, entry, 0, &facts) == 0 && facts.comp_method != ZIP_CM_STORE;
+}
+
+// Replaces the entry `replaced`, or adds one. `kept` holds bytes that the archive reads when it is
+// closed.
+absl::Status PutMember(zip_t* archive, const NamedTensor& member, std::optional<int64_t> replaced,
+                       bool compress, std::deque<std::string>& kept) {
+  if (member.name.find('\0') != std::string::npos) {
+    return BadFile("the name ", Quoted(member.name), " has a NUL character");
+  }
   const Tensor& tensor = member.tensor;
   std::string& head = kept.emplace_back(NpyPreamble(tensor));
   if (tensor.bit_packed) {
@@ -58,21 +71,27 @@ absl::Status AddMember(zip_t* archive, const NamedTensor& member, std::deque<std
        tensor.bit_packed ? 0 : static_cast<uint64_t>(tensor.byte_size())},
   }};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments.data(), fragments.size(), 0);
-  const int64_t entry =
-      zip_file_add(archive, (member.name + ".npy").c_str(), source, ZIP_FL_ENC_UTF_8);
+  int64_t entry = -1;
+  if (!replaced) {
+    entry = zip_file_add(archive, (member.name + ".npy").c_str(), source, ZIP_FL_ENC_UTF_8);
+  } else if (zip_file_replace(archive, *replaced, source, 0) == 0) {
+    entry = *replaced;
+  }
   if (entry < 0) zip_source_free(source);
-  if (entry < 0 || zip_set_file_compression(archive, entry, ZIP_CM_STORE, 0) != 0) {
-    return BadFile("cannot add it: ", zip_strerror(archive));
+  if (entry < 0 ||
+      zip_set_file_compression(archive, entry, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
+                               compress ? kDeflateLevel : 0) != 0) {
+    return BadFile("member ", Quoted(member.name), ": cannot add it: ", zip_strerror(archive));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-NpzFile::NpzFile(zip* archive, int64_t file_size)
-    : archive_(archive, zip_discard), file_size_(file_size) {}
+NpzFile::NpzFile(zip* archive, InputFile file)
+    : archive_(archive, zip_discard), file_(std::move(file)) {}
 
-absl::StatusOr<NpzFile> NpzFile::Open(const InputFile& file) {
+absl::StatusOr<NpzFile> NpzFile::Open(InputFile file) {
   const int fd = fcntl(file.fd(), F_DUPFD_CLOEXEC, 0);
   int code = 0;
   zip_t* archive = zip_fdopen(fd, 0, &code);
@@ -80,7 +99,7 @@ absl::StatusOr<NpzFile> NpzFile::Open(const InputFile& file) {
     close(fd);  // libzip takes it over only on success.
     return BadFile("the archive is truncated or damaged: ", ZipErrorText(code));
   }
-  NpzFile npz(archive, file.size());
+  NpzFile npz(archive, std::move(file));
   for (int64_t entry = 0; entry < zip_get_num_entries(archive, 0); ++entry) {
     const char* text = zip_get_name(archive, entry, 0);
     if (text == nullptr) return BadFile("the archive is damaged: ", zip_strerror(archive));
@@ -94,7 +113,7 @@ absl::StatusOr<NpzFile> NpzFile::Open(const InputFile& file) {
 }
 
 absl::StatusOr<Tensor> NpzFile::Read(size_t index, const ReadOptions& options) const {
-  ASSIGN_OR_RETURN(int64_t left, CheckedSize(archive_.get(), entries_[index], file_size_));
+  ASSIGN_OR_RETURN(int64_t left, CheckedSize(archive_.get(), entries_[index], file_.size()));
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
       zip_fopen_index(archive_.get(), entries_[index], 0), zip_fclose);
   if (!member) return BadFile("it is damaged: ", zip_strerror(archive_.get()));
@@ -117,21 +136,28 @@ absl::StatusOr<Tensor> NpzFile::Read(size_t index, const ReadOptions& options) c
   return tensor;
 }
 
+absl::Status NpzFile::WriteWith(const NamedTensor& member, OutputFile& out) const {
+  const auto is_compressed = [&](int64_t entry) { return IsCompressed(archive_.get(), entry); };
+  std::optional<int64_t> replaced;
+  if (const auto at = std::ranges::find(names_, member.name); at != names_.end()) {
+    replaced = entries_[at - names_.begin()];
+  }
+  const bool compress =
+      replaced ? is_compressed(*replaced) : std::ranges::any_of(entries_, is_compressed);
+  std::deque<std::string> kept;
+  const auto put = [&](zip_t* copy) { return PutMember(copy, member, replaced, compress, kept); };
+  return RewriteZip(&file_, put, out);
+}
+
 absl::Status WriteNpz(absl::Span<const NamedTensor> tensors, OutputFile& file) {
   std::deque<std::string> kept;
-  int code = 0;
-  std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-      zip_open(file.hidden_path().c_str(), ZIP_TRUNCATE, &code), zip_discard);
-  if (!archive) return BadFile("cannot create it: ", ZipErrorText(code));
-  for (const NamedTensor& member : tensors) {
-    RETURN_IF_ERROR(
-        Within("member " + Quoted(member.name), AddMember(archive.get(), member, kept)));
-  }
-  if (zip_close(archive.get()) != 0) {
-    return BadFile("cannot write it: ", zip_strerror(archive.get()));
-  }
-  std::ignore = archive.release();  // Closing freed it.
-  return absl::OkStatus();
+  const auto add_all = [&](zip_t* archive) -> absl::Status {
+    for (const NamedTensor& member : tensors) {
+      RETURN_IF_ERROR(PutMember(archive, member, std::nullopt, /*compress=*/false, kept));
+    }
+    return absl::OkStatus();
+  };
+  return RewriteZip(nullptr, add_all, file);
 }
 
 }  // namespace tensift

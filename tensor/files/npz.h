@@ -17,7 +17,7 @@ namespace tensift {
 
 class NpzFile {
  public:
-  static absl::StatusOr<NpzFile> Open(const InputFile& file);
+  static absl::StatusOr<NpzFile> Open(InputFile file);
 
   // Each without its ".npy", as NumPy lists them.
   const std::vector<std::string>& names() const { return names_; }
@@ -25,11 +25,15 @@ class NpzFile {
   // Reads the member at `index` of names(), and checks its CRC.
   absl::StatusOr<Tensor> Read(size_t index, const ReadOptions& options) const;
 
+  // Writes this archive with `member` in the place of its namesake, and compressed if that was. A
+  // new name goes last, and is compressed if any other is.
+  absl::Status WriteWith(const NamedTensor& member, OutputFile& out) const;
+
  private:
-  NpzFile(zip* archive, int64_t file_size);
+  NpzFile(zip* archive, InputFile file);
 
   std::unique_ptr<zip, void (*)(zip*)> archive_;
-  int64_t file_size_;
+  InputFile file_;
   std::vector<std::string> names_;
   std::vector<int64_t> entries_;  // Where each of names_ is among the archive's entries.
 };

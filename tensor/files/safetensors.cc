@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <string_view>
+#include <tuple>
 
 #include "tensor/files/elements.h"
+#include "tensor/units.h"
 
 namespace tensift {
 namespace {
@@ -67,6 +70,71 @@ absl::StatusOr<Tensor> DeclaredTensor(const Entry& entry, const Metadata& metada
   return tensor;
 }
 
+// An entry whose offsets span the tensor's bytes, from zero. Brings its DTypeKey up to date.
+Entry EntryFor(const NamedTensor& member, Metadata& metadata) {
+  const auto& [name, tensor] = member;
+  Entry entry{name, std::string(kCodes[static_cast<int>(tensor.dtype) - 1]), tensor.shape, 0,
+              BytesInFile(tensor)};
+  metadata.erase(DTypeKey(name));
+  if (tensor.dtype == DType::kComplex128) {
+    entry.shape.push_back(2);
+    metadata[DTypeKey(name)] = Name(tensor.dtype);
+  }
+  return entry;
+}
+
+// The bytes of one element. The format's dtypes that tensift lacks take one or less.
+int64_t AlignmentOf(const Entry& entry) {
+  const auto* code = std::ranges::find(kCodes, entry.dtype);
+  return code == kCodes.end() ? 1 : Width(kAllDTypes[code - kCodes.begin()]);
+}
+
+// Indices of entries, in the order in which their bytes follow the header.
+using DataOrder = std::vector<size_t>;
+
+bool IsAligned(const std::vector<Entry>& entries, const DataOrder& order) {
+  int64_t end = 0;
+  for (size_t i : order) {
+    if (end % AlignmentOf(entries[i]) != 0) return false;
+    end += entries[i].end - entries[i].begin;
+  }
+  return true;
+}
+
+// With the widest dtypes first, every tensor is aligned for a reader that maps the file.
+void Align(const std::vector<Entry>& entries, DataOrder& order) {
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return AlignmentOf(entries[i]); });
+}
+
+// Writes all that comes before the data. The entries keep their sizes, and move to follow `order`.
+absl::Status WriteSafetensorsHeader(SafetensorsHeader header, const DataOrder& order,
+                                    OutputFile& file) {
+  int64_t end = 0;
+  for (size_t i : order) {
+    Entry& entry = header.entries[i];
+    const int64_t bytes = entry.end - entry.begin;
+    entry.begin = end;
+    entry.end = end += bytes;
+  }
+  ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
+  const uint64_t length = CeilDiv(std::ssize(text), 8) * 8;
+  RETURN_IF_ERROR(CheckHeaderSize(length));
+  text.resize(length, ' ');
+  RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&length), sizeof length}));
+  return file.Write(text);
+}
+
+absl::Status CopyBytes(const InputFile& from, int64_t begin, int64_t end, OutputFile& to) {
+  std::string piece;
+  while (begin < end) {
+    piece.resize(std::min(end - begin, kMiB));
+    RETURN_IF_ERROR(from.Read(begin, piece.data(), std::ssize(piece)));
+    RETURN_IF_ERROR(to.Write(piece));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(InputFile file) {
@@ -98,34 +166,44 @@ absl::StatusOr<Tensor> SafetensorsFile::Read(size_t index, Allocator& allocator)
   return tensor;
 }
 
+absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& out) const {
+  const std::vector<Entry>& old = header_.entries;
+  DataOrder order(old.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return std::tuple(old[i].begin, old[i].end, i); });
+  const bool was_aligned = IsAligned(old, order);
+
+  SafetensorsHeader header = header_;
+  const size_t changed = std::ranges::find(old, member.name, &Entry::name) - old.begin();
+  if (changed == old.size()) {
+    header.entries.emplace_back();
+    order.push_back(changed);
+  }
+  header.entries[changed] = EntryFor(member, header.metadata);
+  if (was_aligned && !IsAligned(header.entries, order)) Align(header.entries, order);
+
+  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, out));
+  const auto write = [&](std::string_view bytes) { return out.Write(bytes); };
+  for (size_t i : order) {
+    RETURN_IF_ERROR(
+        i == changed ? WriteElements(member.tensor, write)
+                     : CopyBytes(file_, data_start_ + old[i].begin, data_start_ + old[i].end, out));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file) {
-  // With the widest dtypes first, every tensor is aligned for a reader that maps the file.
-  std::vector<size_t> order(tensors.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](size_t i) { return std::pair(-Width(tensors[i].tensor.dtype), i); });
-
-  SafetensorsHeader header{std::move(metadata), std::vector<Entry>(tensors.size())};
-  int64_t end = 0;
-  for (size_t i : order) {
-    const auto& [name, tensor] = tensors[i];
-    header.entries[i] = {name, std::string(kCodes[static_cast<int>(tensor.dtype) - 1]),
-                         tensor.shape, end, end + BytesInFile(tensor)};
-    end = header.entries[i].end;
-    if (tensor.dtype == DType::kComplex128) {
-      header.entries[i].shape.push_back(2);
-      header.metadata[DTypeKey(name)] = Name(tensor.dtype);
-    }
+  SafetensorsHeader header{std::move(metadata)};
+  for (const NamedTensor& member : tensors) {
+    header.entries.push_back(EntryFor(member, header.metadata));
   }
-  ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
-  const uint64_t length = CeilDiv(std::ssize(text), 8) * 8;
-  RETURN_IF_ERROR(CheckHeaderSize(length));
-  text.resize(length, ' ');
+  DataOrder order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  Align(header.entries, order);
 
+  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, file));
   const auto write = [&](std::string_view bytes) { return file.Write(bytes); };
-  RETURN_IF_ERROR(write({reinterpret_cast<const char*>(&length), sizeof length}));
-  RETURN_IF_ERROR(write(text));
   for (size_t i : order) RETURN_IF_ERROR(WriteElements(tensors[i].tensor, write));
   return absl::OkStatus();
 }

@@ -25,6 +25,10 @@ class SafetensorsFile {
   // Reads the member at `index` of names().
   absl::StatusOr<Tensor> Read(size_t index, Allocator& allocator) const;
 
+  // Writes this file with `member` in the place of its namesake, or last. The other members' bytes
+  // are copied, whatever their dtype.
+  absl::Status WriteWith(const NamedTensor& member, OutputFile& out) const;
+
  private:
   SafetensorsFile(InputFile file, SafetensorsHeader header, int64_t data_start)
       : file_(std::move(file)), header_(std::move(header)), data_start_(data_start) {}

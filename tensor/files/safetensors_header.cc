@@ -162,7 +162,8 @@ absl::StatusOr<std::string> FormatSafetensorsHeader(const SafetensorsHeader& hea
   for (const SafetensorsHeader::Entry& entry : header.entries) {
     if (entry.name == kMetadataKey) return BadFile("the format reserves the name ", kMetadataKey);
     ASSIGN_OR_RETURN(const std::string name, JsonString(entry.name));
-    members.push_back(absl::StrCat(name, R"(:{"dtype":")", entry.dtype, R"(","shape":[)",
+    ASSIGN_OR_RETURN(const std::string dtype, JsonString(entry.dtype));
+    members.push_back(absl::StrCat(name, R"(:{"dtype":)", dtype, R"(,"shape":[)",
                                    absl::StrJoin(entry.shape, ","), R"(],"data_offsets":[)",
                                    entry.begin, ",", entry.end, "]}"));
   }

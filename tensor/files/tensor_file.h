@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,10 +25,21 @@ class TensorFile {
   // False for a .npy file, whose one tensor takes the file's stem as name.
   bool is_archive() const { return !std::holds_alternative<InputFile>(format_); }
 
+  // That of the format, whatever the file is called.
+  std::string_view extension() const;
+
   // Distinct, and in the file's order.
   const std::vector<std::string>& names() const { return names_; }
 
   absl::StatusOr<Tensor> Read(size_t index, const ReadOptions& options) const;
+
+  // The index of the member that a person means by `name`, which may end in ".npy" as it does in an
+  // archiver's listing.
+  std::optional<size_t> Find(std::string_view name) const;
+
+  // Writes this archive with `member` added, or in the place of its namesake. Errors give the cause
+  // alone.
+  absl::Status WriteWith(const NamedTensor& member, OutputFile& out) const;
 
  private:
   using Format = std::variant<InputFile, NpzFile, SafetensorsFile>;
@@ -42,6 +55,12 @@ class TensorFile {
 
 // Whether the name ends in .npy, .npz or .safetensors, in either case.
 bool HasTensorExtension(const std::filesystem::path& path);
+
+// Whether the file starts as a .npz or safetensors file does. It may still be damaged.
+bool StartsAsArchive(const std::filesystem::path& path);
+
+// The first few names, quoted, for a message.
+std::string ListMembers(const std::vector<std::string>& names);
 
 // Refuses an archive in which two members would have one name.
 absl::Status CheckDistinct(std::vector<std::string> names);

@@ -2,6 +2,8 @@
 
 import io
 import math
+import string
+import struct
 import zipfile
 
 import ml_dtypes
@@ -9,6 +11,8 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
+
+from tests.arrays import DTYPES
 
 SHAPES = [(), (6,), (0, 3), (1, 1), (5, 1, 3), (2, 3, 4, 5), (301, 907)]
 
@@ -102,3 +106,49 @@ def test_what_is_no_tensor_is_named(driver, tmp_path, array, cause):
     np.savez(tmp_path / "in.npz", x=array)
     with pytest.raises(ValueError, match=rf'in\.npz: member "x": it holds .*{cause}'):
         driver(tmp_path / "in.npz")
+
+
+def write_npy(path, header):
+    length = struct.pack("<H", len(header))
+    path.write_bytes(b"\x93NUMPY\1\0" + length + header.encode() + bytes(range(1, 65)))
+    return path
+
+
+def test_every_spelling_of_a_dtype_means_what_it_does_to_numpy(driver, tmp_path):
+    codes = [*string.ascii_letters, "?", *(f"{kind}{n}" for kind in "biufc" for n in (1, 4, 16))]
+    spellings = [*(order + code for code in codes for order in ("", ">")), "<f", "=d", "|?"]
+    spellings += [*np.sctypeDict, "<float32", "float_"]
+    for descr in spellings:
+        header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (2,)}}"
+        path = write_npy(tmp_path / "in.npy", header)
+        try:
+            theirs = np.load(path)
+        except (TypeError, ValueError):
+            theirs = None
+        if theirs is None or theirs.dtype.newbyteorder("=") not in DTYPES:
+            with pytest.raises(ValueError, match="it holds"):
+                driver(path)
+            continue
+        driver(path, tmp_path / "out.npy")
+        expected = theirs.astype(theirs.dtype.newbyteorder("="))
+        assert contents({descr: np.load(tmp_path / "out.npy")}) == contents({descr: expected})
+
+
+def test_a_header_from_python_2(driver, tmp_path):
+    header = "{u'descr': u'|u1', U\"fortran_order\": False, r'shape': (3,), }"
+    path = write_npy(tmp_path / "in.npy", header)
+    assert driver(path) == f"{np.load(path)}\f" == "[1 2 3]\f"
+
+
+@pytest.mark.parametrize("space", [" ", "\n", "\t\r\n ", " " * 100])
+def test_safetensors_with_white_space_around_its_header(driver, tmp_path, space):
+    header = space + '{"a": {"dtype": "U8", "shape": [2], "data_offsets": [0, 2]}}' + space
+    path = tmp_path / "in.safetensors"
+    path.write_bytes(struct.pack("<Q", len(header)) + header.encode() + b"\1\2")
+    assert driver(path) == f"{safetensors.numpy.load_file(path)['a']}\f" == "[1 2]\f"
+
+
+def test_text_with_a_space_there_is_still_shown(driver, tmp_path):
+    (tmp_path / "in.safetensors").write_text("Upstream server error")
+    with pytest.raises(ValueError, match='starts with "Upstream server'):
+        driver(tmp_path / "in.safetensors")
