@@ -5,12 +5,14 @@ add_subdirectory(loadtest)
 add_executable(tensift
   command_line.cc
   exit_code.cc
+  file_name.cc
   loadtest/command.cc
   loadtest/flags.cc
   main.cc
   operands.cc
   operation_commands.cc
   options.cc
+  output.cc
   progress_bar.cc
   server_commands.cc
   session.cc

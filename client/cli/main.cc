@@ -16,15 +16,15 @@
 #include "client/cli/commands.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/options.h"
+#include "client/cli/output.h"
 #include "client/cli/session.h"
-#include "tensor/files/files.h"
 
 namespace tensift::cli {
 namespace {
 
 absl::Status Run(const Command& command, const Arguments& arguments) {
   if (arguments.output && std::ranges::count(command.options, &kOutput) > 0) {
-    RETURN_IF_ERROR(CheckWritable(*arguments.output));
+    RETURN_IF_ERROR(CheckOutput(FileName::Parse(arguments.output->native())));
   }
   ASSIGN_OR_RETURN(Client client, CreateClient(arguments.client));
   Session session(arguments, std::move(client));

@@ -1,9 +1,8 @@
 #include "client/cli/operands.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <functional>
-#include <system_error>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -12,22 +11,14 @@
 #include "tensor/error.h"
 #include "tensor/files/files.h"
 #include "tensor/files/tensor_file.h"
+#include "tensor/text/literal.h"
 
 namespace tensift::cli {
 namespace {
 
-bool Exists(std::string_view path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
-// What stands before the colon of PATH:MEMBER, or all of `text`. Either part may hold colons.
-std::string_view PathOf(std::string_view text) {
-  if (Exists(text)) return text;
-  for (size_t end = 0; end < text.size(); ++end) {
-    if (text[end] == ':' && HasTensorExtension(text.substr(0, end))) return text.substr(0, end);
-  }
-  return text;
+// Whether `path`, before a colon, is an archive that lacks an extension. A slice stays a slice.
+bool IsBareArchive(std::string_view path) {
+  return !ParseLiteral(path).ok() && StartsAsArchive(path);
 }
 
 bool IsPathCharacter(char c) {
@@ -35,24 +26,28 @@ bool IsPathCharacter(char c) {
 }
 
 // The length of the PATH or PATH:MEMBER that starts `text`, or zero. Inside an expression a path is
-// known by its extension.
+// known by its extension, or by being an archive.
 size_t LeadingFileLength(std::string_view text) {
   const auto run_from = [&](size_t start) -> size_t {
     return std::find_if_not(text.begin() + start, text.end(), IsPathCharacter) - text.begin();
   };
-  for (size_t end = 1, longest = run_from(0); end <= longest; ++end) {
+  const auto has_member = [&](size_t end) {
+    return text.substr(end).starts_with(':') && run_from(end + 1) > end + 1;
+  };
+  const size_t longest = run_from(0);
+  for (size_t end = 1; end <= longest; ++end) {
     const bool word_goes_on = end < longest && text[end] != '/' && text[end] != '-';
     if (word_goes_on || !HasTensorExtension(text.substr(0, end))) continue;
-    const bool has_member = text.substr(end).starts_with(':') && run_from(end + 1) > end + 1;
-    return has_member ? run_from(end + 1) : end;
+    return has_member(end) ? run_from(end + 1) : end;
   }
-  return 0;
+  return has_member(longest) && IsBareArchive(text.substr(0, longest)) ? run_from(longest + 1) : 0;
 }
 
 // Whether all of `text` names a file, whatever characters its path has.
 bool IsFile(std::string_view text) {
-  const std::string_view path = PathOf(text);
-  if (!HasTensorExtension(path) || !Exists(path)) return false;
+  const std::string path = FileName::Parse(text).path;
+  const bool has_member = path.size() < text.size();
+  if (HasTensorExtension(path) ? !Exists(path) : !has_member || !IsBareArchive(path)) return false;
   // An expression may start with a member: `model.npz:weight > 0`.
   const std::string_view member = text.substr(path.size());
   return member.find_first_of("<>=&|^*+[,") == std::string_view::npos &&
@@ -63,7 +58,19 @@ bool IsFile(std::string_view text) {
 bool WasMeantAsFile(std::string_view text) {
   if (Exists(text)) return true;
   if (text.empty() || text.find_first_of("@[(<>=&|*,") != std::string_view::npos) return false;
-  return HasTensorExtension(PathOf(text)) || !(absl::ascii_isdigit(text[0]) || text[0] == '-');
+  const std::string path = FileName::Parse(text).path;
+  return Exists(path) || HasTensorExtension(path) ||
+         !(absl::ascii_isdigit(text[0]) || text[0] == '-');
+}
+
+// For text that is no expression, and may be the name of one resident tensor.
+absl::Status WithQuotingHint(std::string_view text, const absl::Status& mistake) {
+  if (ReasonOf(mistake) != Reason::kInvalidValue || text.size() < 2 || text[0] != '@' ||
+      text.find_first_of("@\"'<>\n", 1) != text.npos) {
+    return mistake;
+  }
+  return Error(Reason::kInvalidValue, mistake.message(),
+               "; if that is all one name, quote it: '@\"", text.substr(1), "\"'");
 }
 
 }  // namespace
@@ -72,31 +79,42 @@ absl::StatusOr<Expr> Operands::Read(std::string_view text) {
   if (!text.starts_with('@') && IsFile(text)) return ReadFile(text);
   absl::StatusOr<Expr> value =
       ParseExpression(text, std::bind_front(&Operands::ReadFileInExpression, this));
-  const bool malformed = !value.ok() && ReasonOf(value.status()) == Reason::kInvalidValue;
-  return malformed && WasMeantAsFile(text) ? ReadFile(text) : value;
+  if (value.ok() || ReasonOf(value.status()) != Reason::kInvalidValue) return value;
+  if (WasMeantAsFile(text)) return ReadFile(text);
+  return WithQuotingHint(text, value.status());
 }
 
 absl::StatusOr<Index<Expr>> Operands::ReadIndex(std::string_view text) {
   if (!IsFile(text)) {
     absl::StatusOr<Index<Expr>> index =
         ParseIndex(text, std::bind_front(&Operands::ReadFileInExpression, this));
-    if (index.ok() || !Exists(text)) return index;
+    if (index.ok()) return index;
+    if (!Exists(text)) return WithQuotingHint(text, index.status());
   }
   ASSIGN_OR_RETURN(const Expr array, ReadFile(text));
   return Index<Expr>{array};
 }
 
 bool Operands::HasReadFileOf(DType dtype) const {
-  return std::ranges::any_of(files_, [&](const auto& file) { return file.second.dtype == dtype; });
+  return std::ranges::any_of(files_ | std::views::values, [&](const File& file) {
+    return file.tensor.get_if<Tensor>()->dtype == dtype;
+  });
+}
+
+std::vector<FileOperand> Operands::FilesRead(absl::Span<const Expr> subjects) const {
+  std::vector<FileOperand> read;
+  for (const File& file : files_ | std::views::values) {
+    read.push_back(
+        {file.name, std::ranges::count(subjects, file.tensor.identity(), &Expr::identity) > 0});
+  }
+  return read;
 }
 
 absl::StatusOr<Expr> Operands::ReadFile(std::string_view text) {
-  if (const auto known = files_.find(text); known != files_.end()) return Expr(known->second);
-  const std::string_view path = PathOf(text);
-  std::optional<std::string> member;
-  if (path.size() < text.size()) member = text.substr(path.size() + 1);
-  ASSIGN_OR_RETURN(Tensor tensor, ReadTensor(path, member, {.raw_dtype = raw_dtype_}));
-  return Expr(files_.emplace(text, std::move(tensor)).first->second);
+  if (const auto known = files_.find(text); known != files_.end()) return known->second.tensor;
+  const FileName name = FileName::Parse(text);
+  ASSIGN_OR_RETURN(Tensor tensor, ReadTensor(name.path, name.member, {.raw_dtype = raw_dtype_}));
+  return files_.emplace(text, File{name, std::move(tensor)}).first->second.tensor;
 }
 
 std::optional<Expr> Operands::ReadFileInExpression(Scanner& scanner) {

@@ -4,8 +4,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "client/cli/output.h"
 #include "client/cpp/expression.h"
 #include "tensor/text/scanner.h"
 
@@ -24,13 +27,21 @@ class Operands {
 
   bool HasReadFileOf(DType dtype) const;
 
+  // The files read so far. A subject is one that is all of an expression among `subjects`.
+  std::vector<FileOperand> FilesRead(absl::Span<const Expr> subjects) const;
+
  private:
+  struct File {
+    FileName name;
+    Expr tensor;
+  };
+
   // `text` is PATH or PATH:MEMBER.
   absl::StatusOr<Expr> ReadFile(std::string_view text);
   std::optional<Expr> ReadFileInExpression(Scanner& scanner);
 
   std::optional<DType> raw_dtype_;
-  std::map<std::string, Tensor, std::less<>> files_;
+  std::map<std::string, File, std::less<>> files_;  // By their spelling.
 };
 
 }  // namespace tensift::cli

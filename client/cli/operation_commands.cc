@@ -74,12 +74,14 @@ absl::Status RunSet(Session& s) {
 }
 
 absl::Status RunReshapeLike(Session& s) {
-  return s.Deliver(ReshapeLike(s.Data("X"), s.Plain("LIKE"), s.arguments().bounds));
+  const Expr x = s.Data("X");
+  return s.Deliver(ReshapeLike(x, s.Plain("LIKE"), s.arguments().bounds), {x});
 }
 
 absl::Status RunReshape(Session& s) {
   ASSIGN_OR_RETURN(const Shape shape, ShapeOperand(s, "SHAPE"));
-  return s.Deliver(Reshape(s.Data("X"), shape));
+  const Expr x = s.Data("X");
+  return s.Deliver(Reshape(x, shape), {x});
 }
 
 absl::Status RunWhere(Session& s) { return s.Deliver(Where(s.Mask(), s.Side("A"), s.Side("B"))); }
@@ -90,7 +92,8 @@ absl::Status RunCountNonzero(Session& s) {
 
 absl::Status RunCast(Session& s) {
   ASSIGN_OR_RETURN(const DType dtype, ParseDTypeName(s.Text("DTYPE")));
-  return s.Deliver(Cast(s.Data("X"), dtype));
+  const Expr x = s.Data("X");
+  return s.Deliver(Cast(x, dtype), {x});
 }
 
 absl::Status RunFull(Session& s) {
@@ -116,7 +119,9 @@ absl::Status RunArithmetic(Session& s) {
   ASSIGN_OR_RETURN(const auto function,
                    OpOperand<op::Arithmetic::Op>(
                        s, {"add", "subtract", "multiply", "divide", "negative", "abs"}, 2));
-  return s.Deliver(Arithmetic(function, s.Side("A"), OptionalSide(s, "B")));
+  const Expr a = s.Side("A");
+  const std::optional<Expr> b = OptionalSide(s, "B");
+  return s.Deliver(Arithmetic(function, a, b), {a, b.value_or(a)});
 }
 
 template <Expr (*kFunction)(Expr)>

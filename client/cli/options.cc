@@ -99,7 +99,7 @@ const std::array<Option, 12> kConnectionOptions = {{
 }};
 
 const Option kOutput = {"-o,--output", "FILE",
-                        "Write the result to a .npy, .npz or .safetensors file",
+                        "Write the result to a .npy, .npz or .safetensors file, or to FILE:MEMBER",
                         Into<&Arguments::output>};
 const Option kDType = {"--dtype", "DTYPE",
                        "The dtype of literal data, and of a file that does not name its own",

@@ -13,9 +13,13 @@
 namespace tensift::cli {
 namespace {
 
-// People write @points here too, as they do in operands.
+// People write @points and @"my points" here too, as they do in operands.
 std::string NameOperand(const Session& s, std::string_view operand = "NAME") {
-  return s.Has(operand) ? std::string(absl::StripPrefix(s.Text(operand), "@")) : "";
+  if (!s.Has(operand)) return "";
+  std::string_view name = s.Text(operand);
+  const bool quoted = absl::ConsumePrefix(&name, "@") && name.find_first_of("\"'") == 0 &&
+                      name.find(name[0], 1) == name.size() - 1;
+  return std::string(quoted ? name.substr(1, name.size() - 2) : name);
 }
 
 std::string TimeToLive(const Resident& resident) {

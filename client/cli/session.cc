@@ -12,7 +12,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/progress_bar.h"
-#include "tensor/files/files.h"
 #include "tensor/text/literal.h"
 #include "tensor/text/print.h"
 
@@ -98,12 +97,14 @@ Expr Session::Typed(std::string_view name, std::optional<DType> dtype) {
   return OrMistake(name, ParseTensor(Text(name), dtype));
 }
 
-absl::Status Session::Deliver(const Expr& result) {
+absl::Status Session::Deliver(const Expr& result, absl::Span<const Expr> subjects) {
   ProgramBuilder builder;
   const std::string name = builder.Output(result);
-  ASSIGN_OR_RETURN(const Reply reply, Run(builder));
+  ASSIGN_OR_RETURN(const Program program, builder.Build());
+  ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput(subjects));
+  ASSIGN_OR_RETURN(const Reply reply, Run(program));
   const Tensor& tensor = reply.outputs.at(name);
-  if (arguments_.output) return WriteTensor(*arguments_.output, tensor);
+  if (file) return WriteOutput(*file, tensor);
   absl::PrintF("%s\n", FormatTensor(tensor));
   return absl::OkStatus();
 }
@@ -113,24 +114,32 @@ absl::Status Session::Update(const Expr& x, const Expr& changed) {
   if (arguments_.store.if_version && !x.get_if<absl::Status>()) {
     return UsageError("--if-version needs X to be a resident tensor, as in @points");
   }
-  return Deliver(changed);
+  return Deliver(changed, {x});
 }
 
 absl::Status Session::Store(const std::string& name, const Expr& value) {
   ProgramBuilder builder;
   const std::string output = arguments_.output ? builder.Output(value) : "";
   builder.Store(name, value, arguments_.store);
-  ASSIGN_OR_RETURN(const Reply reply, Run(builder));
+  ASSIGN_OR_RETURN(const Program program, builder.Build());
+  ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput({}));
+  ASSIGN_OR_RETURN(const Reply reply, Run(program));
   for (const Resident& resident : reply.residents) {
     if (resident.name == name) absl::PrintF("%s\n", Summary(resident));
   }
-  if (!arguments_.output) return absl::OkStatus();
+  if (!file) return absl::OkStatus();
   return Within("the resident tensor has changed, but its copy was not written",
-                WriteTensor(*arguments_.output, reply.outputs.at(output)));
+                WriteOutput(*file, reply.outputs.at(output)));
 }
 
-absl::StatusOr<Reply> Session::Run(const ProgramBuilder& builder) {
-  ASSIGN_OR_RETURN(const Program program, builder.Build());
+absl::StatusOr<std::optional<FileName>> Session::ChooseOutput(
+    absl::Span<const Expr> subjects) const {
+  if (!arguments_.output) return std::nullopt;
+  return ChooseOutputMember(FileName::Parse(arguments_.output->native()),
+                            operands_.FilesRead(subjects));
+}
+
+absl::StatusOr<Reply> Session::Run(const Program& program) {
   if (arguments_.dtype && !dtype_taken_ && !operands_.HasReadFileOf(*arguments_.dtype)) {
     return UsageError(
         "--dtype ", *arguments_.dtype, " applies to no operand here: it is for ",

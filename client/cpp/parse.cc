@@ -62,13 +62,23 @@ constexpr auto kHabits = std::to_array<std::pair<std::string_view, std::string_v
 
 bool IsResidentCharacter(char c) { return IsNameCharacter(c) || c == '.' || (c & 0x80) != 0; }
 
+bool IsNumber(std::string_view text) {
+  Scanner scanner(text);
+  return ParseNumber(scanner).ok() && scanner.at_end();
+}
+
 size_t ResidentNameLength(std::string_view text) {
   size_t end = 0;
-  for (; end < text.size(); ++end) {
-    const bool joins = (text[end] == '-' || text[end] == '/') && end > 0 && end + 1 < text.size();
-    if (!IsResidentCharacter(text[joins ? end + 1 : end])) break;
+  while (end < text.size()) {
+    size_t next = end;  // Past a slash or some hyphens, which need more of the name after them.
+    if (end > 0) next = text[end] == '/' ? end + 1 : text.find_first_not_of('-', end);
+    if (next >= text.size() || !IsResidentCharacter(text[next])) break;
+    end = next + 1;
   }
-  return end;
+  // `@a--1` takes away a negative number.
+  const size_t hyphens = text.substr(0, end).rfind("--");
+  if (hyphens == text.npos || !IsNumber(text.substr(hyphens + 2, end - hyphens - 2))) return end;
+  return text.find_last_not_of('-', hyphens) + 1;
 }
 
 // The length of the parenthesis that opens `text`, with its contents. All of it if none closes.

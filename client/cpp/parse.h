@@ -6,8 +6,8 @@
 //
 // An expression has numbers, lists, @residents, indexing, comparisons, & | ^ ~, + - * /, abs,
 // isnan, isfinite and parentheses, with Python's precedence. A resident's name runs over letters,
-// digits, underscores and dots, and over a - or / that one of those follows; quote any other: @"my
-// points".
+// digits, underscores and dots, and over a slash or hyphens that one of those follows, except in
+// the likes of `@a--1`. Quote any other name: @"my points".
 #pragma once
 
 #include <functional>

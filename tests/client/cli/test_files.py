@@ -1,6 +1,7 @@
 """Files as operands and as output."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -108,3 +109,19 @@ def test_a_long_transfer_draws_a_bar_on_a_terminal_only(cli):
     assert shown.endswith("\r\x1b[K")
     assert cli.on_a_terminal("get", "[1]") == ""
     assert cli("count-nonzero", "x.npy") == "0"
+
+
+@pytest.mark.parametrize("operand", ["<(cat x.npy)", "<(cat x.npz):a"])
+def test_a_pipe_is_refused_by_name(cli, operand):
+    np.save("x.npy", [1])
+    np.savez("x.npz", a=[1])
+    command = ["bash", "-c", f"tensift get {operand}"]
+    done = subprocess.run(command, env=cli.env, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 3
+    assert "it is a pipe or a device, not a file" in done.stderr
+
+
+def test_a_colon_in_the_output_may_be_part_of_its_name(cli):
+    Path("12").write_text("notes")
+    cli("get", "[1]", "-o", "12:30.npy")
+    assert np.load("12:30.npy").tolist() == [1]

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 
 def version(summary):
@@ -70,6 +71,23 @@ def test_names_with_operators_in_them(cli):
     cli("put", "my points", "@run-1/w / 2")
     assert cli("get", '@"my points" - 1') == "[1.]"
     assert "put spaces around" in cli.refusal(6, "get", "@run-1/w/2")
+
+
+def test_names_from_a_model_cache(cli):
+    cli("put", "models--a/w", "[4]")
+    cli("put", "t", "[1]")
+    assert cli("get", "@models--a/w") == "[4]"
+    assert cli("get", "@models--a/w - @t--2") == "[5]"
+
+
+@pytest.mark.parametrize("name", ["year=2024/x", "my points", "a:b", "a//b", "w(1)", "run-"])
+def test_a_name_that_needs_quotes_is_shown_with_them(cli, name):
+    quoted = f'@"{name}"'
+    cli("put", name, "[0]")
+    assert f"quote it: '{quoted}'" in cli.refusal(4, "get", f"@{name}")
+    assert f"quote it: '{quoted}'" in cli.refusal(4, "get", "[7]", f"@{name}")
+    assert cli("get", "[7]", quoted) == "[7]"
+    assert cli("rm", quoted).startswith(f"deleted {name}: ")
 
 
 def test_a_saved_tensor_outlives_its_server(cli, start_server, tmp_path):

@@ -102,6 +102,8 @@ TEST(ParseExpressionTest, FollowsPythonsPrecedence) {
 TEST(ParseExpressionTest, FindsTheEndOfAResidentsName) {
   for (const auto& [text, program] : Cases{
            {"@model/layer-0.weight", "load(@model/layer-0.weight)"},
+           {"@models--01-ai--Yi/w", "load(@models--01-ai--Yi/w)"},
+           {"@a--1", "load(@a); arithmetic(2, load, -1)"},
            {"@größe", "load(@größe)"},
            {"@\"my (points\"", "load(@my (points)"},
            {"@a-@a", "load(@a); arithmetic(2, load, load)"},
