@@ -1,5 +1,7 @@
 #include "server/store/archive.h"
 
+#include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -30,14 +32,38 @@ absl::Status Archive::Restore(const std::filesystem::path& data_dir) {
 absl::Status Archive::Import(const std::filesystem::path& import_dir) {
   ASSIGN_OR_RETURN(const ImportDir folder, ImportDir::Open(import_dir));
   const std::string name_space(kDefaultNamespace);
-  const auto is_free = [&](const std::string& name) {
-    return !store_.Find({name_space, name}).ok();
+  const auto is_wanted = [&](const std::string& name) {
+    const absl::Status well_named = CheckKey({name_space, name});
+    WarnIfDamaged(well_named).IgnoreError();
+    return well_named.ok() && !store_.Find({name_space, name}).ok();
   };
-  for (absl::StatusOr<NamedTensor>& member : folder.LoadAll(allocator_, is_free)) {
+  std::map<ImportDir::Source, Key> imported;
+  for (absl::StatusOr<ImportDir::Loaded>& member : folder.LoadAll(allocator_, is_wanted)) {
     RETURN_IF_ERROR(WarnIfDamaged(member.status()));
     if (!member.ok()) continue;
-    auto& [name, tensor] = *member;
-    RETURN_IF_ERROR(WarnIfDamaged(Add({name_space, name}, {std::move(tensor), &host_})));
+    const Key key{name_space, member->name};
+    RETURN_IF_ERROR(Add(key, {std::move(member->tensor), &host_}));
+    imported.emplace(member->source, key);
+  }
+
+  // These names come last, and never stop the server: each has its shard's name to fall back on.
+  const auto add_indexed = [&](const ImportDir::Indexed& member) -> absl::Status {
+    if (!is_wanted(member.name)) return absl::OkStatus();
+    const Key key{name_space, member.name};
+    if (const auto first = imported.find(member.source); first != imported.end()) {
+      store_.Share(first->second, key);
+      return absl::OkStatus();
+    }
+    // A saved tensor has the shard's name, so nothing holds the file's elements yet.
+    ASSIGN_OR_RETURN(Tensor tensor, folder.Load(member.source, allocator_));
+    return Add(key, {std::move(tensor), &host_});
+  };
+  std::set<std::string> reported;  // A missing or damaged shard fails each member alike.
+  for (const absl::StatusOr<ImportDir::Indexed>& member : folder.ReadIndexes()) {
+    const absl::Status status = member.ok() ? add_indexed(*member) : member.status();
+    if (!status.ok() && reported.emplace(status.message()).second) {
+      warn_(absl::StrCat("not loaded: ", status.message()));
+    }
   }
   return absl::OkStatus();
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "tensor/error.h"
+#include "utf8_validity.h"
 
 namespace tensift::store {
 namespace {
@@ -27,6 +29,11 @@ absl::Status CheckNamespace(std::string_view name_space) {
 
 absl::Status CheckKey(const Key& key) {
   RETURN_IF_ERROR(CheckNamespace(key.name_space));
+  // The protocol's strings are UTF-8, so one such name would spoil every listing.
+  if (!utf8_range::IsStructurallyValid(key.name)) {
+    return Error(Reason::kInvalidName, "the name \"",
+                 absl::CHexEscape(key.name.substr(0, kMaxNameBytes)), "\" is not UTF-8");
+  }
   if (key.name.empty() || key.name.size() > kMaxNameBytes) {
     return Error(Reason::kInvalidName, "the name ", Quoted(key.name), " has ", key.name.size(),
                  " bytes; a tensor's name has 1 to ", kMaxNameBytes);

@@ -139,6 +139,13 @@ Entries Store::Commit(std::vector<Write> writes) {
   return committed;
 }
 
+void Store::Share(const Key& original, const Key& copy) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[copy] = entries_.at(original);
+  entry.version = ++last_version_;
+  sharers_[copy] = sharers_.emplace(original, std::make_shared<int>()).first->second;
+}
+
 void Store::MarkSaved(const Key& key, int64_t version) {
   const std::lock_guard lock(mutex_);
   entries_.at(key).saved_version = version;
@@ -174,7 +181,7 @@ std::vector<Key> Store::ChangedSinceSaved() const {
 absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
                                           const Place& place) const {
   const auto old = entries_.find(key);
-  const bool replaces = old != entries_.end() && old->second.place == &place;
+  const bool replaces = old != entries_.end() && old->second.place == &place && !IsShared(key);
   const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
   if (more <= 0) return 0;
   if (more <= place.store_limit() - place.stored_bytes()) return more;
@@ -183,12 +190,20 @@ absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
                FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");
 }
 
+bool Store::IsShared(const Key& key) const {
+  const auto at = sharers_.find(key);
+  return at != sharers_.end() && at->second.use_count() > 1;
+}
+
 std::optional<Entry> Store::Remove(const Key& key) {
   auto node = entries_.extract(key);
   if (node.empty()) return std::nullopt;
   Entry& entry = node.mapped();
-  entry.place->stored_bytes_ -= Charge(entry.tensor);
-  entry.place->held_bytes_ -= entry.place->FootprintOf(entry.tensor.buffer_size());
+  if (!IsShared(key)) {
+    entry.place->stored_bytes_ -= Charge(entry.tensor);
+    entry.place->held_bytes_ -= entry.place->FootprintOf(entry.tensor.buffer_size());
+  }
+  sharers_.erase(key);
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);
 }

@@ -72,6 +72,10 @@ class Store {
   // Gives a new version to each entry that has none. Returns them without their elements.
   Entries Commit(std::vector<Write> writes);
 
+  // Adds `copy`, a free name, as a tensor of its own that starts with the elements of `original`.
+  // They are held and charged once, until a write to either name makes them differ.
+  void Share(const Key& original, const Key& copy);
+
   void MarkSaved(const Key& key, int64_t version);
   void Erase(const Key& key);
 
@@ -85,6 +89,8 @@ class Store {
   absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
                                      const Place& place) const;
   std::optional<Entry> Remove(const Key& key);
+  // Whether another name has the same elements by Share, so that removing this one frees no room.
+  bool IsShared(const Key& key) const;
 
   Locks locks_;
 
@@ -92,7 +98,9 @@ class Store {
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
   std::set<Key> orphaned_files_;                          // Guarded by mutex_.
-  int64_t last_version_ = 0;                              // Guarded by mutex_.
+  // Names that share their elements hold copies of one pointer, for its count.
+  std::map<Key, std::shared_ptr<int>> sharers_;  // Guarded by mutex_.
+  int64_t last_version_ = 0;                     // Guarded by mutex_.
 };
 
 }  // namespace tensift::store

@@ -1,17 +1,56 @@
 #include "server/store/disk/import_dir.h"
 
-#include <algorithm>
-#include <set>
+#include <map>
 #include <string>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "nlohmann/json.hpp"
 #include "tensor/files/tensor_file.h"
+#include "tensor/units.h"
 
 namespace tensift {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// As in model.safetensors.index.json, and in model.safetensors.index.fp16.json for a variant.
+constexpr std::string_view kIndexMark = ".safetensors.index.";
+constexpr int64_t kMaxIndexBytes = 100 * kMiB;
+
+bool IsIndex(const fs::path& path) {
+  return path.extension() == ".json" && absl::StrContains(path.filename().native(), kIndexMark);
+}
+
+// "model" and "model.fp16" for those two, as if each checkpoint were one file.
+fs::path CheckpointOf(fs::path index) {
+  index.replace_filename(absl::StrReplaceAll(index.filename().native(), {{kIndexMark, "."}}));
+  return index.replace_extension();
+}
+
+// The file name of each member's shard, by the member's name.
+absl::StatusOr<std::map<std::string, std::string>> ReadWeightMap(const fs::path& index) {
+  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(index));
+  if (file.size() > kMaxIndexBytes) {
+    return BadFile("it takes ", file.size(), " bytes; the most for an index is ", kMaxIndexBytes);
+  }
+  std::string text(file.size(), '\0');
+  int64_t offset = 0;
+  RETURN_IF_ERROR(file.Read(offset, text.data(), file.size()));
+  try {
+    return nlohmann::json::parse(text).at("weight_map").get<std::map<std::string, std::string>>();
+  } catch (const nlohmann::json::parse_error& error) {
+    return BadFile("it stops being JSON at byte ", error.byte);
+  } catch (const nlohmann::json::exception&) {
+    return BadFile("it has no \"weight_map\" from names to files");
+  }
+}
+
+}  // namespace
+
 absl::StatusOr<ImportDir> ImportDir::Open(const fs::path& path) {
-  std::vector<fs::path> files;
+  ImportDir folder(path);
   std::error_code error;
   // The folder itself must be readable. One below it need not be: a volume has its lost+found.
   fs::recursive_directory_iterator it(path, error);
@@ -20,19 +59,20 @@ absl::StatusOr<ImportDir> ImportDir::Open(const fs::path& path) {
     if (it->path().filename().native().starts_with('.')) {
       it.disable_recursion_pending();
     } else if (HasTensorExtension(it->path())) {
-      files.push_back(it->path().lexically_relative(path));
+      folder.files_.insert(it->path().lexically_relative(path));
+    } else if (IsIndex(it->path())) {
+      folder.indexes_.insert(it->path().lexically_relative(path));
     }
   }
   if (error) {
     return Within("import folder " + FormatPath(path), StorageError("list it", error.value()));
   }
-  std::ranges::sort(files);
-  return ImportDir(path, std::move(files));
+  return folder;
 }
 
-std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(
+std::vector<absl::StatusOr<ImportDir::Loaded>> ImportDir::LoadAll(
     Allocator& allocator, const std::function<bool(const std::string& name)>& wanted) const {
-  std::vector<absl::StatusOr<NamedTensor>> loaded;
+  std::vector<absl::StatusOr<Loaded>> loaded;
   std::set<std::string> taken;
   for (const fs::path& relative : files_) {
     const absl::StatusOr<TensorFile> file = TensorFile::Open(path_ / relative);
@@ -40,13 +80,13 @@ std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(
       loaded.emplace_back(file.status());
       continue;
     }
-    const auto load = [&](size_t index, std::string name) -> absl::StatusOr<NamedTensor> {
+    const auto load = [&](size_t index, std::string name) -> absl::StatusOr<Loaded> {
       if (!taken.insert(name).second) {
         return BadFile(FormatPath(path_ / relative), ": an earlier file has taken the name ",
                        Quoted(name));
       }
       ASSIGN_OR_RETURN(Tensor tensor, file->Read(index, {.allocator = &allocator}));
-      return NamedTensor{std::move(name), std::move(tensor)};
+      return Loaded{std::move(name), std::move(tensor), {relative, file->names()[index]}};
     };
     for (size_t index = 0; index < file->names().size(); ++index) {
       std::string name = fs::path(relative).replace_extension();
@@ -55,6 +95,33 @@ std::vector<absl::StatusOr<NamedTensor>> ImportDir::LoadAll(
     }
   }
   return loaded;
+}
+
+std::vector<absl::StatusOr<ImportDir::Indexed>> ImportDir::ReadIndexes() const {
+  std::vector<absl::StatusOr<Indexed>> indexed;
+  for (const fs::path& index : indexes_) {
+    const std::string label = FormatPath(path_ / index);
+    const auto shards = ReadWeightMap(path_ / index);
+    if (!shards.ok()) {
+      indexed.emplace_back(Within(label, shards.status()));
+      continue;
+    }
+    const std::string checkpoint = CheckpointOf(index);
+    for (const auto& [member, shard] : *shards) {
+      const fs::path file = (index.parent_path() / shard).lexically_normal();
+      if (files_.contains(file)) {
+        indexed.emplace_back(Indexed{absl::StrCat(checkpoint, "/", member), {file, member}});
+      } else {
+        indexed.emplace_back(
+            BadFile(label, ": its shard ", Quoted(shard), " is not in the import folder"));
+      }
+    }
+  }
+  return indexed;
+}
+
+absl::StatusOr<Tensor> ImportDir::Load(const Source& source, Allocator& allocator) const {
+  return ReadTensor(path_ / source.first, source.second, {.allocator = &allocator});
 }
 
 }  // namespace tensift

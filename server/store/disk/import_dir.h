@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,22 +15,44 @@ namespace tensift {
 
 class ImportDir {
  public:
-  // Lists the .safetensors, .npz and .npy files in the folder and below it, hidden ones aside.
+  // Where a tensor is: a file, relative to the folder, and the name of a member.
+  using Source = std::pair<std::filesystem::path, std::string>;
+
+  struct Loaded {
+    std::string name;
+    Tensor tensor;
+    Source source;
+  };
+
+  struct Indexed {
+    std::string name;
+    Source source;
+  };
+
+  // Lists the tensor files and the indexes in the folder and below it, hidden ones aside.
   // A folder that cannot be listed is Reason::kStorageFailed.
   static absl::StatusOr<ImportDir> Open(const std::filesystem::path& path);
 
   // Member "w" of model.safetensors is named "model/w", and scans/a.npy is named "scans/a". Names
   // are distinct, but are the files' own text: the caller checks that it can serve them. An error
   // stands for each file or member that cannot be read, and names it.
-  std::vector<absl::StatusOr<NamedTensor>> LoadAll(
+  std::vector<absl::StatusOr<Loaded>> LoadAll(
       Allocator& allocator, const std::function<bool(const std::string& name)>& wanted) const;
 
+  // The names that the indexes of sharded checkpoints give: if model.safetensors.index.json maps
+  // "w" to a shard, that member is also named "model/w". An error stands for each index that is
+  // damaged, and for each member whose shard is not among the listed files.
+  std::vector<absl::StatusOr<Indexed>> ReadIndexes() const;
+
+  absl::StatusOr<Tensor> Load(const Source& source, Allocator& allocator) const;
+
  private:
-  ImportDir(std::filesystem::path path, std::vector<std::filesystem::path> files)
-      : path_(std::move(path)), files_(std::move(files)) {}
+  explicit ImportDir(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path path_;
-  std::vector<std::filesystem::path> files_;  // Relative to path_, and sorted.
+  // Both relative to path_.
+  std::set<std::filesystem::path> files_;
+  std::set<std::filesystem::path> indexes_;
 };
 
 }  // namespace tensift
