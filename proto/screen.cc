@@ -1,8 +1,6 @@
 #include "proto/screen.h"
 
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/wire_format.h"
-#include "google/protobuf/wire_format_lite.h"
 #include "tensor/error.h"
 
 namespace tensift::proto {
@@ -10,8 +8,6 @@ namespace {
 
 using ::google::protobuf::Descriptor;
 using ::google::protobuf::FieldDescriptor;
-using ::google::protobuf::internal::WireFormat;
-using ::google::protobuf::internal::WireFormatLite;
 using ::google::protobuf::io::CodedInputStream;
 
 // Far more than any step or input has, on average, in a real program.
@@ -19,6 +15,30 @@ constexpr int64_t kFieldsPerItem = 32;
 // What the parser allocates for a field and for a list entry, with room for a list to double.
 constexpr int64_t kParsedFieldBytes = 128;
 constexpr int64_t kParsedEntryBytes = 16;
+
+// How a value is laid out. A field's tag is its number times 8, plus one of these.
+enum class WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+WireType WireTypeOf(const FieldDescriptor& field) {
+  switch (field.type()) {
+    case FieldDescriptor::TYPE_DOUBLE:
+    case FieldDescriptor::TYPE_FIXED64:
+    case FieldDescriptor::TYPE_SFIXED64:
+      return WireType::kFixed64;
+    case FieldDescriptor::TYPE_FLOAT:
+    case FieldDescriptor::TYPE_FIXED32:
+    case FieldDescriptor::TYPE_SFIXED32:
+      return WireType::kFixed32;
+    case FieldDescriptor::TYPE_STRING:
+    case FieldDescriptor::TYPE_BYTES:
+    case FieldDescriptor::TYPE_MESSAGE:
+      return WireType::kDelimited;
+    default:  // Integers, bools and enums; proto3 has no groups.
+      return WireType::kVarint;
+  }
+}
+
+int FixedBytes(WireType type) { return type == WireType::kFixed64 ? 8 : 4; }
 
 class Screener {
  public:
@@ -34,14 +54,14 @@ class Screener {
   // No message type holds itself, so the types bound the depth.
   absl::Status Message(const Descriptor& type) {
     while (const uint32_t tag = in_.ReadTag()) {
-      const int number = WireFormatLite::GetTagFieldNumber(tag);
+      const int number = static_cast<int>(tag / 8);
       if (number == 0) return Malformed(type.full_name());
       const FieldDescriptor* field = type.FindFieldByNumber(number);
       if (field == nullptr) {
         return Error(Reason::kInvalidProgram, type.full_name(), " has no field ", number,
                      " on this server, which may be older than the client");
       }
-      RETURN_IF_ERROR(Field(*field, tag));
+      RETURN_IF_ERROR(Field(*field, static_cast<WireType>(tag % 8)));
       RETURN_IF_ERROR(CheckCounts());
     }
     return in_.ConsumedEntireMessage() ? absl::OkStatus() : Malformed(type.full_name());
@@ -52,17 +72,15 @@ class Screener {
     return Error(Reason::kInvalidProgram, "the request is not valid protobuf, at ", name);
   }
 
-  absl::Status Field(const FieldDescriptor& field, uint32_t tag) {
-    const auto wire_type = WireFormatLite::GetTagWireType(tag);
-    const bool packed =
-        field.is_packable() && wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+  absl::Status Field(const FieldDescriptor& field, WireType wire_type) {
+    const bool packed = field.is_packable() && wire_type == WireType::kDelimited;
     // The parser would keep a field of the wrong wire type as an unknown one.
-    if (!packed && wire_type != WireFormat::WireTypeForFieldType(field.type())) {
+    if (!packed && wire_type != WireTypeOf(field)) {
       return Malformed(field.full_name());
     }
     ++(field.is_packable() && !packed ? Entries(field) : fields_);
     if (!packed && field.message_type() == nullptr) {
-      return WireFormatLite::SkipField(&in_, tag) ? absl::OkStatus() : Malformed(field.full_name());
+      return SkipValue(wire_type) ? absl::OkStatus() : Malformed(field.full_name());
     }
 
     int length = 0;
@@ -77,13 +95,21 @@ class Screener {
     return absl::OkStatus();
   }
 
+  // False if the value is cut off.
+  bool SkipValue(WireType type) {
+    if (uint64_t ignored = 0; type == WireType::kVarint) return in_.ReadVarint64(&ignored);
+    if (type != WireType::kDelimited) return in_.Skip(FixedBytes(type));
+    int length = 0;
+    return in_.ReadVarintSizeAsInt(&length) && in_.Skip(length);
+  }
+
   // False if the last entry is cut off.
   bool SkipPacked(const FieldDescriptor& field) {
     int64_t& entries = Entries(field);
-    if (field.type() == FieldDescriptor::TYPE_DOUBLE) {
+    if (const WireType type = WireTypeOf(field); type != WireType::kVarint) {
       const int bytes = in_.BytesUntilLimit();
-      entries += bytes / int64_t{sizeof(double)};
-      return bytes % sizeof(double) == 0 && in_.Skip(bytes);
+      entries += bytes / FixedBytes(type);
+      return bytes % FixedBytes(type) == 0 && in_.Skip(bytes);
     }
     for (uint64_t ignored = 0; in_.BytesUntilLimit() > 0; ++entries) {
       if (!in_.ReadVarint64(&ignored)) return false;

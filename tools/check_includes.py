@@ -26,6 +26,9 @@ HOMES = {
     r"cuda[_./]|cub/|thrust/|kernels/cuda/": ("kernels/cuda/",),
 }
 
+# The parts of Protobuf and gRPC that any release may change.
+INTERNALS = r"\b(?:protobuf|grpc)::internal\b|\bgrpc_core::"
+
 
 def layer_of(path: str) -> str | None:
     return next((layer for layer in LAYERS if path.startswith(layer)), None)
@@ -39,6 +42,8 @@ def faults(path: str, text: str) -> Iterator[str]:
     layer = layer_of(path)
     if layer is None:
         return
+    for name in re.findall(INTERNALS, text):
+        yield f"{path}: {name} is no part of its library's interface"
     for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
         if ".." in header:
             yield f"{path}: name {header} from the root"

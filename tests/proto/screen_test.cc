@@ -62,6 +62,10 @@ TEST(Screen, RefusesWhatIsNotProtobuf) {
   EXPECT_THAT(ScreenBytes("\x12\xFF\xFF\xFF\xFF\x07"), malformed) << "a length of 2^31 - 1";
   EXPECT_THAT(ScreenBytes<v1::Tensor>("\x32\x01\x80"), malformed) << "part of an integer";
   EXPECT_THAT(ScreenBytes<v1::Tensor>("\x42\x01\x01"), malformed) << "part of a double";
+  EXPECT_THAT(ScreenBytes<v1::Tensor>("\x41\x01\x02\x03\x04"), malformed) << "the same, unpacked";
+  EXPECT_THAT(ScreenBytes<v1::Tensor>("\x45\x01\x02\x03\x04"), malformed) << "a float for a double";
+  EXPECT_THAT(ScreenBytes("\x13\x14"), malformed) << "a group where a message belongs";
+  EXPECT_THAT(ScreenBytes("\x22\xFF\xFF\xFF\xFF\x0F"), malformed) << "text of 2^32 - 1 bytes";
 }
 
 TEST(Screen, CountsListEntriesHoweverTheyAreSpelled) {

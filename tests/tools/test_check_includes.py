@@ -23,6 +23,12 @@ def test_refuses(path, header):
     assert header[1:-1] in fault
 
 
+@pytest.mark.parametrize("name", ["google::protobuf::internal", "grpc::internal", "grpc_core"])
+def test_refuses_a_librarys_internals(name):
+    [fault] = faults("proto/screen.cc", f"using ::{name}::Thing;\n")
+    assert "no part of its library's interface" in fault
+
+
 def test_allows_what_lies_any_distance_below():
     text = '#include "grpcpp/server.h"\n#include "kernels/stream.h"\n#include "server/rpc/call.h"\n'
     assert list(faults("server/rpc/server.cc", text)) == []
