@@ -1,4 +1,5 @@
-// How much of the machine this process may use, which in a container is what its cgroup allows.
+// How much of the machine this process may use. Its cgroup and each ancestor of that, of version 1
+// or 2, may set a limit, and the tightest holds.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +7,13 @@
 
 namespace tensift {
 
-// `cgroup` is the folder with the cgroup's files, of version 1 or 2, as a container sees it.
-int AvailableCores(const std::filesystem::path& cgroup = "/sys/fs/cgroup");
+// `root` is the folder that holds proc/ and the cgroups' mount points.
+int AvailableCores(const std::filesystem::path& root = "/");
 
-// Half the machine's memory, or less if a process that holds that much could pass the cgroup's
-// limit.
-int64_t SpareMemory(const std::filesystem::path& cgroup = "/sys/fs/cgroup");
+// Half the machine's memory, or less if a process that holds that much could pass a cgroup's limit.
+int64_t SpareMemory(const std::filesystem::path& root = "/");
+
+// Raises the soft limit on open file descriptors, often 1,024, to the hard one. Returns the limit.
+int64_t RaiseDescriptorLimit();
 
 }  // namespace tensift

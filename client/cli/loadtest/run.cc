@@ -171,6 +171,7 @@ absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, con
                                const ClientOptions& client, const Display& display) {
   ASSIGN_OR_RETURN(const Workload workload, Workload::Make(settings, data));
   const Interrupt interrupt;
+  RaiseDescriptorLimit();  // Each connection takes one.
   ASSIGN_OR_RETURN(Fleet fleet, Fleet::Connect(settings, client, interrupt.token()));
   Report report{.settings = settings,
                 .started = absl::Now(),
