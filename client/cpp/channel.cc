@@ -60,6 +60,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const ClientOptions& 
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // Despite its name, this is how long one attempt may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  // A server may come back at a new address, and by default its name is not looked up for 30 s.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   // Drops a connection whose other end has died, or has stopped reading. gRPC cannot end a call
   // that is stuck in a write to the socket, even at its deadline.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);

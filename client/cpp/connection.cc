@@ -34,6 +34,12 @@ bool WasNeverSent(std::string_view message) {
          message.starts_with("errors resolving") || message.starts_with("DNS resolution failed");
 }
 
+// The second form is gRPC's for a stream that ended with no status, as when a proxy loses a server.
+bool ConnectionBroke(absl::StatusCode code, std::string_view message) {
+  return code == absl::StatusCode::kUnavailable ||
+         (code == absl::StatusCode::kUnknown && message.starts_with("Stream removed"));
+}
+
 // gRPC would end the process for a bad header.
 absl::Status CheckHeaders(const Headers& headers) {
   const auto in_name = [](char c) {
@@ -151,16 +157,19 @@ class Connection::Call {
   template <class Attempt>
   std::invoke_result_t<Attempt> Persist(Attempt attempt) {
     RETURN_IF_ERROR(CheckHeaders(options_.headers));
-    for (int retries_done = 0;; ++retries_done) {
+    for (Backoff backoff(client_.retries);;) {
       // gRPC would race its timer against the call.
       if (deadline_ && Clock::now() >= *deadline_) return TimedOut();
       auto result = attempt();
-      if (result.ok() || retries_done >= client_.retries) return result;
+      if (result.ok()) return result;
       int hint = 0;
       if (!absl::SimpleAtoi(Trailer("grpc-retry-pushback-ms"), &hint)) hint = 0;
-      const auto pause = PauseBeforeRetry(result.status(), retries_done,
-                                          std::chrono::milliseconds(hint), channel_.was_reached);
-      if (!pause || (deadline_ && Clock::now() + *pause >= *deadline_)) return result;
+      const auto pause = backoff.PauseAfter(
+          result.status(), {std::chrono::milliseconds(hint), unsent_, channel_.was_reached});
+      // An attempt with next to no time left would report a timeout in place of the cause.
+      constexpr std::chrono::milliseconds kLeastAttempt(50);
+      if (!pause || (deadline_ && Clock::now() + *pause + kLeastAttempt >= *deadline_))
+        return result;
       if (options_.on_retry) options_.on_retry(result.status());
       if (!Sleep(*pause, options_.stop)) return Error(Reason::kCancelled, "the call was cancelled");
     }
@@ -188,6 +197,7 @@ class Connection::Call {
   // Ends the previous RPC's context, and gives the next one's.
   grpc::ClientContext* Begin() {
     on_stop_.reset();
+    unsent_ = false;
     grpc::ClientContext& context = context_.emplace();
     if (deadline_) context.set_deadline(*deadline_);
     if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
@@ -234,10 +244,11 @@ class Connection::Call {
     return {found->second.data(), found->second.size()};
   }
 
-  absl::Status Translate(const grpc::Status& status) const {
+  absl::Status Translate(const grpc::Status& status) {
     const std::string message = status.error_message();
     const auto code = static_cast<absl::StatusCode>(status.error_code());
-    if (code == absl::StatusCode::kUnavailable && WasNeverSent(message)) return Absent(message);
+    unsent_ = code == absl::StatusCode::kUnavailable && WasNeverSent(message);
+    if (unsent_) return Absent(message);
     channel_.was_reached = true;
     if (status.ok()) return absl::OkStatus();
     if (const std::string_view name = Trailer(proto::kReasonTrailer); !name.empty()) {
@@ -252,14 +263,19 @@ class Connection::Call {
   }
 
   absl::Status Interrupted(absl::StatusCode code, std::string_view message) const {
+    if (ConnectionBroke(code, message)) {
+      return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (",
+                   RootCause(message), ")");
+    }
     switch (code) {
-      case absl::StatusCode::kUnavailable:
-        return Error(Reason::kUnreachable, "the connection to ", client_.address, " broke (",
-                     RootCause(message), ")");
       case absl::StatusCode::kDeadlineExceeded:
         return TimedOut();
       case absl::StatusCode::kCancelled:
-        return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
+        if (options_.stop.stop_requested()) {
+          return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
+        }
+        return Error(Reason::kUnreachable, "the server at ", client_.address,
+                     " dropped the call, as one does that is stopping");
       default:
         return {code,
                 absl::StrCat("the call to ", client_.address, " failed with ",
@@ -286,6 +302,7 @@ class Connection::Call {
   const bool writes_;  // Whether a repeat could change the outcome.
   const std::optional<Clock::time_point> deadline_;
   bool has_run_ = false;  // Whether the server has begun a reply.
+  bool unsent_ = false;   // Whether the last RPC failed for lack of a connection.
   std::optional<grpc::ClientContext> context_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.
 };

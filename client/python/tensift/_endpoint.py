@@ -24,6 +24,8 @@ _CHANNEL_OPTIONS = (
     # Calls fail between attempts to connect, and the default pause grows to two minutes.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # A server may come back at a new address, and by default its name is not looked up for 30 s.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
 )
 
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from typing import Any
 
 import grpc
@@ -11,14 +12,22 @@ from tensift._errors import Error, OverloadedError, UnreachableError, error_for
 # gRPC's words for a call that it never sent. Any others leave that in doubt.
 _UNSENT = re.compile(r"failed to connect to all addresses|errors resolving|DNS resolution failed")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_FIRST_PAUSE, _LONGEST_PAUSE, _POLL_PERIOD = 0.1, 5.0, 0.1
 
 
 def was_never_sent(failure: Any) -> bool:
     return failure.code() == grpc.StatusCode.UNAVAILABLE and bool(_UNSENT.match(failure.details()))
 
 
-def explain(failure: Any, address: str, writes: bool) -> Error:
+def _connection_broke(failure: Any) -> bool:
+    # gRPC says UNKNOWN of a stream that ends with no status, as when a proxy loses its server.
+    if failure.code() == grpc.StatusCode.UNKNOWN:
+        return bool(failure.details().startswith("Stream removed"))
+    return bool(failure.code() == grpc.StatusCode.UNAVAILABLE)
+
+
+def explain(failure: Any, address: str, writes: bool, closed: bool) -> Error:
+    """`closed` is whether the client is, which is the one way for its side to cause CANCELLED."""
     code, details = failure.code(), failure.details()
     trailers = dict(tuple(failure.trailing_metadata() or ()))
     if "tensift-reason" in trailers:
@@ -37,8 +46,12 @@ def explain(failure: Any, address: str, writes: bool) -> Error:
     if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return error_for("LIMIT_EXCEEDED", details)
 
-    if code == grpc.StatusCode.UNAVAILABLE:
+    if _connection_broke(failure):
         error = UnreachableError(f"the connection to {address} broke ({details})")
+    elif code == grpc.StatusCode.CANCELLED and not closed:
+        error = UnreachableError(
+            f"the server at {address} dropped the call, as one does that is stopping"
+        )
     else:
         error = error_for(code.name, f"{address}: {details}")
     if writes and code != grpc.StatusCode.UNIMPLEMENTED:
@@ -47,15 +60,37 @@ def explain(failure: Any, address: str, writes: bool) -> Error:
     return error
 
 
-def pause_before_retry(error: Error, retries_done: int, server_was_reached: bool) -> float | None:
-    """Seconds to wait, or None if the call must not be repeated.
+class Backoff:
+    """The pauses between the attempts of one call."""
 
-    A server that was never reached is taken to be absent, so that a wrong address fails at once.
-    """
-    longest = min(_FIRST_PAUSE * 2.0 ** min(retries_done, 10), _LONGEST_PAUSE)
-    backoff = random.uniform(longest / 2, longest)
-    if isinstance(error, OverloadedError):
-        return error.retry_after + backoff
-    if isinstance(error, UnreachableError) and server_was_reached and not error.outcome_unknown:
-        return backoff
-    return None
+    def __init__(self, retries: int) -> None:
+        self._retries, self._retries_done, self._poll_until = retries, 0, 0.0
+
+    def pause_after(self, error: Error, unsent: bool, server_was_reached: bool) -> float | None:
+        """Seconds to wait, or None if the call must not be repeated.
+
+        A server that was never reached is taken to be absent, so that a wrong address fails at
+        once. An attempt that is `unsent` for lack of a connection costs the server nothing, so it
+        is made again and again through its pause, and those attempts count as one retry.
+        """
+        if isinstance(error, OverloadedError):
+            hint, growth = error.retry_after, 2.0
+        elif (
+            isinstance(error, UnreachableError) and server_was_reached and not error.outcome_unknown
+        ):
+            # A restart takes seconds, so five pauses for a lost server add up to 4.5 s at least.
+            hint, growth = 0.0, 3.0
+        else:
+            return None
+        if unsent and time.monotonic() < self._poll_until:
+            return _POLL_PERIOD
+        if self._retries_done >= self._retries:
+            return None
+
+        longest = min(_FIRST_PAUSE * growth ** min(self._retries_done, 10), _LONGEST_PAUSE)
+        pause = random.uniform(longest / 2, longest)
+        self._retries_done += 1
+        if not unsent:
+            return hint + pause
+        self._poll_until = time.monotonic() + pause
+        return min(pause, _POLL_PERIOD)

@@ -16,7 +16,7 @@ import grpc
 
 from tensift._endpoint import Endpoint
 from tensift._errors import DeadlineError, InvalidValueError
-from tensift._failures import explain, pause_before_retry, was_never_sent
+from tensift._failures import Backoff, explain, was_never_sent
 from tensift._wire import SERVICE
 
 T = TypeVar("T")
@@ -50,7 +50,8 @@ class Transport(ABC):
         can_repeat: Callable[[], bool] = lambda: True,
     ) -> T:
         """Repeats `attempt` while that is safe and there is time, and explains its last failure."""
-        for retries_done in itertools.count():
+        backoff = Backoff(self.endpoint.retries)
+        while True:
             if self._closed:
                 raise InvalidValueError("the client is closed")
             if terms.expires_within(0):  # gRPC would race its timer against the call.
@@ -58,17 +59,21 @@ class Transport(ABC):
             try:
                 result = await attempt()
             except grpc.RpcError as failure:
-                error = explain(failure, self.endpoint.address, writes)
-                self._was_reached |= not was_never_sent(failure)
+                error = explain(failure, self.endpoint.address, writes, self._closed)
+                unsent = was_never_sent(failure)
+                self._was_reached |= not unsent
             else:
                 self._was_reached = True
                 return result
-            pause = pause_before_retry(error, retries_done, self._was_reached)
-            if pause is None or retries_done >= self.endpoint.retries or not can_repeat():
+            pause = backoff.pause_after(error, unsent, self._was_reached)
+            if pause is None or not can_repeat():
                 break
-            if terms.expires_within(pause):
+            # An attempt with next to no time left would report a timeout in place of the cause.
+            if terms.expires_within(pause + 0.05):
                 break
-            await self._sleep(pause)
+            resume = time.monotonic() + pause
+            while not self._closed and (left := resume - time.monotonic()) > 0:
+                await self._sleep(min(left, 0.1))  # In slices, so that closing ends the pause.
         # Outside the handler: Dask pickles an error's context, and gRPC's error holds a lock.
         raise error
 
@@ -188,7 +193,7 @@ class AsyncTransport(Transport):
         call = self._start_stream(self._channel, method, request, terms)
         thread = ThreadPoolExecutor(1, "tensift-upload")
         try:
-            await asyncio.wrap_future(thread.submit(_drain, call, receive))
+            await asyncio.wrap_future(thread.submit(_drain, call, receive_unless_ended))
         finally:
             call.cancel()
             thread.shutdown(wait=False)
