@@ -172,7 +172,8 @@ void AddLimits(Section flags, Settings& settings) {
   flags.Count("max-operands", rpc.limits.max_operands, 2048,
               "Inputs, and also outputs, in one request.");
   flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
-  flags.Count("max-connections", rpc.max_connections, 1 << 20, "Open connections.");
+  flags.Count("max-connections", rpc.max_connections, 1 << 20,
+              "Open connections. Lowered to fit the hard limit on open files.");
   flags.Count("max-calls-per-connection", rpc.max_calls_per_connection, 1 << 20,
               "Calls on one connection.");
   flags.Count("max-calls", rpc.max_calls, 1 << 20,

@@ -1,9 +1,13 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <future>
 #include <iostream>
+#include <iterator>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -11,12 +15,16 @@
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "kernels/gpu.h"
 #include "server/file_watch.h"
 #include "server/flags.h"
 #include "server/monitor/admin.h"
 #include "server/rpc/server.h"
 #include "server/runtime/engine.h"
+#include "tensor/machine.h"
+#include "tensor/text/address.h"
 
 namespace tensift {
 namespace {
@@ -63,6 +71,30 @@ absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings
   return runtime::Engine::Create(std::move(options));
 }
 
+// Lowers the limit on connections until they cannot use up the process's file descriptors. With
+// none left, saves fail and a new caller is neither served nor refused. Call it once the GPUs,
+// which take many, are open.
+absl::Status FitConnections(int64_t descriptor_limit, rpc::Options& options, monitor::Log& log) {
+  // For the admin's 68 callers, gRPC itself, files, and connections that are being refused.
+  constexpr int64_t kReserve = 128;
+  std::error_code ignored;
+  const int64_t kept =
+      kReserve + std::distance(std::filesystem::directory_iterator("/proc/self/fd", ignored), {});
+  // gRPC counts each listening address apart, and a name may have one of each family.
+  const std::optional<HostPort> at = ParseHostPort(options.listen);
+  const bool is_name =
+      at && !absl::StrContains(at->host, ':') && std::ranges::any_of(at->host, absl::ascii_isalpha);
+  const int64_t room = (descriptor_limit - kept) / (is_name ? 2 : 1);
+  if (room >= options.max_connections) return absl::OkStatus();
+  const std::string cause =
+      absl::StrCat("the hard limit on open files (ulimit -Hn) is ", descriptor_limit,
+                   ", and the server keeps ", kept, " for itself");
+  if (room < 1) return Error(Reason::kLimitExceeded, "no connection fits: ", cause);
+  log.Warn(absl::StrCat("lowered --max-connections to ", room, ": ", cause));
+  options.max_connections = static_cast<int>(room);
+  return absl::OkStatus();
+}
+
 // Keeps the tokens fresh until SIGINT or SIGTERM comes, and returns which.
 int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, monitor::Log& log) {
   constexpr timespec kPollPeriod{.tv_sec = 2};
@@ -79,14 +111,16 @@ int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, m
 
 // Returns only if the server cannot start.
 absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
-  monitor::Metrics metrics;
+  const int64_t descriptor_limit = RaiseDescriptorLimit();
   ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
+  RETURN_IF_ERROR(FitConnections(descriptor_limit, settings.rpc, log));
+  monitor::Metrics metrics(*engine);
   FileWatch tokens(settings.rpc.token_file);
   ASSIGN_OR_RETURN(const auto server, rpc::Server::Create(settings.rpc, *engine, log, metrics));
   std::unique_ptr<monitor::Admin> admin;
   if (!settings.admin_listen.empty()) {
     ASSIGN_OR_RETURN(admin, monitor::Admin::Start(
-                                settings.admin_listen, [&] { return metrics.Scrape(*engine); },
+                                settings.admin_listen, [&] { return metrics.Scrape(); },
                                 [&] { return server->ready(); }));
     log.Info(absl::StrCat("admin on ", admin->address()));
   }

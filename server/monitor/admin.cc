@@ -1,14 +1,26 @@
 #include "server/monitor/admin.h"
 
+#include <sys/socket.h>
+
 #include <thread>
 #include <utility>
 
 #include "httplib.h"
 #include "tensor/error.h"
+#include "tensor/files/descriptor.h"
 #include "tensor/text/address.h"
 
 namespace tensift::monitor {
 namespace {
+
+// As in gRPC, either one means every address of the machine, of both families.
+bool IsWildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
+
+// An IPv6 socket takes IPv4 callers too, but a kernel without IPv6 has no such socket.
+std::string HostToBind(const std::string& host) {
+  if (!IsWildcard(host)) return host;
+  return Descriptor(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).is_open() ? "::" : "0.0.0.0";
+}
 
 class HttpAdmin : public Admin {
  public:
@@ -31,6 +43,7 @@ class HttpAdmin : public Admin {
     http_.new_task_queue = [] { return new httplib::ThreadPool(4, 4, /*mqr=*/64); };
     http_.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_payload_max_length(1024);
     http_.set_read_timeout(1).set_write_timeout(1);
+    http_.set_ipv6_v6only(false);
     // The default would let a second server share the port.
     http_.set_socket_options([](int socket) {
       const int on = 1;
@@ -43,8 +56,8 @@ class HttpAdmin : public Admin {
   absl::Status Listen(const std::string& address) {
     std::optional<HostPort> at = ParseHostPort(address);
     if (at && at->port == 0) {
-      at->port = http_.bind_to_any_port(at->host);
-    } else if (at && !http_.bind_to_port(at->host, at->port)) {
+      at->port = http_.bind_to_any_port(HostToBind(at->host));
+    } else if (at && !http_.bind_to_port(HostToBind(at->host), at->port)) {
       at->port = -1;
     }
     if (!at || at->port < 0) {
@@ -78,7 +91,7 @@ absl::StatusOr<std::unique_ptr<Admin>> Admin::Start(const std::string& address,
 absl::Status Probe(const std::string& address) {
   const std::optional<HostPort> at = ParseHostPort(address);
   if (!at) return Error(Reason::kInvalidValue, Quoted(address), " is no HOST:PORT");
-  httplib::Client http(at->host, at->port);
+  httplib::Client http(IsWildcard(at->host) ? "127.0.0.1" : at->host, at->port);
   http.set_connection_timeout(3);
   http.set_read_timeout(3);
   const httplib::Result answer = http.Get("/readyz");

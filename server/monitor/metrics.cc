@@ -1,9 +1,12 @@
 #include "server/monitor/metrics.h"
 
+#include <array>
 #include <chrono>
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <type_traits>
+#include <variant>
 
 #include "prometheus/counter.h"
 #include "prometheus/gauge.h"
@@ -17,6 +20,16 @@ using prometheus::Counter;
 using prometheus::Family;
 using prometheus::Gauge;
 using prometheus::Histogram;
+
+namespace {
+
+// What Record::operation can be for a program.
+template <class... Operations>
+constexpr auto ProgramNames(std::type_identity<std::variant<Operations...>> /*operation*/) {
+  return std::to_array<std::string_view>({Operations::kName..., Record::kNoSteps});
+}
+
+}  // namespace
 
 struct Metrics::Families {
   // Prometheus hashes and copies the labels at each lookup, which would cost a small call more than
@@ -36,24 +49,32 @@ struct Metrics::Families {
         .Register(registry);
   }
 
-  const Series& SeriesOf(const Record& record) {
+  const Series& SeriesOf(std::string_view operation, const std::string& device,
+                         std::string_view outcome) {
     static const Histogram::BucketBoundaries kSeconds = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,
                                                          0.03, 0.1,  0.3,  1,    3,    10,   30};
-    const std::string& device = record.stats.device;
-    const std::tuple kind(record.operation, device, record.outcome());
+    const std::tuple kind(operation, device, outcome);
     const std::lock_guard lock(mutex);
     if (const auto known = series.find(kind); known != series.end()) return known->second;
 
-    const prometheus::Labels labels = {{"operation", std::string(record.operation)},
+    const prometheus::Labels labels = {{"operation", std::string(operation)},
                                        {"device", device.empty() ? "none" : device}};
     prometheus::Labels with_status = labels;
-    with_status["status"] = record.outcome();
+    with_status["status"] = outcome;
     Series added{requests.Add(with_status), elapsed.Add(labels, kSeconds)};
-    if (!device.empty() && record.status.ok()) {
+    if (!device.empty() && outcome == Record::kOk) {
       added.queued = &queued.Add(labels, kSeconds);
       added.computing = &computing.Add(labels, kSeconds);
     }
     return series.emplace(kind, added).first->second;
+  }
+
+  void AddOutcomes(std::string_view operation, const std::string& device) {
+    SeriesOf(operation, device, Record::kOk);
+    // The reasons after kInternal arise only in clients.
+    for (int reason = 0; reason <= static_cast<int>(Reason::kInternal); ++reason) {
+      SeriesOf(operation, device, Name(static_cast<Reason>(reason)));
+    }
   }
 
   std::mutex mutex;
@@ -82,16 +103,27 @@ struct Metrics::Families {
   Gauge& tensors = Add<Gauge>("store_tensors", "Resident tensors.").Add({});
 };
 
-Metrics::Metrics() : families_(std::make_unique<Families>()) {}
+Metrics::Metrics(const runtime::Engine& engine)
+    : engine_(engine), families_(std::make_unique<Families>()) {
+  for (const std::string_view operation : ProgramNames(std::type_identity<Operation>())) {
+    families_->AddOutcomes(operation, /*device=*/"");
+    for (const std::unique_ptr<runtime::Device>& device : engine.devices()) {
+      families_->AddOutcomes(operation, device->name());
+    }
+  }
+}
 
 Metrics::~Metrics() = default;
+
+void Metrics::AddMethod(std::string_view name) { families_->AddOutcomes(name, /*device=*/""); }
 
 void Metrics::BeginCall() { families_->calls.Increment(); }
 
 void Metrics::EndCall(const Record& record) {
   Families& all = *families_;
   using Seconds = std::chrono::duration<double>;
-  const Families::Series& series = all.SeriesOf(record);
+  const Families::Series& series =
+      all.SeriesOf(record.operation, record.stats.device, record.outcome());
   series.requests.Increment();
   series.elapsed.Observe(Seconds(record.elapsed).count());
   if (series.queued != nullptr) {
@@ -103,9 +135,9 @@ void Metrics::EndCall(const Record& record) {
   all.calls.Decrement();
 }
 
-std::string Metrics::Scrape(const runtime::Engine& engine) {
+std::string Metrics::Scrape() {
   Families& all = *families_;
-  for (const std::unique_ptr<runtime::Device>& device : engine.devices()) {
+  for (const std::unique_ptr<runtime::Device>& device : engine_.devices()) {
     const auto set = [&](Family<Gauge>& family, int64_t value) {
       family.Add({{"device", device->name()}}).Set(static_cast<double>(value));
     };
@@ -116,7 +148,7 @@ std::string Metrics::Scrape(const runtime::Engine& engine) {
     set(all.store_limit, device->store_limit());
     set(all.store_used, device->stored_bytes());
   }
-  all.tensors.Set(static_cast<double>(engine.store().size()));
+  all.tensors.Set(static_cast<double>(engine_.store().size()));
   return prometheus::TextSerializer().Serialize(all.registry.Collect());
 }
 

@@ -13,8 +13,11 @@ namespace tensift::monitor {
 
 // What the log and the metrics learn about one call.
 struct Record {
-  // "OK", or the reason.
-  std::string_view outcome() const { return status.ok() ? "OK" : Name(ReasonOf(status)); }
+  static constexpr std::string_view kOk = "OK";
+  static constexpr std::string_view kNoSteps = "echo";  // The operation of a program with none.
+
+  // kOk, or the reason.
+  std::string_view outcome() const { return status.ok() ? kOk : Name(ReasonOf(status)); }
 
   // These two come from fixed lists, so they can label a metric.
   std::string_view method;     // "ExecuteBidi"

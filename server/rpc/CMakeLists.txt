@@ -22,6 +22,7 @@ add_library(tensift_rpc
   health.cc
   reactor.cc
   reflection.cc
+  reply_gate.cc
   router.cc
   server.cc
   tokens.cc

@@ -28,6 +28,7 @@ Task SaveTensor(Call& call, const Backend& backend);
 
 // health.cc
 Task CheckHealth(Call& call, const Backend& backend);
+Task ListHealth(Call& call, const Backend& backend);
 Task WatchHealth(Call& call, const Backend& backend);
 
 // reflection.cc

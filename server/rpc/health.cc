@@ -3,7 +3,11 @@
 
 #include "server/rpc/health.h"
 
+#include <algorithm>
+#include <array>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "server/rpc/handlers.h"
 #include "standard/health.pb.h"
@@ -13,10 +17,15 @@ namespace {
 
 using ::grpc::health::v1::HealthCheckRequest;
 using ::grpc::health::v1::HealthCheckResponse;
+using ::grpc::health::v1::HealthListRequest;
+using ::grpc::health::v1::HealthListResponse;
 
-HealthCheckResponse StatusOf(const HealthCheckRequest& request, const Health& health) {
+// The empty name stands for the whole server.
+constexpr auto kServices = std::to_array<std::string_view>({"", "tensift.v1.TensorService"});
+
+HealthCheckResponse StatusOf(std::string_view service, const Health& health) {
   HealthCheckResponse response;
-  if (!request.service().empty() && request.service() != "tensift.v1.TensorService") {
+  if (std::ranges::count(kServices, service) == 0) {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
   } else {
     response.set_status(health.serving() ? HealthCheckResponse::SERVING
@@ -25,25 +34,37 @@ HealthCheckResponse StatusOf(const HealthCheckRequest& request, const Health& he
   return response;
 }
 
+// Ends when the server has reached `phase`, or the caller has gone.
+Await<bool> Until(Health::Phase phase, Health& health, Call& call) {
+  return Await<bool>([phase, &health, &call](Callback<bool> then) {
+    health.Watch(&call, phase, [then = std::move(then)]() mutable { then(true); });
+    call.WhenCancelled([&call, &health] { health.Wake(&call); });
+  });
+}
+
 }  // namespace
 
 bool Health::serving() const {
   const std::lock_guard lock(mutex_);
-  return serving_;
+  return phase_ == Phase::kServing;
 }
 
-void Health::StopServing() {
+void Health::Advance(Phase phase) {
+  std::vector<absl::AnyInvocable<void()>> due;
   std::unique_lock lock(mutex_);
-  serving_ = false;
-  auto watchers = std::exchange(watchers_, {});
+  phase_ = std::max(phase_, phase);
+  for (auto& [watcher, wait] : waits_) {
+    if (wait.phase <= phase_) due.push_back(std::move(wait.woken));
+  }
+  std::erase_if(waits_, [this](const auto& entry) { return entry.second.phase <= phase_; });
   lock.unlock();
-  for (auto& [watcher, woken] : watchers) woken();
+  for (auto& woken : due) woken();
 }
 
-void Health::Watch(const void* watcher, absl::AnyInvocable<void()> woken) {
+void Health::Watch(const void* watcher, Phase phase, absl::AnyInvocable<void()> woken) {
   std::unique_lock lock(mutex_);
-  if (serving_) {
-    watchers_.emplace(watcher, std::move(woken));
+  if (phase_ < phase) {
+    waits_.emplace(watcher, Wait{phase, std::move(woken)});
     return;
   }
   lock.unlock();
@@ -52,9 +73,9 @@ void Health::Watch(const void* watcher, absl::AnyInvocable<void()> woken) {
 
 void Health::Wake(const void* watcher) {
   std::unique_lock lock(mutex_);
-  auto node = watchers_.extract(watcher);
+  auto node = waits_.extract(watcher);
   lock.unlock();
-  if (!node.empty()) node.mapped()();
+  if (!node.empty()) node.mapped().woken();
 }
 
 Task CheckHealth(Call& call, const Backend& backend) {
@@ -62,7 +83,7 @@ Task CheckHealth(Call& call, const Backend& backend) {
   // server.
   HealthCheckRequest request;
   if (!call.IntakeIsFull()) CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  const HealthCheckResponse response = StatusOf(request, backend.health);
+  const HealthCheckResponse response = StatusOf(request.service(), backend.health);
   if (response.status() == HealthCheckResponse::SERVICE_UNKNOWN) {
     co_return Error(Reason::kNotFound, "there is no service ", Quoted(request.service()));
   }
@@ -70,24 +91,34 @@ Task CheckHealth(Call& call, const Backend& backend) {
   co_return absl::OkStatus();
 }
 
-// A watch ends when serving stops, so that it cannot hold up the server's exit.
+Task ListHealth(Call& call, const Backend& backend) {
+  HealthListRequest request;  // It has no fields, so in a crowd nothing is lost by not reading it.
+  if (!call.IntakeIsFull()) CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  HealthListResponse response;
+  for (const std::string_view service : kServices) {
+    (*response.mutable_statuses())[service] = StatusOf(service, backend.health);
+  }
+  call.WriteLast(response);
+  co_return absl::OkStatus();
+}
+
+// A watch stays open through a drain, because a client at once reopens one that has ended. It ends
+// with the connection, so that it cannot hold up the server's exit.
 Task WatchHealth(Call& call, const Backend& backend) {
   HealthCheckResponse response;
   {
     HealthCheckRequest request;
     CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-    response = StatusOf(request, backend.health);
+    response = StatusOf(request.service(), backend.health);
   }
   call.LeaveIntake();
   CO_RETURN_IF_ERROR(co_await call.Write(response));
-  co_await Await<bool>([&call, &health = backend.health](Callback<bool> then) {
-    health.Watch(&call, [then = std::move(then)]() mutable { then(true); });
-    call.WhenCancelled([&call, &health] { health.Wake(&call); });
-  });
   if (response.status() == HealthCheckResponse::SERVING) {
+    co_await Until(Health::Phase::kDraining, backend.health, call);
     response.set_status(HealthCheckResponse::NOT_SERVING);
-    call.WriteLast(response);
+    CO_RETURN_IF_ERROR(co_await call.Write(response));  // It fails if the caller has gone.
   }
+  co_await Until(Health::Phase::kStopping, backend.health, call);
   co_return absl::OkStatus();
 }
 

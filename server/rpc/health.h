@@ -7,20 +7,32 @@
 
 namespace tensift::rpc {
 
-// Whether the server wants new calls. It does from the start until StopServing. Safe on any thread.
+// How far the server is on its way to stopping. Safe on any thread.
 class Health {
  public:
-  bool serving() const;
-  void StopServing();
+  enum class Phase {
+    kServing,
+    kDraining,  // It takes calls, but wants them to go elsewhere.
+    kStopping,  // It is closing its connections.
+  };
 
-  // Calls `woken` once: when serving has stopped, or at Wake.
-  void Watch(const void* watcher, absl::AnyInvocable<void()> woken);
+  bool serving() const;
+  // Moves on to `phase`, and wakes the watchers that wait for it. It never moves back.
+  void Advance(Phase phase);
+
+  // Calls `woken` once: when `phase` has been reached, or at Wake.
+  void Watch(const void* watcher, Phase phase, absl::AnyInvocable<void()> woken);
   void Wake(const void* watcher);
 
  private:
+  struct Wait {
+    Phase phase;
+    absl::AnyInvocable<void()> woken;
+  };
+
   mutable std::mutex mutex_;
-  bool serving_ = true;                                         // Guarded by mutex_.
-  std::map<const void*, absl::AnyInvocable<void()>> watchers_;  // Guarded by mutex_.
+  Phase phase_ = Phase::kServing;      // Guarded by mutex_.
+  std::map<const void*, Wait> waits_;  // By watcher. Guarded by mutex_.
 };
 
 }  // namespace tensift::rpc

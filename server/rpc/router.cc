@@ -16,6 +16,8 @@ namespace {
 enum class Service { kExecute, kCatalog, kReflection, kHealthCheck, kHealthWatch };
 
 struct Method {
+  std::string_view name() const { return path.substr(path.rfind('/') + 1); }
+
   std::string_view path;
   Service service;
   Task (*handler)(Call&, const Backend&);
@@ -31,6 +33,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/DeleteTensor", Service::kCatalog, DeleteTensor},
     {"/tensift.v1.TensorService/SaveTensor", Service::kCatalog, SaveTensor},
     {"/grpc.health.v1.Health/Check", Service::kHealthCheck, CheckHealth},
+    {"/grpc.health.v1.Health/List", Service::kHealthCheck, ListHealth},
     {"/grpc.health.v1.Health/Watch", Service::kHealthWatch, WatchHealth},
     {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Service::kReflection, Reflect},
     {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Service::kReflection,
@@ -55,9 +58,8 @@ std::string_view TraceId(std::string_view traceparent) {
 monitor::Record BeginRecord(const Method& method,
                             const grpc::GenericCallbackServerContext& context) {
   constexpr size_t kMaxIdBytes = 128;
-  const std::string_view name = method.path.substr(method.path.rfind('/') + 1);
-  return {.method = name,
-          .operation = name,
+  return {.method = method.name(),
+          .operation = method.name(),
           .request_id = std::string(Header(context, "x-request-id").substr(0, kMaxIdBytes)),
           .trace_id = std::string(TraceId(Header(context, "traceparent"))),
           .peer = context.peer()};
@@ -79,7 +81,9 @@ Router::Router(const Backend& backend, const Options& options, monitor::Log& log
           {256, runtime::Budget(2 * options.limits.max_message_bytes)},
           {CeilDiv(options.max_calls, 4), runtime::Budget(options.limits.max_message_bytes)},
       }},
-      ticker_([this] { CheckProgress(); }) {}
+      ticker_([this] { CheckProgress(); }) {
+  for (const Method& method : kMethods) metrics_.AddMethod(method.name());
+}
 
 void Router::SetTokens(Tokens tokens) {
   const std::lock_guard lock(mutex_);
@@ -115,7 +119,8 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
     const std::lock_guard lock(mutex_);
     calls_.emplace(reactor.get(), reactor);
   }
-  reactor->Serve(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status()));
+  reactor->Serve(
+      replies_.Pass(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status())));
   return reactor.get();
 }
 

@@ -11,6 +11,7 @@
 #include "server/rpc/handlers.h"
 #include "server/rpc/options.h"
 #include "server/rpc/reactor.h"
+#include "server/rpc/reply_gate.h"
 #include "server/rpc/tokens.h"
 #include "server/runtime/ticker.h"
 
@@ -25,6 +26,9 @@ class Router : public grpc::CallbackGenericService {
 
   // Calls that begin from now on need one of these. Until this is called, they need none.
   void SetTokens(Tokens tokens);
+
+  // Every call ends through this.
+  ReplyGate& replies() { return replies_; }
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;
@@ -48,6 +52,7 @@ class Router : public grpc::CallbackGenericService {
   monitor::Log& log_;
   monitor::Metrics& metrics_;
   std::array<Lobby, 5> lobbies_;
+  ReplyGate replies_;
 
   std::mutex mutex_;
   std::shared_ptr<const Tokens> tokens_;                      // Guarded by mutex_.

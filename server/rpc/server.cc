@@ -4,7 +4,9 @@
 #include <sys/file.h>
 
 #include <cstring>
+#include <future>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "grpcpp/security/server_credentials.h"
@@ -17,6 +19,9 @@
 
 namespace tensift::rpc {
 namespace {
+
+// Time enough, as a rule, for a reply to reach a caller and for its next call to come.
+constexpr std::chrono::milliseconds kTurnaround(100);
 
 int Millis(Options::Duration time) { return static_cast<int>(time / std::chrono::milliseconds(1)); }
 
@@ -86,11 +91,22 @@ class GrpcServer : public Server {
 
   bool ready() const override { return listening_ && health_.serving(); }
 
-  void Drain() override { health_.StopServing(); }
+  void Drain() override { health_.Advance(Health::Phase::kDraining); }
 
+  // Shutdown sends GOAWAY, after which a client's calls go elsewhere or fail as never sent. But it
+  // also cancels each call that crosses the GOAWAY on the wire, whose caller cannot tell that it
+  // never ran, and gRPC has no other way to send one. So replies are held back from a turnaround
+  // before the GOAWAY until it has left: a caller that waits for a reply sends nothing meanwhile.
   void Stop(Options::Duration grace) override {
-    Drain();
-    server_->Shutdown(std::chrono::system_clock::now() + grace);
+    router_.replies().Close();
+    health_.Advance(Health::Phase::kStopping);
+    std::this_thread::sleep_for(kTurnaround);
+    // The held replies get a turnaround to leave in, even with no grace.
+    const auto deadline = std::chrono::system_clock::now() + 2 * kTurnaround + grace;
+    const auto shutdown = std::async(std::launch::async, [&] { server_->Shutdown(deadline); });
+    shutdown.wait_for(kTurnaround);  // gRPC does not say when it has sent the GOAWAY.
+    router_.replies().Open();
+    shutdown.wait();
   }
 
  private:

@@ -33,7 +33,8 @@ class Server {
   // Tells health checks to send calls elsewhere, and goes on taking those that come.
   virtual void Drain() = 0;
 
-  // Takes no more calls, lets those in progress run for `grace`, and cancels the rest.
+  // Takes no more calls, lets those in progress run for `grace`, and cancels the rest. Telling the
+  // clients takes up to 0.3 s more.
   virtual void Stop(Options::Duration grace) = 0;
 };
 

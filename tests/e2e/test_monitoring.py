@@ -65,6 +65,26 @@ def test_metrics_count_what_happened(busy):
     assert not any("name" in sample for sample in now)
 
 
+def test_every_series_is_there_at_zero_before_its_first_call(start_server):
+    server = start_server("--admin-listen", "127.0.0.1:0", "--device", "cpu")
+    before = samples(server)
+    assert not any(value for name, value in before.items() if re.search("_total|_seconds", name))
+    assert len(before) < 4000
+    with tensift.Client(server.address) as client, Caller(server.address) as caller:
+        assert client.put("t", [1, 0]).count_nonzero().item() == 1
+        with pytest.raises(IndexError):
+            client.getitem([1], 5)
+        with pytest.raises(KeyError):
+            client.describe("absent")
+        caller.refused("Execute", b"not protobuf")
+        caller.call("ExecuteBidi", echo(0))
+        caller.call("List", b"", service="grpc.health.v1.Health")
+    eventually(lambda: samples(server)["tensift_requests_in_flight"] == 0)
+    after = samples(server)
+    assert after.keys() == before.keys()
+    assert sum(value for name, value in after.items() if "requests_total" in name) >= 6
+
+
 def test_a_timeout_is_told_from_a_caller_that_left(start_server):
     server = start_server("--admin-listen", "127.0.0.1:0")
     ended = 'tensift_requests_total{{device="cpu",operation="echo",status="{}"}}'
@@ -72,12 +92,12 @@ def test_a_timeout_is_told_from_a_caller_that_left(start_server):
         call = caller.open("ExecuteBidi", echo(8))
         eventually(caller.memory_used)
         call.cancel()
-        eventually(lambda: ended.format("CANCELLED") in samples(server))
-        assert ended.format("DEADLINE_EXCEEDED") not in samples(server)
+        eventually(lambda: samples(server)[ended.format("CANCELLED")] == 1)
+        assert samples(server)[ended.format("DEADLINE_EXCEEDED")] == 0
         # Several, since one that is slow to arrive has a later deadline than its caller's.
         for _ in range(3):
             assert caller.open("ExecuteBidi", echo(8), timeout=0.5).exception()
-        eventually(lambda: ended.format("DEADLINE_EXCEEDED") in samples(server))
+        eventually(lambda: samples(server)[ended.format("DEADLINE_EXCEEDED")] > 0)
 
 
 def test_the_manual_and_the_dashboard_have_every_metric(busy):
