@@ -29,4 +29,13 @@ absl::StatusOr<Resident> Decode(const v1::Resident& message) {
   return resident;
 }
 
+void Encode(const Kept& kept, v1::Kept& message) {
+  message.set_id(kept.id);
+  message.set_lease_millis(kept.lease.count());
+}
+
+Kept Decode(const v1::Kept& message) {
+  return {message.id(), std::chrono::milliseconds(message.lease_millis())};
+}
+
 }  // namespace tensift::proto

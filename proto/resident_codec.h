@@ -3,11 +3,15 @@
 
 #include "absl/status/statusor.h"
 #include "tensift/v1/resident.pb.h"
+#include "tensor/kept.h"
 #include "tensor/resident.h"
 
 namespace tensift::proto {
 
 void Encode(const Resident& resident, v1::Resident& message);
 absl::StatusOr<Resident> Decode(const v1::Resident& message);
+
+void Encode(const Kept& kept, v1::Kept& message);
+Kept Decode(const v1::Kept& message);
 
 }  // namespace tensift::proto

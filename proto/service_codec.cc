@@ -69,7 +69,9 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
     v1::Output& encoded = *message.add_outputs();
     encoded.set_name(output.name);
     encoded.set_shape_only(output.shape_only);
+    encoded.set_keep(static_cast<v1::Keep>(output.keep));
   }
+  message.mutable_release()->Assign(program.release.begin(), program.release.end());
   message.set_device(program.device);
   message.set_encoding(static_cast<v1::Encoding>(program.encoding));
   if (program.name_space != kDefaultNamespace) message.set_namespace_(program.name_space);
@@ -87,8 +89,14 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
     program.steps.push_back(*std::move(step));
   }
   for (const v1::Output& output : message.outputs()) {
-    program.outputs.push_back({output.name(), output.shape_only()});
+    if (!v1::Keep_IsValid(output.keep())) {
+      return Error(Reason::kInvalidProgram, "output ", Quoted(output.name()), ": there is no keep ",
+                   static_cast<int>(output.keep()));
+    }
+    program.outputs.push_back(
+        {output.name(), output.shape_only(), static_cast<Keep>(output.keep())});
   }
+  program.release.assign(message.release().begin(), message.release().end());
 
   const auto reads = CountReads(program);
   for (const auto& [name, encoded] : message.inputs()) {
@@ -112,6 +120,7 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   stats.set_compute_nanos(reply.stats.compute_time.count());
   stats.set_peak_bytes(reply.stats.peak_bytes);
   for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
+  for (const auto& [name, kept] : reply.kept) Encode(kept, (*message.mutable_kept())[name]);
 }
 
 absl::Status CheckReplySize(int64_t bytes, Encoding encoding) {
@@ -157,6 +166,7 @@ absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
   for (const v1::Resident& resident : message.residents()) {
     ASSIGN_OR_RETURN(reply.residents.emplace_back(), Decode(resident));
   }
+  for (const auto& [name, kept] : message.kept()) reply.kept[name] = Decode(kept);
   return reply;
 }
 

@@ -159,6 +159,9 @@ void AddMemory(Section flags, Settings& settings) {
              "The same on each GPU, taken only as needed. Default: 90% of the card.");
   flags.Size("store-limit", engine.store_limit, 0, kMostMemory,
              "The part of --memory-limit that resident tensors may take. Default: 75%.");
+  flags.Time("lease-time", engine.lease_time,
+             "How long a kept value outlasts a client that has stopped renewing it.",
+             absl::Seconds(1));
   flags.Path("data-dir", "DIR", settings.data_dir, "Where tensors are saved, and restored from.");
   flags.Path("import-dir", "DIR", settings.import_dir,
              "Serve the .safetensors, .npz and .npy files here as file/member. Never written.");

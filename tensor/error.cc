@@ -36,6 +36,7 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kDeviceUnavailable, "DEVICE_UNAVAILABLE", Code::kFailedPrecondition},
     {Reason::kDeviceFailed, "DEVICE_FAILED", Code::kInternal},
     {Reason::kNotFound, "NOT_FOUND", Code::kNotFound},
+    {Reason::kValueLost, "VALUE_LOST", Code::kNotFound},
     {Reason::kAlreadyExists, "ALREADY_EXISTS", Code::kAlreadyExists},
     {Reason::kVersionMismatch, "VERSION_MISMATCH", Code::kAborted},
     {Reason::kInvalidName, "INVALID_NAME", Code::kInvalidArgument},

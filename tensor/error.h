@@ -31,6 +31,7 @@ enum class Reason {
   kDeviceUnavailable,
   kDeviceFailed,
   kNotFound,
+  kValueLost,
   kAlreadyExists,
   kVersionMismatch,
   kInvalidName,

@@ -124,11 +124,13 @@ struct SetItem {
     visit("x", self.x);
     visit("index", self.index);
     visit("value", self.value);
+    visit("numpy_scalars", self.numpy_scalars);
   }
 
   Ref x;
   Index<Ref> index;
   Operand value;
+  bool numpy_scalars = false;
 };
 
 struct ReshapeLike {
@@ -271,12 +273,14 @@ struct Arithmetic {
     visit("a", self.a);
     visit("b", self.b);
     visit("in_place", self.in_place);
+    visit("numpy_scalars", self.numpy_scalars);
   }
 
   Op op = Op::kAdd;
   Operand a;
   std::optional<Operand> b;
   bool in_place = false;
+  bool numpy_scalars = false;
 };
 
 struct Load {
@@ -303,12 +307,20 @@ struct Store {
   std::optional<int64_t> ttl_millis;
 };
 
+struct Recall {
+  static constexpr std::string_view kName = "recall";
+  static void Fields(auto& self, auto visit) { visit("id", self.id); }
+
+  std::string id;
+};
+
 }  // namespace op
 
 using Operation =
     std::variant<op::MaskedSelect, op::MaskedSelectGrad, op::MaskedAssign, op::MaskedFill,
                  op::MaskedScatter, op::GetItem, op::SetItem, op::ReshapeLike, op::Reshape,
                  op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full, op::Compare,
-                 op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store>;
+                 op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store,
+                 op::Recall>;
 
 }  // namespace tensift

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensor/kept.h"
 #include "tensor/operations.h"
 #include "tensor/resident.h"
 #include "tensor/tensor.h"
@@ -31,6 +32,7 @@ struct Step {
 struct Output {
   std::string name;
   bool shape_only = false;
+  Keep keep = Keep::kNever;
 };
 
 // How a reply spells elements. Numbered as tensift.v1.Encoding is.
@@ -44,6 +46,7 @@ struct Program {
   Encoding encoding = Encoding::kBytes;  // A Client picks its own.
   // The namespace of loads and stores. A Client puts its own in place of the default.
   std::string name_space = std::string(kDefaultNamespace);
+  std::vector<std::string> release;  // The ids of kept values to drop first.
 };
 
 struct Stats {
@@ -57,9 +60,13 @@ struct Reply {
   TensorMap outputs;
   Stats stats;
   std::vector<Resident> residents;
+  KeptMap kept;
 };
 
 // "masked_select"
 std::string_view Name(const Operation& operation);
+
+// False for the operations that only read or write what the server holds.
+bool Computes(const Operation& operation);
 
 }  // namespace tensift

@@ -30,6 +30,7 @@ absl::Status PrepareInput(Tensor& input, bool read) {
 // Whether the step's result can be large when nothing large was sent.
 bool MakesElements(const Step& step) {
   return std::holds_alternative<op::Load>(step.operation) ||
+         std::holds_alternative<op::Recall>(step.operation) ||
          std::holds_alternative<op::Full>(step.operation);
 }
 
@@ -69,7 +70,7 @@ absl::Status AllocateOutputs(const Program& program, Reply& reply, Allocator& al
       return Error(Reason::kInternal, "the server's reply lacks the output ", Quoted(output.name));
     }
     Tensor& tensor = found->second;
-    if (output.shape_only || tensor.has_elements()) continue;
+    if (output.shape_only || reply.kept.contains(output.name) || tensor.has_elements()) continue;
     ASSIGN_OR_RETURN(tensor.buffer,
                      (tensor.bit_packed ? Heap() : allocator).Allocate(tensor.buffer_size()));
   }

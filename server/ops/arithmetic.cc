@@ -75,9 +75,10 @@ absl::StatusOr<Tensor> Lower(const op::Arithmetic& op, Scope& scope, Context& co
   Value b = op.b ? scope.Take(*op.b) : a;
   ASSIGN_OR_RETURN(const DType dtype, ResultDType(function, a, b));
   ASSIGN_OR_RETURN(const Shape shape, BroadcastTogether({{"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
-  if (op.in_place) RETURN_IF_ERROR(CheckInPlace(a, dtype, shape));
+  const bool in_place = op.in_place && !(op.numpy_scalars && ShapeOf(a).empty());
+  if (in_place) RETURN_IF_ERROR(CheckInPlace(a, dtype, shape));
 
-  const DType wanted = op.in_place ? DTypeOf(a) : dtype;
+  const DType wanted = in_place ? DTypeOf(a) : dtype;
   ASSIGN_OR_RETURN(Tensor out,
                    Calculate(context, function, std::move(a), std::move(b), dtype, shape));
   if (wanted == dtype) return out;

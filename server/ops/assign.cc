@@ -96,6 +96,29 @@ absl::StatusOr<Tensor> Assign(Context& context, Tensor x, Selection selection, V
   return AssignPicks(context, std::move(x), selection, offsets, *value);
 }
 
+// Whether NumPy would check that `value`, taken as one of its scalars, fits `dtype`. Into an
+// unsigned dtype, and under a mask or an array of indices, it casts instead.
+bool MustFit(const Value& value, DType dtype, const Selection& selection) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor == nullptr || tensor->rank() > 0 || KindOf(dtype) != Kind::kSigned) return false;
+  const auto is_integer = [](const IndexArray& array) {
+    return array.tensor.rank() == 0 && IsInteger(array.tensor.dtype);
+  };
+  return Promote(tensor->dtype, dtype) != dtype &&
+         std::ranges::all_of(selection.arrays, is_integer);
+}
+
+// The exact value of a 0-d tensor, or of its real part.
+absl::StatusOr<Value> ReadScalar(Context& context, Value value) {
+  const Kind kind = KindOf(DTypeOf(value));
+  const DType wide = kind == Kind::kSigned     ? DType::kInt64
+                     : kind == Kind::kUnsigned ? DType::kUInt64
+                                               : DType::kFloat64;
+  ASSIGN_OR_RETURN(const Tensor element, As(context, std::move(value), wide));
+  ASSIGN_OR_RETURN(const int64_t bits, context.Read(element.buffer.data<int64_t>(), /*guess=*/0));
+  return LoadScalar(wide, &bits);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> Lower(const op::MaskedAssign& op, Scope& scope, Context& context) {
@@ -120,6 +143,9 @@ absl::StatusOr<Tensor> Lower(const op::SetItem& op, Scope& scope, Context& conte
   if (whole_mask && ShapeOf(value).size() > 1) {
     return Error(Reason::kWrongDtype, "value has shape ", FormatShape(ShapeOf(value)),
                  ", but a mask over all of x takes a value with at most one axis");
+  }
+  if (op.numpy_scalars && MustFit(value, x.dtype, selection)) {
+    ASSIGN_OR_RETURN(value, ReadScalar(context, std::move(value)));
   }
   return Assign(context, std::move(x), std::move(selection), std::move(value));
 }

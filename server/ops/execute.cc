@@ -37,7 +37,9 @@ class Execution {
     for (const Step& step : program_.steps) {
       if (const auto* load = std::get_if<op::Load>(&step.operation)) {
         RETURN_IF_ERROR(Define(step, residents_.Load(load->name, context_)));
-      } else if (!std::holds_alternative<op::Store>(step.operation)) {
+      } else if (const auto* recall = std::get_if<op::Recall>(&step.operation)) {
+        RETURN_IF_ERROR(Define(step, residents_.Recall(recall->id, context_)));
+      } else if (Computes(step.operation)) {
         computing.push_back(&step);
       }
     }
@@ -97,8 +99,7 @@ class Execution {
     }
     const auto output = std::ranges::find(wanted_, name, &Output::name);
     if (output == wanted_.end()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(outputs_[name],
-                     output->shape_only ? scope_.Header(name) : Export(scope_.Take(Ref{name})));
+    ASSIGN_OR_RETURN(outputs_[name], Deliver(*output));
     return absl::OkStatus();
   }
 
@@ -106,6 +107,22 @@ class Execution {
   absl::Status Stage(const op::Store& store) {
     ASSIGN_OR_RETURN(Tensor tensor, Unpacked(context_, scope_.Take(store.value)));
     return residents_.Stage(store, std::move(tensor));
+  }
+
+  // Returns what the reply holds of the output.
+  absl::StatusOr<Tensor> Deliver(const Output& output) {
+    if (output.shape_only) return scope_.Header(output.name);
+    Tensor tensor = scope_.Take(Ref{output.name});
+    if (output.keep == Keep::kNever) return Export(std::move(tensor));
+    if (tensor.dtype == DType::kBool) {
+      ASSIGN_OR_RETURN(tensor, Packed(context_, std::move(tensor)));
+    }
+    if (tensor.byte_size() <= MaxSentBackBytes(output.keep)) return Export(std::move(tensor));
+    // A dropped value lets go of its buffer now, so that a later step may overwrite it.
+    if (output.keep == Keep::kIfSmall && tensor.byte_size() > kMaxSmallKeptBytes)
+      tensor.buffer = {};
+    RETURN_IF_ERROR(residents_.Stage(output, std::move(tensor)));
+    return scope_.Header(output.name);
   }
 
   absl::StatusOr<Tensor> Export(Tensor tensor) {

@@ -9,17 +9,21 @@
 
 namespace tensift::ops {
 
-// The resident tensors, as one request sees them.
+// The resident tensors and kept values, as one request sees them.
 class Residents {
  public:
   virtual ~Residents() = default;
 
-  // The tensor in the context's memory.
+  // These two give the tensor in the context's memory.
   virtual absl::StatusOr<Tensor> Load(const std::string& name, Context& context) = 0;
+  virtual absl::StatusOr<Tensor> Recall(const std::string& id, Context& context) = 0;
 
   // Sets a tensor aside, to be stored if the request succeeds. It cannot fail for a tensor that has
   // the buffer that the name holds already.
   virtual absl::Status Stage(const op::Store& store, Tensor tensor) = 0;
+
+  // The same for an output that is to be kept, and is too large to send back.
+  virtual absl::Status Stage(const Output& output, Tensor tensor) = 0;
 
   virtual bool Holds(const std::string& name, const Buffer& buffer) const = 0;
 };

@@ -21,9 +21,11 @@ Buffer Phantom(int64_t bytes, Release release) {
 // Stands in for the device, its memory and the store, and only keeps count.
 class Tally : public kernels::Stream, public Allocator, public Residents {
  public:
-  Tally(TensorMap residents, Footprint footprint)
-      : residents_(std::move(residents)), footprint_(footprint) {
-    for (auto& [name, tensor] : residents_) tensor.buffer = Phantom(tensor.buffer_size(), [] {});
+  Tally(TensorMap residents, TensorMap kept, Footprint footprint)
+      : residents_(std::move(residents)), kept_(std::move(kept)), footprint_(footprint) {
+    for (TensorMap* held : {&residents_, &kept_}) {
+      for (auto& [name, tensor] : *held) tensor.buffer = Phantom(tensor.buffer_size(), [] {});
+    }
   }
 
   Allocator* device_memory() override { return nullptr; }
@@ -57,6 +59,17 @@ class Tally : public kernels::Stream, public Allocator, public Residents {
     return residents_.at(name);
   }
 
+  absl::StatusOr<Tensor> Recall(const std::string& id, Context& /*context*/) override {
+    return kept_.at(id);
+  }
+
+  absl::Status Stage(const Output& output, Tensor tensor) override {
+    if (!certain)
+      forecast.output_bytes += MaxSentBackBytes(output.keep);  // It may turn out that small.
+    staged_.push_back(std::move(tensor.buffer));
+    return absl::OkStatus();
+  }
+
   absl::Status Stage(const op::Store& store, Tensor tensor) override {
     if (certain) forecast.stored[store.name] = {tensor.dtype, tensor.shape};
     staged_.push_back(std::move(tensor.buffer));
@@ -72,6 +85,7 @@ class Tally : public kernels::Stream, public Allocator, public Residents {
 
  private:
   TensorMap residents_;
+  TensorMap kept_;
   Footprint footprint_;
   int64_t held_ = 0;
   std::vector<Buffer> staged_;
@@ -93,8 +107,8 @@ class GuessingContext : public Context {
 }  // namespace
 
 absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
-                                  Footprint footprint) {
-  Tally tally(residents, footprint);
+                                  Footprint footprint, const TensorMap& kept) {
+  Tally tally(residents, kept, footprint);
   Forecast& forecast = tally.forecast;
   TensorMap inputs = program.inputs;
   const auto reads = CountReads(program);

@@ -34,8 +34,8 @@ struct Forecast {
 using Footprint = int64_t (*)(int64_t bytes);
 
 // Refuses a program that is certain to fail. `residents` has the dtype and shape of each tensor
-// that it loads.
+// that it loads, by name, and `kept` the same for each value that it recalls, by id.
 absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
-                                  Footprint footprint);
+                                  Footprint footprint, const TensorMap& kept = {});
 
 }  // namespace tensift::ops

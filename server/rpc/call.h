@@ -38,6 +38,10 @@ class Call {
   // `hook` runs once the caller has gone or its deadline has passed, which may be now.
   virtual void WhenCancelled(std::function<void()> hook) = 0;
 
+  // Refuses if either has happened by now, though the hook may not have run yet. Ask just before a
+  // commit. Safe on any thread while the handler runs.
+  virtual absl::Status StillWanted() const = 0;
+
   // Reads a message that must come.
   Task ReadRequest(Message& message);
 

@@ -1,5 +1,7 @@
 // The calls about the server and its resident tensors, which carry no elements.
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -17,22 +19,13 @@ std::string NamespaceOf(const Request& request) {
   return request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
 }
 
-// Serves a call that names one tensor and answers with its description. `act` takes the request,
-// the tensor's key, and a callback for that description.
-template <class Request, class Response, class Act>
-Task AboutOneTensor(Call& call, store::Access access, Act act) {
-  Request request;
+// Reads a request that names one tensor, and checks that the caller may do `access` to it.
+template <class Request>
+Task ReadKey(Call& call, store::Access access, Request& request, store::Key& key) {
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  const store::Key key{NamespaceOf(request), request.name()};
+  key = {NamespaceOf(request), request.name()};
   CO_RETURN_IF_ERROR(call.Permit(key.name_space, access));
-  CO_RETURN_IF_ERROR(store::CheckKey(key));
-  const absl::StatusOr<Resident> resident = co_await Await<absl::StatusOr<Resident>>(
-      [&](runtime::Engine::Answer then) { act(request, key, std::move(then)); });
-  CO_RETURN_IF_ERROR(resident.status());
-  Response response;
-  proto::Encode(*resident, *response.mutable_tensor());
-  call.WriteLast(response);
-  co_return absl::OkStatus();
+  co_return store::CheckKey(key);
 }
 
 }  // namespace
@@ -75,30 +68,62 @@ Task ListTensors(Call& call, const Backend& backend) {
 }
 
 Task DescribeTensor(Call& call, const Backend& backend) {
-  return AboutOneTensor<v1::DescribeTensorRequest, v1::DescribeTensorResponse>(
-      call, store::Access::kRead,
-      [&backend](const auto& /*request*/, const store::Key& key, auto then) {
-        const absl::StatusOr<store::Entry> entry = backend.engine.store().Find(key);
-        entry.ok() ? then(store::Summarize(key.name, *entry)) : then(entry.status());
-      });
+  v1::DescribeTensorRequest request;
+  store::Key key;
+  CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kRead, request, key));
+  const absl::StatusOr<store::Entry> entry = backend.engine.store().Find(key);
+  CO_RETURN_IF_ERROR(entry.status());
+  v1::DescribeTensorResponse response;
+  proto::Encode(store::Summarize(key.name, *entry), *response.mutable_tensor());
+  call.WriteLast(response);
+  co_return absl::OkStatus();
 }
 
 Task DeleteTensor(Call& call, const Backend& backend) {
-  return AboutOneTensor<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
-      call, store::Access::kWrite,
-      [&backend](const auto& request, const store::Key& key, auto then) {
-        std::optional<int64_t> if_version;
-        if (request.has_if_version()) if_version = request.if_version();
-        backend.engine.Delete(key, if_version, std::move(then));
-      });
+  v1::DeleteTensorRequest request;
+  store::Key key;
+  CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kWrite, request, key));
+  std::optional<int64_t> if_version;
+  if (request.has_if_version()) if_version = request.if_version();
+  using Deleted = absl::StatusOr<store::Store::Held>;
+  const Deleted deleted = co_await Await<Deleted>([&](Callback<Deleted> then) {
+    backend.engine.Delete(key, if_version, std::bind_front(&Call::StillWanted, &call),
+                          std::move(then));
+  });
+  CO_RETURN_IF_ERROR(deleted.status());
+  v1::DeleteTensorResponse response;
+  proto::Encode(store::Summarize(key.name, **deleted), *response.mutable_tensor());
+  if (request.keep()) {
+    proto::Encode(backend.engine.leases().Add(key.name_space, *deleted), *response.mutable_kept());
+  }
+  call.WriteLast(response);
+  co_return absl::OkStatus();
 }
 
 Task SaveTensor(Call& call, const Backend& backend) {
-  return AboutOneTensor<v1::SaveTensorRequest, v1::SaveTensorResponse>(
-      call, store::Access::kWrite,
-      [&backend](const auto& /*request*/, const store::Key& key, auto then) {
-        backend.engine.Save(key, std::move(then));
-      });
+  v1::SaveTensorRequest request;
+  store::Key key;
+  CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kWrite, request, key));
+  using Saved = absl::StatusOr<Resident>;
+  const Saved saved = co_await Await<Saved>([&](Callback<Saved> then) {
+    backend.engine.Save(key, std::bind_front(&Call::StillWanted, &call), std::move(then));
+  });
+  CO_RETURN_IF_ERROR(saved.status());
+  v1::SaveTensorResponse response;
+  proto::Encode(*saved, *response.mutable_tensor());
+  call.WriteLast(response);
+  co_return absl::OkStatus();
+}
+
+Task RenewLeases(Call& call, const Backend& backend) {
+  v1::RenewLeasesRequest request;
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  const std::string name_space = NamespaceOf(request);
+  CO_RETURN_IF_ERROR(call.Permit(name_space, store::Access::kRead));
+  for (const std::string& id : request.renew()) backend.engine.leases().Renew(name_space, id);
+  for (const std::string& id : request.release()) backend.engine.leases().Release(name_space, id);
+  call.WriteLast(v1::RenewLeasesResponse());
+  co_return absl::OkStatus();
 }
 
 }  // namespace tensift::rpc

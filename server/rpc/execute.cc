@@ -1,14 +1,16 @@
 // The three calls that run a program. They differ only in how elements travel.
 
+#include <algorithm>
+#include <functional>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <utility>
 
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
 #include "server/rpc/handlers.h"
-#include "server/store/transaction.h"
 
 namespace tensift::rpc {
 namespace {
@@ -21,12 +23,24 @@ constexpr int64_t kEntryBytes = kKiB;
 // What to call a program in the log and the metrics: its last computing step, or else its last.
 std::string_view MainOperation(const Program& program) {
   for (const Step& step : std::views::reverse(program.steps)) {
-    if (!std::holds_alternative<op::Load>(step.operation) &&
-        !std::holds_alternative<op::Store>(step.operation)) {
-      return Name(step.operation);
-    }
+    if (Computes(step.operation)) return Name(step.operation);
   }
-  return program.steps.empty() ? "echo" : Name(program.steps.back().operation);
+  return program.steps.empty() ? monitor::Record::kNoSteps : Name(program.steps.back().operation);
+}
+
+// What a program does to the tensors and kept values of its namespace, if anything.
+std::optional<store::Access> AccessOf(const Program& program) {
+  const auto stores = [](const Step& step) {
+    return std::holds_alternative<op::Store>(step.operation);
+  };
+  const auto keeps = [](const Output& output) { return output.keep != Keep::kNever; };
+  if (std::ranges::any_of(program.steps, stores) || std::ranges::any_of(program.outputs, keeps)) {
+    return store::Access::kWrite;
+  }
+  if (program.release.empty() && std::ranges::all_of(program.steps, Computes, &Step::operation)) {
+    return std::nullopt;
+  }
+  return store::Access::kRead;
 }
 
 class Exchange {
@@ -38,8 +52,8 @@ class Exchange {
     absl::StatusOr<Program> program = proto::Decode(request, elements, backend_.limits);
     CO_RETURN_IF_ERROR(program.status());
     call_.record.operation = MainOperation(*program);
-    for (const auto& [key, access] : store::NamesUsed(*program)) {
-      CO_RETURN_IF_ERROR(call_.Permit(key.name_space, access));
+    if (const std::optional<store::Access> access = AccessOf(*program)) {
+      CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
     }
     absl::StatusOr<std::shared_ptr<runtime::Job>> planned =
         backend_.engine.Plan(*std::move(program));
@@ -91,7 +105,7 @@ class Exchange {
     CO_RETURN_IF_ERROR(list_room.status());
     absl::StatusOr<Reply> reply =
         co_await Await<absl::StatusOr<Reply>>([this, one_message](auto then) {
-          job_->Run(one_message ? FitsOneMessage(job_->program()) : nullptr, std::move(then));
+          job_->Run(std::bind_front(&Exchange::BeforeCommit, this, one_message), std::move(then));
         });
     job_ = nullptr;
     CO_RETURN_IF_ERROR(reply.status());
@@ -112,14 +126,16 @@ class Exchange {
   }
 
  private:
-  // A write must not land if its reply is going to be refused.
-  static runtime::Job::CheckOutputs FitsOneMessage(const Program& program) {
+  // A write must not land if its caller has given up, or if its reply is going to be refused.
+  absl::Status BeforeCommit(bool one_message, const TensorMap& outputs) const {
+    RETURN_IF_ERROR(call_.StillWanted());
+    if (!one_message) return absl::OkStatus();
+    const Program& program = job_->program();
     const int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
-    return [spare, encoding = program.encoding](const TensorMap& outputs) -> absl::Status {
-      v1::ExecuteResponse message;
-      RETURN_IF_ERROR(proto::Encode(Reply{outputs}, encoding, message));
-      return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding);
-    };
+    v1::ExecuteResponse message;
+    RETURN_IF_ERROR(proto::Encode(Reply{outputs}, program.encoding, message));
+    return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare,
+                                 program.encoding);
   }
 
   // A caller sends little until it is asked, so each chunk is copied while the next one comes.

@@ -25,6 +25,7 @@ Task ListTensors(Call& call, const Backend& backend);
 Task DescribeTensor(Call& call, const Backend& backend);
 Task DeleteTensor(Call& call, const Backend& backend);
 Task SaveTensor(Call& call, const Backend& backend);
+Task RenewLeases(Call& call, const Backend& backend);
 
 // health.cc
 Task CheckHealth(Call& call, const Backend& backend);

@@ -27,6 +27,10 @@ std::string Shortened(std::string_view message) {
   return absl::StrCat(WholeCharacters(message, kMaxBytes), "...");
 }
 
+absl::Status PastDeadline() {
+  return Error(Reason::kDeadlineExceeded, "the caller's deadline has passed");
+}
+
 void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
   bool own_buffer = false;
   buffer.Clear();
@@ -149,6 +153,11 @@ void Reactor::WhenCancelled(std::function<void()> hook) {
   hook();
 }
 
+absl::Status Reactor::StillWanted() const {
+  if (std::chrono::system_clock::now() >= context_.deadline()) return PastDeadline();
+  return context_.IsCancelled() ? runtime::CallerGone() : absl::OkStatus();
+}
+
 void Reactor::OnReadDone(bool ok) {
   const int64_t bytes = ok ? static_cast<int64_t>(buffer_.Length()) : 0;
   record.received_bytes += bytes;
@@ -177,8 +186,7 @@ void Reactor::OnCancel() {
   const auto slack = (Clock::now() - arrival_) / 50 + std::chrono::milliseconds(10);
   const bool late = std::chrono::system_clock::now() + slack >= context_.deadline();
   std::unique_lock lock(mutex_);
-  interruption_.Update(late ? Error(Reason::kDeadlineExceeded, "the caller's deadline has passed")
-                            : runtime::CallerGone());
+  interruption_.Update(late ? PastDeadline() : runtime::CallerGone());
   const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
   lock.unlock();
   if (hook) hook();

@@ -42,6 +42,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   Await<absl::Status> Write(const Message& message) override;
   void WriteLast(const Message& message) override;
   void WhenCancelled(std::function<void()> hook) override;
+  absl::Status StillWanted() const override;
 
  private:
   enum class Waiting { kForNothing, kToRead, kToWrite };

@@ -32,6 +32,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/DescribeTensor", Service::kCatalog, DescribeTensor},
     {"/tensift.v1.TensorService/DeleteTensor", Service::kCatalog, DeleteTensor},
     {"/tensift.v1.TensorService/SaveTensor", Service::kCatalog, SaveTensor},
+    {"/tensift.v1.TensorService/RenewLeases", Service::kCatalog, RenewLeases},
     {"/grpc.health.v1.Health/Check", Service::kHealthCheck, CheckHealth},
     {"/grpc.health.v1.Health/List", Service::kHealthCheck, ListHealth},
     {"/grpc.health.v1.Health/Watch", Service::kHealthWatch, WatchHealth},

@@ -52,7 +52,8 @@ Engine::Engine(Devices devices, const EngineOptions& options)
     : devices_(std::move(devices)),
       pool_(devices_.cpu().budget()),
       overhead_(devices_.cpu(), pool_),
-      host_{devices_.cpu(), pool_, store_, options.queue_timeout},
+      leases_(options.lease_time),
+      host_{devices_.cpu(), pool_, store_, leases_, options.queue_timeout},
       warn_(options.warn),
       archive_(store_, devices_.cpu(), overhead_, options.warn),
       ticker_(std::in_place, [this] { Tick(); }) {}
@@ -77,12 +78,20 @@ absl::Status Engine::Load(const std::filesystem::path& data_dir,
 }
 
 absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
+  for (const std::string& id : program.release) leases_.Release(program.name_space, id);
   RETURN_IF_ERROR(ops::CheckNames(program));
   ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, program));
-  TensorMap headers;
-  for (const auto& [name, entry] : residents) headers[name] = entry.tensor;
-  ASSIGN_OR_RETURN(ops::Forecast forecast, ops::Rehearse(program, headers, Footprint));
-  ASSIGN_OR_RETURN(Device * device, Place(devices_, program.device, forecast, residents));
+  ASSIGN_OR_RETURN(store::Recalled recalled, leases_.Recall(program));
+  TensorMap resident_headers;
+  TensorMap kept_headers;
+  std::vector<const store::Entry*> used;
+  for (const auto& [name, entry] : residents)
+    resident_headers[name] = used.emplace_back(&entry)->tensor;
+  for (const auto& [id, entry] : recalled)
+    kept_headers[id] = used.emplace_back(entry.get())->tensor;
+  ASSIGN_OR_RETURN(ops::Forecast forecast,
+                   ops::Rehearse(program, resident_headers, Footprint, kept_headers));
+  ASSIGN_OR_RETURN(Device * device, Place(devices_, program.device, forecast, used));
 
   for (const auto& [name, tensor] : forecast.stored) {
     RETURN_IF_ERROR(store_.CheckRoom({program.name_space, name}, tensor, *device));
@@ -94,20 +103,23 @@ absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
     return host_.cpu.PastCapacity(forecast.input_bytes);
   }
   return std::make_shared<Job>(host_, *device, std::move(program), std::move(forecast),
-                               std::move(residents));
+                               std::move(residents), std::move(recalled));
 }
 
-void Engine::Save(store::Key key, Answer answer) {
-  archive_thread_.Submit(Workers::Lane::kExpress,
-                         [this, key = std::move(key), answer = std::move(answer)](int) mutable {
-                           answer(archive_.Save(key));
-                         });
+void Engine::Save(store::Key key, StillWanted still_wanted, Answer<Resident> answer) {
+  archive_thread_.Submit(
+      Workers::Lane::kExpress,
+      [this, key = std::move(key), still_wanted = std::move(still_wanted),
+       answer = std::move(answer)](int) mutable { answer(archive_.Save(key, still_wanted)); });
 }
 
-void Engine::Delete(store::Key key, std::optional<int64_t> if_version, Answer answer) {
-  archive_thread_.Submit(Workers::Lane::kExpress,
-                         [this, key = std::move(key), if_version, answer = std::move(answer)](
-                             int) mutable { answer(archive_.Delete(key, if_version)); });
+void Engine::Delete(store::Key key, std::optional<int64_t> if_version, StillWanted still_wanted,
+                    Answer<store::Store::Held> answer) {
+  archive_thread_.Submit(Workers::Lane::kExpress, [this, key = std::move(key), if_version,
+                                                   still_wanted = std::move(still_wanted),
+                                                   answer = std::move(answer)](int) mutable {
+    answer(archive_.Delete(key, if_version, still_wanted));
+  });
 }
 
 absl::Status Engine::SaveChanged() {
@@ -132,6 +144,7 @@ void Engine::Tick() {
   host_.cpu.budget().Sweep(host_.cpu.capacity());
   const Clock::time_point stale = Clock::now() - kIdleBufferLife;
   pool_.Trim(stale);
+  leases_.ReleaseLapsed(Clock::now());
   if (!store_.Expired().empty() && !expiry_queued_.exchange(true)) {
     archive_thread_.Submit(Workers::Lane::kExpress, [this](int) {
       archive_.DeleteExpired();

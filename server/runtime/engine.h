@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -25,6 +26,8 @@ struct EngineOptions {
   // Defaults to three quarters of the memory limit. Each GPU's is the same share of its own.
   std::optional<int64_t> store_limit;
   Clock::duration queue_timeout = std::chrono::seconds(30);
+  // How long a kept value lasts unless it is renewed.
+  Clock::duration lease_time = std::chrono::seconds(30);
 
   // The GPUs to use, or why there are none.
   absl::StatusOr<std::vector<std::unique_ptr<kernels::Gpu>>> gpus =
@@ -40,7 +43,10 @@ struct EngineOptions {
 // Safe on any thread. It must outlive its jobs and their replies.
 class Engine {
  public:
-  using Answer = absl::AnyInvocable<void(absl::StatusOr<Resident>)>;
+  template <class T>
+  using Answer = absl::AnyInvocable<void(absl::StatusOr<T>)>;
+  // As tensift::StillWanted, for work that runs later.
+  using StillWanted = std::function<absl::Status()>;
 
   static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
   Engine(const Engine&) = delete;
@@ -55,8 +61,11 @@ class Engine {
 
   const std::vector<std::unique_ptr<Device>>& devices() const { return devices_.all; }
   const store::Store& store() const { return store_; }
-  void Save(store::Key key, Answer answer);
-  void Delete(store::Key key, std::optional<int64_t> if_version, Answer answer);
+  store::Leases& leases() { return leases_; }
+  void Save(store::Key key, StillWanted still_wanted, Answer<Resident> answer);
+  // Answers with the tensor, whose room is free once the caller drops it.
+  void Delete(store::Key key, std::optional<int64_t> if_version, StillWanted still_wanted,
+              Answer<store::Store::Held> answer);
   // Saves again each saved tensor that has changed, and waits for that.
   absl::Status SaveChanged();
 
@@ -75,6 +84,7 @@ class Engine {
   Pool pool_;
   Overhead overhead_;
   store::Store store_;
+  store::Leases leases_;
   const Host host_;
   const store::Archive::Warn warn_;
   store::Archive archive_;

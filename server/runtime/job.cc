@@ -20,12 +20,13 @@ constexpr double kExpressWorkBytes = 2 * kMiB;
 }  // namespace
 
 Job::Job(const Host& host, Device& device, Program program, ops::Forecast forecast,
-         store::Entries residents)
+         store::Entries residents, store::Recalled recalled)
     : host_(host),
       device_(device),
       program_(std::move(program)),
       forecast_(std::move(forecast)),
-      residents_(std::move(residents)) {}
+      residents_(std::move(residents)),
+      recalled_(std::move(recalled)) {}
 
 void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted) {
   const int64_t bytes = Reservation(transit_bytes);
@@ -62,13 +63,13 @@ absl::StatusOr<Buffer> Job::ReserveForLists() {
   return account_->Allocate(std::min(most, kMaxMessageBytes));
 }
 
-void Job::Run(CheckOutputs check_outputs, Done done) {
+void Job::Run(BeforeCommit before_commit, Done done) {
   if (forecast_.answer) {
     account_.reset();
     done(Reply{*forecast_.answer, {device_.name(), queued_}, store::Summarize(residents_)});
     return;
   }
-  check_outputs_ = std::move(check_outputs);
+  before_commit_ = std::move(before_commit);
   done_ = std::move(done);
   waiting_since_ = Clock::now();
   device_.backlog += forecast_.work_bytes;
@@ -148,28 +149,28 @@ absl::StatusOr<Reply> Job::Compute(int worker) {
 
 absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_memory) {
   ASSIGN_OR_RETURN(store::Entries seen, store::Survey(host_.store, program_));
-  store::Transaction transaction(host_.store, device_, program_.name_space, std::move(seen));
+  store::Transaction transaction(host_.store, device_, program_, std::move(seen),
+                                 std::move(recalled_));
   ops::Context context(stream, *account_, device_memory);
   absl::StatusOr<TensorMap> outputs =
       ops::Execute(program_, std::exchange(program_.inputs, {}), context, transaction,
                    std::bind_front(&Job::Seal, this));
-  if (ReasonOf(outputs.status()) == Reason::kMemoryLimit &&
-      transaction.WritesSharedTensor(program_)) {
+  if (ReasonOf(outputs.status()) == Reason::kMemoryLimit && transaction.WritesSharedTensor()) {
     return Error(
         Reason::kOverloaded, outputs.status().message(),
         "; a write must copy a tensor that a reply or a save is still reading, or that has "
-        "a second name");
+        "a second name or a kept copy");
   }
   Reply reply;
   ASSIGN_OR_RETURN(reply.outputs, std::move(outputs));
   if (transaction.has_writes() && !sealed_) RETURN_IF_ERROR(Seal(reply.outputs));
-  reply.residents = transaction.Commit();
+  transaction.Commit(host_.leases, reply);
   return reply;
 }
 
 absl::Status Job::Seal(const TensorMap& outputs) {
   if (cancelled_) return CallerGone();
-  if (check_outputs_) RETURN_IF_ERROR(check_outputs_(outputs));
+  if (before_commit_) RETURN_IF_ERROR(before_commit_(outputs));
   sealed_ = true;
   return absl::OkStatus();
 }

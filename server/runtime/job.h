@@ -11,6 +11,7 @@
 #include "server/ops/rehearse.h"
 #include "server/runtime/account.h"
 #include "server/runtime/device.h"
+#include "server/store/leases.h"
 #include "server/store/store.h"
 #include "tensor/program.h"
 
@@ -21,6 +22,7 @@ struct Host {
   Device& cpu;
   Allocator& memory;
   store::Store& store;
+  store::Leases& leases;
   Clock::duration queue_timeout;
 };
 
@@ -29,13 +31,13 @@ struct Host {
 // perhaps before the call returns.
 class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
  public:
-  // Refuses outputs that the caller could not deliver. It runs before anything is stored.
-  using CheckOutputs = std::function<absl::Status(const TensorMap&)>;
+  // The last chance to refuse a request that writes, given its outputs. Nothing is stored before.
+  using BeforeCommit = std::function<absl::Status(const TensorMap&)>;
   using Done = absl::AnyInvocable<void(absl::StatusOr<Reply>)>;
 
   // Engine::Plan makes jobs.
   Job(const Host& host, Device& device, Program program, ops::Forecast forecast,
-      store::Entries residents);
+      store::Entries residents, store::Recalled recalled);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
   // what the caller holds at a time while it fills them.
@@ -49,7 +51,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   // Holds as much of the budget as a reply in ENCODING_LISTS could take. Needs an admitted job.
   absl::StatusOr<Buffer> ReserveForLists();
 
-  void Run(CheckOutputs check_outputs, Done done);
+  void Run(BeforeCommit before_commit, Done done);
 
   // Ends the job soon with kCancelled, unless it has begun to write a resident tensor. Any thread.
   void Cancel();
@@ -72,10 +74,11 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   Program program_;
   const ops::Forecast forecast_;
   const store::Entries residents_;  // As they were when the job was planned.
+  store::Recalled recalled_;
 
   std::optional<Account> account_;  // Of host memory.
   std::optional<store::Claim> claim_;
-  CheckOutputs check_outputs_;
+  BeforeCommit before_commit_;
   Done done_;
 
   Clock::time_point waiting_since_;

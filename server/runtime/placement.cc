@@ -23,10 +23,10 @@ double SecondsOn(const Device& device, const ops::Forecast& forecast) {
   return kGpuLatency + moved / kTransferRate + work / kGpuRate;
 }
 
-int64_t BytesHeld(const Device& device, const store::Entries& residents) {
+int64_t BytesHeld(const Device& device, absl::Span<const store::Entry* const> used) {
   int64_t bytes = 0;
-  for (const auto& [name, entry] : residents) {
-    if (entry.place == &device) bytes += std::max<int64_t>(entry.tensor.byte_size(), 1);
+  for (const store::Entry* entry : used) {
+    if (entry->place == &device) bytes += std::max<int64_t>(entry->tensor.byte_size(), 1);
   }
   return bytes;
 }
@@ -53,7 +53,8 @@ absl::Status Unavailable(const Devices& devices, std::string_view wanted,
 }  // namespace
 
 absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
-                              const ops::Forecast& forecast, const store::Entries& residents) {
+                              const ops::Forecast& forecast,
+                              absl::Span<const store::Entry* const> used) {
   const bool any = wanted.empty() || wanted == "auto";
   int64_t to_store = 0;
   for (const auto& [name, tensor] : forecast.stored) {
@@ -65,7 +66,7 @@ absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
     const bool short_of_memory =
         device.is_gpu() && forecast.worst_bytes > budget.limit() - budget.used();
     const bool store_full = to_store > device.store_limit() - device.stored_bytes();
-    return std::tuple(-BytesHeld(device, residents), short_of_memory || store_full,
+    return std::tuple(-BytesHeld(device, used), short_of_memory || store_full,
                       devices.prefer_gpu && !device.is_gpu(), SecondsOn(device, forecast));
   };
   Device* best = nullptr;

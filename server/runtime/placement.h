@@ -19,9 +19,10 @@ struct Devices {
   bool prefer_gpu = false;                   // For "auto", whatever the cost.
 };
 
-// Among the working devices that `wanted` allows: the one that holds most of `residents`, or else
-// the one that should finish first.
+// Among the working devices that `wanted` allows: the one that holds most of the `used` tensors,
+// or else the one that should finish first.
 absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
-                              const ops::Forecast& forecast, const store::Entries& residents);
+                              const ops::Forecast& forecast,
+                              absl::Span<const store::Entry* const> used);
 
 }  // namespace tensift::runtime

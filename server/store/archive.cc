@@ -68,26 +68,29 @@ absl::Status Archive::Import(const std::filesystem::path& import_dir) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Resident> Archive::Save(const Key& key) {
+absl::StatusOr<Resident> Archive::Save(const Key& key, StillWanted still_wanted) {
   if (!folder_) {
     return Error(Reason::kNoDataDir, "this server saves nothing; start it with --data-dir");
   }
+  RETURN_IF_ERROR(still_wanted());
   ASSIGN_OR_RETURN(Entry entry, Snapshot(key));
   RETURN_IF_ERROR(folder_->Save(
-      {key.name_space, key.name, entry.version, entry.expiry, std::move(entry.tensor)}));
+      {key.name_space, key.name, entry.version, entry.expiry, std::move(entry.tensor)},
+      still_wanted));
   store_.MarkSaved(key, entry.version);
   ASSIGN_OR_RETURN(const Entry now, store_.Find(key));
   return Summarize(key.name, now);
 }
 
-absl::StatusOr<Resident> Archive::Delete(const Key& key, std::optional<int64_t> if_version) {
+absl::StatusOr<Store::Held> Archive::Delete(const Key& key, std::optional<int64_t> if_version,
+                                            StillWanted still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kWrite}});
   claim.RequestAndWait();
   ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));
   RETURN_IF_ERROR(CheckVersion(key, &entry, if_version));
+  RETURN_IF_ERROR(still_wanted());
   RETURN_IF_ERROR(DeleteFile(key));
-  store_.Erase(key);
-  return Summarize(key.name, entry);
+  return store_.Erase(key);
 }
 
 void Archive::DeleteExpired() {
@@ -97,7 +100,11 @@ void Archive::DeleteExpired() {
     const absl::StatusOr<Entry> successor = store_.Find(key);
     if (successor.ok() && successor->saved_version != 0) continue;
     if (const absl::Status status = DeleteFile(key); !status.ok()) warn_(status.message());
-    successor.ok() ? store_.MarkSaved(key, 0) : store_.Erase(key);
+    if (successor.ok()) {
+      store_.MarkSaved(key, 0);
+    } else {
+      store_.Erase(key);
+    }
   }
 }
 
@@ -105,7 +112,7 @@ absl::Status Archive::SaveChanged() {
   DeleteExpired();
   absl::Status first;
   for (const Key& key : store_.ChangedSinceSaved()) {
-    const absl::Status status = Within(Describe(key), Save(key).status());
+    const absl::Status status = Within(Describe(key), Save(key, absl::OkStatus).status());
     if (!status.ok()) warn_(status.message());
     first.Update(status);
   }

@@ -26,8 +26,10 @@ class Archive {
   absl::Status Restore(const std::filesystem::path& data_dir);
   absl::Status Import(const std::filesystem::path& import_dir);
 
-  absl::StatusOr<Resident> Save(const Key& key);
-  absl::StatusOr<Resident> Delete(const Key& key, std::optional<int64_t> if_version);
+  // These two ask `still_wanted` after their last wait, and change nothing if it refuses.
+  absl::StatusOr<Resident> Save(const Key& key, StillWanted still_wanted);
+  absl::StatusOr<Store::Held> Delete(const Key& key, std::optional<int64_t> if_version,
+                                     StillWanted still_wanted);
 
   void DeleteExpired();
 

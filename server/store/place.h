@@ -18,7 +18,7 @@ class Place {
 
   const std::string& name() const { return name_; }
   int64_t store_limit() const { return store_limit_; }
-  // Of resident tensors, and of those about to be stored.
+  // Of resident tensors, of kept values, and of those about to be stored.
   int64_t stored_bytes() const { return stored_bytes_; }
 
   // The memory that resident tensors really take, which is a little more.
@@ -35,7 +35,7 @@ class Place {
 
   const std::string name_;
   const int64_t store_limit_;
-  // Changed only under the store's mutex.
+  // They grow only under the store's mutex.
   std::atomic<int64_t> stored_bytes_ = 0;
   std::atomic<int64_t> held_bytes_ = 0;
 };

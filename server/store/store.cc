@@ -12,6 +12,12 @@ namespace {
 // An entry takes memory even if its tensor is empty, so the limit bounds their number too.
 int64_t Charge(const Tensor& tensor) { return std::max(tensor.buffer_size(), kKiB); }
 
+absl::Status Full(const Place& place, std::string_view what, int64_t more) {
+  return Error(Reason::kStoreFull, what, " needs ", FormatBytes(more), " more, but the ",
+               place.name(), " store holds ", FormatBytes(place.stored_bytes()), " of its ",
+               FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");
+}
+
 bool IsLive(const Entry& entry, Clock::time_point now) {
   return !entry.expiry || *entry.expiry > now;
 }
@@ -100,7 +106,7 @@ absl::StatusOr<Store::Write> Store::Reserve(Key key, Entry entry) {
   const std::lock_guard lock(mutex_);
   ASSIGN_OR_RETURN(const int64_t bytes, RoomNeeded(key, entry.tensor, *entry.place));
   entry.place->stored_bytes_ += bytes;
-  return Write{std::move(key), std::move(entry), bytes};
+  return Write{.key = std::move(key), .entry = std::move(entry), .reserved_bytes = bytes};
 }
 
 void Store::Abandon(const Write& write) {
@@ -113,15 +119,23 @@ absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, const Place&
   return RoomNeeded(key, tensor, place).status();
 }
 
+absl::StatusOr<Store::Held> Store::Hold(Tensor tensor, Place& place, int64_t overdraft) {
+  const std::lock_guard lock(mutex_);
+  if (Charge(tensor) - overdraft > place.store_limit() - place.stored_bytes()) {
+    return Full(place, absl::StrCat("keeping ", Describe(tensor)), Charge(tensor));
+  }
+  return Charged({std::move(tensor), &place});
+}
+
 Entries Store::Commit(std::vector<Write> writes) {
   std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
   const std::lock_guard lock(mutex_);
   // Starting from the clock keeps versions from repeating after a restart.
   const int64_t now = Clock::now().time_since_epoch() / std::chrono::microseconds(1);
   Entries committed;
-  for (auto& [key, entry, reserved_bytes] : writes) {
+  for (auto& [key, entry, continues, reserved_bytes] : writes) {
     if (std::optional<Entry> old = Remove(key)) {
-      if (IsLive(*old, Clock::now())) {
+      if (continues) {
         entry.saved_version = old->saved_version;
       } else if (old->saved_version != 0) {
         orphaned_files_.insert(key);
@@ -152,11 +166,11 @@ void Store::MarkSaved(const Key& key, int64_t version) {
   orphaned_files_.erase(key);
 }
 
-void Store::Erase(const Key& key) {
-  std::optional<Entry> erased;  // As in Commit.
+Store::Held Store::Erase(const Key& key) {
   const std::lock_guard lock(mutex_);
-  erased = Remove(key);
   orphaned_files_.erase(key);
+  std::optional<Entry> erased = Remove(key);
+  return erased ? Charged(*std::move(erased)) : nullptr;
 }
 
 std::vector<Key> Store::Expired() const {
@@ -185,9 +199,7 @@ absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
   const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
   if (more <= 0) return 0;
   if (more <= place.store_limit() - place.stored_bytes()) return more;
-  return Error(Reason::kStoreFull, Describe(key), " needs ", FormatBytes(more), " more, but the ",
-               place.name(), " store holds ", FormatBytes(place.stored_bytes()), " of its ",
-               FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");
+  return Full(place, Describe(key), more);
 }
 
 bool Store::IsShared(const Key& key) const {
@@ -206,6 +218,18 @@ std::optional<Entry> Store::Remove(const Key& key) {
   sharers_.erase(key);
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);
+}
+
+Store::Held Store::Charged(Entry entry) {
+  const auto count = [](const Entry& held, int sign) {
+    held.place->stored_bytes_ += sign * Charge(held.tensor);
+    held.place->held_bytes_ += sign * held.place->FootprintOf(held.tensor.buffer_size());
+  };
+  count(entry, +1);
+  return {new Entry(std::move(entry)), [count](const Entry* held) {
+            count(*held, -1);
+            delete held;
+          }};
 }
 
 }  // namespace tensift::store

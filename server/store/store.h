@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -45,8 +46,14 @@ class Store {
   struct Write {
     Key key;
     Entry entry;
+    // Whether it follows a tensor that was live when its request began, and so takes over that
+    // one's saved file even if that one's expiry has passed by the commit.
+    bool continues = false;
     int64_t reserved_bytes = 0;
   };
+
+  // An entry that is outside the table, and counts against the store limit until it is destroyed.
+  using Held = std::shared_ptr<const Entry>;
 
   Locks& locks() { return locks_; }
   size_t size() const;
@@ -69,6 +76,9 @@ class Store {
   // Whether Reserve would succeed now.
   absl::Status CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const;
 
+  // Takes room for a tensor that has no name. It may pass the limit by `overdraft` bytes.
+  absl::StatusOr<Held> Hold(Tensor tensor, Place& place, int64_t overdraft = 0);
+
   // Gives a new version to each entry that has none. Returns them without their elements.
   Entries Commit(std::vector<Write> writes);
 
@@ -77,7 +87,8 @@ class Store {
   void Share(const Key& original, const Key& copy);
 
   void MarkSaved(const Key& key, int64_t version);
-  void Erase(const Key& key);
+  // Returns the entry, which has its room until the caller drops it; null if there was none.
+  Held Erase(const Key& key);
 
   // With the names that were stored again after expiring, while the old tensor's file remains.
   std::vector<Key> Expired() const;
@@ -91,6 +102,7 @@ class Store {
   std::optional<Entry> Remove(const Key& key);
   // Whether another name has the same elements by Share, so that removing this one frees no room.
   bool IsShared(const Key& key) const;
+  Held Charged(Entry entry);
 
   Locks locks_;
 

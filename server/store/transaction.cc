@@ -77,10 +77,13 @@ Transaction::~Transaction() {
 absl::StatusOr<Tensor> Transaction::Load(const std::string& name, ops::Context& context) {
   const Entry& entry = seen_.at(name);
   Tensor tensor = entry.tensor;
-  tensor.buffer = store_.Elements({name_space_, name});
-  if (entry.place == &place_) return tensor;
-  ASSIGN_OR_RETURN(tensor, entry.place->ToHost(std::move(tensor), context.host()));
-  return context.Upload(std::move(tensor));
+  tensor.buffer = store_.Elements({program_.name_space, name});
+  return Fetch(*entry.place, std::move(tensor), context);
+}
+
+absl::StatusOr<Tensor> Transaction::Recall(const std::string& id, ops::Context& context) {
+  const Entry& entry = *recalled_.at(id);
+  return Fetch(*entry.place, entry.tensor, context);
 }
 
 absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
@@ -90,28 +93,74 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
   } else if (*store.ttl_millis > 0) {
     entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
-  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve({name_space_, store.name}, std::move(entry)));
+  ASSIGN_OR_RETURN(Store::Write write,
+                   store_.Reserve({program_.name_space, store.name}, std::move(entry)));
+  write.continues = seen_.contains(store.name);
   writes_.push_back(std::move(write));
   return absl::OkStatus();
 }
 
-bool Transaction::Holds(const std::string& name, const Buffer& buffer) const {
-  return store_.Elements({name_space_, name}).data() == buffer.data();
+absl::Status Transaction::Stage(const Output& output, Tensor tensor) {
+  if (output.keep == Keep::kIfCheaper) {
+    bytes_if_cheaper_ += tensor.byte_size();
+    if (const int64_t replaced = ReplacedBytes(); bytes_if_cheaper_ > replaced) {
+      return Error(
+          Reason::kLimitExceeded, "the outputs to keep take ", FormatBytes(bytes_if_cheaper_),
+          " or more, and the tensors that the request replaces only ", FormatBytes(replaced));
+    }
+  }
+  Keeping& keeping = keeps_[output.name];
+  if (IsNeeded(output.keep)) {
+    ASSIGN_OR_RETURN(keeping.held, store_.Hold(std::move(tensor), place_));
+  } else {
+    keeping.tensor = std::move(tensor);
+  }
+  return absl::OkStatus();
 }
 
-bool Transaction::WritesSharedTensor(const Program& program) const {
-  return std::ranges::any_of(NamesUsed(program), [&](const auto& use) {
+bool Transaction::Holds(const std::string& name, const Buffer& buffer) const {
+  return store_.Elements({program_.name_space, name}).data() == buffer.data();
+}
+
+bool Transaction::WritesSharedTensor() const {
+  return std::ranges::any_of(NamesUsed(program_), [&](const auto& use) {
     return use.second == Access::kWrite && store_.Elements(use.first).handles() > 2;
   });
 }
 
-std::vector<Resident> Transaction::Commit() {
-  if (has_writes()) {
+void Transaction::Commit(Leases& leases, Reply& reply) {
+  if (!writes_.empty()) {
     for (auto& [name, entry] : store_.Commit(std::exchange(writes_, {}))) {
       seen_[name] = std::move(entry);
     }
   }
-  return Summarize(seen_);
+  reply.residents = Summarize(seen_);
+  for (auto& [name, keeping] : std::exchange(keeps_, {})) {
+    Store::Held held = keeping.held ? std::move(keeping.held) : HoldIfRoom(keeping.tensor);
+    reply.kept[name] = held ? leases.Add(program_.name_space, std::move(held)) : Kept();
+  }
+}
+
+absl::StatusOr<Tensor> Transaction::Fetch(Place& from, Tensor tensor, ops::Context& context) const {
+  if (&from == &place_) return tensor;
+  ASSIGN_OR_RETURN(tensor, from.ToHost(std::move(tensor), context.host()));
+  return context.Upload(std::move(tensor));
+}
+
+int64_t Transaction::ReplacedBytes() const {
+  int64_t bytes = 0;
+  for (const Step& step : program_.steps) {
+    const auto* store = std::get_if<op::Store>(&step.operation);
+    if (store && seen_.contains(store->name)) bytes += seen_.at(store->name).tensor.byte_size();
+  }
+  return bytes;
+}
+
+Store::Held Transaction::HoldIfRoom(const Tensor& tensor) {
+  if (!tensor.has_elements()) return nullptr;
+  // Enough for the mask of any tensor in a full store.
+  const int64_t overdraft = place_.store_limit() / 8;
+  return store_.Hold(tensor, place_, overdraft).value_or(nullptr);
 }
 
 }  // namespace tensift::store

@@ -40,6 +40,7 @@ STEPS = {
     "isfinite": ({"x": "x"}, "compute"),
     "arithmetic": ({"op": "OP_ABS", "a": TRUE}, "compute"),
     "load": ({"name": "t"}, "read"),
+    "recall": ({"id": "unknown-id"}, "read"),
     "store": ({"name": "t", "value": "x"}, "write"),
 }
 OTHER_RPCS = {
@@ -48,7 +49,12 @@ OTHER_RPCS = {
     "DescribeTensor": ({"namespace": "lab", "name": "t"}, "read"),
     "SaveTensor": ({"namespace": "lab", "name": "t"}, "write"),
     "DeleteTensor": ({"namespace": "lab", "name": "t"}, "write"),
+    "RenewLeases": ({"namespace": "lab", "renew": ["a"], "release": ["b"]}, "read"),
 }
+OTHER_PROGRAMS = [
+    ({"outputs": [{"name": "x", "keep": "KEEP_IF_ROOM"}]}, "write"),
+    ({"outputs": [{"name": "x"}], "release": ["absent"]}, "read"),
+]
 STRANGER = dict.fromkeys(["compute", "read", "write"], "UNAUTHENTICATED")
 REFUSALS = {
     None: STRANGER,
@@ -61,8 +67,9 @@ REFUSALS = {
 
 
 def every_call():
-    for step, (fields, need) in STEPS.items():
-        request = {"inputs": X, "steps": [{step: fields}], "namespace": "lab"}
+    steps = [({"steps": [{step: fields}]}, need) for step, (fields, need) in STEPS.items()]
+    for fields, need in steps + OTHER_PROGRAMS:
+        request = {"inputs": X, "namespace": "lab", **fields}
         for method in ("Execute", "ExecuteStream"):
             yield method, message("ExecuteRequest", **request).SerializeToString(), need
         yield "ExecuteBidi", program(**request), need
@@ -95,6 +102,8 @@ def test_each_token_gets_what_it_may_and_no_more(guarded, token):
             if reason := REFUSALS[token].get(need):
                 assert caller.refused(method, request)[1] == reason, (method, request)
                 assert owner.describe("t") == before
+            elif b"unknown-id" in request:  # The `recall` step, which gets past the token.
+                assert caller.refused(method, request)[1] == "VALUE_LOST"
             else:
                 assert caller.call(method, request)
     assert "-toke" not in guarded.log()

@@ -35,6 +35,13 @@ class Shelf : public ops::Residents {
   absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& /*context*/) override {
     return SampleResidents().at(name);
   }
+  absl::StatusOr<Tensor> Recall(const std::string& /*id*/, ops::Context& /*context*/) override {
+    return Error(Reason::kValueLost, "absent");
+  }
+  // The comparison with the engine needs every output's elements.
+  absl::Status Stage(const Output& /*output*/, Tensor /*tensor*/) override {
+    return Error(Reason::kMemoryLimit, "too large to send back");
+  }
   absl::Status Stage(const op::Store& store, Tensor tensor) override {
     stored[store.name] = std::move(tensor);
     return absl::OkStatus();
@@ -53,6 +60,8 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   for (const Step& step : program.steps) {
     const auto* load = std::get_if<op::Load>(&step.operation);
     if (load && !SampleResidents().contains(load->name)) return Error(Reason::kNotFound, "absent");
+    if (std::holds_alternative<op::Recall>(step.operation))
+      return Error(Reason::kValueLost, "absent");
   }
   const auto reads = CountReads(program);
   proto::Assembler assembler("input");
@@ -111,9 +120,7 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
     RETURN_IF_ERROR(Compare("the residents", held->outputs, written));
   }
   for (const auto& [name, tensor] : written) {
-    runtime::Eventually<absl::StatusOr<Resident>>([&](auto then) {
-      engine.Delete({program.name_space, name}, std::nullopt, std::move(then));
-    }).wait();
+    runtime::Delete(engine, {program.name_space, name}).wait();
   }
   return PutSamples(engine);
 }

@@ -100,18 +100,20 @@ absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> DataDir::LoadAll(Alloca
   return loaded;
 }
 
-absl::Status DataDir::Save(const SavedTensor& saved) {
+absl::Status DataDir::Save(const SavedTensor& saved, StillWanted still_wanted) {
   const fs::path path = path_ / SavedFileName(saved.name_space, saved.name);
+  absl::Status wanted;
   absl::Status status = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
     RETURN_IF_ERROR(WriteSavedFile(saved, file));
     RETURN_IF_ERROR(file.Sync());
+    RETURN_IF_ERROR(wanted = still_wanted());
     if (!own_files_.contains(path)) RETURN_IF_ERROR(SetAside(path));
     RETURN_IF_ERROR(file.Commit());
     own_files_.insert(path);
     return SyncFolder(path_);
   }();
-  if (status.ok()) return status;
+  if (status.ok() || !wanted.ok()) return status;
   return Error(ReasonOf(status) == Reason::kDiskFull ? Reason::kDiskFull : Reason::kStorageFailed,
                "saving ", Quoted(saved.name), ": ", status.message());
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "tensor/files/descriptor.h"
 #include "tensor/tensor.h"
@@ -26,6 +27,9 @@ struct SavedTensor {
   Tensor tensor;  // In host memory.
 };
 
+// Refuses a change whose caller has given up on it.
+using StillWanted = absl::FunctionRef<absl::Status()>;
+
 // For one thread at a time. Each call blocks on the disk. A full disk or quota is
 // Reason::kDiskFull, and any other failure kStorageFailed.
 class DataDir {
@@ -39,8 +43,9 @@ class DataDir {
   // Delete, which rename rather than destroy any file that this object has not loaded or saved.
   absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> LoadAll(Allocator& allocator);
 
-  // Returns once the tensor would survive a power cut. A failed save leaves the one before it.
-  absl::Status Save(const SavedTensor& saved);
+  // Returns once the tensor would survive a power cut. A failed save leaves the one before it,
+  // and so does one that `still_wanted` refuses once the new file is written.
+  absl::Status Save(const SavedTensor& saved, StillWanted still_wanted = absl::OkStatus);
 
   // Returns once the tensor would stay deleted after a power cut. It need not have been saved.
   absl::Status Delete(std::string_view name_space, std::string_view name);

@@ -15,6 +15,10 @@ class NoResidents : public Residents {
   absl::StatusOr<Tensor> Load(const std::string& /*name*/, Context& /*context*/) override {
     return Refusal();
   }
+  absl::StatusOr<Tensor> Recall(const std::string& /*id*/, Context& /*context*/) override {
+    return Refusal();
+  }
+  absl::Status Stage(const Output& /*output*/, Tensor /*tensor*/) override { return Refusal(); }
   absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
   bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
 

@@ -30,7 +30,7 @@ inline std::future<absl::Status> AdmitJob(Job& job) {
 
 // Fills an admitted job's inputs from the program's, and runs it.
 inline std::future<absl::StatusOr<Reply>> RunJob(Job& job, const Program& program,
-                                                 Job::CheckOutputs check = nullptr) {
+                                                 Job::BeforeCommit check = nullptr) {
   for (const auto& [name, input] : job.program().inputs) {
     if (input.buffer.size() == 0) continue;
     std::memcpy(input.buffer.data(), program.inputs.at(name).buffer.data(), input.buffer.size());
@@ -40,10 +40,22 @@ inline std::future<absl::StatusOr<Reply>> RunJob(Job& job, const Program& progra
 }
 
 inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
-                                    Job::CheckOutputs check = nullptr) {
+                                    Job::BeforeCommit check = nullptr) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, PlanJob(engine, program));
   RETURN_IF_ERROR(AdmitJob(*job).get());
   return RunJob(*job, program, std::move(check)).get();
+}
+
+inline std::future<absl::StatusOr<store::Store::Held>> Delete(
+    Engine& engine, store::Key key, Engine::StillWanted still_wanted = absl::OkStatus) {
+  return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
+    engine.Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
+  });
+}
+
+inline Program Put(op::Store store, Tensor tensor) {
+  store.value = {"x"};
+  return {{{"x", std::move(tensor)}}, {{store}}};
 }
 
 // An int64 tensor with one value throughout.

@@ -13,11 +13,6 @@ namespace {
 
 using Arithmetic = op::Arithmetic::Op;
 
-Program Put(op::Store store, Tensor tensor) {
-  store.value = {"x"};
-  return {{{"x", std::move(tensor)}}, {{store}}};
-}
-
 Program Fetch(const std::string& name) { return {.steps = {{op::Load{name}}}}; }
 
 // Steps for `name[index] += amount`. What it held before is the value "was NAME".

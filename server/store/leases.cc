@@ -1,0 +1,67 @@
+#include "server/store/leases.h"
+
+#include <random>
+#include <utility>
+
+#include "server/ops/check.h"
+#include "tensor/error.h"
+
+namespace tensift::store {
+namespace {
+
+// 128 random bits, so that an id from before a restart, or from another server, names nothing.
+std::string NewId() {
+  thread_local std::random_device random;
+  std::string id;
+  for (int word = 0; word < 4; ++word) absl::StrAppend(&id, absl::Hex(random(), absl::kZeroPad8));
+  return id;
+}
+
+}  // namespace
+
+Kept Leases::Add(const std::string& name_space, Store::Held value) {
+  Kept kept{NewId(), std::chrono::floor<std::chrono::milliseconds>(term_)};
+  const std::lock_guard lock(mutex_);
+  leases_[{name_space, kept.id}] = {std::move(value), Clock::now() + term_};
+  return kept;
+}
+
+void Leases::Renew(const std::string& name_space, const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = leases_.find({name_space, id});
+  if (found != leases_.end()) found->second.end = Clock::now() + term_;
+}
+
+void Leases::Release(const std::string& name_space, const std::string& id) {
+  Table::node_type released;
+  const std::lock_guard lock(mutex_);
+  released = leases_.extract({name_space, id});
+}
+
+void Leases::ReleaseLapsed(Clock::time_point now) {
+  Table lapsed;
+  const std::lock_guard lock(mutex_);
+  for (auto next = leases_.begin(); next != leases_.end();) {
+    const auto lease = next++;
+    if (lease->second.end <= now) lapsed.insert(leases_.extract(lease));
+  }
+}
+
+absl::StatusOr<Recalled> Leases::Recall(const Program& program) const {
+  Recalled recalled;
+  for (const Step& step : program.steps) {
+    const auto* recall = std::get_if<op::Recall>(&step.operation);
+    if (recall == nullptr) continue;
+    const std::lock_guard lock(mutex_);
+    const auto found = leases_.find({program.name_space, recall->id});
+    if (found == leases_.end()) {
+      return ops::InStep(program, step,
+                         Error(Reason::kValueLost, "the kept value is gone: it was released, its ",
+                               "lease lapsed, or the server restarted"));
+    }
+    recalled[recall->id] = found->second.value;
+  }
+  return recalled;
+}
+
+}  // namespace tensift::store
