@@ -59,8 +59,27 @@ def torch_device(value: object) -> TorchDevice:
     return getattr(value, "device", None) if _is_torch(value) else None
 
 
+def _check_plain(array: NDArray[Any], what: str) -> None:
+    """Refuses a kind of array that means more than its elements."""
+    kind = type(array)
+    if isinstance(array, np.ma.MaskedArray):
+        if np.ma.is_masked(array):
+            raise DtypeError(
+                f"{what} is a masked array, and its mask would be lost; pass its filled(...)"
+            )
+    elif isinstance(array, np.matrix) or kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
+        raise DtypeError(
+            f"{what} is a {kind.__name__}, whose operators are not an array's;"
+            " pass numpy.asarray() of it"
+        )
+
+
 def to_numpy(value: TensorLike, what: str) -> NDArray[Any]:
     """Shares the value's memory where it can."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray):
+        _check_plain(value, what)
     with converting(what):
         if not _is_torch(value):
             return np.asarray(value)

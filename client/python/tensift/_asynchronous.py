@@ -1,13 +1,15 @@
 """The client and the lazy tensor for asyncio."""
 
+import asyncio
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from tensift._client import BaseClient
 from tensift._errors import DtypeError
-from tensift._session import Awaiting
-from tensift._tensor import BaseTensor
+from tensift._remote import Awaiting
+from tensift._session import Header
+from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import AsyncTransport
 
 
@@ -20,21 +22,32 @@ class AsyncTensor(BaseTensor, Awaiting):
     @property
     async def dtype(self) -> np.dtype[Any]:
         """`await t.dtype` asks the server, which sends no element."""
-        return (await self._header())[0]
+        return (await self._describe())[0]
 
     @property
     async def shape(self) -> tuple[int, ...]:
         """`await t.shape` asks the server, which sends no element."""
-        return (await self._header())[1]
+        return (await self._describe())[1]
 
-    def _refuse_write(self, *arguments: object) -> NoReturn:
+    async def _describe(self) -> Header:
+        terms = self._session.terms()
+        async with self._session.turn([self._node], terms):
+            return await self._session.header(self._node, terms)
+
+    def _check_statement(self) -> NoReturn:
         raise DtypeError("a write must be awaited: await t.write(index, value)")
 
     def _refuse_read(self, *arguments: object, **keywords: object) -> NoReturn:
         raise DtypeError("fetching must be awaited: await t.numpy() or await t.item()")
 
-    __setitem__ = _replace_now = _refuse_write  # type: ignore[assignment]
-    __array__ = __bool__ = __iter__ = _refuse_read
+    __array__ = __bool__ = __index__ = __iter__ = _refuse_read
+
+
+class _AsyncCoordinates(AsyncTensor, Coordinates):  # type: ignore[misc]
+    __iter__ = Coordinates.__iter__  # type: ignore[assignment]
+
+
+AsyncTensor._kind, AsyncTensor._coordinates = AsyncTensor, _AsyncCoordinates
 
 
 class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
@@ -48,6 +61,7 @@ class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
 
     async def close(self) -> None:
         """Closes the connection and cancels the calls in flight. Resident tensors stay."""
+        await asyncio.to_thread(self._session.leases.close)
         await self._transport.aclose()
 
     async def __aenter__(self) -> Self:

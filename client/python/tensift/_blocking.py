@@ -1,41 +1,97 @@
 """The client and the lazy tensor whose calls block."""
 
+import contextlib
+import functools
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tensift._arrays import TensorLike
+from tensift import _operations as ops
+from tensift import _swaps
+from tensift._arrays import Destination, TensorLike
 from tensift._client import BaseClient
-from tensift._errors import DtypeError, Error, InvalidValueError, NotFoundError
-from tensift._graph import Node
-from tensift._session import Blocking
-from tensift._tensor import BaseTensor
+from tensift._errors import (
+    DtypeError,
+    Error,
+    InvalidValueError,
+    NotFoundError,
+    VersionMismatchError,
+)
+from tensift._fallback import run_here
+from tensift._operands import tensor
+from tensift._printing import to_text
+from tensift._program import Request
+from tensift._remote import Blocking
+from tensift._session import Session
+from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import BlockingTransport
+
+# The attributes of NumPy's arrays that hold elements, and the methods that the server can run.
+_VIEWS = ("T", "flat", "imag", "mT", "real")
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "ravel": np.ravel,
+    "squeeze": np.squeeze,
+    "take": np.take,
+}
+
+
+def _fetching(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    """An operator that the server lacks."""
+
+    def apply(*operands: Any) -> Any:
+        return run_here(f"{function.__name__}()", function, operands[:: -1 if reflected else 1], {})
+
+    return apply
+
+
+def _updating(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its in-place form, which fetches the elements and sends them back."""
+
+    def update(array: NDArray[Any], other: Any) -> Any:
+        return function(array.copy() if array.ndim else array[()], other)
+
+    def apply(self: "Tensor", other: TensorLike) -> Any:
+        while self.name is not None:
+            version = self.describe().version
+            with contextlib.suppress(VersionMismatchError):
+                result = run_here(
+                    f"{function.__name__}()", lambda a, b: function(a.copy(), b), (self, other), {}
+                )
+                self.write(..., result, if_version=version)
+                return self
+        result = run_here(f"{function.__name__}()", update, (self, other), {})
+        if np.ndim(result) == 0:
+            return result
+        self._variable.assign(tensor("x", result))
+        return self
+
+    return apply
 
 
 class Tensor(BaseTensor, Blocking):
     """A resident tensor, from `Client.put` or `client[name]`, or an expression over some.
 
     Indexing, operators and the operations build expressions and send nothing. `numpy()` runs one
-    as a single request, on the versions that are current then. `t[index] = value`, `t += value` and
+    as a single request. On a resident tensor, `t[index] = value`, `t += value` and
     `t[index] += value` run at once, each atomically.
 
-    An expression is a value, never a view: after `row = t[0]`, `row += 1` leaves `t` as it was.
+    An expression is a value, never a view. The thread's own later writes do not change it, and
+    after `row = t[0]`, `row += 1` leaves `t` as it was.
     """
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Asks the server, which computes an expression but sends none of its elements."""
-        dtype: np.dtype[Any] = self._session.transport.finish(self._header())[0]
-        return dtype
+        """Asks the server, which sends no element."""
+        return self._header()[0]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Asks the server, as `dtype` does."""
-        return tuple(self._session.transport.finish(self._header())[1])
+        """Asks the server, which computes an expression only if its elements decide the shape."""
+        return self._header()[1]
 
     @property
     def ndim(self) -> int:
@@ -58,11 +114,25 @@ class Tensor(BaseTensor, Blocking):
     def __contains__(self, value: TensorLike) -> bool:
         return bool((self == value).count_nonzero())
 
-    def __setitem__(self, index: Any, value: TensorLike) -> None:
-        self.write(index, value)
-
-    def _replace_now(self, node: Node) -> None:
-        self._session.transport.finish(self._replace(node, None))
+    def __getattr__(self, name: str) -> Any:
+        """What NumPy's arrays have and a tensor lacks. Most of it fetches the elements."""
+        if name in _FUNCTIONS:
+            return functools.partial(_FUNCTIONS[name], self)
+        if name == "fill":
+            return functools.partial(self.__setitem__, ...)
+        if name == "flatten":
+            return lambda order="C": (
+                self._then(ops.reshape(self, -1)) if order == "C" else np.ravel(self, order).copy()
+            )
+        if name in ("itemsize", "nbytes"):
+            return self.dtype.itemsize * (self.size if name == "nbytes" else 1)
+        if name in _VIEWS:
+            return run_here(f"ndarray.{name}", operator.attrgetter(name), [self], {})
+        if name.startswith("_") or not callable(method := getattr(np.ndarray, name, None)):
+            raise AttributeError(f"a tensift.Tensor has no attribute {name!r}", name=name, obj=self)
+        if name in ("resize", "setflags"):  # They change an array that is read-only too.
+            raise DtypeError(f"ndarray.{name} would change only a fetched copy")
+        return lambda *args, **kwargs: run_here(f"ndarray.{name}", method, (self, *args), kwargs)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -78,6 +148,36 @@ class Tensor(BaseTensor, Blocking):
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        # As in NumPy, only a 0-d integer: indexing tries this first, and would lose an axis.
+        with contextlib.suppress(InvalidValueError):
+            if isinstance(number := self._number(), np.integer):
+                return int(number)
+        raise DtypeError("only a 0-d tensor of integers is an index")
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._element(), digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._element(), spec) if spec else str(self)
+
+    def __str__(self) -> str:
+        return to_text(self)
+
+    def _element(self) -> Any:
+        return self.reshape(()).numpy()[()]
+
+    def _number(self) -> Any:
+        """The element if the tensor is 0-d, else None. One of many elements is refused."""
+        request = Request([(ops.reshape(self, ()), Destination())], shapes=[self._node])
+        outcome = self._session.block_on(Session.run, request)
+        return None if outcome.header(request.shapes[0])[1] else outcome.reply().outputs[0][()]
+
+    __divmod__, __rdivmod__ = _fetching(divmod), _fetching(divmod, True)
+
     def __repr__(self) -> str:
         if self.name is None:
             return super().__repr__()
@@ -89,6 +189,17 @@ class Tensor(BaseTensor, Blocking):
             f"<tensift.Tensor {self.name!r}: {found.dtype} {found.shape} on {found.device},"
             f" version {found.version}>"
         )
+
+
+class _Coordinates(Tensor, Coordinates):  # type: ignore[misc]
+    pass
+
+
+Tensor._kind, Tensor._coordinates = Tensor, _Coordinates
+for _name in ("floordiv", "lshift", "matmul", "mod", "pow", "rshift"):
+    setattr(Tensor, f"__{_name}__", _fetching(getattr(operator, _name)))
+    setattr(Tensor, f"__r{_name}__", _fetching(getattr(operator, _name), reflected=True))
+    setattr(Tensor, f"__i{_name}__", _updating(getattr(operator, f"i{_name}")))
 
 
 class Client(BaseClient[Tensor, BlockingTransport], Blocking):
@@ -109,6 +220,7 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
 
     def close(self) -> None:
         """Closes the connection and cancels the calls in flight. Resident tensors stay."""
+        self._session.leases.close()
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -120,12 +232,11 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
     def __getitem__(self, name: str) -> Tensor:
         """The resident tensor of that name. Raises NotFoundError, a KeyError, if there is none."""
         self.describe(name)
-        return self.resident(name)
+        _swaps.note_lookup(handle := self.resident(name))
+        return handle
 
     def __setitem__(self, name: str, x: TensorLike) -> None:
-        # `client[name] += 1` has made its write by now, and Python assigns the tensor to itself.
-        if not (isinstance(x, Tensor) and x._session is self._session and x.name == name):
-            self.put(name, x)
+        _swaps.assign(self._session, name, x)
 
     def __delitem__(self, name: str) -> None:
         self.delete(name)

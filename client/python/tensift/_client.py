@@ -1,6 +1,6 @@
 """The methods that `Client` and `AsyncClient` share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Generic, TypeVar, Unpack
 
 from tensift import _operations as ops
@@ -9,17 +9,21 @@ from tensift._endpoint import Endpoint, Tls
 from tensift._errors import InvalidValueError
 from tensift._graph import Load, Node
 from tensift._operands import tensor
+from tensift._program import Request
 from tensift._records import Reply, Resident, ServerInfo, read_resident, read_server_info
-from tensift._session import CallOptions, RequestOptions, Session, remote, store_step
+from tensift._remote import remote
+from tensift._session import CallOptions, RequestOptions, Session
 from tensift._tensor import Axes, BaseTensor
 from tensift._transport import Transport
+from tensift._variables import Variable
+from tensift._writes import Write, store_step
 
 TensorT = TypeVar("TensorT", bound=BaseTensor)
 TransportT = TypeVar("TransportT", bound=Transport)
 
 
 class BaseClient(Generic[TensorT, TransportT]):
-    _tensor_class: Callable[[Session, Node], TensorT]
+    _tensor_class: Callable[[Variable], TensorT]
     _transport_class: Callable[[Endpoint], TransportT]
 
     def __init__(
@@ -199,16 +203,16 @@ class BaseClient(Generic[TensorT, TransportT]):
 
     def lazy(self, x: TensorLike) -> TensorT:
         """A lazy tensor over a copy of x, which travels with each request that uses it."""
-        node = tensor("x", x)
-        node.snapshot()
-        return self._tensor_class(self._session, node)
+        handle = x._variable.handle if isinstance(x, BaseTensor) else None
+        return self._tensor_class(Variable(self._session, tensor("x", x), handle))
 
     def resident(self, name: str) -> TensorT:
         """The resident tensor of that name, without asking the server whether there is one."""
-        return self._tensor_class(self._session, Load(self._session.store, name))
+        handle = Load(self._session.store, name)
+        return self._tensor_class(Variable(self._session, Node(handle), handle))
 
     @remote
-    async def put(
+    def put(
         self,
         name: str,
         x: TensorLike,
@@ -217,7 +221,7 @@ class BaseClient(Generic[TensorT, TransportT]):
         if_version: int | None = None,
         if_absent: bool = False,
         **options: Unpack[RequestOptions],
-    ) -> TensorT:
+    ) -> Coroutine[Any, Any, TensorT]:
         """Keeps x on the server under the name, replacing what had it.
 
         A lazy x is computed there, and no element travels.
@@ -229,17 +233,22 @@ class BaseClient(Generic[TensorT, TransportT]):
             if_absent: Refuse if the tensor exists.
         """
         step = store_step(name, tensor("x", x), if_version, if_absent, ttl)
-        await self._session.execute([], [step], **options)
-        return self.resident(name)
+        write = Write(self._session, [step])
+
+        async def run() -> TensorT:
+            await write.store(options)
+            return self.resident(name)
+
+        return run()
 
     @remote
-    async def execute(
+    def execute(
         self,
         *values: TensorLike,
         put: Mapping[str, TensorLike] | None = None,
         if_versions: Mapping[str, int] | None = None,
         **options: Unpack[RequestOptions],
-    ) -> Reply:
+    ) -> Coroutine[Any, Any, Reply]:
         """Fetches several lazy tensors and stores others, in one atomic request.
 
         All of them see one version of each resident tensor, from before the request's own writes.
@@ -252,10 +261,24 @@ class BaseClient(Generic[TensorT, TransportT]):
         if unwritten := if_versions.keys() - put.keys():
             raise InvalidValueError(f"if_versions has names that put lacks: {sorted(unwritten)}")
         nodes = [tensor("x", value) for value in values]
-        return await self._session.execute(
-            [(node, Destination(device=node.torch_device)) for node in nodes],
-            [store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()],
-            **options,
+        outputs = [(node, Destination(device=node.torch_device)) for node in nodes]
+        stores = [
+            store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()
+        ]
+
+        async def read(held: object) -> Reply:
+            return (
+                await self._session.read(Request(outputs), self._session.terms(**options))
+            ).reply()
+
+        async def store(write: Write) -> Reply:
+            return (await write.store(options)).reply()
+
+        # While a read is pending its values are live, so that a write keeps them.
+        return (
+            store(Write(self._session, stores, outputs=outputs, values=nodes))
+            if put
+            else read(values)
         )
 
     @remote
@@ -273,8 +296,7 @@ class BaseClient(Generic[TensorT, TransportT]):
         self, name: str, *, if_version: int | None = None, timeout: float | None = None
     ) -> Resident:
         """Deletes a resident tensor, from disk too, and returns what it was."""
-        terms = self._session.terms(timeout)
-        return await self._session.manage("DeleteTensor", name, terms, if_version=if_version)
+        return await Write(self._session).delete(name, if_version, self._session.terms(timeout))
 
     @remote
     async def list(self, prefix: str = "", *, timeout: float | None = None) -> Sequence[Resident]:

@@ -1,60 +1,48 @@
 """The Dask array that keeps its filters and patches on the servers."""
 
 import functools
-import math
 import operator
-import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask.array as da
 import numpy as np
 from dask.base import compute, tokenize
-from dask.delayed import delayed
 
 from tensift import _operations as ops
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Tensor
+from tensift._dask_blocks import homes_of, run_all, task
+from tensift._dask_index import computed, index_fetched
+from tensift._dask_spread import SpreadArray, filled
 from tensift._errors import DtypeError, InvalidIndexError, InvalidValueError, converting
-from tensift._read_only import ReadOnlyArray, plain, read_only
-from tensift._row_blocks import Rows, edges, pick_rows, split_index
-
-
-def task(function: Callable[..., Any], *arguments: Any) -> Any:
-    # Inside a partial, the arguments are safe from Dask's search for keys and collections.
-    return delayed(functools.partial(function, *arguments), pure=False)
+from tensift._read_only import like_numpy, plain
+from tensift._row_blocks import (
+    as_items,
+    edges,
+    is_basic,
+    is_integer,
+    locate_row,
+    pick_rows,
+    split_index,
+)
 
 
 def _identity(value: Any) -> Any:
     return value._origin if isinstance(value, ResidentArray) else value
 
 
-class ResidentArray(ReadOnlyArray):
+class ResidentArray(SpreadArray):
     """A Dask array whose row blocks are lazy tensors on the servers that hold them.
 
     Comparisons, `& | ^ ~`, `+ - * /`, `abs`, `astype`, `isnan`, `isfinite` and indexing run on the
     servers, and only the result's blocks are fetched. Everything else is plain Dask on fetched
-    blocks. Unlike Dask's, an assignment runs at once and changes the resident blocks: each of them
-    atomically, but not all as one.
+    blocks. Unlike Dask's, an assignment to what `put` or `open` gave runs at once and changes the
+    resident blocks: each of them atomically, but not all as one. What the calling thread has made
+    from the array until then keeps its value.
     """
 
-    # `_blocks` has one tensor for each block, then the same expression over no rows: running that
-    # gives the dtype and the other axes, and shows a mistake before any block is touched.
-    # Equal `_origin`s mean equal expressions. Equal `_rows` mean blocks of equal lengths.
-    __slots__ = ("_blocks", "_origin", "_rows")
-    _blocks: list[Tensor]
-    _origin: str
-    _rows: Rows
-
-    @classmethod
-    def _from_blocks(cls, blocks: list[Tensor], rows: Rows, origin: str) -> Self:
-        empty = blocks[-1].numpy()
-        filled = _filled(rows, len(blocks) - 1) or {0: 0}
-        name, graph = _fetch_graph([blocks[i] for i in filled], empty.ndim)
-        lengths = tuple(filled.values())
-        array: Self = cls(graph, name, (lengths, *((n,) for n in empty.shape[1:])), empty.dtype)
-        array._blocks, array._rows, array._origin = blocks, rows, origin
-        return array
+    __slots__ = ()
 
     def _lengths(self) -> tuple[int, ...]:
         if isinstance(self._rows, str):
@@ -117,57 +105,103 @@ class ResidentArray(ReadOnlyArray):
         counts = (task(Tensor.numpy, block.count_nonzero())() for block in self._blocks[:-1])
         return da.stack([da.from_delayed(count, (), np.int64) for count in counts]).sum()
 
-    def _select(self, index: Any) -> "_Selection | None":
-        if (parts := split_index(index, self.ndim)) is None:
-            return None
-        first, rest = parts
-        origin = tokenize(self._origin, _identity(first), rest)
+    def _items(self, index: Any, writing: bool) -> tuple[Any, ...]:
+        """Fetches each Dask array in the index, but for a mask of rows that can stay lazy."""
+        items = as_items(index)
+        if items and isinstance(first := items[0], da.Array) and first.dtype == bool:
+            on_servers = self._lines_up(first) and all(map(is_basic, items[1:]))
+            if on_servers or (len(items) == 1 and not writing):
+                return items
+        return tuple(map(computed, items))
+
+    def _select(self, first: Any, rest: tuple[Any, ...]) -> "_Selection":
         picks: Sequence[Any]
         order = None
         if isinstance(first, slice) and first == slice(None):
             picks, rows = [first] * len(self._blocks), self._rows
-        elif self._lines_up(first) and first.dtype == bool:
+        elif isinstance(first, ResidentArray):
             picks, rows = first._blocks, first._origin
-        elif isinstance(first, da.Array):
-            return None
         else:
             picks, rows, order = pick_rows(first, self._lengths())
         indices = [(pick, *rest) for pick in picks]
         blocks = list(map(operator.getitem, self._blocks, indices))
+        origin = tokenize(self._origin, _identity(first), rest)
         return _Selection(self._from_blocks(blocks, rows, origin), indices, order)
 
+    def _row(self, row: int, rest: tuple[Any, ...]) -> Any:
+        """What an index gives that starts with an integer. It lies in one block."""
+        at, row = locate_row(row, self._lengths())
+        block = self._blocks[at][row, *rest]
+        dtype, shape = block._header()
+        if not shape:
+            return da.from_delayed(task(Tensor.numpy, block)(), (), dtype)
+        origin = tokenize(self._origin, at, row, rest)
+        return self._from_parts([block], np.empty((0, *shape[1:]), dtype), shape[:1], origin)
+
     def __getitem__(self, index: Any) -> Any:
-        if (selection := self._select(index)) is None:
-            items = index if isinstance(index, tuple) else (index,)
-            return read_only(plain(self)[tuple(map(plain, items))])
-        if selection.order is None:
-            return selection.array
-        rows = np.argsort(selection.order) if selection.order.ndim else 0
-        return read_only(plain(selection.array)[rows])
+        items = self._items(index, writing=False)
+        parts = split_index(items, self.ndim)
+        if parts is None or (isinstance(parts[0], da.Array) and not self._lines_up(parts[0])):
+            return like_numpy(self._fetch_and_index(items), items)
+        if is_integer(parts[0]):
+            return self._row(*parts)
+        array, _, order = self._select(*parts)
+        if order is None:
+            return array
+        back = slice(None, None, -1) if isinstance(parts[0], slice) else np.argsort(order)
+        return like_numpy(index_fetched(plain(array), (back,)), items)
+
+    def _fetch_and_index(self, items: tuple[Any, ...]) -> da.Array:
+        """Where arrays pick the rows, it fetches only those."""
+        if not isinstance(first := items[0], np.ndarray) or first.ndim == 0:
+            return index_fetched(plain(self), tuple(map(plain, items)))
+        if first.dtype == bool:
+            np.empty((sum(self._lengths()), *self.shape[1:]), "V0")[first]  # Checks its shape.
+        first, *more = first.nonzero() if first.dtype == bool else (first,)
+        rows, places = np.unique(first, return_inverse=True)
+        return index_fetched(plain(self[rows]), (places.reshape(first.shape), *more, *items[1:]))
 
     def __setitem__(self, index: Any, value: TensorLike) -> None:
-        self._blocks[0]._resident_name("write to")
-        items = index if isinstance(index, tuple) else (index,)
-        items = tuple(item if self._lines_up(item) else _computed(item) for item in items)
-        if (selection := self._select(items)) is None:
+        self._blocks[0]._refuse_if_view()
+        self._assign(index, value)
+
+    def _assign(self, index: Any, value: TensorLike) -> None:
+        if (parts := split_index(self._items(index, writing=True), self.ndim)) is None:
             raise InvalidIndexError(
-                "an assignment across servers picks rows with one integer, slice, mask or 1-d"
-                " integer array, and goes on with integers, slices, ... and None"
+                "an assignment across servers picks rows with an integer, and goes on with any"
+                " index; or with a slice, and goes on with arrays that stand together; or with a"
+                " mask or a 1-d integer array, and goes on with integers, slices, ... and None"
             )
-        target, indices, order = selection
-        if not (order is None and target._lines_up(value) and value.ndim == target.ndim):
-            value = self._host_value(_computed(value), target.ndim, order)
-        *writes, (empty, *rehearsal) = zip(
-            self._blocks, indices, target._shares(value, "the value"), strict=True
+        shares = (self._row_share if is_integer(parts[0]) else self._block_shares)(*parts, value)
+        if self._is_handle:
+            # The writes are made here, since they keep this thread's expressions. They do not run
+            # on a cluster, which reruns the tasks of a lost worker and so could add twice.
+            blocks = self._blocks
+            run_all(
+                [
+                    functools.partial(blocks[at]._run, blocks[at]._assignment(*share))
+                    for at, share in shares.items()
+                ]
+            )
+            return
+        changed = {at: self._blocks[at].setitem(*share) for at, share in shares.items()}
+        run_all([block._header for block in changed.values()])  # Shows any mistake.
+        self._become([changed.get(at, block) for at, block in enumerate(self._blocks)])
+
+    def _row_share(self, row: int, rest: tuple[Any, ...], value: TensorLike) -> "_Shares":
+        at, row = locate_row(row, self._lengths())
+        beside = isinstance(value, ResidentArray) and homes_of(value._blocks[:-1]) == homes_of(
+            [self._blocks[at]]
         )
-        empty.setitem(*rehearsal).numpy()
-        # A cluster may still hold the old blocks under the old name.
-        fresh = self._from_blocks(self._blocks, self._rows, self._origin)
-        del self.dask
-        self._name, self.dask = fresh.name, fresh.dask
-        # Not on a cluster, which reruns the tasks of a lost worker and so could add twice.
-        tasks = (task(Tensor.write, *writes[i])() for i in _filled(target._rows, len(writes)))
-        compute(*tasks, scheduler="threads")
+        return {at: ((row, *rest), value._blocks[0] if beside else computed(value))}
+
+    def _block_shares(self, first: Any, rest: tuple[Any, ...], value: TensorLike) -> "_Shares":
+        target, indices, order = self._select(first, rest)
+        if not (order is None and target._lines_up(value) and value.ndim == target.ndim):
+            value = self._host_value(computed(value), target.ndim, order)
+        shares = list(zip(indices, target._shares(value, "the value"), strict=True))
+        self._blocks[-1].setitem(*shares[-1]).numpy()
+        return {at: shares[at] for at in filled(target._rows, len(shares) - 1)}
 
     def _host_value(self, value: TensorLike, ndim: int, order: Any) -> TensorLike:
         """The value with at most `ndim` axes, and its rows in the order of the picked ones."""
@@ -177,14 +211,14 @@ class ResidentArray(ReadOnlyArray):
             listed = isinstance(value, list | tuple)
             array = np.array(value, self.dtype) if listed else to_numpy(value, "value")
             array = array.squeeze(tuple(range(array.ndim - ndim)))
-        if np.ndim(order) and array.ndim == ndim and len(array) == len(order):
+        if order is not None and array.ndim == ndim and len(array) == len(order):
             return array[order]
         return array
 
     def _update(self, name: str, ufunc: np.ufunc | None, other: TensorLike) -> Any:
         """The in-place form of an operator. `ufunc` is None if the servers never run it."""
         if not self._lines_up(other):
-            other = _computed(other)
+            other = computed(other)
         result: Any = None
         if ufunc and _on_server(ufunc, (self, other)):
             result = self._elementwise(ufunc.__name__, self, other, in_place=True)
@@ -193,10 +227,15 @@ class ResidentArray(ReadOnlyArray):
             if not np.can_cast(result.dtype, self.dtype, "same_kind"):
                 raise DtypeError(f"cannot keep a {result.dtype} result in a {self.dtype} array")
             result = result.astype(self.dtype)
-        if self._blocks[0].name is None:
-            return result
-        self[:] = result
+        if not self._is_handle and isinstance(result, ResidentArray):
+            self._become(result._blocks)
+        else:
+            self._assign(slice(None), result)
         return self
+
+
+# By the position of each block that an assignment reaches: its index and its value there.
+_Shares: TypeAlias = dict[int, tuple[tuple[Any, ...], TensorLike]]
 
 
 class _Selection(NamedTuple):
@@ -242,23 +281,3 @@ def _add_operators() -> None:
 
 
 _add_operators()
-
-
-def _filled(rows: Rows, count: int) -> dict[int, float]:
-    """The lengths of the blocks that may have rows, by position. Dask's NaN means unknown."""
-    lengths = [math.nan] * count if isinstance(rows, str) else rows
-    return {i: length for i, length in enumerate(lengths) if length != 0}
-
-
-def _fetch_graph(blocks: list[Tensor], ndim: int) -> tuple[str, dict[Any, Any]]:
-    name = f"tensift-{uuid.uuid4().hex}"
-    fetches = (functools.partial(Tensor.numpy, block) for block in blocks)
-    return name, {(name, i, *[0] * (ndim - 1)): (fetch,) for i, fetch in enumerate(fetches)}
-
-
-def _computed(value: Any) -> Any:
-    return value.compute() if isinstance(value, da.Array) else value
-
-
-def homes_of(blocks: list[Tensor]) -> list[Any]:
-    return [block._session.store for block in blocks]

@@ -1,8 +1,5 @@
 """The exceptions. Each is an `Error`, and also the built-in that a NumPy user would catch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 
@@ -70,6 +67,12 @@ class NotFoundError(Error, KeyError):
     __str__ = Exception.__str__  # KeyError's would quote the sentence.
 
 
+class LostValueError(Error, RuntimeError):
+    """An expression's value from before a write was not kept, or is no longer on the server."""
+
+    reason = "VALUE_LOST"
+
+
 class AlreadyExistsError(Error, ValueError):
     """A write with `if_absent` found the name taken."""
 
@@ -130,6 +133,12 @@ class UnreachableError(Error, ConnectionError):
     reason = "UNREACHABLE"
 
 
+class DownloadWarning(UserWarning):
+    """NumPy fetched a large tensor, to run a function that the server lacks."""
+
+    __module__ = "tensift"
+
+
 _CLASSES = {kind.reason: kind for kind in Error.__subclasses__()} | {
     "INVALID_PROGRAM": InvalidValueError,
     "INVALID_TENSOR": InvalidValueError,
@@ -144,6 +153,11 @@ _CLASSES = {kind.reason: kind for kind in Error.__subclasses__()} | {
     "UNAUTHENTICATED": AccessError,
     "TRANSFER_STALLED": DeadlineError,
 }
+_CONVERSIONS = {
+    TypeError: DtypeError,
+    ValueError: InvalidValueError,
+    OverflowError: ScalarOverflowError,
+}
 
 
 def error_for(reason: str, message: str) -> Error:
@@ -152,16 +166,18 @@ def error_for(reason: str, message: str) -> Error:
     return error
 
 
-@contextmanager
-def converting(what: str) -> Iterator[None]:
+class converting:  # noqa: N801  (It reads as a function, and is several times as fast as one.)
     """Turns what NumPy or Protobuf raises about an argument into the `Error` of the same kind."""
-    try:
-        yield
-    except Error:
-        raise
-    except TypeError as error:
-        raise DtypeError(f"{what}: {error}") from None
-    except ValueError as error:
-        raise InvalidValueError(f"{what}: {error}") from None
-    except OverflowError as error:
-        raise ScalarOverflowError(f"{what}: {error}") from None
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or isinstance(error, Error):
+            return
+        for theirs, ours in _CONVERSIONS.items():
+            if isinstance(error, theirs):
+                raise ours(f"{self._what}: {error}") from None

@@ -1,14 +1,20 @@
 """An expression as plain data: a graph of nodes, which `_program` turns into one request."""
 
 import copy
+import itertools
+import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensift._arrays import TorchDevice
 from tensift._errors import converting
+
+if TYPE_CHECKING:
+    from tensift._leases import Lease
+    from tensift._variables import Variable
 
 
 class Store(NamedTuple):
@@ -18,58 +24,31 @@ class Store(NamedTuple):
     namespace: str
 
 
-class Node:
-    """A tensor in an expression. Its `depth` is greater than that of each node that it needs."""
-
-    operands: tuple["Node", ...] = ()
-    depth = 0
-    torch_device: TorchDevice = None
-    _owned = False
-
-    def snapshot(self) -> None:
-        """Stops sharing memory with the caller, for an expression that runs later."""
-        if not self._owned:
-            self._owned = True
-            self._copy()
-
-    def _copy(self) -> None:
-        for node in self.operands:
-            node.snapshot()
-
-
-class Input(Node):
+class Input(NamedTuple):
     """An array that travels with the request. `role` is what the server's messages call it."""
 
-    def __init__(self, role: str, array: NDArray[Any], torch_device: TorchDevice = None) -> None:
-        self.role, self.array, self.torch_device = role, array, torch_device
-
-    def _copy(self) -> None:
-        self.array = self.array.copy()
-
-    def __repr__(self) -> str:
-        return f"<{self.array.dtype.name} {self.array.shape}>"
+    role: str
+    array: NDArray[Any]
 
 
-class Shape(Node):
+class Shape(NamedTuple):
     """An input of which only the shape travels."""
 
-    def __init__(self, role: str, shape: tuple[int, ...]) -> None:
-        self.role, self.shape = role, shape
+    role: str
+    shape: tuple[int, ...]
 
 
-class Untyped(Node):
+class Untyped(NamedTuple):
     """A Python list, or an integer past 64 bits, that is to take the dtype of `like`.
 
     Only NumPy here can convert it, so a request that has one first asks what that dtype is.
     `beside_integers`, if given, stands in for the value where `like` has an integer dtype.
     """
 
-    def __init__(self, role: str, value: Any, like: Node, beside_integers: Any = None) -> None:
-        self.role, self.value, self.like = role, value, like
-        self.beside_integers = beside_integers
-
-    def _copy(self) -> None:
-        self.value = copy.deepcopy(self.value)
+    role: str
+    value: Any
+    like: "Node"
+    beside_integers: Any = None
 
     def convert(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         with converting(self.role):
@@ -78,53 +57,166 @@ class Untyped(Node):
             return np.array(self.value, dtype)
 
 
-class Load(Node):
+class Load(NamedTuple):
     """The version of a resident tensor that is current when the request runs."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self.store, self.name = store, name
-
-    def __repr__(self) -> str:
-        return repr(self.name)
+    store: Store
+    name: str
 
 
-class Step(Node):
+class Recall(NamedTuple):
+    """A value that the server keeps for as long as `lease` lives."""
+
+    store: Store
+    lease: "Lease"
+
+
+class Lost(NamedTuple):
+    """A value that cannot be had. Using it raises the error with this reason and message."""
+
+    reason: str
+    message: str
+
+
+class Step(NamedTuple):
     """An operation. `fields` spells its message in dicts and lists, with nodes for value names."""
 
-    def __init__(self, operation: str, **fields: Any) -> None:
-        self.operation, self.fields = operation, fields
-        operands: list[Node] = []
-        map_nodes(fields, operands.append)
-        self.operands = tuple(operands)
-        self.depth = 1 + max((node.depth for node in operands), default=0)
-        self.torch_device = next((n.torch_device for n in operands if n.torch_device), None)
+    operation: str
+    fields: dict[str, Any]
+    operands: tuple["Node", ...]
+
+
+Source: TypeAlias = Input | Shape | Untyped | Load | Recall | Lost | Step
+# Some nodes, each after its operands, with the source that each had when it was found.
+Graph: TypeAlias = dict["Node", Source]
+
+_NOTHING: frozenset[Load] = frozenset()
+_serials = itertools.count()
+
+
+class Node:
+    """A tensor in an expression.
+
+    Attributes:
+        source: Where its elements come from. To keep a value is to replace its node's source with
+            one that has the same elements and does not depend on the tensor being written.
+        serial: Larger than that of each node that it needs.
+        reads: The resident tensors on which it depends, or once did.
+        variable: The variable that holds it, if a program can still name it.
+    """
+
+    __slots__ = ("_owned", "reads", "serial", "source", "torch_device", "variable")
+
+    def __init__(self, source: Source, torch_device: TorchDevice = None) -> None:
+        self.source, self.serial, self._owned = source, next(_serials), False
+        self.variable: weakref.ref[Variable] | None = None
+        reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
+        for operand in operands_of(source):
+            torch_device = torch_device or operand.torch_device
+            if not operand.reads <= reads:
+                reads = reads | operand.reads if reads else operand.reads
+        self.reads: frozenset[Load] = reads
+        self.torch_device: TorchDevice = torch_device
+
+    def snapshot(self) -> None:
+        """Stops sharing memory with the caller, for an expression that runs later."""
+        if self._owned:
+            return
+        self._owned, source = True, self.source
+        if isinstance(source, Input):
+            self.source = source._replace(array=source.array.copy())
+        elif isinstance(source, Untyped):
+            self.source = source._replace(value=copy.deepcopy(source.value))
+        for operand in operands_of(source):
+            operand.snapshot()
+
+    def settle(self, source: Source) -> None:
+        """Replaces the source, and so lets go of the old one's operands."""
+        self.source, self._owned = source, True
+        if not operands_of(source):
+            self.reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
+
+    def twin(self, source: Source) -> "Node":
+        """A node that can stand in this one's place in a copy of its graph."""
+        node = Node(source, self.torch_device)
+        node.serial, node._owned = self.serial, True
+        return node
+
+    def holder(self) -> "Variable | None":
+        variable = self.variable and self.variable()
+        return variable if variable and variable.node is self else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.source,)
 
     def __repr__(self) -> str:
-        return f"{self.fields.get('op', self.operation).removeprefix('OP_').lower()}(...)"
+        match self.source:
+            case Step(operation, fields):
+                return f"{fields.get('op', operation).removeprefix('OP_').lower()}(...)"
+            case Input(_, array):
+                return f"<{array.dtype.name} {array.shape}>"
+            case Load(_, name):
+                return f"value of {name!r}"
+            case Lost():
+                return "lost value"
+        return "kept value"
 
 
 class Expression:
     """What the operations see of a lazy tensor."""
 
-    _node: Node
+    @property
+    def _node(self) -> Node:
+        raise NotImplementedError
+
+
+def step(operation: str, **fields: Any) -> Node:
+    operands: list[Node] = []
+    map_nodes(fields, operands.append)
+    return Node(Step(operation, fields, tuple(operands)))
+
+
+def operands_of(source: Source) -> tuple[Node, ...]:
+    if isinstance(source, Step):
+        return source.operands
+    return (source.like,) if isinstance(source, Untyped) else ()
+
+
+def with_operands(source: Source, replace: Callable[[Node], Any]) -> Source:
+    if isinstance(source, Step):
+        operands = tuple(map(replace, source.operands))
+        return Step(source.operation, map_nodes(source.fields, replace), operands)
+    return source._replace(like=replace(source.like)) if isinstance(source, Untyped) else source
 
 
 def map_nodes(fields: Any, replace: Callable[[Node], Any]) -> Any:
-    if isinstance(fields, Node):
-        return replace(fields)
-    if isinstance(fields, dict):
+    kind = type(fields)
+    if kind is dict:
         return {key: map_nodes(value, replace) for key, value in fields.items()}
-    if isinstance(fields, list):
+    if kind is list:
         return [map_nodes(value, replace) for value in fields]
-    return fields
+    return replace(fields) if kind is Node else fields
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
-    """Each node that the roots need, once, after its operands."""
-    found: dict[Node, None] = {}
+def graph_of(roots: Iterable[Node]) -> Graph:
+    """All that the roots need. Each source is read once, since another thread may replace it."""
+    found: Graph = {}
     pending = list(roots)
     for node in pending:
         if node not in found:
-            found[node] = None
-            pending += node.operands
-    return sorted(found, key=lambda node: node.depth)
+            found[node] = source = node.source
+            pending += operands_of(source)
+    return dict(sorted(found.items(), key=lambda item: item[0].serial))
+
+
+def cuts(root: Node, most: int) -> list[list[Node]]:
+    """Groups of nodes to keep, in turn, so that no request needs more than `most` steps of root."""
+    graph = graph_of([root])
+    steps = [node for node, source in graph.items() if isinstance(source, Step)]
+    last_use = {
+        operand: at for at, node in enumerate(steps) for operand in operands_of(graph[node])
+    }
+    return [
+        [node for node in steps[end - most : end] if last_use.get(node, end) >= end]
+        for end in range(most, len(steps), most)
+    ]

@@ -26,7 +26,7 @@ def tensor(role: str, value: TensorLike, if_empty: type | None = None) -> Node:
     if if_empty and array.size == 0 and isinstance(value, _LISTS):
         array = array.astype(if_empty)
     dtype_to_wire(array.dtype, role)
-    return Input(role, array, torch_device(value))
+    return Node(Input(role, array), torch_device(value))
 
 
 def mask(value: TensorLike) -> Node:
@@ -54,7 +54,8 @@ def operand(role: str, value: TensorLike) -> Fields:
 
 def assigned(role: str, value: TensorLike, x: Node) -> TensorLike:
     """A value on its way into x. A list's numbers go straight to x's dtype, or are refused."""
-    return Untyped(role, value, x) if isinstance(value, _LISTS) or is_huge(value) else value
+    listed = isinstance(value, _LISTS) and not isinstance(value, Expression)
+    return Node(Untyped(role, value, x)) if listed or is_huge(value) else value
 
 
 def integers(role: str, values: Any) -> list[int]:
@@ -63,13 +64,13 @@ def integers(role: str, values: Any) -> list[int]:
         return [operator.index(value) for value in (values if np.iterable(values) else [values])]
 
 
+def as_tuple(index: Any) -> tuple[Any, ...]:
+    """The items between the brackets."""
+    return tuple(index) if isinstance(index, tuple) else (index,)
+
+
 def index_items(index: Any) -> list[Fields]:
-    if isinstance(index, Expression) and getattr(index._node, "operation", None) == "nonzero":
-        raise InvalidIndexError(
-            "a lazy nonzero() is one tensor with a row for each axis; index with the mask itself,"
-            " or with tuple(mask.nonzero())"
-        )
-    return [_index_item(item) for item in (index if isinstance(index, tuple) else (index,))]
+    return [_index_item(item) for item in as_tuple(index)]
 
 
 def _index_item(item: Any) -> Fields:
@@ -96,7 +97,7 @@ def _index_item(item: Any) -> Fields:
             "an index holds integers, slices, ..., None, and integer or bool arrays; this"
             f" {type(item).__name__} has dtype {array.dtype}"
         )
-    return {"tensor": Input("index", array, torch_device(item))}
+    return {"tensor": Node(Input("index", array), torch_device(item))}
 
 
 def _bound(value: Any) -> int | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensift._arrays import TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
 from tensift._errors import converting
-from tensift._graph import Expression, Node, Shape, Step, Untyped
+from tensift._graph import Expression, Input, Node, Shape, Step, Untyped, step
 from tensift._operands import (
     Fields,
     assigned,
@@ -20,14 +20,14 @@ from tensift._operands import (
 from tensift._operands import mask as as_mask
 
 
-def masked_select(x: TensorLike, mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Step:
-    return Step("masked_select", x=tensor("x", x), **_selection(mask, start_axis, vmap_axes))
+def masked_select(x: TensorLike, mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Node:
+    return step("masked_select", x=tensor("x", x), **_selection(mask, start_axis, vmap_axes))
 
 
 def masked_select_grad(
     grad: TensorLike, mask: TensorLike, x_shape: Any, start_axis: int | None, vmap_axes: Any
-) -> Step:
-    return Step(
+) -> Node:
+    return step(
         "masked_select_grad",
         grad=tensor("grad", grad),
         x_shape=integers("x_shape", x_shape),
@@ -40,70 +40,71 @@ def _selection(mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Fiel
     return {"mask": as_mask(mask), "start_axis": start_axis, "vmap_axes": axes}
 
 
-def _write(operation: str, x: TensorLike, value: TensorLike, **where: Any) -> Step:
+def _write(operation: str, x: TensorLike, value: TensorLike, **where: Any) -> Node:
     x = tensor("x", x)
-    return Step(operation, x=x, **where, value=operand("value", assigned("value", value, x)))
+    return step(operation, x=x, **where, value=operand("value", assigned("value", value, x)))
 
 
-def masked_assign(x: TensorLike, mask: TensorLike, value: TensorLike, start_axis: int) -> Step:
+def masked_assign(x: TensorLike, mask: TensorLike, value: TensorLike, start_axis: int) -> Node:
     return _write("masked_assign", x, value, mask=as_mask(mask), start_axis=start_axis)
 
 
-def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Step:
+def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Node:
     return _write("masked_fill", x, value, mask=as_mask(mask))
 
 
-def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Step:
+def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Node:
     x = tensor("x", x)
     source = tensor("source", assigned("source", source, x))
-    return Step("masked_scatter", x=x, mask=as_mask(mask), source=source)
+    return step("masked_scatter", x=x, mask=as_mask(mask), source=source)
 
 
-def getitem(x: TensorLike, index: Any) -> Step:
-    return Step("getitem", x=tensor("x", x), index=index_items(index))
+def getitem(x: TensorLike, index: Any) -> Node:
+    return step("getitem", x=tensor("x", x), index=index_items(index))
 
 
-def setitem(x: TensorLike, index: Any, value: TensorLike) -> Step:
-    return _write("setitem", x, value, index=index_items(index))
+def setitem(x: TensorLike, index: Any, value: TensorLike) -> Node:
+    scalars = isinstance(value, np.generic | Expression)
+    return _write("setitem", x, value, index=index_items(index), numpy_scalars=scalars)
 
 
-def reshape_like(x: TensorLike, like: TensorLike, *bounds: int | None) -> Step:
+def reshape_like(x: TensorLike, like: TensorLike, *bounds: int | None) -> Node:
     if not isinstance(like, Expression):
         shape = like.shape if hasattr(like, "shape") else to_numpy(like, "like").shape
-        like = Shape("like", tuple(integers("like", shape)))
+        like = Node(Shape("like", tuple(integers("like", shape))))
     named = zip(("lhs_begin", "lhs_end", "rhs_begin", "rhs_end"), bounds, strict=True)
-    return Step("reshape_like", x=tensor("x", x), like=tensor("like", like), **dict(named))
+    return step("reshape_like", x=tensor("x", x), like=tensor("like", like), **dict(named))
 
 
-def reshape(x: TensorLike, shape: Any) -> Step:
-    return Step("reshape", x=tensor("x", x), shape=integers("shape", shape))
+def reshape(x: TensorLike, shape: Any) -> Node:
+    return step("reshape", x=tensor("x", x), shape=integers("shape", shape))
 
 
-def cast(x: TensorLike, dtype: Any) -> Step:
-    return Step("cast", x=tensor("x", x), dtype=dtype_to_wire(dtype))
+def cast(x: TensorLike, dtype: Any) -> Node:
+    return step("cast", x=tensor("x", x), dtype=dtype_to_wire(dtype))
 
 
-def full(shape: Any, value: TensorLike, dtype: Any) -> Step:
+def full(shape: Any, value: TensorLike, dtype: Any) -> Node:
     number = None if dtype is None else dtype_to_wire(dtype)
     if is_huge(value):
         with converting("value"):
             value = np.array(value, dtype_from_wire(number) if number else np.int64)
-    return Step("full", shape=integers("shape", shape), value=operand("value", value), dtype=number)
+    return step("full", shape=integers("shape", shape), value=operand("value", value), dtype=number)
 
 
-def nonzero(x: TensorLike) -> Step:
-    return Step("nonzero", x=tensor("x", x))
+def nonzero(x: TensorLike) -> Node:
+    return step("nonzero", x=tensor("x", x))
 
 
-def count_nonzero(x: TensorLike, axis: Any) -> Step:
+def count_nonzero(x: TensorLike, axis: Any) -> Node:
     axes = [] if axis is None else integers("axis", axis)
     if axis is not None and not axes:  # On the wire, no axes means all of them.
         return cast(cast(x, bool), np.int64)
-    return Step("count_nonzero", x=tensor("x", x), axes=axes)
+    return step("count_nonzero", x=tensor("x", x), axes=axes)
 
 
-def where(mask: TensorLike, a: TensorLike, b: TensorLike) -> Step:
-    return Step("where", mask=as_mask(mask), **_pair("where", a, b))
+def where(mask: TensorLike, a: TensorLike, b: TensorLike) -> Node:
+    return step("where", mask=as_mask(mask), **_pair("where", a, b))
 
 
 # By the names of NumPy's ufuncs.
@@ -115,22 +116,40 @@ _TESTS = ("isnan", "isfinite")
 UFUNCS = frozenset((*_COMPARISONS, *ARITHMETIC, *_LOGICAL, *BITWISE, *_TESTS))
 
 
-def elementwise(ufunc: str, *values: TensorLike, in_place: bool = False) -> Step:
-    """One of `UFUNCS`. `in_place` asks for the rules of `a += b`."""
+def elementwise(
+    ufunc: str, *values: TensorLike, in_place: bool = False, numpy_scalars: bool = False
+) -> Node:
+    """One of `UFUNCS`.
+
+    Args:
+        in_place: Use the rules of `a += b`.
+        numpy_scalars: Take a 0-d `a` for a number, to which those rules do not apply.
+    """
     if ufunc in _TESTS:
-        return Step(ufunc, x=tensor("x", *values))
+        return step(ufunc, x=tensor("x", *values))
     bitwise = ufunc in BITWISE
     if bitwise:
         ufunc, values = BITWISE[ufunc], tuple(as_mask(value) for value in values)
     fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
     op = "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
     if ufunc in ARITHMETIC:
-        return Step("arithmetic", op=op, in_place=in_place, **fields)
+        return step("arithmetic", op=op, in_place=in_place, numpy_scalars=numpy_scalars, **fields)
     if ufunc in _COMPARISONS:
-        return Step("compare", op=op, **fields)
-    result = Step("logical", op=op, bools_only=bitwise, **fields)
+        return step("compare", op=op, **fields)
+    result = step("logical", op=op, bools_only=bitwise, **fields)
     # In place, the result must have a's shape, so b may not stretch it.
     return setitem(values[0], ..., result) if in_place else result
+
+
+def is_mask(node: Node) -> bool:
+    """Whether it is known to be bool without asking the server."""
+    if isinstance(node.source, Input):
+        return node.source.array.dtype.kind == "b"
+    return isinstance(node.source, Step) and node.source.operation in (
+        "compare",
+        "logical",
+        *_TESTS,
+    )
 
 
 def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:
@@ -143,8 +162,8 @@ def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:
     return {"a": operand("a", a), "b": operand("b", b)}
 
 
-def _huge(role: str, value: int, other: Node, function: str) -> Untyped:
+def _huge(role: str, value: int, other: Node, function: str) -> Node:
     # NumPy compares integers with an integer of any size, and divides them as floats.
     infinity = math.inf if value > 0 else -math.inf
     stand_in = infinity if function in _COMPARISONS else value if function == "divide" else None
-    return Untyped(role, value, other, beside_integers=stand_in)
+    return Node(Untyped(role, value, other, beside_integers=stand_in))

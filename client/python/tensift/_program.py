@@ -1,6 +1,8 @@
 """One request from a graph of nodes, and the arrays from its reply."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import enum
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,57 +10,91 @@ from numpy.typing import NDArray
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire, dtype_to_wire
-from tensift._errors import Error, InvalidValueError, converting
-from tensift._graph import Input, Load, Node, Shape, Step, Store, Untyped, map_nodes
+from tensift._errors import Error, InvalidValueError, converting, error_for
+from tensift._graph import (
+    Graph,
+    Input,
+    Load,
+    Lost,
+    Node,
+    Recall,
+    Shape,
+    Source,
+    Step,
+    Store,
+    Untyped,
+    map_nodes,
+)
 from tensift._wire import Message
 
 
-class Program:
-    """An ExecuteRequest, with its inputs' elements kept apart until the call is chosen."""
+class Keep(enum.IntEnum):
+    """`tensift.v1.Keep`, from the firmest down."""
 
-    def __init__(self, store: Store, device: str | None) -> None:
+    ALWAYS = 1
+    IF_CHEAPER = 2
+    IF_ROOM = 3
+    IF_SMALL = 4
+
+
+@dataclass
+class Request:
+    """What to fetch, to measure, to keep and to store, all at one moment."""
+
+    outputs: Sequence[tuple[Node, Destination]] = ()
+    shapes: Sequence[Node] = ()
+    keeps: Mapping[Node, Keep] = field(default_factory=dict)
+    stores: Sequence[Mapping[str, Any]] = ()
+
+    def roots(self) -> list[Node]:
+        stored = [store["value"] for store in self.stores]
+        return [*(node for node, _ in self.outputs), *self.shapes, *self.keeps, *stored]
+
+
+class Program:
+    """An ExecuteRequest, with its inputs' elements kept apart until the call is chosen.
+
+    Attributes:
+        names: What the request calls each node.
+        keep_names: The output that keeps each node of `Request.keeps`.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        device: str | None,
+        request: Request,
+        graph: Graph,
+        dtypes: Mapping[Node, np.dtype[Any]],
+    ) -> None:
+        """`graph` is that of the request's roots. `dtypes` has that of each Untyped's `like`."""
         with converting("request"):
             self.request: Message = _wire.message_class("ExecuteRequest")(
                 namespace=store.namespace, device=device, encoding="ENCODING_PACKED_BOOLS"
             )
+        self.names: dict[Node, str] = {}
+        self.keep_names: dict[Node, str] = {}
+        self.reads_server = False
         self._store = store
-        self._names: dict[Node, str] = {}
         self._loads: dict[str, str] = {}  # From a resident's name to its value's.
         self._elements: dict[str, NDArray[Any]] = {}
+        self._indices: dict[tuple[Any, ...], list[tuple[str, NDArray[Any]]]] = {}
+
+        fetched = {node for node, _ in request.outputs}
+        for node, source in graph.items():
+            name = self.names[node] = self._add(source, dtypes)
+            if node in request.keeps:
+                # An output is fetched or kept, so one that may be both needs a second name.
+                if fetched and (node in fetched or isinstance(source, Load)):
+                    name = self._add_step("reshape_like", {"x": node, "like": node})
+                self.keep_names[node] = name
+        for fields in request.stores:
+            self._add_step("store", fields)
+        self._add_outputs(request)
 
     @property
     def input_bytes(self) -> int:
         return sum(array.nbytes for array in self._elements.values())
-
-    @property
-    def reads_residents(self) -> bool:
-        return bool(self._loads)
-
-    def add(self, node: Node, dtypes: Mapping[Node, np.dtype[Any]]) -> None:
-        """Takes nodes after their operands. `dtypes` has that of each Untyped node's `like`."""
-        match node:
-            case Input():
-                name = self._add_input(node.role, node.array)
-            case Untyped():
-                name = self._add_input(node.role, node.convert(dtypes[node.like]))
-            case Shape():
-                name = self._new_input_name(node.role)
-                self.request.inputs[name].shape.extend(node.shape)
-            case Load():
-                name = self._add_load(node)
-            case Step():
-                name = f"{node.operation}_{len(self.request.steps)}"
-                self._add_step(name, node.operation, node.fields)
-        self._names[node] = name
-
-    def store(self, fields: Mapping[str, Any]) -> None:
-        self._add_step(None, "store", fields)
-
-    def output(self, node: Node, shape_only: bool) -> str:
-        name = self._names[node]
-        if all(output.name != name for output in self.request.outputs):
-            self.request.outputs.add(name=name, shape_only=shape_only)
-        return name
 
     def as_one_message(self) -> bytes:
         for name, array in self._elements.items():
@@ -70,6 +106,42 @@ class Program:
         for name, array in self._elements.items():
             for piece in _wire.pieces(array):
                 yield _wire.encode_chunk(name, piece)
+
+    def _add(self, source: Source, dtypes: Mapping[Node, np.dtype[Any]]) -> str:
+        match source:
+            case Step():
+                return self._add_step(source.operation, source.fields)
+            case Load():
+                self._check_store(source.store, repr(source.name))
+                if source.name not in self._loads:
+                    self._loads[source.name] = self._add_step("load", {"name": source.name})
+                return self._loads[source.name]
+            case Recall():
+                self._check_store(source.store, "a kept value")
+                return self._add_step("recall", {"id": source.lease.id})
+            case Input(role="index" | "mask"):
+                return self._add_index(source.role, source.array)
+            case Input():
+                return self._add_input(source.role, source.array)
+            case Untyped():
+                return self._add_input(source.role, source.convert(dtypes[source.like]))
+            case Shape():
+                name = self._new_input_name(source.role)
+                self.request.inputs[name].shape.extend(source.shape)
+                return name
+            case Lost():
+                raise error_for(source.reason, source.message)
+
+    def _add_outputs(self, request: Request) -> None:
+        outputs: dict[str, dict[str, Any]] = {
+            self.names[n]: {"shape_only": True} for n in request.shapes
+        }
+        outputs |= {self.names[node]: {} for node, _ in request.outputs}
+        for node, name in self.keep_names.items():
+            output = outputs.setdefault(name, {})  # Several nodes may load one tensor.
+            output["keep"] = int(min(request.keeps[node], output.get("keep", Keep.IF_SMALL)))
+        for name, fields in outputs.items():
+            self.request.outputs.add(name=name, **fields)
 
     def _new_input_name(self, role: str) -> str:
         # No role is the name of an operation, so these never meet the names of steps.
@@ -84,21 +156,32 @@ class Program:
         self._elements[name] = np.packbits(array, bitorder="little") if header.bit_packed else array
         return name
 
-    def _add_load(self, node: Load) -> str:
-        if node.store != self._store:
+    def _add_index(self, role: str, array: NDArray[Any]) -> str:
+        """Equal indices travel once. `t[index] += 1` has the caller's array and a copy of it."""
+        if array.dtype.kind not in "biu":
+            return self._add_input(role, array)
+        alike = self._indices.setdefault((array.dtype, array.shape, array.flat[:8].tobytes()), [])
+        for name, earlier in alike:
+            if np.array_equal(array, earlier):
+                return name
+        alike.append((self._add_input(role, array), array))
+        return alike[-1][0]
+
+    def _check_store(self, store: Store, what: str) -> None:
+        self.reads_server = True
+        if store != self._store:
             raise InvalidValueError(
-                f"{node} is in namespace {node.store.namespace!r} at {node.store.address}, and this"
+                f"{what} is in namespace {store.namespace!r} at {store.address}, and this"
                 f" request is for {self._store.namespace!r} at {self._store.address};"
                 " fetch it with numpy() first"
             )
-        if node.name not in self._loads:
-            self._loads[node.name] = f"load_{len(self.request.steps)}"
-            self._add_step(self._loads[node.name], "load", {"name": node.name})
-        return self._loads[node.name]
 
-    def _add_step(self, name: str | None, operation: str, fields: Mapping[str, Any]) -> None:
+    def _add_step(self, operation: str, fields: Mapping[str, Any]) -> str:
+        steps = self.request.steps
+        name = "" if operation == "store" else f"{operation}_{len(steps)}"
         with converting(operation):
-            self.request.steps.add(name=name, **{operation: map_nodes(fields, self._names.get)})
+            steps.add(name=name, **{operation: map_nodes(fields, self.names.get)})
+        return name
 
 
 class _Output:
@@ -127,19 +210,22 @@ class _Output:
 
 
 class Receiver:
-    """Fills the outputs that have a destination, from a reply of either kind."""
+    """Fills the outputs that have a destination, and the kept ones that the server sent back."""
 
     response: Message = None
 
-    def __init__(self, destinations: Mapping[str, Destination]) -> None:
+    def __init__(self, destinations: Mapping[str, Destination], keeps: Collection[str]) -> None:
         self.expects_elements = bool(destinations)
-        self._destinations = destinations
+        self._destinations, self._keeps = destinations, keeps
         self._outputs: dict[str, _Output] = {}
 
     def take_response(self, response: Message) -> None:
         self.response = response
         for name, destination in self._destinations.items():
             self._outputs[name] = _Output(response.outputs[name], destination)
+        for name in self._keeps:
+            if name not in response.kept:
+                self._outputs[name] = _Output(response.outputs[name], Destination())
 
     def take_streamed(self, message: bytes) -> None:
         if self.response is None:
@@ -160,6 +246,5 @@ class Receiver:
         self.response, self._outputs = None, {}
         return True
 
-    def finish(self, names: Sequence[str]) -> tuple[Array, ...]:
-        arrays = {name: output.finish() for name, output in self._outputs.items()}
-        return tuple(arrays[name] for name in names)
+    def finish(self) -> dict[str, Array]:
+        return {name: output.finish() for name, output in self._outputs.items()}

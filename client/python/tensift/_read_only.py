@@ -6,7 +6,9 @@ from typing import Any, NoReturn, Self
 import dask.array as da
 import numpy as np
 
+from tensift._dask_index import index_fetched
 from tensift._errors import DtypeError
+from tensift._row_blocks import as_items, is_basic
 
 # These write to their first argument, and Dask would hand them a copy.
 _WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
@@ -14,7 +16,8 @@ _WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np
 
 def _refuse(write: str) -> NoReturn:
     raise DtypeError(
-        f"{write} would not reach the servers; assign to the array itself, as in d[i, j] = value"
+        f"{write} would not reach the servers; assign to the array itself, as in d[i, j] = value,"
+        " or to a copy()"
     )
 
 
@@ -26,7 +29,6 @@ def _view(method: Callable[..., Any]) -> Callable[..., Any]:
 class ReadOnlyArray(da.Array):
     __slots__ = ()
 
-    __getitem__ = _view(da.Array.__getitem__)
     ravel = _view(da.Array.ravel)
     reshape = _view(da.Array.reshape)
     squeeze = _view(da.Array.squeeze)
@@ -34,12 +36,26 @@ class ReadOnlyArray(da.Array):
     transpose = _view(da.Array.transpose)
     view = _view(da.Array.view)
 
+    def __getitem__(self, index: Any) -> Any:
+        items = tuple(map(plain, as_items(index)))
+        return like_numpy(index_fetched(plain(self), items), items)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def copy(self) -> Any:
+        """A snapshot, taken now, that nobody's writes change."""
+        return plain(self).persist()
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
     def __setitem__(self, index: Any, value: Any) -> None:
-        _refuse("an assignment to a fetched part")
+        _refuse("an assignment to what NumPy would have made a view")
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Every Dask function fills its `out` by replacing these two.
-        if name in ("_chunks", "dask") and hasattr(self, name):
+        if name in ("_chunks", "dask") and hasattr(self, "_meta"):
             _refuse("out=")
         super().__setattr__(name, value)
 
@@ -58,6 +74,11 @@ class ReadOnlyArray(da.Array):
 
 def read_only(array: da.Array) -> ReadOnlyArray:
     return ReadOnlyArray(array.dask, array.name, array.chunks, array.dtype)  # type: ignore[no-untyped-call]
+
+
+def like_numpy(part: da.Array, items: tuple[Any, ...]) -> da.Array:
+    """The result of an index: read-only if NumPy's would have been a view."""
+    return read_only(part) if all(map(is_basic, items)) else part
 
 
 def plain(value: Any) -> Any:

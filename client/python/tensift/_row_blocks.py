@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tensift._arrays import to_numpy
 from tensift._errors import InvalidIndexError, converting
+from tensift._operands import as_tuple
 
 # The length of each block or, where a mask decides that, a token for the mask.
 Rows: TypeAlias = tuple[int, ...] | str
@@ -22,8 +23,8 @@ class Picked(NamedTuple):
 
     Attributes:
         picks: Each block's own first index item.
-        order: For an integer array, the places in it of the rows as the blocks give them; 0-d for
-            a lone integer. None if the index has that order.
+        order: For an integer array, the places in it of the rows as the blocks give them. None
+            if the index has that order.
     """
 
     picks: Sequence[Any]
@@ -35,33 +36,49 @@ def edges(lengths: Sequence[int]) -> list[tuple[int, int]]:
     return list(itertools.pairwise(itertools.accumulate((0, *lengths, 0))))
 
 
-def _is_integer(item: Any) -> bool:
-    return isinstance(item, int | np.integer) and not isinstance(item, bool)
+def is_integer(item: Any) -> bool:
+    return isinstance(item, int) and not isinstance(item, bool)
 
 
-def _is_basic(item: Any) -> bool:
-    return item is None or item is Ellipsis or isinstance(item, slice) or _is_integer(item)
+def is_basic(item: Any) -> bool:
+    return item is None or item is Ellipsis or isinstance(item, slice) or is_integer(item)
 
 
-def split_index(index: Any, ndim: int) -> tuple[Any, tuple[Any, ...]] | None:
-    """The item that picks rows, and the rest. None unless the rows stay the result's first axis."""
-    first, *rest = (index if isinstance(index, tuple) else (index,)) or (Ellipsis,)
-    if first is Ellipsis and sum(item is not None for item in rest) < ndim:
+def as_items(index: Any) -> tuple[Any, ...]:
+    """The index's items, each as a Python object if it is basic, and otherwise as an array."""
+    return tuple(map(_as_item, as_tuple(index)))
+
+
+def _as_item(item: Any) -> Any:
+    if is_basic(item) or (hasattr(item, "dask") and item.ndim):
+        return item
+    array = to_numpy(item, "index")
+    if array.size == 0 and isinstance(item, list | tuple):
+        array = array.astype(np.intp)
+    return int(array) if array.ndim == 0 and array.dtype.kind in "iu" else array
+
+
+def _axes_taken(item: Any) -> int:
+    if item is None or item is Ellipsis:
+        return 0
+    return 1 if is_basic(item) or item.dtype != bool else int(item.ndim)
+
+
+def split_index(items: tuple[Any, ...], ndim: int) -> tuple[Any, tuple[Any, ...]] | None:
+    """The item that picks rows, and the rest. None unless the result has the rows first, or one."""
+    first, *rest = items or (Ellipsis,)
+    if first is Ellipsis and not any(item is Ellipsis for item in rest):
+        if sum(map(_axes_taken, rest)) >= ndim:
+            return split_index(tuple(rest), ndim)
         first, rest = slice(None), [Ellipsis, *rest]
-    if first is None or first is Ellipsis or isinstance(first, bool | np.bool_):
+    if _axes_taken(first) == 0 or not (is_basic(first) or first.ndim == 1 or first.dtype == bool):
         return None
-    if not (_is_basic(first) or hasattr(first, "dask")):
-        first = to_numpy(first, "index")
-        if first.ndim == 0 or (first.ndim > 1 and first.dtype != bool):
-            return None
-    if all(map(_is_basic, rest)):
+    if is_integer(first) or all(map(is_basic, rest)):
         return first, tuple(rest)
-    # One list of columns among slices stays in its place, and so the rows stay first.
-    columns = [item for item in rest if item is not Ellipsis and not isinstance(item, slice)]
-    forward = isinstance(first, slice) and (first.step or 1) > 0
-    if forward and len(columns) == 1 and isinstance(columns[0], list | np.ndarray):
-        return (first, tuple(rest)) if np.ndim(columns[0]) == 1 else None
-    return None
+    # Arrays and integers that stand together keep their place. Apart, they would go first.
+    picking = [at for at, item in enumerate(rest) if is_integer(item) or not is_basic(item)]
+    together = picking[-1] - picking[0] == len(picking) - 1
+    return (first, tuple(rest)) if together and isinstance(first, slice) else None
 
 
 def pick_rows(item: Any, lengths: Sequence[int]) -> Picked:
@@ -71,14 +88,25 @@ def pick_rows(item: Any, lengths: Sequence[int]) -> Picked:
             rows = range(total)[item]
         if rows.step > 0:
             return _pick_range(rows, lengths)
-        item = np.arange(rows.start, rows.stop, rows.step)
-    item = np.asarray(item)
+        return _pick_range(rows[::-1], lengths)._replace(order=np.arange(len(rows))[::-1])
     if item.dtype != bool:
         return _pick_listed(item, lengths)
     if len(item) != total:
         raise InvalidIndexError(f"the mask has {len(item)} rows, and the array has {total}")
     masks = [item[start:stop] for start, stop in edges(lengths)]
     return Picked(masks, tuple(int(np.count_nonzero(mask)) for mask in masks[:-1]), None)
+
+
+def locate_row(row: int, lengths: Sequence[int]) -> tuple[int, int]:
+    """The block that has the row, and the row's place in it."""
+    if not -(total := sum(lengths)) <= row < total:
+        raise _out_of_range(row, total)
+    row %= total
+    return next((i, row - start) for i, (start, stop) in enumerate(edges(lengths)) if row < stop)
+
+
+def _out_of_range(row: int, total: int) -> InvalidIndexError:
+    return InvalidIndexError(f"index {row} is out of range for axis 0 of size {total}")
 
 
 def _pick_range(rows: range, lengths: Sequence[int]) -> Picked:
@@ -98,12 +126,12 @@ def _pick_listed(rows: NDArray[Any], lengths: Sequence[int]) -> Picked:
     if rows.size and rows.dtype.kind not in "iu":
         raise InvalidIndexError(f"rows are picked by integers or bools, not by {rows.dtype}")
     if (outside := rows[(rows < -total) | (rows >= total)]).size:
-        raise InvalidIndexError(f"index {outside[0]} is out of range for axis 0 of size {total}")
-    positions = rows.astype(np.int64).reshape(-1) % max(1, total)
+        raise _out_of_range(outside[0], total)
+    positions = rows.astype(np.int64) % max(1, total)
     order = np.argsort(positions, kind="stable")  # So that the last duplicate still wins.
     positions = positions[order]
     picks = [
         positions[slice(*np.searchsorted(positions, (start, stop)))] - start
         for start, stop in edges(lengths)
     ]
-    return Picked(picks, tuple(map(len, picks[:-1])), order.reshape(rows.shape))
+    return Picked(picks, tuple(map(len, picks[:-1])), order)

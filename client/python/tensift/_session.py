@@ -1,23 +1,31 @@
 """Runs requests for a client and its lazy tensors: picks the call, sends, and collects."""
 
-import functools
-import math
+import copy
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec, Protocol, TypedDict, TypeVar, cast, overload
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
-from tensift._errors import DtypeError, InvalidValueError, converting
-from tensift._graph import Input, Load, Node, Store, Untyped, in_order
-from tensift._program import Program, Receiver
+from tensift._errors import AccessError, DtypeError, InvalidValueError, LostValueError, converting
+from tensift._graph import Input, Load, Node, Recall, Source, Store, Untyped, cuts, graph_of
+from tensift._leases import Lease, Leases
+from tensift._program import Keep, Program, Receiver, Request
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
 from tensift._transport import Terms, Transport
+from tensift._variables import Variable, this_thread
 from tensift._wire import Message
 
+T = TypeVar("T")
+
+_HOW_LARGE_VALUES_LIVE = (
+    "A large value that a write or copy() kept lives in the server's memory, for as long as its"
+    " client renews the lease; fetch one that must outlive that with numpy()"
+)
 _FOREVER = 1e9  # Seconds. A much later deadline overflows in gRPC, and passes at once.
 
 
@@ -38,24 +46,31 @@ class CallOptions(RequestOptions, total=False):
     out: Array
 
 
-def store_step(
-    name: str,
-    value: Node,
-    if_version: int | None = None,
-    if_absent: bool = False,
-    ttl: float | None = None,
-) -> dict[str, Any]:
-    fields = {"name": name, "value": value, "if_version": if_version, "if_absent": if_absent}
-    if ttl is None:
-        return fields
-    with converting("ttl"):
-        if not ttl > 0:
-            raise ValueError(f"{ttl} is not a positive number of seconds; math.inf means never")
-        return fields | {"ttl_millis": 0 if ttl == math.inf else math.ceil(ttl * 1000)}
+Header: TypeAlias = tuple[np.dtype[Any], tuple[int, ...]]
+
+
+class Outcome(NamedTuple):
+    """The reply to a `Request`."""
+
+    request: Request
+    program: Program
+    response: Message
+    arrays: Mapping[str, Array]  # By the name of the output.
+
+    def reply(self) -> Reply:
+        return Reply(
+            tuple(self.arrays[self.program.names[node]] for node, _ in self.request.outputs),
+            {resident.name: read_resident(resident) for resident in self.response.residents},
+            read_record(Stats, self.response.stats),
+        )
+
+    def header(self, node: Node) -> Header:
+        header = self.response.outputs[self.program.names[node]]
+        return dtype_from_wire(header.dtype), tuple(header.shape)
 
 
 class Session:
-    """Holds nothing that changes, so any number of threads or tasks can share it."""
+    """Any number of threads or tasks can share it."""
 
     def __init__(
         self, transport: Transport, namespace: str | None, device: str | None, timeout: float | None
@@ -63,87 +78,151 @@ class Session:
         self.transport = transport
         self.store = Store(transport.endpoint.address, namespace or "default")
         self.device, self.timeout = device, timeout
+        self.awaits = transport.blocking is not transport
+        self.leases = Leases(transport.blocking, self.store.namespace)
 
-    def terms(self, timeout: float | None, headers: Mapping[str, str] | None = None) -> Terms:
+    def block_on(self, method: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+        """Runs one of this class's methods without an event loop, with the default terms."""
+        session = self
+        if self.awaits:
+            session = copy.copy(self)
+            session.transport, session.awaits = self.transport.blocking, False
+        return cast("T", session.transport.finish(method(session, *arguments, session.terms())))
+
+    def terms(
+        self,
+        timeout: float | None = None,
+        headers: Mapping[str, str] | None = None,
+        device: str | None = None,
+        **unknown: object,
+    ) -> Terms:
+        if unknown:
+            raise DtypeError(f"this call has no option {' or '.join(map(repr, unknown))}")
         timeout = self.timeout if timeout is None else timeout
         deadline = None if timeout is None or timeout > _FOREVER else time.monotonic() + timeout
         pairs = tuple((key.lower(), str(value)) for key, value in (headers or {}).items())
         for key, value in pairs:
             if not (re.fullmatch(r"[a-z0-9_.-]+", key) and re.fullmatch(r"[ -~]*", value)):
                 raise InvalidValueError(f"the header {key!r} needs a plain name and an ASCII value")
-        return Terms(deadline, pairs)
+        return Terms(deadline, pairs, device or self.device)
 
     async def call(self, method: str, terms: Terms, **fields: Any) -> Message:
         """One of the calls that run no program."""
+        if method != "RenewLeases" and (dropped := self.leases.take_dropped()):
+            await self.call("RenewLeases", terms, namespace=self.store.namespace, release=dropped)
         with converting(method):
             request = _wire.message_class(f"{method}Request")(**fields).SerializeToString()
-        attempt = functools.partial(self.transport.unary, method, request, terms)
-        reply = await self.transport.persist(attempt, terms, writes=method == "DeleteTensor")
+        reply = await self.transport.ask(method, request, terms, writes=method == "DeleteTensor")
         return _wire.message_class(f"{method}Response").FromString(reply)
 
-    async def manage(self, method: str, name: str, terms: Terms, **fields: Any) -> Resident:
+    async def manage(self, method: str, name: str, terms: Terms) -> Resident:
         """One of the calls that name a resident tensor and answer with its description."""
-        fields |= {"namespace": self.store.namespace, "name": name}
-        return read_resident((await self.call(method, terms, **fields)).tensor)
+        response = await self.call(method, terms, namespace=self.store.namespace, name=name)
+        return read_resident(response.tensor)
 
     async def fetch(self, node: Node, options: Mapping[str, Any], as_numpy: bool = False) -> Array:
         rest = dict(options)
         destination = Destination(rest.pop("out", None), None if as_numpy else node.torch_device)
-        return (await self.execute([(node, destination)], [], **rest)).outputs[0]
+        outcome = await self.read(Request([(node, destination)]), self.terms(**rest))
+        return outcome.arrays[outcome.program.names[node]]
 
-    async def execute(
-        self,
-        outputs: Sequence[tuple[Node, Destination]],
-        stores: Sequence[Mapping[str, Any]],
-        *,
-        device: str | None = None,
-        timeout: float | None = None,
-        headers: Mapping[str, str] | None = None,
-        **unknown: object,
-    ) -> Reply:
-        if unknown:
-            raise DtypeError(f"this call has no option {' or '.join(map(repr, unknown))}")
-        terms = self.terms(timeout, headers)
-        nodes = in_order([*(node for node, _ in outputs), *(step["value"] for step in stores)])
-        program = await self._compile(nodes, device, terms)
-        for step in stores:
-            program.store(step)
-        destinations = {program.output(node, False): where for node, where in outputs}
-        receiver = Receiver(destinations)
-        await self._exchange(program, receiver, terms)
-        return Reply(
-            receiver.finish([program.output(node, False) for node, _ in outputs]),
-            {resident.name: read_resident(resident) for resident in receiver.response.residents},
-            read_record(Stats, receiver.response.stats),
-        )
-
-    async def header(self, node: Node, terms: Terms) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    async def header(self, node: Node, terms: Terms) -> Header:
         """The dtype and shape, with no element fetched."""
-        if isinstance(node, Input):
-            return node.array.dtype.newbyteorder("="), node.array.shape
-        if isinstance(node, Load) and node.store == self.store:
-            resident = await self.manage("DescribeTensor", node.name, terms)
+        source = node.source
+        if isinstance(source, Input):
+            return source.array.dtype.newbyteorder("="), source.array.shape
+        if isinstance(source, Load) and source.store == self.store:
+            resident = await self.manage("DescribeTensor", source.name, terms)
             return resident.dtype, resident.shape
-        nodes = in_order([node])
-        program = await self._compile(nodes, None, terms)
-        name = program.output(node, shape_only=True)
-        receiver = Receiver({})
-        await self._exchange(program, receiver, terms)
-        header = receiver.response.outputs[name]
-        return dtype_from_wire(header.dtype), tuple(header.shape)
+        return (await self.run(Request(shapes=[node]), terms)).header(node)
 
-    async def _compile(self, nodes: list[Node], device: str | None, terms: Terms) -> Program:
+    def turn(self, roots: Sequence[Node], terms: Terms) -> AbstractAsyncContextManager[None]:
+        """Holds off the asyncio writes that would keep a value that the roots need."""
+        return this_thread().turns.take(roots, terms) if self.awaits else nullcontext()
+
+    async def read(self, request: Request, terms: Terms) -> Outcome:
+        """`run` in its turn, for a request that stores nothing."""
+        async with self.turn(request.roots(), terms):
+            return await self.run(request, terms)
+
+    async def keep(self, nodes: Sequence[Node], terms: Terms) -> None:
+        """Computes the nodes now, and makes each stand for its result."""
+        # Without residents the address may be a load balancer's, whose replicas share nothing.
+        if any(isinstance(source, Load | Recall) for source in graph_of(nodes).values()):
+            with suppress(AccessError):  # A read-only token keeps nothing there.
+                outcome = await self.run(Request(keeps=dict.fromkeys(nodes, Keep.ALWAYS)), terms)
+                for node, source in self.kept(outcome).items():
+                    node.settle(source)
+                return
+        outcome = await self.run(Request([(node, Destination()) for node in nodes]), terms)
+        for node, array in zip(nodes, outcome.reply().outputs, strict=True):
+            node.settle(Input("value", array))
+
+    async def snapshot(self, node: Node, terms: Terms) -> Node:
+        """A node with the elements that `node` has now."""
+        twin = node.twin(node.source)
+        if any(isinstance(source, Load) for source in graph_of([twin]).values()):
+            await self.keep([twin], terms)
+        return twin
+
+    def kept(self, outcome: Outcome, users: Iterable[Variable] = ()) -> dict[Node, Source]:
+        """The new source of each node that the request kept. It leaves out the dropped ones."""
+        names = outcome.program.keep_names
+        sources: dict[str, Source] = {}
+        for name in set(names.values()):
+            if name in outcome.arrays:
+                sources[name] = Input("value", outcome.arrays[name])
+            elif outcome.response.kept[name].id:
+                sources[name] = self.recall(outcome.response.kept[name], users)
+        return {node: sources[name] for node, name in names.items() if name in sources}
+
+    def recall(self, kept: Message, users: Iterable[Variable]) -> Recall:
+        """The lease goes to a client that built one of its users, which may outlive this one."""
+        sessions = (user.session for user in users)
+        owner = next((s for s in sessions if s.store == self.store and not s.leases.closed), self)
+        return Recall(self.store, Lease(owner.leases, kept.id, kept.lease_millis / 1000))
+
+    async def run(self, request: Request, terms: Terms) -> Outcome:
+        """One atomic request, after keeping parts of any expression that is too long for one."""
+        try:
+            return await self._send(request, terms)
+        except InvalidValueError as error:
+            if error.reason != "LIMIT_EXCEEDED" or not await self._shorten(request.roots(), terms):
+                raise
+        return await self._send(request, terms)
+
+    async def _shorten(self, roots: Sequence[Node], terms: Terms) -> bool:
+        limit = (await self.call("GetServerInfo", terms)).limits.max_steps
+        shortened = False
+        for root in roots:
+            if len(graph_of([root])) > limit // 2:
+                # Each step may bring three more, to load or recall its operands.
+                for nodes in cuts(root, max(1, limit // 4)):
+                    await self.keep(nodes, terms)
+                    shortened = True
+        return shortened
+
+    async def _send(self, request: Request, terms: Terms) -> Outcome:
+        graph = graph_of(request.roots())  # It holds the leases until the reply has come.
         dtypes: dict[Node, np.dtype[Any]] = {}
-        program = Program(self.store, device or self.device)
-        for node in nodes:
-            if isinstance(node, Untyped) and node.like not in dtypes:
-                dtypes[node.like], _ = await self.header(node.like, terms)
-            program.add(node, dtypes)
-        return program
+        for source in graph.values():
+            if isinstance(source, Untyped) and source.like not in dtypes:
+                dtypes[source.like], _ = await self.header(source.like, terms)
+        program = Program(self.store, terms.device, request, graph, dtypes)
+        if dropped := self.leases.take_dropped():
+            program.request.release.extend(dropped)
+        destinations = {program.names[node]: where for node, where in request.outputs}
+        receiver = Receiver(destinations, program.keep_names.values())
+        try:
+            await self._exchange(program, receiver, terms, writes=bool(request.stores))
+        except LostValueError as error:
+            raise LostValueError(f"{error}. {_HOW_LARGE_VALUES_LIVE}") from None
+        return Outcome(request, program, receiver.response, receiver.finish())
 
-    async def _exchange(self, program: Program, receiver: Receiver, terms: Terms) -> None:
+    async def _exchange(
+        self, program: Program, receiver: Receiver, terms: Terms, writes: bool
+    ) -> None:
         transport = self.transport
-        writes = any(step.HasField("store") for step in program.request.steps)
 
         async def stream(method: str, request: Callable[[], bytes | Iterator[bytes]]) -> None:
             def attempt() -> Awaitable[None]:
@@ -156,11 +235,9 @@ class Session:
         request = program.as_one_message()
         # A unary call is the quickest, but one whose reply is too large has run for nothing, and
         # the size of what comes from a resident tensor is anyone's guess.
-        if not (program.reads_residents and receiver.expects_elements):
+        if not (program.reads_server and receiver.expects_elements):
             try:
-                reply = await transport.persist(
-                    lambda: transport.unary("Execute", request, terms), terms, writes
-                )
+                reply = await transport.ask("Execute", request, terms, writes)
             except InvalidValueError as error:
                 if error.reason != "REPLY_TOO_LARGE":  # After that one, nothing was stored.
                     raise
@@ -169,36 +246,3 @@ class Session:
                     _wire.message_class("ExecuteResponse").FromString(reply)
                 )
         return await stream("ExecuteStream", lambda: request)
-
-
-P = ParamSpec("P")
-T = TypeVar("T", covariant=True)
-
-
-class Blocking:
-    """Marks the classes whose remote methods return their results."""
-
-
-class Awaiting:
-    """Marks the classes whose remote methods return coroutines."""
-
-
-class RemoteMethod(Protocol[P, T]):
-    """Tells a type checker what `remote` makes."""
-
-    @overload
-    def __get__(self, instance: None, owner: type) -> Callable[Concatenate[Any, P], Any]: ...
-    @overload
-    def __get__(self, instance: Blocking, owner: type) -> Callable[P, T]: ...
-    @overload
-    def __get__(self, instance: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
-
-
-def remote(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> RemoteMethod[P, T]:
-    """Makes one coroutine a blocking method of the blocking classes and stay one on the others."""
-
-    @functools.wraps(method)
-    def run(self: Any, *args: P.args, **kwargs: P.kwargs) -> Any:
-        return self._session.transport.finish(method(self, *args, **kwargs))
-
-    return cast("RemoteMethod[P, T]", run)

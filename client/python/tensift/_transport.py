@@ -4,7 +4,7 @@ Both are coroutines, but the blocking ones never suspend, so `finish` runs them 
 """
 
 import asyncio
-import itertools
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -27,6 +27,10 @@ class Terms(NamedTuple):
 
     deadline: float | None  # On the clock of `time.monotonic`. None waits for ever.
     headers: tuple[tuple[str, str], ...]
+    device: str | None = None
+
+    def seconds_left(self) -> float | None:
+        return None if self.deadline is None else self.deadline - time.monotonic()
 
     def expires_within(self, seconds: float) -> bool:
         return self.deadline is not None and time.monotonic() + seconds >= self.deadline
@@ -38,9 +42,17 @@ class Transport(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._headers = endpoint.headers()
-        self._channel = endpoint.open(grpc)
         self._closed = False
         self._was_reached = False
+
+    @property
+    @abstractmethod
+    def blocking(self) -> "BlockingTransport":
+        """A way to the same server for code that cannot await."""
+
+    async def ask(self, method: str, request: bytes, terms: Terms, writes: bool) -> bytes:
+        """A unary call, with its retries."""
+        return await self.persist(lambda: self.unary(method, request, terms), terms, writes)
 
     async def persist(
         self,
@@ -75,7 +87,10 @@ class Transport(ABC):
             while not self._closed and (left := resume - time.monotonic()) > 0:
                 await self._sleep(min(left, 0.1))  # In slices, so that closing ends the pause.
         # Outside the handler: Dask pickles an error's context, and gRPC's error holds a lock.
-        raise error
+        try:
+            raise error
+        finally:
+            del error  # Or this frame and the error would keep each other, and the operands, alive.
 
     @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
@@ -99,12 +114,10 @@ class Transport(ABC):
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
 
     def _start(self, kind: Any, method: str, request: Any, terms: Terms) -> Any:
-        timeout = None if terms.deadline is None else terms.deadline - time.monotonic()
         headers = self._headers + terms.headers
-        return kind(f"/{SERVICE}/{method}")(request, timeout=timeout, metadata=headers)
+        return kind(f"/{SERVICE}/{method}")(request, timeout=terms.seconds_left(), metadata=headers)
 
     def _start_stream(self, channel: Any, method: str, request: Any, terms: Terms) -> Any:
         kind = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream
@@ -120,6 +133,18 @@ def _drain(call: Any, receive: Callable[[bytes], None]) -> None:
 
 
 class BlockingTransport(Transport):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._channel = endpoint.open(grpc)
+
+    @property
+    def blocking(self) -> "BlockingTransport":
+        return self
+
+    def close(self) -> None:
+        super().close()
+        self._channel.close()
+
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         try:
             coroutine.send(None)
@@ -144,6 +169,14 @@ class BlockingTransport(Transport):
 
 
 class AsyncTransport(Transport):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._blocking = BlockingTransport(endpoint)
+
+    @property
+    def blocking(self) -> BlockingTransport:
+        return self._blocking
+
     @cached_property
     def _first_use(self) -> tuple[asyncio.AbstractEventLoop, Any]:
         # A channel belongs to the event loop that it is made in, so it waits for the first call.
@@ -190,14 +223,23 @@ class AsyncTransport(Transport):
     ) -> None:
         # When a server refuses in mid-upload, grpc.aio replaces its status with INTERNAL. A
         # blocking call keeps it, and its thread also takes the copying off the event loop.
-        call = self._start_stream(self._channel, method, request, terms)
-        thread = ThreadPoolExecutor(1, "tensift-upload")
+        call = self._start_stream(self._blocking._channel, method, request, terms)
+        thread, receiving, ended = ThreadPoolExecutor(1, "tensift-upload"), threading.Lock(), False
+
+        def receive_unless_ended(message: bytes) -> None:
+            with receiving:
+                if not ended:
+                    receive(message)
+
         try:
             await asyncio.wrap_future(thread.submit(_drain, call, receive_unless_ended))
         finally:
             call.cancel()
+            with receiving:  # From here on the caller has its `out` array back.
+                ended = True
             thread.shutdown(wait=False)
 
     async def aclose(self) -> None:
         self.close()
+        self._blocking.close()
         await self._loop_channel.close()

@@ -7,7 +7,6 @@ Example:
 """
 
 import contextlib
-import functools
 import math
 import operator
 import re
@@ -21,38 +20,21 @@ from dask.base import compute, tokenize
 
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Client
-from tensift._dask_array import ResidentArray, homes_of, task
-from tensift._endpoint import Endpoint
+from tensift._dask_array import ResidentArray
+from tensift._dask_blocks import BlockClient, homes_of, task
 from tensift._errors import Error, InvalidValueError, NotFoundError
 from tensift._read_only import plain
 from tensift._records import Resident
-from tensift._transport import BlockingTransport
 
 __all__ = ["ResidentArray", "delete", "open", "put"]
 
 _BLOCK_BYTES = 64 << 20
 
 
-class _SharedTransport(BlockingTransport):
-    """Travels with a task, and arrives as its worker's one connection to that server."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_transport, (self.endpoint,)
-
-
-@functools.cache
-def _shared_transport(endpoint: Endpoint) -> BlockingTransport:
-    return _SharedTransport(endpoint)
-
-
-class _TaskClient(Client):
-    _transport_class = staticmethod(_shared_transport)  # type: ignore[assignment]
-
-
 def _connect(servers: Sequence[str], options: dict[str, Any]) -> list[Client]:
     if isinstance(servers, str) or not servers:
         raise InvalidValueError(f"servers must be a list of addresses, not {servers!r}")
-    return [_TaskClient(address, **options) for address in dict.fromkeys(servers)]
+    return [BlockClient(address, **options) for address in dict.fromkeys(servers)]
 
 
 class _Stored(NamedTuple):
@@ -174,10 +156,10 @@ def open(name: str, servers: Sequence[str], **options: Any) -> ResidentArray:
     if len(kinds) > 1:
         raise InvalidValueError(f"the blocks of {name!r} come from different arrays; put it again")
     blocks = [stored.client.resident(stored.resident.name) for stored in found]
-    empty = first.client.lazy(np.empty((0, *first.resident.shape[1:]), first.resident.dtype))
+    empty = np.empty((0, *first.resident.shape[1:]), first.resident.dtype)
     lengths = tuple(stored.resident.shape[0] for stored in found)
     origin = tokenize(name, first.generation, homes_of(blocks))
-    return ResidentArray._from_blocks([*blocks, empty], lengths, origin)
+    return ResidentArray._from_parts(blocks, empty, lengths, origin)
 
 
 def delete(name: str, servers: Sequence[str], **options: Any) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import copy
 
 import numpy as np
 import pytest
@@ -85,3 +86,84 @@ def test_a_second_event_loop_is_refused_by_name(server):
     assert asyncio.run(client.info()).version == tensift.__version__
     with pytest.raises(tensift.InvalidValueError, match="another event loop"):
         asyncio.run(client.info())
+
+
+@pytest.mark.parametrize("repeats", [1, 150_000])
+def test_a_write_keeps_the_threads_expressions(client, repeats):
+    async def scenario(twin):
+        x = np.tile([3, -1, 4, -2], repeats)
+        t = await twin.put("t", x)
+        m, old, copies = t < 0, t[t > 0], [await t.copy(), copy.deepcopy(t)]
+        doubled = t * 2
+        doubled[doubled > 0] = 0
+        *_, read = await asyncio.gather(t.write(m, 1), t.write(~m, 0), old.numpy())
+        assert_same(await t.numpy(), np.tile([0, 1, 0, 1], repeats))
+        assert_same(read, x[x > 0])
+        await twin.delete("t")
+        assert_same(await doubled.numpy(), np.minimum(x * 2, 0))
+        for value in copies:
+            assert_same(await value.numpy(), x)
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_tasks_lose_no_update(client):
+    async def scenario(twin):
+        t = await twin.put("t", [0, 0])
+        await asyncio.gather(*(t.write(0, t[0] + 1) for _ in range(100)))
+
+        async def add():
+            now, everywhere = t[1], t >= 0
+            await t.write(1, now + 1)
+            await t.write(everywhere, t[everywhere] + 1)
+
+        await asyncio.gather(*(add() for _ in range(50)))
+        await asyncio.gather(*(twin.put("t", t + 1) for _ in range(10)))
+        assert_same(await t.numpy(), [160, 110])
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_a_write_takes_its_operands_as_they_are_at_the_call(client):
+    async def scenario(twin):
+        t, buffer, writes = await twin.put("t", np.zeros((3, 1), int)), np.zeros(1, int), []
+        for row in range(3):
+            buffer[0] = row
+            writes.append(t.write(row, buffer))
+        await asyncio.gather(*writes)
+        assert_same(await t[np.nonzero(t)].numpy(), [1, 2])
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_a_cancelled_write_loses_a_value_and_never_changes_it(relay):
+    began, _ = relay.hang()
+
+    async def scenario(client):
+        t = client["t"]
+        old = t[0]
+        task = asyncio.create_task(t.write(0, 1))
+        assert await asyncio.to_thread(began.wait, 60)
+        with pytest.raises(TimeoutError, match="behind another"):
+            await old.item(timeout=0.05)
+        task.cancel()
+        with pytest.raises(tensift.LostValueError, match=r"copy\(\)"):
+            await old.item()
+
+    run(relay.address, scenario)
+
+
+def test_a_cancelled_call_writes_no_more_into_out(server):
+    async def scenario(client):
+        x, out = np.ones(32 << 20, "int8"), np.zeros(32 << 20, "int8")
+        for _ in range(10):
+            task = asyncio.create_task(client.getitem(x, ..., out=out))
+            while not (out[0] or task.done()):
+                await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+            out[:] = 0
+            await asyncio.sleep(0.05)
+            assert not out.any()
+
+    run(server.address, scenario)

@@ -1,7 +1,10 @@
 """One array over three servers, under a local Dask cluster."""
 
 import contextlib
+import copy
+import pickle
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -33,9 +36,17 @@ ON_THE_SERVERS = [
     "d[:, [3, 0]].astype('float16')",
     "d[5:5]",
     "d[d[:, 0] > 0][10:300]",
+    "d[-1]",
+    "d[np.array(1)]",
+    "d[700, [True, False, True, True]]",
+    "d[5:, X[0] > 0]",
 ]
 PARTLY_IN_DASK = [
-    "d[-1]",
+    "d[0][-9:-9:-1]",
+    "d.T[0][-2000:-2000:-1]",
+    "d[[5, 900, 5], [0, 3, 1]]",
+    "d[X[:, 0] > 1, [2]]",
+    "d[None, 3, [0, 1]]",
     "d[555, 2]",
     "d[::-3]",
     "d[[999, 0, 500, 0], :2]",
@@ -70,6 +81,9 @@ STATEMENTS = [
     "d @= np.eye(4)[::-1]",
     "d[d > 0] **= 2",
     "d[3] %= 0.5",
+    "d[3, X[0] > 0] = 7",
+    "d[3] += d[4] - d[900]",
+    "d[500:, X[0] > 0] *= 2",
 ]
 
 
@@ -132,6 +146,8 @@ def test_an_index_is_numpys_or_is_refused(servers, case, data):
             if "an assignment across servers" not in str(error):
                 assert refusal
             assert_same(d.compute(), x)
+            if not refusal:
+                assert_same(np.asarray(d[index].compute()), selected)
         else:
             expected = oracle.setitem(x, index, value)
             assert_same(d.compute(), expected)
@@ -278,3 +294,84 @@ def test_a_filtered_array_can_be_put(d, servers):
     assert kept.shape == X[X[:, 0] > 0].shape
     assert_same(kept.compute(), X[X[:, 0] > 0])
     tensift.dask.delete("kept", servers)
+
+
+@pytest.mark.parametrize("rows", [8, 100_000])
+def test_what_was_made_from_an_array_outlasts_a_write(servers, rows):
+    x = ar(rows, 2) - 5
+    d, reopened = tensift.dask.put("x", x, servers), tensift.dask.open("x", servers)
+    m, total, first, turned = d < 0, d.sum(), d[0], d.T
+    copies = [d.copy(), copy.copy(d), copy.deepcopy(d)]
+    d[m] = 1
+    d[~m] = 0
+    d[0], d[-1] = d[-1], d[0]
+    expected = (x < 0).astype(int)
+    expected[[0, -1]] = expected[[-1, 0]]
+    assert_same(reopened.compute(), expected)
+    tensift.dask.delete("x", servers)
+    assert total.compute() == x.sum()
+    for value, old in [(first, x[0]), (turned, x.T), *((backup, x) for backup in copies)]:
+        assert_same(value.compute(), old)
+
+
+def test_a_write_keeps_nothing_for_what_has_been_computed_and_dropped(start_server):
+    address = start_server("--store-limit", "4MiB").address
+    with dask.config.set(scheduler="threads"):
+        d = tensift.dask.put("x", np.ones(3 << 20, "int8"), [address])
+        assert d.sum().compute() == d.compute().sum() == d[d > 0].sum().compute()
+        d[d > 0] += 1
+        d[:] = 5
+        assert d.max().compute() == 5
+
+
+def test_an_expression_can_be_assigned_into(d):
+    z = alias = d * 2
+    before, expected = z + 0, X * 2
+    for array in (z, expected):
+        array[array > 1] = 0
+        array[3] = 7
+        array **= 2
+    assert_same(alias.compute(), expected)
+    assert_same(before.compute(), X * 2)
+    assert_same(d.compute(), X)
+
+
+def test_threads_lose_no_update(servers):
+    d = tensift.dask.put("x", np.zeros(9, int), servers)
+
+    def add(_):
+        d[d >= 0] += 1
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(20)))
+    assert_same(d.compute(), np.full(9, 20))
+
+
+def test_a_pickled_array_writes_to_the_servers(d):
+    e = pickle.loads(pickle.dumps(d))
+    e[e > 0] = 0
+    assert_same(d.compute(), np.minimum(X, 0))
+
+
+def test_a_long_expression_reaches_the_workers(servers):
+    total = d = tensift.dask.put("x", np.arange(3), servers[:1])
+    for _ in range(400):
+        total = total + d
+    assert_same(total.compute(), np.arange(3) * 401)
+
+
+def test_a_mask_over_later_axes(servers):
+    x, land = ar(4, 2, 3), np.array([[True, False, True], [False, False, True]])
+    d = tensift.dask.put("x", x, servers)
+    assert_same(d[:, land].compute(), x[:, land])
+    d[:, land] = x[:, land] = -1
+    d[..., d[1] > 6] = x[..., x[1] > 6] = -2
+    assert_same(d.compute(), x)
+    assert (-2 in d, 99 in d) == (True, False)
+
+
+def test_a_masked_array_is_refused(servers):
+    masked = np.ma.masked_equal([1.0, -999.0, 3.0], -999)
+    for x in (masked, da.ma.masked_equal(da.from_array(masked.data), -999)):
+        with pytest.raises(tensift.DtypeError, match="filled"):
+            tensift.dask.put("masked", x, servers)

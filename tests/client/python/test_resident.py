@@ -61,7 +61,20 @@ def test_a_write_is_one_small_request(client, watched, relay, statement):
     exec(statement, globals(), {"t": expected})
     assert_same(t.numpy(), expected)
     [call] = relay.calls
-    assert call.received < 200
+    assert call.received < 200 + X.nbytes // 2  # Small operands come back, to be kept.
+
+
+@pytest.mark.parametrize("statement", ["t[t < 0] = 0", "t[t < 0] += 1", "t[:9000] = t[-9000:]"])
+def test_a_large_write_is_one_request_with_no_element_in_its_reply(
+    client, watched, relay, statement
+):
+    expected = noise((200_000, 4))
+    t = client.put("t", expected)
+    exec(statement, globals(), {"t": watched.resident("t")})
+    [call] = [call for call in relay.calls if call.method != "RenewLeases"]
+    assert call.received < 300
+    exec(statement, globals(), {"t": expected})
+    assert_same(t.numpy(), expected)
 
 
 def test_the_operations_are_methods(client):
@@ -94,17 +107,15 @@ def test_the_operations_are_methods(client):
 def test_nonzero_as_an_index(client):
     t = client.put("t", X)
     assert_same(t[tuple((t > 0).nonzero())].numpy(), X[X > 0])
-    with pytest.raises(IndexError, match="tuple"):
-        t[(t > 0).nonzero()]
+    assert_same(t[(t > 0).nonzero()].numpy(), X[X > 0])
+    assert_same((t > 0).nonzero().numpy(), np.stack((X > 0).nonzero()))
 
 
-def test_an_expression_reads_the_current_version_and_its_own_copy_of_arrays(client):
+def test_an_expression_has_its_own_copy_of_arrays(client):
     t, rows = client.put("t", [-1, 2, -3]), np.array([0, 1])
-    negative, picked = t < 0, t[rows]
-    t[negative] = 0
+    picked = t[rows]
     rows[:] = 2
-    assert_same(negative.numpy(), [False] * 3)
-    assert_same(picked.numpy(), [0, 2])
+    assert_same(picked.numpy(), [-1, 2])
 
 
 def test_an_expression_is_no_view(client):
@@ -267,13 +278,18 @@ def test_time_to_live(client):
     assert "t" not in client
 
 
-def test_a_long_expression_meets_the_servers_limit_and_not_pythons(client):
+def test_a_long_expression_meets_neither_the_servers_limit_nor_pythons(client):
     t = client.put("t", 0)
     for _ in range(2000):
         t = t + 1
+    assert t.item() == 2000
+
+
+def test_a_request_that_is_too_wide_is_refused_whole(client):
+    t = client.put("t", 0)
     with pytest.raises(tensift.Error) as raised:
-        t.numpy()
-    assert raised.value.reason == "LIMIT_EXCEEDED"
+        client.execute(put={f"{i}": t + i for i in range(200)})
+    assert (raised.value.reason, list(client)) == ("LIMIT_EXCEEDED", ["t"])
 
 
 def test_save(client, start_server, tmp_path):

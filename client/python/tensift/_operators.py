@@ -1,0 +1,95 @@
+"""Python's operators and NumPy's two protocols, for a lazy tensor."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from tensift import _functions
+from tensift import _operations as ops
+from tensift._arrays import TensorLike
+from tensift._fallback import run_here
+from tensift._graph import Expression
+from tensift._lazy import Lazy
+
+LazyT = TypeVar("LazyT", bound=Lazy)
+
+
+def _unary(ufunc: str) -> Callable[[LazyT], LazyT]:
+    return lambda self: self._then(ops.elementwise(ufunc, self))
+
+
+def _binary(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
+    return lambda self, other: self._then(ops.elementwise(ufunc, self, other))
+
+
+def _reflected(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
+    return lambda self, other: self._then(ops.elementwise(ufunc, other, self))
+
+
+def _in_place(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
+    return lambda self, other: self._update(ufunc, other)
+
+
+class Operators(Lazy):
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """Keeps `np.isnan(t)` and `array < t` lazy. What the server lacks runs here, on a copy."""
+        if method == "__call__" and ufunc.__name__ in ops.UFUNCS and not kwargs:
+            return self._then(ops.elementwise(ufunc.__name__, *inputs))
+        written = kwargs.get("out", inputs[:1] if method == "at" else ())
+        if any(isinstance(value, Expression) for value in written):
+            return NotImplemented
+        name = f"numpy.{ufunc.__name__}.{method}".removesuffix(".__call__")
+        return run_here(name, getattr(ufunc, method), inputs, kwargs)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+    ) -> Any:
+        """The same for `np.where(t > 0, t, 0)` and NumPy's other functions."""
+        if all(kind is np.ndarray or issubclass(kind, Lazy) for kind in types):
+            result = _functions.run_there(self, function, args, kwargs)
+            if result is not NotImplemented:
+                return result
+        return run_here(f"{function.__module__}.{function.__name__}", function, args, kwargs)
+
+    def __pos__(self) -> Self:
+        return self._value()
+
+    def __eq__(self, other: TensorLike) -> Self:  # type: ignore[override]
+        return self._then(ops.elementwise("equal", self, other))
+
+    def __ne__(self, other: TensorLike) -> Self:  # type: ignore[override]
+        return self._then(ops.elementwise("not_equal", self, other))
+
+    __lt__ = _binary("less")
+    __le__ = _binary("less_equal")
+    __gt__ = _binary("greater")
+    __ge__ = _binary("greater_equal")
+    __neg__ = _unary("negative")
+    __abs__ = _unary("absolute")
+    __invert__ = _unary("invert")
+    __add__ = _binary("add")
+    __sub__ = _binary("subtract")
+    __mul__ = _binary("multiply")
+    __truediv__ = _binary("divide")
+    __and__ = _binary("bitwise_and")
+    __or__ = _binary("bitwise_or")
+    __xor__ = _binary("bitwise_xor")
+    __radd__ = _reflected("add")
+    __rsub__ = _reflected("subtract")
+    __rmul__ = _reflected("multiply")
+    __rtruediv__ = _reflected("divide")
+    __rand__ = _reflected("bitwise_and")
+    __ror__ = _reflected("bitwise_or")
+    __rxor__ = _reflected("bitwise_xor")
+    __iadd__ = _in_place("add")
+    __isub__ = _in_place("subtract")
+    __imul__ = _in_place("multiply")
+    __itruediv__ = _in_place("divide")
+    __iand__ = _in_place("bitwise_and")
+    __ior__ = _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")

@@ -1,0 +1,163 @@
+"""Which expressions a program can still use, so that its writes know what to keep."""
+
+import asyncio
+import contextlib
+import threading
+import uuid
+import weakref
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from tensift._errors import DeadlineError
+from tensift._graph import Load, Node, graph_of
+from tensift._transport import Terms
+
+if TYPE_CHECKING:
+    from tensift._session import Session
+    from tensift._writes import Write
+
+
+class View(NamedTuple):
+    """Says that NumPy would have made a view of `base`, provided that each index is one integer."""
+
+    base: "weakref.ref[Variable] | None"  # None for a resident tensor.
+    indices: tuple[Node, ...]
+    outer: "View | None"  # The base's own.
+
+
+class Variable:
+    """What lazy tensors share that are one array to NumPy. It dies with the last of them.
+
+    Attributes:
+        handle: For a resident tensor, which one. None for an expression.
+        has_axes: Whether it is known not to be 0-d.
+        is_unused: Whether it is a handle from `client[name]` that nothing has used yet.
+        former: For such a handle, the tensor that `client[name] = x` has replaced since.
+    """
+
+    has_axes = is_unused = False
+    view: View | None = None
+    former: "Variable | None" = None
+
+    def __init__(self, session: "Session", node: Node, handle: Load | None = None) -> None:
+        self.session, self.node, self.handle = session, node, handle
+        self.groups: dict[int, weakref.WeakSet[Variable]] = {}  # Those it is in, by their ids.
+        if handle is None:
+            self.assign(node)
+
+    def assign(self, node: Node) -> None:
+        node.snapshot()
+        self.node, node.variable = node, weakref.ref(self)
+        if node.reads:
+            this_thread().readers.add(self, node.reads)
+
+
+class Groups:
+    """Live variables, by resident tensor. A group lasts as long as its members, which hold it."""
+
+    def __init__(self) -> None:
+        self._groups: weakref.WeakValueDictionary[Load, weakref.WeakSet[Variable]]
+        self._groups = weakref.WeakValueDictionary()
+
+    def add(self, variable: Variable, tensors: Iterable[Load]) -> None:
+        for tensor in tensors:
+            if (group := self._groups.get(tensor)) is None:
+                group = self._groups[tensor] = weakref.WeakSet()
+            group.add(variable)
+            variable.groups[id(group)] = group
+
+    def find(self, tensors: Iterable[Load]) -> list[Variable]:
+        return [variable for tensor in tensors for variable in self._groups.get(tensor, ())]
+
+    def discard(self, variables: Collection[Variable], tensors: Iterable[Load]) -> None:
+        for tensor in tensors:
+            if (group := self._groups.get(tensor)) is not None:
+                for variable in variables:
+                    group.discard(variable)
+                    variable.groups.pop(id(group), None)
+
+
+async def _wait(event: asyncio.Event, terms: Terms) -> None:
+    try:
+        async with asyncio.timeout(terms.seconds_left()):
+            await event.wait()
+    except TimeoutError:
+        raise DeadlineError(
+            "the call timed out behind another that uses the same expression"
+        ) from None
+
+
+class Turns:
+    """Orders the asyncio requests that share a value which one of them is about to keep.
+
+    Otherwise another could compute the value after that write, and before its reply has come.
+    A request waits only for those that took their turn before it, so none can deadlock.
+    """
+
+    def __init__(self) -> None:
+        self._keepers: dict[Node, asyncio.Event] = {}
+        self._users: dict[Node, set[asyncio.Event]] = {}
+
+    @contextlib.asynccontextmanager
+    async def take(
+        self, roots: Collection[Node], terms: Terms, to_keep: Callable[[], Collection[Node]] = tuple
+    ) -> AsyncIterator[None]:
+        while True:
+            kept = to_keep()
+            used = [n for n in graph_of([*roots, *kept]) if n.holder() or n in self._keepers]
+            if not (keeper := next(filter(None, map(self._keepers.get, used)), None)):
+                break
+            await _wait(keeper, terms)
+        done = asyncio.Event()
+        earlier = [user for node in kept for user in self._users.get(node, ())]
+        self._keepers |= dict.fromkeys(kept, done)
+        for node in used:
+            self._users.setdefault(node, set()).add(done)
+        try:
+            for user in earlier:
+                await _wait(user, terms)
+            yield
+        finally:
+            done.set()
+            for node in kept:
+                del self._keepers[node]
+            for node in used:
+                self._users[node].remove(done)
+                if not self._users[node]:
+                    del self._users[node]
+
+
+class Scope:
+    """One thread's expressions, whichever clients made them.
+
+    Threads have a scope each because a write must not keep the operands of another thread's
+    statement: `t[m] += 1` would then add to an old value, and lose an update.
+
+    Attributes:
+        readers: The expressions that the thread built, by the tensors that they read.
+        lookups: What `client[name]` gave it.
+        pending: Its asyncio writes that have been called and have not ended.
+        writes: How many writes it has begun.
+    """
+
+    def __init__(self) -> None:
+        self.readers, self.lookups, self.turns = Groups(), Groups(), Turns()
+        self.pending: weakref.WeakSet[Write] = weakref.WeakSet()
+        self.writes, self._id = 0, uuid.uuid4().hex
+
+    @property
+    def moment(self) -> str:
+        """Differs between threads, and after each of this one's writes."""
+        return f"{self._id}-{self.writes}"
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.scope = Scope()
+
+
+_local = _Local()
+
+
+def this_thread() -> Scope:
+    return _local.scope
