@@ -19,6 +19,8 @@ _CHANNEL_OPTIONS = (
     ("grpc.keepalive_timeout_ms", 60_000),
     # Channels otherwise share a connection, and a new client would inherit an old one's backoff.
     ("grpc.use_local_subchannel_pool", 1),
+    # It keeps counts for every call, which nobody reads.
+    ("grpc.enable_channelz", 0),
     # gRPC would send even loopback calls to the web proxy in `http_proxy`.
     ("grpc.enable_http_proxy", 0),
     # Calls fail between attempts to connect, and the default pause grows to two minutes.

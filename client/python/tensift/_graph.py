@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import operator
 import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -91,7 +92,7 @@ Source: TypeAlias = Input | Shape | Untyped | Load | Recall | Lost | Step
 Graph: TypeAlias = dict["Node", Source]
 
 _NOTHING: frozenset[Load] = frozenset()
-_serials = itertools.count()
+_serials, _serial_of = itertools.count(), operator.attrgetter("serial")
 
 
 class Node:
@@ -190,12 +191,14 @@ def with_operands(source: Source, replace: Callable[[Node], Any]) -> Source:
 
 
 def map_nodes(fields: Any, replace: Callable[[Node], Any]) -> Any:
-    kind = type(fields)
-    if kind is dict:
-        return {key: map_nodes(value, replace) for key, value in fields.items()}
-    if kind is list:
-        return [map_nodes(value, replace) for value in fields]
-    return replace(fields) if kind is Node else fields
+    """A copy of a step's fields, or of a dict or list in them, with each node replaced."""
+    mapped = fields.copy()
+    for key, value in fields.items() if type(fields) is dict else enumerate(fields):
+        if (kind := type(value)) is Node:
+            mapped[key] = replace(value)
+        elif kind is dict or kind is list:
+            mapped[key] = map_nodes(value, replace)
+    return mapped
 
 
 def graph_of(roots: Iterable[Node]) -> Graph:
@@ -206,7 +209,7 @@ def graph_of(roots: Iterable[Node]) -> Graph:
         if node not in found:
             found[node] = source = node.source
             pending += operands_of(source)
-    return dict(sorted(found.items(), key=lambda item: item[0].serial))
+    return {node: found[node] for node in sorted(found, key=_serial_of)}
 
 
 def cuts(root: Node, most: int) -> list[list[Node]]:

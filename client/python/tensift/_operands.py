@@ -13,6 +13,7 @@ from tensift._graph import Expression, Input, Node, Untyped
 Fields: TypeAlias = dict[str, Any]
 
 _INT64_MAX = 2**63 - 1
+_NUMBERS = (int, float, complex)
 _LISTS = (list, tuple, range, deque)
 
 
@@ -41,7 +42,7 @@ def is_huge(value: object) -> bool:
 def operand(role: str, value: TensorLike) -> Fields:
     """A Python number stays weak. A NumPy scalar has a dtype, so it goes as a 0-d tensor."""
     # Two of NumPy's scalar types derive from Python's.
-    if isinstance(value, np.generic) or not isinstance(value, int | float | complex):
+    if isinstance(value, np.generic) or not isinstance(value, _NUMBERS):
         return {"name": tensor(role, value)}
     if isinstance(value, bool):
         return {"scalar": {"bool_value": value}}

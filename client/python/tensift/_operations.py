@@ -113,7 +113,11 @@ ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute")
 _LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
 BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
 _TESTS = ("isnan", "isfinite")
-UFUNCS = frozenset((*_COMPARISONS, *ARITHMETIC, *_LOGICAL, *BITWISE, *_TESTS))
+_OPS = {
+    ufunc: "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
+    for ufunc in (*_COMPARISONS, *ARITHMETIC, *_LOGICAL)
+}
+UFUNCS = frozenset((*_OPS, *BITWISE, *_TESTS))
 
 
 def elementwise(
@@ -131,7 +135,7 @@ def elementwise(
     if bitwise:
         ufunc, values = BITWISE[ufunc], tuple(as_mask(value) for value in values)
     fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
-    op = "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
+    op = _OPS[ufunc]
     if ufunc in ARITHMETIC:
         return step("arithmetic", op=op, in_place=in_place, numpy_scalars=numpy_scalars, **fields)
     if ufunc in _COMPARISONS:

@@ -133,15 +133,16 @@ class Program:
                 raise error_for(source.reason, source.message)
 
     def _add_outputs(self, request: Request) -> None:
-        outputs: dict[str, dict[str, Any]] = {
-            self.names[n]: {"shape_only": True} for n in request.shapes
-        }
-        outputs |= {self.names[node]: {} for node, _ in request.outputs}
+        # Several nodes may have one name. It is listed once, for the most that any of them asks.
+        keeps: dict[str, int | None] = {}
+        for node in request.shapes:
+            keeps[self.names[node]] = None
+        for node, _ in request.outputs:
+            keeps[self.names[node]] = 0
         for node, name in self.keep_names.items():
-            output = outputs.setdefault(name, {})  # Several nodes may load one tensor.
-            output["keep"] = int(min(request.keeps[node], output.get("keep", Keep.IF_SMALL)))
-        for name, fields in outputs.items():
-            self.request.outputs.add(name=name, **fields)
+            keeps[name] = min(request.keeps[node], keeps.get(name) or Keep.IF_SMALL)
+        for name, keep in keeps.items():
+            self.request.outputs.add(name=name, shape_only=keep is None, keep=keep)
 
     def _new_input_name(self, role: str) -> str:
         # No role is the name of an operation, so these never meet the names of steps.
@@ -209,6 +210,14 @@ class _Output:
         return self._destination.close()
 
 
+def _view(tensor: Message) -> NDArray[Any]:
+    """A whole tensor's elements, read-only. Most writes get one back, so it avoids `_Output`."""
+    shape, data = tuple(tensor.shape), tensor.data
+    if tensor.bit_packed:
+        data = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
+    return np.ndarray(shape, dtype_from_wire(tensor.dtype), data)
+
+
 class Receiver:
     """Fills the outputs that have a destination, and the kept ones that the server sent back."""
 
@@ -218,23 +227,30 @@ class Receiver:
         self.expects_elements = bool(destinations)
         self._destinations, self._keeps = destinations, keeps
         self._outputs: dict[str, _Output] = {}
+        self._views: dict[str, Array] = {}
 
-    def take_response(self, response: Message) -> None:
+    def take_whole(self, message: bytes) -> None:
+        self._take_header(_wire.message_class("ExecuteResponse").FromString(message), whole=True)
+
+    def take_streamed(self, message: bytes) -> None:
+        if self.response is None:
+            part = _wire.message_class("ExecuteStreamResponse").FromString(message)
+            self._take_header(part.header, whole=False)
+        else:
+            name, data = _wire.decode_chunk(message)
+            self._outputs[name].append(data)
+
+    def _take_header(self, response: Message, whole: bool) -> None:
         self.response = response
         for name, destination in self._destinations.items():
             self._outputs[name] = _Output(response.outputs[name], destination)
         for name in self._keeps:
-            if name not in response.kept:
+            if name in response.kept:
+                continue
+            if whole:
+                self._views[name] = _view(response.outputs[name])
+            else:
                 self._outputs[name] = _Output(response.outputs[name], Destination())
-
-    def take_streamed(self, message: bytes) -> None:
-        if self.response is None:
-            self.take_response(
-                _wire.message_class("ExecuteStreamResponse").FromString(message).header
-            )
-        else:
-            name, data = _wire.decode_chunk(message)
-            self._outputs[name].append(data)
 
     def rewind(self) -> bool:
         """Gets ready for a second reply, unless the first has reached a caller's own array.
@@ -247,4 +263,4 @@ class Receiver:
         return True
 
     def finish(self) -> dict[str, Array]:
-        return {name: output.finish() for name, output in self._outputs.items()}
+        return self._views | {name: output.finish() for name, output in self._outputs.items()}

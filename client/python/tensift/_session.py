@@ -3,7 +3,7 @@
 import copy
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar, cast
 
@@ -222,27 +222,33 @@ class Session:
     async def _exchange(
         self, program: Program, receiver: Receiver, terms: Terms, writes: bool
     ) -> None:
-        transport = self.transport
-
-        async def stream(method: str, request: Callable[[], bytes | Iterator[bytes]]) -> None:
-            def attempt() -> Awaitable[None]:
-                return transport.stream(method, request(), terms, receiver.take_streamed)
-
-            await transport.persist(attempt, terms, writes, receiver.rewind)
-
         if program.input_bytes > _wire.CHUNK_BYTES:
-            return await stream("ExecuteBidi", program.as_upload)
+            return await self._stream("ExecuteBidi", program.as_upload, receiver, terms, writes)
         request = program.as_one_message()
         # A unary call is the quickest, but one whose reply is too large has run for nothing, and
         # the size of what comes from a resident tensor is anyone's guess.
         if not (program.reads_server and receiver.expects_elements):
             try:
-                reply = await transport.ask("Execute", request, terms, writes)
+                return receiver.take_whole(
+                    await self.transport.ask("Execute", request, terms, writes)
+                )
             except InvalidValueError as error:
                 if error.reason != "REPLY_TOO_LARGE":  # After that one, nothing was stored.
                     raise
-            else:
-                return receiver.take_response(
-                    _wire.message_class("ExecuteResponse").FromString(reply)
-                )
-        return await stream("ExecuteStream", lambda: request)
+        return await self._stream("ExecuteStream", lambda: request, receiver, terms, writes)
+
+    async def _stream(
+        self,
+        method: str,
+        request: Callable[[], bytes | Iterator[bytes]],
+        receiver: Receiver,
+        terms: Terms,
+        writes: bool,
+    ) -> None:
+        transport, receive = self.transport, receiver.take_streamed
+        await transport.persist(
+            lambda: transport.stream(method, request(), terms, receive),
+            terms,
+            writes,
+            receiver.rewind,
+        )

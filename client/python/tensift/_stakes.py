@@ -60,9 +60,9 @@ class Stakes:
                 unsafe.add(node)
 
     @property
-    def variables(self) -> list[Variable]:
+    def variables(self) -> set[Variable]:
         """Those that still have their nodes. Under asyncio one may take another meanwhile."""
-        return [v for ref, node in self._nodes.items() if (v := ref()) and v.node is node]
+        return {v for ref, node in self._nodes.items() if (v := ref()) and v.node is node}
 
     @property
     def nodes(self) -> list[Node]:
@@ -84,13 +84,12 @@ class Stakes:
         """After a write that kept the values."""
         for node in self.keeps:
             node.settle(kept.get(node, _NOT_KEPT))
-        for node, stored in self.stored.items():
-            node.settle(stored)
-        variables = self.variables
-        self._scope.readers.discard(variables, self._targets)
-        for variable in variables:
-            if load := self.stored.get(variable.node):
-                self._scope.readers.add(variable, [load])
+        self._scope.readers.discard(self.variables, self._targets)
+        for node, load in self.stored.items():
+            node.settle(load)
+            for variable in self.variables:
+                if variable.node is node:
+                    self._scope.readers.add(variable, [load])
 
     def rebase(self, olds: Mapping[Load, Source]) -> None:
         """After a write that kept the old tensors. Nodes that others may be using are copied."""

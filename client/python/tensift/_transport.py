@@ -42,6 +42,7 @@ class Transport(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._headers = endpoint.headers()
+        self._stubs: dict[tuple[Any, str], Any] = {}
         self._closed = False
         self._was_reached = False
 
@@ -117,7 +118,9 @@ class Transport(ABC):
 
     def _start(self, kind: Any, method: str, request: Any, terms: Terms) -> Any:
         headers = self._headers + terms.headers
-        return kind(f"/{SERVICE}/{method}")(request, timeout=terms.seconds_left(), metadata=headers)
+        if (stub := self._stubs.get((kind, method))) is None:
+            stub = self._stubs[kind, method] = kind(f"/{SERVICE}/{method}")
+        return stub(request, timeout=terms.seconds_left(), metadata=headers)
 
     def _start_stream(self, channel: Any, method: str, request: Any, terms: Terms) -> Any:
         kind = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream

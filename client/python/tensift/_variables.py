@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from tensift._session import Session
     from tensift._writes import Write
 
+_LEAST_BETWEEN_SWEEPS = 64
+
 
 class View(NamedTuple):
     """Says that NumPy would have made a view of `base`, provided that each index is one integer."""
@@ -41,7 +43,6 @@ class Variable:
 
     def __init__(self, session: "Session", node: Node, handle: Load | None = None) -> None:
         self.session, self.node, self.handle = session, node, handle
-        self.groups: dict[int, weakref.WeakSet[Variable]] = {}  # Those it is in, by their ids.
         if handle is None:
             self.assign(node)
 
@@ -53,28 +54,29 @@ class Variable:
 
 
 class Groups:
-    """Live variables, by resident tensor. A group lasts as long as its members, which hold it."""
+    """Live variables, by resident tensor. The dead are swept out now and then, not as they die."""
 
     def __init__(self) -> None:
-        self._groups: weakref.WeakValueDictionary[Load, weakref.WeakSet[Variable]]
-        self._groups = weakref.WeakValueDictionary()
+        self._groups: dict[Load, set[weakref.ref[Variable]]] = {}
+        self._until_sweep = _LEAST_BETWEEN_SWEEPS
 
     def add(self, variable: Variable, tensors: Iterable[Load]) -> None:
         for tensor in tensors:
-            if (group := self._groups.get(tensor)) is None:
-                group = self._groups[tensor] = weakref.WeakSet()
-            group.add(variable)
-            variable.groups[id(group)] = group
+            self._groups.setdefault(tensor, set()).add(weakref.ref(variable))
+            self._until_sweep -= 1
+        if self._until_sweep < 0:
+            alive = {key: {ref for ref in refs if ref()} for key, refs in self._groups.items()}
+            self._groups = {key: refs for key, refs in alive.items() if refs}
+            self._until_sweep = _LEAST_BETWEEN_SWEEPS + sum(map(len, alive.values()))
 
     def find(self, tensors: Iterable[Load]) -> list[Variable]:
-        return [variable for tensor in tensors for variable in self._groups.get(tensor, ())]
+        return [v for tensor in tensors for ref in self._groups.get(tensor, ()) if (v := ref())]
 
     def discard(self, variables: Collection[Variable], tensors: Iterable[Load]) -> None:
         for tensor in tensors:
-            if (group := self._groups.get(tensor)) is not None:
-                for variable in variables:
-                    group.discard(variable)
-                    variable.groups.pop(id(group), None)
+            refs = self._groups.pop(tensor, ())
+            if rest := {ref for ref in refs if (v := ref()) and v not in variables}:
+                self._groups[tensor] = rest
 
 
 async def _wait(event: asyncio.Event, terms: Terms) -> None:

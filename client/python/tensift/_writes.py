@@ -63,8 +63,11 @@ class Write:
     ) -> None:
         self._session, self._scope = session, this_thread()
         self._stores, self._outputs = stores, outputs
-        self._targets = {Load(session.store, store["name"]) for store in stores}
-        self._stored = {store["value"]: Load(session.store, store["name"]) for store in stores}
+        self._targets: set[Load] = set()
+        self._stored: dict[Node, Load] = {}
+        for store in stores:
+            self._stored[store["value"]] = target = Load(session.store, store["name"])
+            self._targets.add(target)
         self._operands = {
             node: Keep.IF_ROOM if ops.is_mask(node) else Keep.IF_SMALL for node in values
         }
@@ -75,13 +78,14 @@ class Write:
             self._scope.pending.add(self)
 
     async def store(self, options: Mapping[str, Any]) -> Outcome:
+        terms = self._session.terms(**options)
+        if not self._session.awaits:
+            return await self._store(terms)
         try:
-            terms = self._session.terms(**options)
             async with self._turn(terms):
                 return await self._store(terms)
         finally:
-            if self._session.awaits:
-                self._scope.pending.discard(self)
+            self._scope.pending.discard(self)
 
     async def delete(self, name: str, if_version: int | None, terms: Terms) -> Resident:
         session = self._session
