@@ -110,3 +110,16 @@ use_python() {
   export PATH=$venv/bin:$PATH
   export PYTHONPATH=$root/client/python${PYTHONPATH:+:$PYTHONPATH}
 }
+
+# install_other_python FILE PREFIX
+install_other_python() {
+  install_packages "$1" "$2"
+  "$2/bin/python" -m pip install --quiet --requirement "$root/tests/pythons/requirements.txt"
+}
+
+# use_other_python VERSION: makes `python` that one, with the client and what its tests need.
+use_other_python() {
+  local file=tests/pythons/$1.yml prefix=$env_dir/python$1
+  once "$file" install_other_python "$file" "$prefix"
+  export PATH=$prefix/bin:$PATH PYTHONPATH=$root/client/python
+}

@@ -20,7 +20,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 import tensift
 import tensift.dask
 
-# The refusals that docs/python.md and docs/dask.md list, by some words of their messages.
+# The refusals that docs/expressions.md and docs/dask.md list, by some words of their messages.
 REFUSALS = ["would have made a view", "an assignment across servers"]
 
 NAMES = ["t", "u", "m", "n", "a", "b", "i", "old"]
@@ -199,7 +199,7 @@ class Programs(RuleBasedStateMachine):
             np.testing.assert_array_equal(ours, theirs, strict=True, err_msg=name)
 
     def both(self, statement):
-        """A statement that NumPy refuses is left out: a lazy one would fail only when it is used."""
+        """A statement that NumPy refuses is left out: a lazy one fails only when it is used."""
         trial = copy.deepcopy(self.theirs)
         try:
             run(statement, trial, c=Names(dict(trial)), start=self.first)

@@ -18,9 +18,19 @@ def run_blocks(page, addresses, **names):
 
 
 def test_python(start_server):
-    addresses = {host: start_server().address for host in ("localhost", "a", "b", "c")}
-    with run_blocks("python.md", addresses)["c"] as client:
+    with run_blocks("python.md", {"localhost": start_server().address})["c"] as client:
         assert_same(client["points"][0].numpy(), np.sqrt(np.float32([100, 101, 102, 3])))
+
+
+def test_expressions(client):
+    names = run_blocks("expressions.md", {}, c=client)
+    values = [names[name].numpy().tolist() for name in ("t", "first", "z", "backup")]
+    assert values == [[1, 0, 0, 1], 3, [7, 0, 0, 7], [1, 0, 0, 1]]
+
+
+def test_dask(start_server):
+    addresses = {host: start_server().address for host in "abc"}
+    assert run_blocks("dask.md", addresses, x=np.arange(12).reshape(3, 4))["d"].shape == (3, 4)
 
 
 def test_readme(start_server):
