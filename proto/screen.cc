@@ -1,5 +1,7 @@
 #include "proto/screen.h"
 
+#include <algorithm>
+
 #include "google/protobuf/io/coded_stream.h"
 #include "tensor/error.h"
 
@@ -12,6 +14,8 @@ using ::google::protobuf::io::CodedInputStream;
 
 // Far more than any step or input has, on average, in a real program.
 constexpr int64_t kFieldsPerItem = 32;
+// However low the limits are, a message may list a thousand ids of kept values.
+constexpr int64_t kLeastFields = 2048;
 // What the parser allocates for a field and for a list entry, with room for a list to double.
 constexpr int64_t kParsedFieldBytes = 128;
 constexpr int64_t kParsedEntryBytes = 16;
@@ -44,7 +48,8 @@ class Screener {
  public:
   Screener(google::protobuf::io::ZeroCopyInputStream& bytes, const Limits& limits)
       : in_(&bytes),
-        max_fields_(kFieldsPerItem * (limits.max_steps + limits.max_operands)),
+        max_fields_(
+            std::max(kFieldsPerItem * (limits.max_steps + limits.max_operands), kLeastFields)),
         max_entries_(limits.max_list_elements) {}
 
   int64_t parsed_bytes() const {

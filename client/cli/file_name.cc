@@ -8,12 +8,15 @@
 namespace tensift::cli {
 namespace {
 
-// How likely it is that `text` means the file `path`, which is its start. Zero if it does not.
-int LikelihoodOf(std::string_view path, std::string_view text) {
-  if (HasTensorExtension(path)) return Exists(path) ? 4 : 2;
-  if (StartsAsArchive(path)) return 3;
+// Why the text before a colon may be a file's path, from the weakest reason up.
+enum class Evidence { kNone, kSomeFile, kExtension, kArchive, kTensorFile };
+
+// `path` is the start of `text`.
+Evidence EvidenceFor(std::string_view path, std::string_view text) {
+  if (HasTensorExtension(path)) return Exists(path) ? Evidence::kTensorFile : Evidence::kExtension;
+  if (StartsAsArchive(path)) return Evidence::kArchive;
   // No member can be read from this one, but it is the file to complain about.
-  return Exists(path) && !HasTensorExtension(text) ? 1 : 0;
+  return Exists(path) && !HasTensorExtension(text) ? Evidence::kSomeFile : Evidence::kNone;
 }
 
 }  // namespace
@@ -21,10 +24,10 @@ int LikelihoodOf(std::string_view path, std::string_view text) {
 FileName FileName::Parse(std::string_view text) {
   FileName best{std::string(text)};
   if (Exists(text)) return best;
-  int most = 0;
+  Evidence most = Evidence::kNone;
   for (size_t colon = text.find(':'); colon != text.npos; colon = text.find(':', colon + 1)) {
-    if (const int likelihood = LikelihoodOf(text.substr(0, colon), text); likelihood > most) {
-      most = likelihood;
+    if (const Evidence evidence = EvidenceFor(text.substr(0, colon), text); evidence > most) {
+      most = evidence;
       best = {std::string(text.substr(0, colon)), std::string(text.substr(colon + 1))};
     }
   }

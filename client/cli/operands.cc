@@ -101,13 +101,11 @@ bool Operands::HasReadFileOf(DType dtype) const {
   });
 }
 
-std::vector<FileOperand> Operands::FilesRead(absl::Span<const Expr> subjects) const {
-  std::vector<FileOperand> read;
+std::optional<FileName> Operands::FileOf(const Expr& value) const {
   for (const File& file : files_ | std::views::values) {
-    read.push_back(
-        {file.name, std::ranges::count(subjects, file.tensor.identity(), &Expr::identity) > 0});
+    if (file.tensor.identity() == value.identity()) return file.name;
   }
-  return read;
+  return std::nullopt;
 }
 
 absl::StatusOr<Expr> Operands::ReadFile(std::string_view text) {

@@ -4,11 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
-#include "client/cli/output.h"
+#include "client/cli/file_name.h"
 #include "client/cpp/expression.h"
 #include "tensor/text/scanner.h"
 
@@ -27,8 +25,8 @@ class Operands {
 
   bool HasReadFileOf(DType dtype) const;
 
-  // The files read so far. A subject is one that is all of an expression among `subjects`.
-  std::vector<FileOperand> FilesRead(absl::Span<const Expr> subjects) const;
+  // The file that is all of `value`, if one is.
+  std::optional<FileName> FileOf(const Expr& value) const;
 
  private:
   struct File {

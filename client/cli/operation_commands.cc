@@ -75,13 +75,13 @@ absl::Status RunSet(Session& s) {
 
 absl::Status RunReshapeLike(Session& s) {
   const Expr x = s.Data("X");
-  return s.Deliver(ReshapeLike(x, s.Plain("LIKE"), s.arguments().bounds), {x});
+  return s.Deliver(ReshapeLike(x, s.Plain("LIKE"), s.arguments().bounds), x);
 }
 
 absl::Status RunReshape(Session& s) {
   ASSIGN_OR_RETURN(const Shape shape, ShapeOperand(s, "SHAPE"));
   const Expr x = s.Data("X");
-  return s.Deliver(Reshape(x, shape), {x});
+  return s.Deliver(Reshape(x, shape), x);
 }
 
 absl::Status RunWhere(Session& s) { return s.Deliver(Where(s.Mask(), s.Side("A"), s.Side("B"))); }
@@ -93,7 +93,7 @@ absl::Status RunCountNonzero(Session& s) {
 absl::Status RunCast(Session& s) {
   ASSIGN_OR_RETURN(const DType dtype, ParseDTypeName(s.Text("DTYPE")));
   const Expr x = s.Data("X");
-  return s.Deliver(Cast(x, dtype), {x});
+  return s.Deliver(Cast(x, dtype), x);
 }
 
 absl::Status RunFull(Session& s) {
@@ -121,7 +121,7 @@ absl::Status RunArithmetic(Session& s) {
                        s, {"add", "subtract", "multiply", "divide", "negative", "abs"}, 2));
   const Expr a = s.Side("A");
   const std::optional<Expr> b = OptionalSide(s, "B");
-  return s.Deliver(Arithmetic(function, a, b), {a, b.value_or(a)});
+  return s.Deliver(Arithmetic(function, a, b), a.get_if<Scalar>() ? b : a);
 }
 
 template <Expr (*kFunction)(Expr)>

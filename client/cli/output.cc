@@ -1,7 +1,6 @@
 #include "client/cli/output.h"
 
 #include <filesystem>
-#include <set>
 #include <system_error>
 
 #include "client/cli/usage_error.h"
@@ -11,40 +10,35 @@
 namespace tensift::cli {
 namespace {
 
-// The archive that `path` holds, if it holds one. One that cannot be opened is refused, since there
-// is no telling what replacing it would lose.
+bool HasArchiveExtension(const std::string& path) {
+  return HasTensorExtension(path) && ExtensionOf(path) != ".npy";
+}
+
+// The archive that `path` holds, if it holds one. What may be one and cannot be opened is refused,
+// since there is no telling what replacing it would lose.
 absl::StatusOr<std::optional<TensorFile>> ArchiveAt(const std::string& path) {
   std::error_code no_file;
-  if (!std::filesystem::is_regular_file(path, no_file)) return std::nullopt;
-  const bool may_be_one =
-      InputFile::Open(path).ok() ? StartsAsArchive(path) : ExtensionOf(path) != ".npy";
-  if (!may_be_one) return std::nullopt;
-  absl::StatusOr<TensorFile> archive = TensorFile::Open(path);
-  if (archive.ok()) return *std::move(archive);
-  return BadFile(archive.status().message(), "; to replace it, delete it first");
+  if (std::filesystem::file_size(path, no_file) == 0 || no_file) return std::nullopt;
+  if (!HasArchiveExtension(path) && !StartsAsArchive(path)) return std::nullopt;
+  absl::StatusOr<TensorFile> file = TensorFile::Open(path);
+  if (!file.ok()) return BadFile(file.status().message(), "; to replace it, delete it first");
+  if (!file->is_archive()) return std::nullopt;
+  return *std::move(file);
 }
 
 // The member of `archive`, which is at `path`, that a result with no name of its own replaces.
 std::optional<std::string> MemberMeant(const std::string& path, const TensorFile& archive,
-                                       absl::Span<const FileOperand> read) {
+                                       const std::optional<FileName>& subject) {
   const std::vector<std::string>& names = archive.names();
-  if (names.empty()) return std::string(kDefaultMember);
-  if (names.size() == 1) return names[0];
-
-  bool is_read = false;
-  std::set<std::optional<size_t>> subjects;
-  for (const auto& [name, is_subject] : read) {
-    std::error_code gone;
-    if (!name.member || !std::filesystem::equivalent(name.path, path, gone)) continue;
-    is_read = true;
-    if (is_subject) subjects.insert(archive.Find(*name.member));
+  std::error_code gone;
+  if (subject && std::filesystem::equivalent(subject->path, path, gone)) {
+    // It was read with no member's name only if the archive has one member.
+    if (const auto index = subject->member ? archive.Find(*subject->member) : 0)
+      return names[*index];
   }
-  if (subjects.size() == 1 && *subjects.begin()) return names[**subjects.begin()];
-  // An earlier run of this command wrote that one, unless np.savez numbered several.
-  if (!is_read && archive.Find(kDefaultMember) && !archive.Find("arr_1")) {
-    return std::string(kDefaultMember);
-  }
-  return std::nullopt;
+  // Any ZIP file opens as an archive, so only a tensor file's name says that it is meant for one.
+  if (names.size() > 1 || !HasTensorExtension(path)) return std::nullopt;
+  return names.empty() ? std::string(kDefaultMember) : names[0];
 }
 
 }  // namespace
@@ -59,20 +53,25 @@ absl::Status CheckOutput(const FileName& output) {
                  : CheckWritable(output.path);
 }
 
-absl::StatusOr<FileName> ChooseOutputMember(FileName output, absl::Span<const FileOperand> read) {
+absl::StatusOr<FileName> ChooseOutputMember(FileName output,
+                                            const std::optional<FileName>& subject) {
   if (output.member) return output;
   ASSIGN_OR_RETURN(const std::optional<TensorFile> archive, ArchiveAt(output.path));
-  if (!archive) return output;
+  if (!archive) {
+    // Another command may make the archive first, and its members must stay.
+    if (HasArchiveExtension(output.path) && !Exists(output.path)) output.member = kDefaultMember;
+    return output;
+  }
   // With no other member to keep, a misnamed file becomes what its extension says.
   const bool misnamed =
       HasTensorExtension(output.path) && ExtensionOf(output.path) != archive->extension();
   if (misnamed && archive->names().size() <= 1) return output;
 
-  output.member = MemberMeant(output.path, *archive, read);
+  output.member = MemberMeant(output.path, *archive, subject);
   if (output.member) return output;
   const std::string path = FormatPath(output.path);
-  return BadFile(path, ": it holds ", archive->names().size(), " tensors (",
-                 ListMembers(archive->names()), "), so say which to add or replace with -o ", path,
+  return BadFile(path, ": it is an archive that holds ", ListMembers(archive->names()),
+                 ", so say which to add or replace with -o ", path,
                  ":MEMBER, or delete the file first");
 }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
 #include "tensor/text/literal.h"
 #include "tensor/text/print.h"
@@ -97,11 +98,11 @@ Expr Session::Typed(std::string_view name, std::optional<DType> dtype) {
   return OrMistake(name, ParseTensor(Text(name), dtype));
 }
 
-absl::Status Session::Deliver(const Expr& result, absl::Span<const Expr> subjects) {
+absl::Status Session::Deliver(const Expr& result, const std::optional<Expr>& subject) {
   ProgramBuilder builder;
   const std::string name = builder.Output(result);
   ASSIGN_OR_RETURN(const Program program, builder.Build());
-  ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput(subjects));
+  ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput(subject));
   ASSIGN_OR_RETURN(const Reply reply, Run(program));
   const Tensor& tensor = reply.outputs.at(name);
   if (file) return WriteOutput(*file, tensor);
@@ -114,7 +115,7 @@ absl::Status Session::Update(const Expr& x, const Expr& changed) {
   if (arguments_.store.if_version && !x.get_if<absl::Status>()) {
     return UsageError("--if-version needs X to be a resident tensor, as in @points");
   }
-  return Deliver(changed, {x});
+  return Deliver(changed, x);
 }
 
 absl::Status Session::Store(const std::string& name, const Expr& value) {
@@ -133,10 +134,10 @@ absl::Status Session::Store(const std::string& name, const Expr& value) {
 }
 
 absl::StatusOr<std::optional<FileName>> Session::ChooseOutput(
-    absl::Span<const Expr> subjects) const {
+    const std::optional<Expr>& subject) const {
   if (!arguments_.output) return std::nullopt;
   return ChooseOutputMember(FileName::Parse(arguments_.output->native()),
-                            operands_.FilesRead(subjects));
+                            subject ? operands_.FileOf(*subject) : std::nullopt);
 }
 
 absl::StatusOr<Reply> Session::Run(const Program& program) {

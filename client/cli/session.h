@@ -38,9 +38,9 @@ class Session {
   // For a command that gives --dtype a meaning of its own.
   std::optional<DType> TakeDType();
 
-  // Prints `result`, or writes it to the output file. `subjects` are the operands of which it is a
+  // Prints `result`, or writes it to the output file. `subject` is the operand of which it is a
   // changed version: if one is a member of that file, the result takes its place.
-  absl::Status Deliver(const Expr& result, absl::Span<const Expr> subjects = {});
+  absl::Status Deliver(const Expr& result, const std::optional<Expr>& subject = {});
   // The same for a changed `x`, but if x is a resident tensor the change is made on the server.
   absl::Status Update(const Expr& x, const Expr& changed);
   absl::Status Store(const std::string& name, const Expr& value);
@@ -48,7 +48,7 @@ class Session {
  private:
   Expr Typed(std::string_view name, std::optional<DType> dtype);
   // Where the result goes, if not to standard output.
-  absl::StatusOr<std::optional<FileName>> ChooseOutput(absl::Span<const Expr> subjects) const;
+  absl::StatusOr<std::optional<FileName>> ChooseOutput(const std::optional<Expr>& subject) const;
   absl::StatusOr<Reply> Run(const Program& program);
 
   const Arguments& arguments_;

@@ -275,7 +275,7 @@ class Connection::Call {
           return Error(Reason::kCancelled, "the call to ", client_.address, " was cancelled");
         }
         return Error(Reason::kUnreachable, "the server at ", client_.address,
-                     " dropped the call, as one does that is stopping");
+                     " dropped the call, because it is stopping or the reply was read too slowly");
       default:
         return {code,
                 absl::StrCat("the call to ", client_.address, " failed with ",

@@ -17,7 +17,7 @@ namespace {
 
 using proto::Elements;
 
-// More than a reply's stats take, or its entry for one resident tensor or shape.
+// More than a reply's stats take, or its entry for one resident tensor, shape or kept value.
 constexpr int64_t kEntryBytes = kKiB;
 
 // What to call a program in the log and the metrics: its last computing step, or else its last.
@@ -131,7 +131,10 @@ class Exchange {
     RETURN_IF_ERROR(call_.StillWanted());
     if (!one_message) return absl::OkStatus();
     const Program& program = job_->program();
-    const int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
+    int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
+    for (const Output& output : program.outputs) {
+      if (output.keep != Keep::kNever) spare += kEntryBytes + std::ssize(output.name);
+    }
     v1::ExecuteResponse message;
     RETURN_IF_ERROR(proto::Encode(Reply{outputs}, program.encoding, message));
     return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare,

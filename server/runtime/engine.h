@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -45,8 +44,6 @@ class Engine {
  public:
   template <class T>
   using Answer = absl::AnyInvocable<void(absl::StatusOr<T>)>;
-  // As tensift::StillWanted, for work that runs later.
-  using StillWanted = std::function<absl::Status()>;
 
   static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
   Engine(const Engine&) = delete;

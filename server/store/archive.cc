@@ -68,7 +68,7 @@ absl::Status Archive::Import(const std::filesystem::path& import_dir) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Resident> Archive::Save(const Key& key, StillWanted still_wanted) {
+absl::StatusOr<Resident> Archive::Save(const Key& key, const StillWanted& still_wanted) {
   if (!folder_) {
     return Error(Reason::kNoDataDir, "this server saves nothing; start it with --data-dir");
   }
@@ -83,7 +83,7 @@ absl::StatusOr<Resident> Archive::Save(const Key& key, StillWanted still_wanted)
 }
 
 absl::StatusOr<Store::Held> Archive::Delete(const Key& key, std::optional<int64_t> if_version,
-                                            StillWanted still_wanted) {
+                                            const StillWanted& still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kWrite}});
   claim.RequestAndWait();
   ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));

@@ -27,9 +27,9 @@ class Archive {
   absl::Status Import(const std::filesystem::path& import_dir);
 
   // These two ask `still_wanted` after their last wait, and change nothing if it refuses.
-  absl::StatusOr<Resident> Save(const Key& key, StillWanted still_wanted);
+  absl::StatusOr<Resident> Save(const Key& key, const StillWanted& still_wanted);
   absl::StatusOr<Store::Held> Delete(const Key& key, std::optional<int64_t> if_version,
-                                     StillWanted still_wanted);
+                                     const StillWanted& still_wanted);
 
   void DeleteExpired();
 

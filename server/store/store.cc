@@ -124,7 +124,9 @@ absl::StatusOr<Store::Held> Store::Hold(Tensor tensor, Place& place, int64_t ove
   if (Charge(tensor) - overdraft > place.store_limit() - place.stored_bytes()) {
     return Full(place, absl::StrCat("keeping ", Describe(tensor)), Charge(tensor));
   }
-  return Charged({std::move(tensor), &place});
+  Entry entry{std::move(tensor), &place};
+  TakeRoom(entry);
+  return std::make_shared<const Entry>(std::move(entry));
 }
 
 Entries Store::Commit(std::vector<Write> writes) {
@@ -140,12 +142,13 @@ Entries Store::Commit(std::vector<Write> writes) {
       } else if (old->saved_version != 0) {
         orphaned_files_.insert(key);
       }
+      old->room = nullptr;
       replaced.push_back(*std::move(old));
     }
     if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
     last_version_ = std::max(last_version_, entry.version);
-    entry.place->stored_bytes_ += Charge(entry.tensor) - reserved_bytes;
-    entry.place->held_bytes_ += entry.place->FootprintOf(entry.tensor.buffer_size());
+    entry.place->stored_bytes_ -= reserved_bytes;
+    TakeRoom(entry);
     if (entry.expiry) expiries_.emplace(*entry.expiry, key);
     committed[key.name] = WithoutElements(entry);
     entries_.emplace(std::move(key), std::move(entry));
@@ -157,7 +160,6 @@ void Store::Share(const Key& original, const Key& copy) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[copy] = entries_.at(original);
   entry.version = ++last_version_;
-  sharers_[copy] = sharers_.emplace(original, std::make_shared<int>()).first->second;
 }
 
 void Store::MarkSaved(const Key& key, int64_t version) {
@@ -170,7 +172,7 @@ Store::Held Store::Erase(const Key& key) {
   const std::lock_guard lock(mutex_);
   orphaned_files_.erase(key);
   std::optional<Entry> erased = Remove(key);
-  return erased ? Charged(*std::move(erased)) : nullptr;
+  return erased ? std::make_shared<const Entry>(*std::move(erased)) : nullptr;
 }
 
 std::vector<Key> Store::Expired() const {
@@ -195,41 +197,31 @@ std::vector<Key> Store::ChangedSinceSaved() const {
 absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
                                           const Place& place) const {
   const auto old = entries_.find(key);
-  const bool replaces = old != entries_.end() && old->second.place == &place && !IsShared(key);
+  const bool replaces =
+      old != entries_.end() && old->second.place == &place && old->second.room.use_count() == 1;
   const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
   if (more <= 0) return 0;
   if (more <= place.store_limit() - place.stored_bytes()) return more;
   return Full(place, Describe(key), more);
 }
 
-bool Store::IsShared(const Key& key) const {
-  const auto at = sharers_.find(key);
-  return at != sharers_.end() && at->second.use_count() > 1;
-}
-
 std::optional<Entry> Store::Remove(const Key& key) {
   auto node = entries_.extract(key);
   if (node.empty()) return std::nullopt;
   Entry& entry = node.mapped();
-  if (!IsShared(key)) {
-    entry.place->stored_bytes_ -= Charge(entry.tensor);
-    entry.place->held_bytes_ -= entry.place->FootprintOf(entry.tensor.buffer_size());
-  }
-  sharers_.erase(key);
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);
 }
 
-Store::Held Store::Charged(Entry entry) {
-  const auto count = [](const Entry& held, int sign) {
-    held.place->stored_bytes_ += sign * Charge(held.tensor);
-    held.place->held_bytes_ += sign * held.place->FootprintOf(held.tensor.buffer_size());
-  };
-  count(entry, +1);
-  return {new Entry(std::move(entry)), [count](const Entry* held) {
-            count(*held, -1);
-            delete held;
-          }};
+void Store::TakeRoom(Entry& entry) {
+  const int64_t charge = Charge(entry.tensor);
+  const int64_t footprint = entry.place->FootprintOf(entry.tensor.buffer_size());
+  entry.place->stored_bytes_ += charge;
+  entry.place->held_bytes_ += footprint;
+  entry.room = std::shared_ptr<Place>(entry.place, [charge, footprint](Place* place) {
+    place->stored_bytes_ -= charge;
+    place->held_bytes_ -= footprint;
+  });
 }
 
 }  // namespace tensift::store

@@ -30,6 +30,8 @@ struct Entry {
   int64_t version = 0;
   std::optional<Clock::time_point> expiry;
   int64_t saved_version = 0;
+  // Its share of the store limit, which is free again once no entry holds this.
+  std::shared_ptr<const void> room;
 };
 
 // By name, within one namespace.
@@ -46,13 +48,13 @@ class Store {
   struct Write {
     Key key;
     Entry entry;
-    // Whether it follows a tensor that was live when its request began, and so takes over that
-    // one's saved file even if that one's expiry has passed by the commit.
+    // Whether it follows a tensor that was live when its request began to run, and so takes over
+    // that one's saved file even if that one's expiry has passed by the commit.
     bool continues = false;
     int64_t reserved_bytes = 0;
   };
 
-  // An entry that is outside the table, and counts against the store limit until it is destroyed.
+  // An entry that is outside the table, and has its room until it is destroyed.
   using Held = std::shared_ptr<const Entry>;
 
   Locks& locks() { return locks_; }
@@ -100,9 +102,7 @@ class Store {
   absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
                                      const Place& place) const;
   std::optional<Entry> Remove(const Key& key);
-  // Whether another name has the same elements by Share, so that removing this one frees no room.
-  bool IsShared(const Key& key) const;
-  Held Charged(Entry entry);
+  static void TakeRoom(Entry& entry);
 
   Locks locks_;
 
@@ -110,9 +110,7 @@ class Store {
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
   std::set<Key> orphaned_files_;                          // Guarded by mutex_.
-  // Names that share their elements hold copies of one pointer, for its count.
-  std::map<Key, std::shared_ptr<int>> sharers_;  // Guarded by mutex_.
-  int64_t last_version_ = 0;                     // Guarded by mutex_.
+  int64_t last_version_ = 0;                              // Guarded by mutex_.
 };
 
 }  // namespace tensift::store

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
 #include "tensor/files/npy.h"
 #include "tensor/files/tensor_file.h"
 #include "utf8_validity.h"
@@ -115,9 +117,8 @@ Descriptor LockFolderOf(const fs::path& file) {
   return folder;
 }
 
-absl::Status Rewrite(const fs::path& target, const TensorFile& archive, NamedTensor member) {
+absl::Status Rewrite(const fs::path& target, const TensorFile& archive, const NamedTensor& member) {
   RETURN_IF_ERROR(CheckHasElements(member));
-  if (const auto index = archive.Find(member.name)) member.name = archive.names()[*index];
   ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(target));
   RETURN_IF_ERROR(archive.WriteWith(member, file));
   // A power cut must not take the other members, which no command could compute again.
@@ -162,7 +163,13 @@ absl::Status WriteMember(const fs::path& path, const NamedTensor& member) {
   const fs::path target = BehindLinks(path);
   const Descriptor turn = LockFolderOf(target);
   ASSIGN_OR_RETURN(const std::optional<TensorFile> archive, ArchiveToChange(path, member.name));
-  return AboutFile(path, archive ? Rewrite(target, *archive, member) : Write(path, {member}));
+  NamedTensor written = member;
+  // An archiver lists the members of a .npz file with their extension.
+  if ((archive ? std::string(archive->extension()) : ExtensionOf(path)) == ".npz" &&
+      !(archive && std::ranges::count(archive->names(), member.name) > 0)) {
+    written.name = absl::StripSuffix(member.name, ".npy");
+  }
+  return AboutFile(path, archive ? Rewrite(target, *archive, written) : Write(path, {written}));
 }
 
 absl::Status CheckMemberWritable(const fs::path& path, const std::string& name) {

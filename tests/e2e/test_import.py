@@ -68,6 +68,18 @@ def test_a_sharded_member_has_two_names_and_takes_room_once(serve):
 
 
 @pytest.mark.usefixtures("checkpoint")
+def test_a_deleted_name_that_is_kept_takes_no_more_room(serve):
+    client = serve("--store-limit", "8MiB", "--memory-limit", "12MiB").client
+    kept = client[f"{FIRST}/w"].reshape(2, -1)
+    client.delete(f"{FIRST}/w")
+    assert stored(client) == 8 * MIB
+    client.delete("model/w")
+    assert (stored(client), kept[1, 0].item()) == (8 * MIB, 1)
+    del kept
+    assert stored(client) == 4 * MIB
+
+
+@pytest.mark.usefixtures("checkpoint")
 def test_a_write_changes_one_name_and_needs_room_for_it(serve):
     client = serve("--store-limit", "13MiB").client
     client["model/w"][0] = 7

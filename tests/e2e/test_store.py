@@ -72,6 +72,25 @@ def test_a_reply_that_is_too_large_stores_nothing(start_server):
         assert client.info().devices[0].store_used_bytes == 0
 
 
+def test_the_entries_of_kept_values_count_towards_a_replys_size(start_server):
+    server = start_server()
+    names = [f"{i:0200}" for i in range(64)]
+    request = message(
+        "ExecuteRequest",
+        inputs={
+            name: {"dtype": "DTYPE_INT64", "shape": [600], "ints": [0] * 600} for name in names
+        },
+        steps=[
+            {"full": {"shape": [4 * MIB - 24_000], "value": {"scalar": {"bool_value": True}}}},
+            {"store": {"name": "t", "value": names[0]}},
+        ],
+        outputs=[{"name": "result"}, *({"name": name, "keep": "KEEP_IF_ROOM"} for name in names)],
+    )
+    with Caller(server.address) as caller, tensift.Client(server.address) as client:
+        assert caller.refused("Execute", request.SerializeToString())[1] == "REPLY_TOO_LARGE"
+        assert list(client) == []
+
+
 def test_saving_needs_a_data_folder(server):
     with tensift.Client(server.address) as client, pytest.raises(OSError, match="--data-dir"):
         client.save("anything")

@@ -50,7 +50,8 @@ def explain(failure: Any, address: str, writes: bool, closed: bool) -> Error:
         error = UnreachableError(f"the connection to {address} broke ({details})")
     elif code == grpc.StatusCode.CANCELLED and not closed:
         error = UnreachableError(
-            f"the server at {address} dropped the call, as one does that is stopping"
+            f"the server at {address} dropped the call, because it is stopping or the reply was"
+            " read too slowly"
         )
     else:
         error = error_for(code.name, f"{address}: {details}")

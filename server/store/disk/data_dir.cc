@@ -100,7 +100,7 @@ absl::StatusOr<std::vector<absl::StatusOr<SavedTensor>>> DataDir::LoadAll(Alloca
   return loaded;
 }
 
-absl::Status DataDir::Save(const SavedTensor& saved, StillWanted still_wanted) {
+absl::Status DataDir::Save(const SavedTensor& saved, const StillWanted& still_wanted) {
   const fs::path path = path_ / SavedFileName(saved.name_space, saved.name);
   absl::Status wanted;
   absl::Status status = [&]() -> absl::Status {

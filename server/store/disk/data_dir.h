@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -11,7 +12,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "tensor/files/descriptor.h"
 #include "tensor/tensor.h"
@@ -28,7 +28,7 @@ struct SavedTensor {
 };
 
 // Refuses a change whose caller has given up on it.
-using StillWanted = absl::FunctionRef<absl::Status()>;
+using StillWanted = std::function<absl::Status()>;
 
 // For one thread at a time. Each call blocks on the disk. A full disk or quota is
 // Reason::kDiskFull, and any other failure kStorageFailed.
@@ -45,7 +45,7 @@ class DataDir {
 
   // Returns once the tensor would survive a power cut. A failed save leaves the one before it,
   // and so does one that `still_wanted` refuses once the new file is written.
-  absl::Status Save(const SavedTensor& saved, StillWanted still_wanted = absl::OkStatus);
+  absl::Status Save(const SavedTensor& saved, const StillWanted& still_wanted = absl::OkStatus);
 
   // Returns once the tensor would stay deleted after a power cut. It need not have been saved.
   absl::Status Delete(std::string_view name_space, std::string_view name);

@@ -61,6 +61,7 @@ def file(cli, extension):
         ("reshape F:a 3,1", [[1], [2], [3]]),
         ("reshape-like F:a [[0,0,0]]", [[1, 2, 3]]),
         ("arithmetic multiply 2 F:a", [2, 4, 6]),
+        ("arithmetic add F:a F:mask", [2, 2, 4]),
         ("arithmetic negative F:a", [-1, -2, -3]),
     ],
 )
@@ -110,12 +111,24 @@ def test_a_script_can_run_again(cli, extension):
     out = f"out{extension}"
     for run in range(3):
         cli("get", f"[{run}]", "-o", out)
-        cli("get", f"[{run}, 1]", "-o", out)
-        cli("get", f"[{run}, 2]", "-o", f"{out}:more")
-        assert load(out) == {"arr_0": [run, 1], "more": [run, 2]}
-    assert f"-o {out}:MEMBER" in cli.refusal(3, "get", f"{out}:more", "-o", out)
-    save(out, arr_0=A, arr_1=B)
-    assert f"-o {out}:MEMBER" in cli.refusal(3, "get", "[1]", "-o", out)
+        assert load(out) == {"arr_0": [run]}
+    cli("get", "[3]", "-o", f"{out}:more")
+    assert f"-o {out}:MEMBER" in cli.refusal(3, "get", "[4]", "-o", out)
+
+
+def test_only_an_npz_file_drops_the_suffix_of_a_members_name(cli, extension):
+    out = f"out{extension}"
+    cli("get", "[1]", "-o", f"{out}:v.npy")
+    cli("get", "[2]", "-o", f"{out}:v")
+    assert load(out) == ({"v": [2]} if extension == ".npz" else {"v.npy": [1], "v": [2]})
+
+
+def test_a_zip_file_of_something_else_is_left_alone(cli):
+    with zipfile.ZipFile("data.zip", "w") as archive:
+        archive.writestr("data.csv", "1,2")
+    assert "data.csv" in cli.refusal(3, "get", "[1]", "-o", "data.zip")
+    with zipfile.ZipFile("data.zip") as archive:
+        assert archive.read("data.csv") == b"1,2"
 
 
 @pytest.mark.parametrize(
@@ -126,7 +139,7 @@ def test_a_script_can_run_again(cli, extension):
         "select F:a F:mask",
         "compare less F:a 2",
         "set F:a[1:] 0 5",
-        "arithmetic add F:a F:mask",
+        "arithmetic multiply other.npz:a F:mask",
         "set other.npz:a 0 5",
         "set @t 0 5",
         "assign @t F:mask 5",
@@ -157,6 +170,7 @@ def test_a_mistake_in_an_operand_is_reported_as_such(cli, file):
         ("new:a", 3, "must end in"),
         ("text.npz:a", 3, "it is not a .npy, .npz or safetensors file"),
         ("cut.npz:a", 3, "truncated"),
+        ("text.npz", 3, "delete it first"),
         ("cut.npz", 3, "delete it first"),
         ("cut.safetensors", 3, "delete it first"),
     ],

@@ -18,7 +18,7 @@ class ArchiveTest : public testing::Test {
     EXPECT_TRUE(Submit(*engine, Put({"t"}, Filled({1}, 1))).ok());
   }
 
-  std::future<absl::StatusOr<Resident>> Save(Engine::StillWanted still_wanted = absl::OkStatus) {
+  std::future<absl::StatusOr<Resident>> Save(StillWanted still_wanted = absl::OkStatus) {
     return Eventually<absl::StatusOr<Resident>>(
         [&](auto then) { engine->Save(key, std::move(still_wanted), std::move(then)); });
   }

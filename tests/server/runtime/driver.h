@@ -47,7 +47,7 @@ inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
 }
 
 inline std::future<absl::StatusOr<store::Store::Held>> Delete(
-    Engine& engine, store::Key key, Engine::StillWanted still_wanted = absl::OkStatus) {
+    Engine& engine, store::Key key, StillWanted still_wanted = absl::OkStatus) {
   return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
     engine.Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
   });
