@@ -43,8 +43,8 @@ class AsyncTensor(BaseTensor, Awaiting):
     __array__ = __bool__ = __index__ = __iter__ = _refuse_read
 
 
-class _AsyncCoordinates(AsyncTensor, Coordinates):  # type: ignore[misc]
-    __iter__ = Coordinates.__iter__  # type: ignore[assignment]
+class _AsyncCoordinates(Coordinates, AsyncTensor, tuple[Any, ...]):  # type: ignore[misc]
+    pass
 
 
 AsyncTensor._kind, AsyncTensor._coordinates = AsyncTensor, _AsyncCoordinates

@@ -1,11 +1,9 @@
 """The client and the lazy tensor whose calls block."""
 
 import contextlib
-import functools
 import math
-import operator
-from collections.abc import Callable, Iterator
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,57 +17,13 @@ from tensift._errors import (
     Error,
     InvalidValueError,
     NotFoundError,
-    VersionMismatchError,
 )
-from tensift._fallback import run_here
-from tensift._operands import tensor
 from tensift._printing import to_text
 from tensift._program import Request
 from tensift._remote import Blocking
 from tensift._session import Session
 from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import BlockingTransport
-
-# The attributes of NumPy's arrays that hold elements, and the methods that the server can run.
-_VIEWS = ("T", "flat", "imag", "mT", "real")
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "ravel": np.ravel,
-    "squeeze": np.squeeze,
-    "take": np.take,
-}
-
-
-def _fetching(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    """An operator that the server lacks."""
-
-    def apply(*operands: Any) -> Any:
-        return run_here(f"{function.__name__}()", function, operands[:: -1 if reflected else 1], {})
-
-    return apply
-
-
-def _updating(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Its in-place form, which fetches the elements and sends them back."""
-
-    def update(array: NDArray[Any], other: Any) -> Any:
-        return function(array.copy() if array.ndim else array[()], other)
-
-    def apply(self: "Tensor", other: TensorLike) -> Any:
-        while self.name is not None:
-            version = self.describe().version
-            with contextlib.suppress(VersionMismatchError):
-                result = run_here(
-                    f"{function.__name__}()", lambda a, b: function(a.copy(), b), (self, other), {}
-                )
-                self.write(..., result, if_version=version)
-                return self
-        result = run_here(f"{function.__name__}()", update, (self, other), {})
-        if np.ndim(result) == 0:
-            return result
-        self._variable.assign(tensor("x", result))
-        return self
-
-    return apply
 
 
 class Tensor(BaseTensor, Blocking):
@@ -114,26 +68,6 @@ class Tensor(BaseTensor, Blocking):
     def __contains__(self, value: TensorLike) -> bool:
         return bool((self == value).count_nonzero())
 
-    def __getattr__(self, name: str) -> Any:
-        """What NumPy's arrays have and a tensor lacks. Most of it fetches the elements."""
-        if name in _FUNCTIONS:
-            return functools.partial(_FUNCTIONS[name], self)
-        if name == "fill":
-            return functools.partial(self.__setitem__, ...)
-        if name == "flatten":
-            return lambda order="C": (
-                self._then(ops.reshape(self, -1)) if order == "C" else np.ravel(self, order).copy()
-            )
-        if name in ("itemsize", "nbytes"):
-            return self.dtype.itemsize * (self.size if name == "nbytes" else 1)
-        if name in _VIEWS:
-            return run_here(f"ndarray.{name}", operator.attrgetter(name), [self], {})
-        if name.startswith("_") or not callable(method := getattr(np.ndarray, name, None)):
-            raise AttributeError(f"a tensift.Tensor has no attribute {name!r}", name=name, obj=self)
-        if name in ("resize", "setflags"):  # They change an array that is read-only too.
-            raise DtypeError(f"ndarray.{name} would change only a fetched copy")
-        return lambda *args, **kwargs: run_here(f"ndarray.{name}", method, (self, *args), kwargs)
-
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise InvalidValueError("the elements are on the server, so fetching them copies")
@@ -158,6 +92,25 @@ class Tensor(BaseTensor, Blocking):
                 return int(number)
         raise DtypeError("only a 0-d tensor of integers is an index")
 
+    def __hash__(self) -> int:
+        with contextlib.suppress(InvalidValueError):
+            if self.name is None and (number := self._number()) is not None:
+                return hash(number)
+        raise DtypeError("only a 0-d expression is hashable")
+
+    def __mul__(self, other: TensorLike) -> Self:
+        return cast("Self", other * int(self)) if self._repeats(other) else super().__mul__(other)
+
+    def __rmul__(self, other: TensorLike) -> Self:
+        return cast("Self", other * int(self)) if self._repeats(other) else super().__rmul__(other)
+
+    def _repeats(self, other: object) -> bool:
+        """Whether this is an integer, and `other` something that Python multiplies by repeating."""
+        if type(other) not in (list, tuple, str, bytes) or self.name is not None:
+            return False
+        dtype, shape = self._header()
+        return dtype.kind in "iu" and not shape
+
     def __round__(self, digits: int | None = None) -> Any:
         return round(self._element(), digits)
 
@@ -176,8 +129,6 @@ class Tensor(BaseTensor, Blocking):
         outcome = self._session.block_on(Session.run, request)
         return None if outcome.header(request.shapes[0])[1] else outcome.reply().outputs[0][()]
 
-    __divmod__, __rdivmod__ = _fetching(divmod), _fetching(divmod, True)
-
     def __repr__(self) -> str:
         if self.name is None:
             return super().__repr__()
@@ -191,15 +142,11 @@ class Tensor(BaseTensor, Blocking):
         )
 
 
-class _Coordinates(Tensor, Coordinates):  # type: ignore[misc]
+class _Coordinates(Coordinates, Tensor, tuple[Any, ...]):  # type: ignore[misc]
     pass
 
 
 Tensor._kind, Tensor._coordinates = Tensor, _Coordinates
-for _name in ("floordiv", "lshift", "matmul", "mod", "pow", "rshift"):
-    setattr(Tensor, f"__{_name}__", _fetching(getattr(operator, _name)))
-    setattr(Tensor, f"__r{_name}__", _fetching(getattr(operator, _name), reflected=True))
-    setattr(Tensor, f"__i{_name}__", _updating(getattr(operator, f"i{_name}")))
 
 
 class Client(BaseClient[Tensor, BlockingTransport], Blocking):

@@ -1,7 +1,7 @@
 """Keeping the bystanders that are too many, too large or too faulty for their write's request."""
 
 import math
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from tensift._errors import (
 from tensift._graph import Load, Lost, Node, graph_of
 from tensift._program import Request
 from tensift._session import Session
+from tensift._stakes import Stakes
 from tensift._transport import Terms
 
 MOST_IN_ONE_REQUEST = 32
@@ -30,16 +31,14 @@ _FAULTS = (ValueError, TypeError, LookupError, OverflowError, LostValueError)
 
 
 async def keep_unless_larger(
-    session: Session,
-    terms: Terms,
-    bystanders: list[Node],
-    targets: Collection[Load],
-    deleting: bool,
+    session: Session, terms: Terms, stakes: Stakes, deleting: bool
 ) -> list[Load]:
     """Keeps the bystanders now, or returns the targets whose old tensors to keep in their place."""
+    bystanders = stakes.bystanders
+    terms = terms._replace(device=None)  # A bad one is the write's fault, and no bystander's.
     olds: dict[Load, int] = {}
     for source in graph_of(bystanders).values():
-        if isinstance(source, Load) and source in targets and source not in olds:
+        if isinstance(source, Load) and source in stakes.targets and source not in olds:
             with suppress(NotFoundError):
                 olds[source] = _cost(*await session.header(Node(source), terms))
     # A delete always leaves its tensor on the server, which is not where a small one belongs.
@@ -63,7 +62,7 @@ async def keep_unless_larger(
             return list(olds)
     for batch in batches:
         try:
-            await _past_faults(lambda nodes: session.keep(nodes, terms), batch)
+            await _past_faults(lambda nodes: session.keep(nodes, terms, stakes.sessions), batch)
         except NO_ROOM as error:
             if deleting and olds:  # The deleted tensor has its room already.
                 return list(olds)

@@ -22,6 +22,11 @@ TensorT = TypeVar("TensorT", bound=BaseTensor)
 TransportT = TypeVar("TransportT", bound=Transport)
 
 
+def _to_fetch(values: Sequence[TensorLike]) -> list[tuple[Node, Destination]]:
+    nodes = (tensor("x", value) for value in values)
+    return [(node, Destination(device=node.torch_device)) for node in nodes]
+
+
 class BaseClient(Generic[TensorT, TransportT]):
     _tensor_class: Callable[[Variable], TensorT]
     _transport_class: Callable[[Endpoint], TransportT]
@@ -260,26 +265,22 @@ class BaseClient(Generic[TensorT, TransportT]):
         put, if_versions = put or {}, if_versions or {}
         if unwritten := if_versions.keys() - put.keys():
             raise InvalidValueError(f"if_versions has names that put lacks: {sorted(unwritten)}")
-        nodes = [tensor("x", value) for value in values]
-        outputs = [(node, Destination(device=node.torch_device)) for node in nodes]
         stores = [
             store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()
         ]
 
-        async def read(held: object) -> Reply:
-            return (
-                await self._session.read(Request(outputs), self._session.terms(**options))
-            ).reply()
+        async def read() -> Reply:
+            # It holds `values` until it runs, so that a write in the meantime keeps them.
+            request = Request(_to_fetch(values))
+            return (await self._session.read(request, self._session.terms(**options))).reply()
 
         async def store(write: Write) -> Reply:
             return (await write.store(options)).reply()
 
-        # While a read is pending its values are live, so that a write keeps them.
-        return (
-            store(Write(self._session, stores, outputs=outputs, values=nodes))
-            if put
-            else read(values)
-        )
+        if not stores:
+            return read()
+        outputs = _to_fetch(values)
+        return store(Write(self._session, stores, outputs=outputs, values=[n for n, _ in outputs]))
 
     @remote
     async def describe(self, name: str, *, timeout: float | None = None) -> Resident:

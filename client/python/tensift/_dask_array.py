@@ -13,6 +13,7 @@ from tensift import _operations as ops
 from tensift._arrays import TensorLike, to_numpy
 from tensift._blocking import Tensor
 from tensift._dask_blocks import homes_of, run_all, task
+from tensift._dask_element import Element
 from tensift._dask_index import computed, index_fetched
 from tensift._dask_spread import SpreadArray, filled
 from tensift._errors import DtypeError, InvalidIndexError, InvalidValueError, converting
@@ -93,6 +94,11 @@ class ResidentArray(SpreadArray):
                 return result
         return plain(self).__array_ufunc__(numpy_ufunc, method, *map(plain, inputs), **kwargs)
 
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func is np.count_nonzero and len(args) == 1 and not kwargs:
+            return self.count_nonzero()
+        return super().__array_function__(func, types, args, kwargs)
+
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
         """Casts on the servers."""
         if kwargs:
@@ -134,7 +140,7 @@ class ResidentArray(SpreadArray):
         block = self._blocks[at][row, *rest]
         dtype, shape = block._header()
         if not shape:
-            return da.from_delayed(task(Tensor.numpy, block)(), (), dtype)
+            return Element.of(block, dtype)
         origin = tokenize(self._origin, at, row, rest)
         return self._from_parts([block], np.empty((0, *shape[1:]), dtype), shape[:1], origin)
 
@@ -170,7 +176,8 @@ class ResidentArray(SpreadArray):
             raise InvalidIndexError(
                 "an assignment across servers picks rows with an integer, and goes on with any"
                 " index; or with a slice, and goes on with arrays that stand together; or with a"
-                " mask or a 1-d integer array, and goes on with integers, slices, ... and None"
+                " mask or a 1-d integer array, and goes on with integers, slices, ... and None."
+                " For d[np.where(mask)], write d[mask]"
             )
         shares = (self._row_share if is_integer(parts[0]) else self._block_shares)(*parts, value)
         if self._is_handle:
@@ -190,10 +197,10 @@ class ResidentArray(SpreadArray):
 
     def _row_share(self, row: int, rest: tuple[Any, ...], value: TensorLike) -> "_Shares":
         at, row = locate_row(row, self._lengths())
-        beside = isinstance(value, ResidentArray) and homes_of(value._blocks[:-1]) == homes_of(
-            [self._blocks[at]]
-        )
-        return {at: ((row, *rest), value._blocks[0] if beside else computed(value))}
+        parts = value._blocks[:-1] if isinstance(value, ResidentArray) else []
+        parts = [value._block] if isinstance(value, Element) else parts
+        beside = homes_of(parts) == homes_of([self._blocks[at]])
+        return {at: ((row, *rest), parts[0] if beside else computed(value))}
 
     def _block_shares(self, first: Any, rest: tuple[Any, ...], value: TensorLike) -> "_Shares":
         target, indices, order = self._select(first, rest)

@@ -31,6 +31,8 @@ def _shared_transport(endpoint: Endpoint) -> BlockingTransport:
 
 
 class _Block(Tensor):
+    __hash__ = None  # type: ignore[assignment]  # Dask probes with hash(), which would fetch.
+
     def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
         # With each node after its operands, a long expression does not make pickle recurse.
         return _unpickle_block, (self._session, list(graph_of([self._node])), self._variable.handle)

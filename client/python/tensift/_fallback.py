@@ -48,9 +48,13 @@ def run_here(
     except ValueError as error:
         if "read-only" not in str(error) and "writeable" not in str(error):
             raise
-        raise DtypeError(
-            f"{name} would change only a fetched copy; assign to the tensor, as in t[i] = value"
-        ) from error
+        raise only_a_copy(name) from error
+
+
+def only_a_copy(name: str) -> DtypeError:
+    return DtypeError(
+        f"{name} would change only a fetched copy; assign to the tensor, as in t[i] = value"
+    )
 
 
 def _callers_level() -> int:

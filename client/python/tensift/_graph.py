@@ -92,7 +92,9 @@ Source: TypeAlias = Input | Shape | Untyped | Load | Recall | Lost | Step
 Graph: TypeAlias = dict["Node", Source]
 
 _NOTHING: frozenset[Load] = frozenset()
-_serials, _serial_of = itertools.count(), operator.attrgetter("serial")
+_serial_of = operator.attrgetter("serial")
+# A number larger than that of any node made so far.
+next_serial = itertools.count().__next__
 
 
 class Node:
@@ -109,7 +111,7 @@ class Node:
     __slots__ = ("_owned", "reads", "serial", "source", "torch_device", "variable")
 
     def __init__(self, source: Source, torch_device: TorchDevice = None) -> None:
-        self.source, self.serial, self._owned = source, next(_serials), False
+        self.source, self.serial, self._owned = source, next_serial(), False
         self.variable: weakref.ref[Variable] | None = None
         reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
         for operand in operands_of(source):
@@ -148,7 +150,7 @@ class Node:
         return variable if variable and variable.node is self else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Node, (self.source,)
+        return Node, (self.source,), (None, {"_owned": True})
 
     def __repr__(self) -> str:
         match self.source:

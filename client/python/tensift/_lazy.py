@@ -69,7 +69,7 @@ class Lazy(Expression):
         if not (handle := self._variable.handle):
             raise DtypeError(
                 f"cannot {action} a lazy expression, which is a value and no resident tensor;"
-                " store it with put() first"
+                " store it with put() first, or assign into it with e[index] = value"
             )
         return handle.name
 
@@ -149,7 +149,9 @@ class Lazy(Expression):
         return dtype.kind != "b" and not shape
 
     def __copy__(self) -> Self:
-        return self._then(self._session.block_on(Session.snapshot, self._node))
+        return type(self)(
+            Variable(self._session, self._session.block_on(Session.snapshot, self._node))
+        )
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()

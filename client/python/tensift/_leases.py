@@ -1,6 +1,7 @@
 """The leases on the values that a server keeps for one client."""
 
 import contextlib
+import functools
 import os
 import threading
 import time
@@ -18,19 +19,27 @@ _IDS_PER_CALL = 1000
 
 
 class Lease:
-    """Keeps one value on the server for as long as this object lives."""
+    """Keeps one value on the server for as long as this object lives, and one of its clients.
 
-    def __init__(self, leases: "Leases", id: str, seconds: float, shared: bool = False) -> None:
-        self.id, self._leases, self._seconds, self._shared = id, leases, seconds, shared
-        leases._add(self, seconds)
+    A value with several clients, or with copies in other processes, is *shared*. Nobody can know
+    when the last is gone, so it is never released, and lapses once nobody renews it.
+    """
+
+    def __init__(
+        self, owners: Sequence["Leases"], id: str, seconds: float, shared: bool = False
+    ) -> None:
+        self.id, self._owners, self._seconds = id, owners, seconds
+        for owner in owners:
+            owner._add(id, seconds, shared or len(owners) > 1)
 
     def __del__(self) -> None:
-        self._leases._ended.append((self.id, self._shared))
+        for owner in self._owners:
+            owner._ended.append(self.id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Nobody can know when the last copy is gone, so a shared value is left to lapse.
-        self._shared = True
-        return Lease, (self._leases, self.id, self._seconds, True)
+        for owner in self._owners:
+            owner._shared.add(self.id)
+        return Lease, (self._owners[:1], self.id, self._seconds, True)
 
 
 class Leases:
@@ -39,7 +48,8 @@ class Leases:
     def __init__(self, transport: BlockingTransport, namespace: str) -> None:
         self._transport, self._namespace, self._process = transport, namespace, os.getpid()
         # A finalizer may run inside any critical section, so it only appends here.
-        self._ended: deque[tuple[str, bool]] = deque()
+        self._ended: deque[str] = deque()
+        self._shared: set[str] = set()
         self._lock = threading.Lock()  # Guards the three below.
         self._holders: dict[str, int] = {}  # The number of Lease objects for each id.
         self._period = 0.0  # Seconds between renewals.
@@ -47,7 +57,7 @@ class Leases:
         self._closed = threading.Event()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Leases, (self._transport, self._namespace)
+        return _of_this_process, (self._transport, self._namespace)
 
     @property
     def closed(self) -> bool:
@@ -60,24 +70,28 @@ class Leases:
             return dropped
         with self._lock:
             while self._ended and len(dropped) < _IDS_PER_CALL:
-                id, shared = self._ended.popleft()
+                id = self._ended.popleft()
                 if (others := self._holders.pop(id, 0) - 1) > 0:
                     self._holders[id] = others
-                elif not shared:
+                elif id in self._shared:
+                    self._shared.remove(id)
+                else:
                     dropped.append(id)
         return dropped
 
     def close(self) -> None:
-        """Releases every value."""
+        """Releases every value that is not shared."""
         self._closed.set()
         with self._lock:
-            ids, self._holders = list(self._holders), {}
+            ids, self._holders = list(self._holders.keys() - self._shared), {}
         if self._process == os.getpid():
             self._send("release", ids, _LONGEST_PAUSE)
 
-    def _add(self, lease: Lease, seconds: float) -> None:
+    def _add(self, id: str, seconds: float, shared: bool) -> None:
         with self._lock:
-            self._holders[lease.id] = self._holders.get(lease.id, 0) + 1
+            self._holders[id] = self._holders.get(id, 0) + 1
+            if shared:
+                self._shared.add(id)
             self._period = seconds / _RENEWALS_PER_TERM
             start, self._renewing = not self._renewing, True
         if start:
@@ -104,3 +118,9 @@ class Leases:
             request = message_class("RenewLeasesRequest")(**fields).SerializeToString()
             with contextlib.suppress(Error):  # A value that is lost says so when it is used.
                 transport.finish(transport.ask("RenewLeases", request, terms, writes=False))
+
+
+# What is unpickled for one server shares one renewing thread.
+@functools.cache
+def _of_this_process(transport: BlockingTransport, namespace: str) -> Leases:
+    return Leases(transport, namespace)

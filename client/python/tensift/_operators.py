@@ -8,9 +8,10 @@ import numpy as np
 from tensift import _functions
 from tensift import _operations as ops
 from tensift._arrays import TensorLike
-from tensift._fallback import run_here
+from tensift._fallback import only_a_copy, run_here
 from tensift._graph import Expression
 from tensift._lazy import Lazy
+from tensift._operands import as_tuple
 
 LazyT = TypeVar("LazyT", bound=Lazy)
 
@@ -36,10 +37,12 @@ class Operators(Lazy):
         """Keeps `np.isnan(t)` and `array < t` lazy. What the server lacks runs here, on a copy."""
         if method == "__call__" and ufunc.__name__ in ops.UFUNCS and not kwargs:
             return self._then(ops.elementwise(ufunc.__name__, *inputs))
+        name = f"numpy.{ufunc.__name__}.{method}".removesuffix(".__call__")
         written = kwargs.get("out", inputs[:1] if method == "at" else ())
         if any(isinstance(value, Expression) for value in written):
-            return NotImplemented
-        name = f"numpy.{ufunc.__name__}.{method}".removesuffix(".__call__")
+            raise only_a_copy(name)
+        if method == "at":
+            inputs = (inputs[0], as_tuple(inputs[1]), *inputs[2:])
         return run_here(name, getattr(ufunc, method), inputs, kwargs)
 
     def __array_function__(

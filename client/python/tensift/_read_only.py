@@ -12,6 +12,28 @@ from tensift._row_blocks import as_items, is_basic
 
 # These write to their first argument, and Dask would hand them a copy.
 _WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
+# NumPy's results of these are views of their first argument.
+_VIEWS = [
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "broadcast_to",
+    "diagonal",
+    "expand_dims",
+    "flip",
+    "fliplr",
+    "flipud",
+    "imag",
+    "moveaxis",
+    "ravel",
+    "real",
+    "reshape",
+    "rollaxis",
+    "rot90",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+]
 
 
 def _refuse(write: str) -> NoReturn:
@@ -35,6 +57,16 @@ class ReadOnlyArray(da.Array):
     swapaxes = _view(da.Array.swapaxes)
     transpose = _view(da.Array.transpose)
     view = _view(da.Array.view)
+    real = property(_view(da.real))
+    imag = property(_view(da.imag))
+
+    # Dask answers these with the array itself where it can, and NumPy with a copy.
+    def __pos__(self) -> Any:
+        return plain(self)
+
+    def repeat(self, repeats: Any, axis: int | None = None) -> Any:
+        """As Dask's."""
+        return plain(self).repeat(repeats, axis)
 
     def __getitem__(self, index: Any) -> Any:
         items = tuple(map(plain, as_items(index)))
@@ -64,7 +96,19 @@ class ReadOnlyArray(da.Array):
             _refuse("out=")
         if func in _WRITERS and args and isinstance(args[0], ReadOnlyArray):
             _refuse(f"numpy.{func.__name__}")
-        return super().__array_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+        if func is np.copy:
+            return args[0].copy()
+        result = plain(self).__array_function__(
+            func,
+            [da.Array if issubclass(kind, da.Array) else kind for kind in types],
+            tuple(map(plain, args)),
+            kwargs,
+        )
+        return (
+            read_only(result)
+            if func.__name__ in _VIEWS and isinstance(result, da.Array)
+            else result
+        )
 
     def compute_chunk_sizes(self) -> Self:
         """As Dask's."""

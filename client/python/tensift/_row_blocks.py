@@ -134,4 +134,5 @@ def _pick_listed(rows: NDArray[Any], lengths: Sequence[int]) -> Picked:
         positions[slice(*np.searchsorted(positions, (start, stop)))] - start
         for start, stop in edges(lengths)
     ]
-    return Picked(picks, tuple(map(len, picks[:-1])), order)
+    ascending = np.array_equal(order, np.arange(len(order)))
+    return Picked(picks, tuple(map(len, picks[:-1])), None if ascending else order)

@@ -17,7 +17,7 @@ from tensift._leases import Lease, Leases
 from tensift._program import Keep, Program, Receiver, Request
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
 from tensift._transport import Terms, Transport
-from tensift._variables import Variable, this_thread
+from tensift._variables import this_thread
 from tensift._wire import Message
 
 T = TypeVar("T")
@@ -145,13 +145,15 @@ class Session:
         async with self.turn(request.roots(), terms):
             return await self.run(request, terms)
 
-    async def keep(self, nodes: Sequence[Node], terms: Terms) -> None:
+    async def keep(
+        self, nodes: Sequence[Node], terms: Terms, users: Iterable["Session"] = ()
+    ) -> None:
         """Computes the nodes now, and makes each stand for its result."""
         # Without residents the address may be a load balancer's, whose replicas share nothing.
         if any(isinstance(source, Load | Recall) for source in graph_of(nodes).values()):
             with suppress(AccessError):  # A read-only token keeps nothing there.
                 outcome = await self.run(Request(keeps=dict.fromkeys(nodes, Keep.ALWAYS)), terms)
-                for node, source in self.kept(outcome).items():
+                for node, source in self.kept(outcome, users).items():
                     node.settle(source)
                 return
         outcome = await self.run(Request([(node, Destination()) for node in nodes]), terms)
@@ -165,7 +167,7 @@ class Session:
             await self.keep([twin], terms)
         return twin
 
-    def kept(self, outcome: Outcome, users: Iterable[Variable] = ()) -> dict[Node, Source]:
+    def kept(self, outcome: Outcome, users: Iterable["Session"] = ()) -> dict[Node, Source]:
         """The new source of each node that the request kept. It leaves out the dropped ones."""
         names = outcome.program.keep_names
         sources: dict[str, Source] = {}
@@ -176,11 +178,11 @@ class Session:
                 sources[name] = self.recall(outcome.response.kept[name], users)
         return {node: sources[name] for node, name in names.items() if name in sources}
 
-    def recall(self, kept: Message, users: Iterable[Variable]) -> Recall:
-        """The lease goes to a client that built one of its users, which may outlive this one."""
-        sessions = (user.session for user in users)
-        owner = next((s for s in sessions if s.store == self.store and not s.leases.closed), self)
-        return Recall(self.store, Lease(owner.leases, kept.id, kept.lease_millis / 1000))
+    def recall(self, kept: Message, users: Iterable["Session"]) -> Recall:
+        """The lease goes to the clients whose expressions need it, which may outlive this one."""
+        owners = {s.leases for s in users if s.store == self.store and not s.leases.closed}
+        lease = Lease(list(owners) or [self.leases], kept.id, kept.lease_millis / 1000)
+        return Recall(self.store, lease)
 
     async def run(self, request: Request, terms: Terms) -> Outcome:
         """One atomic request, after keeping parts of any expression that is too long for one."""

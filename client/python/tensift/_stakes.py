@@ -5,13 +5,16 @@ nothing can tell which, so it is kept only where that costs little. Any other li
 the written tensors is a *bystander*, which is kept or else the write is refused.
 """
 
+import threading
 import weakref
 from collections.abc import Collection, Iterable, Mapping
 
 from tensift._errors import Error, LostValueError, NotFoundError
 from tensift._graph import Load, Lost, Node, Source, graph_of, operands_of, with_operands
 from tensift._program import Keep
-from tensift._variables import Scope, Variable
+from tensift._session import Session
+from tensift._transport import Terms
+from tensift._variables import Scope, Variable, timed_out_waiting
 
 _NOT_KEPT = Lost(
     LostValueError.reason,
@@ -42,7 +45,7 @@ class Stakes:
         operands: Mapping[Node, Keep],
         stores: Mapping[Node, Load],
     ) -> None:
-        self._scope, self._targets = scope, targets
+        self._scope, self.targets = scope, targets
         # Weakly, or a refusal's traceback would keep alive what its message says to drop.
         self._nodes = {weakref.ref(variable): variable.node for variable in variables}
         self.keeps: dict[Node, Keep] = {}
@@ -65,6 +68,27 @@ class Stakes:
         return {v for ref, node in self._nodes.items() if (v := ref()) and v.node is node}
 
     @property
+    def sessions(self) -> set[Session]:
+        return {variable.session for variable in self.variables}
+
+    def lock(self, terms: Terms) -> list[threading.Lock]:
+        """Waits for other threads that are keeping the same values, and returns the locks to free.
+
+        Otherwise the later of two writes would compute such a value from what the earlier left.
+        """
+        nodes, left = set(self.nodes), terms.seconds_left()
+        held: list[threading.Lock] = []
+        try:
+            for lock in sorted((v.keeping for v in self.variables if v.node in nodes), key=id):
+                if not lock.acquire(timeout=-1 if left is None else max(left, 0)):
+                    raise timed_out_waiting()
+                held.append(lock)
+        except BaseException:
+            release(held)
+            raise
+        return held
+
+    @property
     def nodes(self) -> list[Node]:
         return [*self.keeps, *self.stored]
 
@@ -84,7 +108,7 @@ class Stakes:
         """After a write that kept the values."""
         for node in self.keeps:
             node.settle(kept.get(node, _NOT_KEPT))
-        self._scope.readers.discard(self.variables, self._targets)
+        self._scope.readers.discard(self.variables, self.targets)
         for node, load in self.stored.items():
             node.settle(load)
             for variable in self.variables:
@@ -96,7 +120,7 @@ class Stakes:
         live = set(self._nodes.values())
         moved: dict[Node, Node] = {}
         for node, source in graph_of(live).items():
-            if isinstance(source, Load) and source in self._targets:
+            if isinstance(source, Load) and source in self.targets:
                 missing = Lost(NotFoundError.reason, f"there was no tensor {source.name!r}")
                 source = olds.get(source, missing)
             elif not moved.keys().isdisjoint(operands_of(source)):
@@ -106,7 +130,12 @@ class Stakes:
             if node in live:
                 node.settle(source)
             moved[node] = node if node in live else node.twin(source)
-        self._scope.readers.discard(self.variables, self._targets)
+        self._scope.readers.discard(self.variables, self.targets)
 
     def _is_target(self, source: Source) -> bool:
-        return isinstance(source, Load) and source in self._targets
+        return isinstance(source, Load) and source in self.targets
+
+
+def release(locks: Iterable[threading.Lock]) -> None:
+    for lock in locks:
+        lock.release()

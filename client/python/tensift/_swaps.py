@@ -6,11 +6,10 @@ has just put there, and the old "a" would be gone.
 """
 
 import threading
-from typing import NamedTuple
 
 from tensift._arrays import TensorLike
 from tensift._errors import InvalidValueError, LostValueError
-from tensift._graph import Load, Lost, Node
+from tensift._graph import Load, Lost, Node, next_serial
 from tensift._lazy import Lazy
 from tensift._operands import tensor
 from tensift._session import Session
@@ -20,16 +19,16 @@ from tensift._writes import Write, store_step
 _ADVICE = 'to assign several names at once, use execute(put={"a": c["b"], "b": c["a"]})'
 
 
-class _Copy(NamedTuple):
-    """An assignment of one resident tensor to another's name."""
+class _Copies(threading.local):
+    """The thread's latest assignments of handles, with no other write between or since."""
 
-    source: Load
-    target: Load
-    writes: int  # `Scope.writes` afterwards.
-    serial: int  # Larger than that of any node from before it.
+    def __init__(self) -> None:
+        self.sources: dict[Load, Load] = {}  # By target.
+        self.serial = 0  # Larger than that of any node from before the first.
+        self.writes = -1  # `Scope.writes` after the last.
 
 
-_latest = threading.local()
+_copies = _Copies()
 
 
 def note_lookup(handle: Lazy) -> None:
@@ -46,12 +45,13 @@ def assign(session: Session, name: str, x: TensorLike) -> None:
             raise LostValueError(
                 f"{source.name!r} has been replaced since it was looked up; {_ADVICE}"
             )
-        node = former.node
+        node, source = former.node, None
     elif source == target:
         return  # `client[name] += 1` has made its write, and Python assigns the tensor to itself.
     else:
         node = tensor("x", x)
-        _refuse_copying_back(source, target, node)
+        if source:
+            _refuse_copying_back(source, target, node)
 
     # A lookup that nothing has used may be waiting for a later assignment of this statement.
     waiting = [v for v in scope.lookups.find([target]) if v.is_unused and not v.former]
@@ -61,14 +61,17 @@ def assign(session: Session, name: str, x: TensorLike) -> None:
     session.transport.finish(Write(session, [store_step(name, node)], indices=optional).store({}))
     for variable in waiting:
         variable.former = old
-    _latest.copy = source and _Copy(source, target, scope.writes, Node(target).serial)
+    if source:
+        _copies.sources[target], _copies.writes = source, scope.writes
 
 
-def _refuse_copying_back(source: Load | None, target: Load, handle: Node) -> None:
-    """Catches a swap through older handles, at its second assignment."""
-    copy: _Copy | None = getattr(_latest, "copy", None)
-    if copy and copy[:3] == (target, source, this_thread().writes) and handle.serial < copy.serial:
+def _refuse_copying_back(source: Load, target: Load, handle: Node) -> None:
+    """Catches a swap or a rotation through older handles, at its last assignment."""
+    if _copies.writes != this_thread().writes:
+        _copies.sources, _copies.serial = {}, next_serial()
+    closes_a_ring = source in _copies.sources and target in _copies.sources.values()
+    if closes_a_ring and handle.serial < _copies.serial:
         raise InvalidValueError(
-            f"{copy.target.name!r} has just been replaced by {target.name!r}, and a handle sees a"
-            f" tensor as it is now, so this cannot finish a swap; {_ADVICE}"
+            f"{source.name!r} has just been replaced by {_copies.sources[source].name!r}, and"
+            f" a handle sees a tensor as it is now, so this cannot finish a swap; {_ADVICE}"
         )

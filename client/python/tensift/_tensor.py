@@ -1,5 +1,6 @@
 """The methods that `Tensor` and `AsyncTensor` share."""
 
+import contextlib
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import Any, Self, TypeAlias, Unpack
 
@@ -7,7 +8,10 @@ from numpy.typing import NDArray
 
 from tensift import _operations as ops
 from tensift._arrays import TensorLike
-from tensift._errors import InvalidValueError
+from tensift._errors import DtypeError, InvalidValueError
+from tensift._lazy import Lazy
+from tensift._ndarray import ArrayMethods
+from tensift._operands import tensor
 from tensift._operators import Operators
 from tensift._records import Resident
 from tensift._remote import remote
@@ -18,21 +22,29 @@ from tensift._variables import Variable
 Axes: TypeAlias = int | Sequence[int]
 
 
-class Coordinates(tuple[Any, ...]):
-    """Makes a lazy tensor pass for the tuple of its rows.
+class Coordinates(Lazy):
+    """With `tuple` as a last base, makes a lazy tensor pass for the tuple of its rows.
 
     An index of NumPy's unpacks whatever derives from tuple by iterating over it. It would take any
     other array of coordinates for row numbers.
     """
 
     def __new__(cls, variable: Variable) -> Self:
-        return super().__new__(cls)
+        # For code that reads a tuple without iterating, to fail on and not take for `x[()]`.
+        self: Self = tuple.__new__(cls, ["write tuple(mask.nonzero()) here"])  # type: ignore[type-var]
+        return self
 
     def __iter__(self: Any) -> Iterator[Any]:
         return (self[row] for row in range(self._header()[1][0]))
 
+    def __add__(self: Any, other: TensorLike) -> Any:
+        return (*self, *other) if isinstance(other, tuple) else self._kind.__add__(self, other)
 
-class BaseTensor(Operators):
+    def __radd__(self: Any, other: TensorLike) -> Any:
+        return (*other, *self) if isinstance(other, tuple) else self._kind.__radd__(self, other)
+
+
+class BaseTensor(Operators, ArrayMethods):
     _coordinates: Callable[[Variable], Any]  # This class, with `Coordinates`.
 
     @property
@@ -51,10 +63,18 @@ class BaseTensor(Operators):
         return array
 
     @remote
-    async def item(self, **options: Unpack[RequestOptions]) -> Any:
-        """The only element, as a Python number. A larger tensor is refused, and not fetched."""
+    async def item(self, *index: Any, **options: Unpack[RequestOptions]) -> Any:
+        """The only element, as a Python number. A larger tensor is refused, and not fetched.
+
+        As in NumPy, it also takes an element's flat position, or its coordinates.
+        """
+        element: Any = self
+        if len(index) == 1 and not isinstance(index[0], tuple):
+            element = ops.getitem(ops.reshape(self, -1), index)
+        elif index:
+            element = ops.getitem(self, index[0] if len(index) == 1 else index)
         try:
-            array = await self._session.fetch(ops.reshape(self, ()), options, as_numpy=True)
+            array = await self._session.fetch(ops.reshape(element, ()), options, as_numpy=True)
         except InvalidValueError as error:
             error.add_note("Only a tensor with one element is a number or a truth value.")
             raise
@@ -82,11 +102,16 @@ class BaseTensor(Operators):
         return run()
 
     @remote
-    async def copy(self, **options: Unpack[RequestOptions]) -> Self:
-        """A snapshot, taken now, that nobody's writes change. A large one stays on the server."""
+    async def copy(self, order: str = "K", **options: Unpack[RequestOptions]) -> Self:
+        """A snapshot, taken now, that nobody's writes change. A large one stays on the server.
+
+        `order` is NumPy's. It concerns only the layout in memory, so it has no effect here.
+        """
         terms = self._session.terms(**options)
         async with self._session.turn([self._node], terms):
-            return self._then(await self._session.snapshot(self._node, terms))
+            return type(self)(
+                Variable(self._session, await self._session.snapshot(self._node, terms))
+            )
 
     @remote
     async def describe(self, *, timeout: float | None = None) -> Resident:
@@ -145,8 +170,10 @@ class BaseTensor(Operators):
         """`Client.reshape_like`, lazily."""
         return self._view(ops.reshape_like(self, like, lhs_begin, lhs_end, rhs_begin, rhs_end))
 
-    def reshape(self, shape: Axes, *more: int) -> Self:
+    def reshape(self, shape: Axes, *more: int, order: str = "C") -> Self:
         """`Client.reshape`, lazily. Takes `reshape(2, 3)` as well as `reshape((2, 3))`."""
+        if order != "C":
+            return self._view(tensor("x", self._fetch_for("reshape", shape, *more, order=order)))
         return self._view(ops.reshape(self, (shape, *more) if more else shape))
 
     def broadcast_to(self, shape: Axes) -> Self:
@@ -173,7 +200,12 @@ class BaseTensor(Operators):
         """`Client.cast`, lazily."""
         return self._then(ops.cast(self, dtype))
 
-    astype = cast
+    def astype(self, dtype: Any, *, copy: bool = True, **options: Any) -> Any:
+        """`cast`. With NumPy's other options, or a dtype that the server lacks, it fetches."""
+        with contextlib.suppress(DtypeError):
+            if not options:
+                return self.cast(dtype)
+        return self._fetch_for("astype", dtype, **options)
 
     def isnan(self) -> Self:
         """A lazy mask of the NaNs."""

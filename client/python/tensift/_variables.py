@@ -32,6 +32,7 @@ class Variable:
 
     Attributes:
         handle: For a resident tensor, which one. None for an expression.
+        keeping: Held by the blocking write that is keeping its value.
         has_axes: Whether it is known not to be 0-d.
         is_unused: Whether it is a handle from `client[name]` that nothing has used yet.
         former: For such a handle, the tensor that `client[name] = x` has replaced since.
@@ -43,6 +44,7 @@ class Variable:
 
     def __init__(self, session: "Session", node: Node, handle: Load | None = None) -> None:
         self.session, self.node, self.handle = session, node, handle
+        self.keeping = threading.Lock()
         if handle is None:
             self.assign(node)
 
@@ -79,14 +81,16 @@ class Groups:
                 self._groups[tensor] = rest
 
 
+def timed_out_waiting() -> DeadlineError:
+    return DeadlineError("the call timed out behind another that uses the same expression")
+
+
 async def _wait(event: asyncio.Event, terms: Terms) -> None:
     try:
         async with asyncio.timeout(terms.seconds_left()):
             await event.wait()
     except TimeoutError:
-        raise DeadlineError(
-            "the call timed out behind another that uses the same expression"
-        ) from None
+        raise timed_out_waiting() from None
 
 
 class Turns:

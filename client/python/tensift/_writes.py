@@ -1,21 +1,24 @@
 """Stores and deletes, which first keep what they would change of their caller's expressions."""
 
+import asyncio
+import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
+from typing import Any, TypeVar
 
 from tensift import _operations as ops
 from tensift._arrays import Destination
 from tensift._bystanders import MOST_IN_ONE_REQUEST, NO_ROOM, held_up, keep_unless_larger
 from tensift._errors import Error, converting
-from tensift._graph import Load, Node, graph_of
+from tensift._graph import Load, Node, graph_of, next_serial
 from tensift._program import Keep, Request
 from tensift._records import Resident, read_resident
 from tensift._session import Outcome, Session
-from tensift._stakes import Stakes
+from tensift._stakes import Stakes, release
 from tensift._transport import Terms
 from tensift._variables import Variable, this_thread
+
+T = TypeVar("T")
 
 # The reasons for a failure in which no bystander can have had a part.
 _UNRELATED = (
@@ -48,8 +51,9 @@ def store_step(
 class Write:
     """One write. It binds its operands when it is made, and belongs to the thread that makes it.
 
-    Attributes:
-        graph: All that it computes. Other asyncio writes keep none of that while it is pending.
+    Args:
+        indices: Operands to keep if there is room.
+        values: Operands to keep only if they are small, or masks.
     """
 
     def __init__(
@@ -58,7 +62,7 @@ class Write:
         stores: Sequence[Mapping[str, Any]] = (),
         *,
         outputs: Sequence[tuple[Node, Destination]] = (),
-        indices: Iterable[Node] = (),
+        indices: Sequence[Node] = (),
         values: Iterable[Node] = (),
     ) -> None:
         self._session, self._scope = session, this_thread()
@@ -72,52 +76,63 @@ class Write:
             node: Keep.IF_ROOM if ops.is_mask(node) else Keep.IF_SMALL for node in values
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
-        self.graph = graph_of([*self._stored, *(node for node, _ in outputs)])
+        self._graph = graph_of([*self._stored, *(node for node, _ in outputs)])
         self._scope.writes += 1
+        self._serial = next_serial()
+        self._task: object = None
         if session.awaits:
+            self._task, self._index_graph = _current_task(), graph_of(indices).keys()
             self._scope.pending.add(self)
 
     async def store(self, options: Mapping[str, Any]) -> Outcome:
-        terms = self._session.terms(**options)
-        if not self._session.awaits:
-            return await self._store(terms)
-        try:
-            async with self._turn(terms):
-                return await self._store(terms)
-        finally:
-            self._scope.pending.discard(self)
+        return await self._in_turn(self._store, self._session.terms(**options))
 
     async def delete(self, name: str, if_version: int | None, terms: Terms) -> Resident:
-        session = self._session
-        self._targets = {Load(session.store, name)}
-        fields = {"namespace": session.store.namespace, "name": name, "if_version": if_version}
-        async with self._turn(terms):
-            stakes = self._stakes()
-            if not await self._keep_apart(stakes, terms, deleting=True):
-                return read_resident((await session.call("DeleteTensor", terms, **fields)).tensor)
-            with stakes:
-                response = await session.call("DeleteTensor", terms, keep=True, **fields)
-            stakes.rebase(
-                dict.fromkeys(self._targets, session.recall(response.kept, stakes.variables))
-            )
-            return read_resident(response.tensor)
+        self._targets = {Load(self._session.store, name)}
+        return await self._in_turn(functools.partial(self._delete, name, if_version), terms)
 
-    async def _store(self, terms: Terms) -> Outcome:
+    async def _in_turn(self, write: Callable[[Stakes, Terms], Awaitable[T]], terms: Terms) -> T:
+        """Runs the write while no other thread or task is keeping the same values."""
+        if self._session.awaits:
+            try:
+                async with self._scope.turns.take(self._graph, terms, lambda: self._stakes().nodes):
+                    return await write(self._stakes(), terms)
+            finally:
+                self._scope.pending.discard(self)
         stakes = self._stakes()
+        locks = stakes.lock(terms)
+        try:
+            return await write(stakes, terms)
+        finally:
+            release(locks)
+
+    async def _delete(
+        self, name: str, if_version: int | None, stakes: Stakes, terms: Terms
+    ) -> Resident:
+        session = self._session
+        fields = {"namespace": session.store.namespace, "name": name, "if_version": if_version}
+        if not await keep_unless_larger(session, terms, stakes, deleting=True):
+            return read_resident((await session.call("DeleteTensor", terms, **fields)).tensor)
+        with stakes:
+            response = await session.call("DeleteTensor", terms, keep=True, **fields)
+        stakes.rebase(dict.fromkeys(self._targets, session.recall(response.kept, stakes.sessions)))
+        return read_resident(response.tensor)
+
+    async def _store(self, stakes: Stakes, terms: Terms) -> Outcome:
         if len(stakes.bystanders) <= MOST_IN_ONE_REQUEST:
             try:
                 return await self._keeping_values(stakes, terms)
             except Error as error:
                 if not stakes.bystanders or error.reason in _UNRELATED:
                     raise
-        if olds := await self._keep_apart(stakes, terms, deleting=False):
+        if olds := await keep_unless_larger(self._session, terms, stakes, deleting=False):
             return await self._keeping_tensors(olds, stakes, terms)
         return await self._keeping_values(self._stakes(stakes.variables), terms)
 
     async def _keeping_values(self, stakes: Stakes, terms: Terms) -> Outcome:
         with stakes:
             outcome = await self._send(stakes.keeps, terms)
-        stakes.settle(self._session.kept(outcome, stakes.variables))
+        stakes.settle(self._session.kept(outcome, stakes.sessions))
         return outcome
 
     async def _keeping_tensors(self, olds: list[Load], stakes: Stakes, terms: Terms) -> Outcome:
@@ -127,22 +142,12 @@ class Write:
                 outcome = await self._send(dict.fromkeys(loads, Keep.ALWAYS), terms)
         except NO_ROOM as error:
             raise held_up(error, stakes.bystanders) from None
-        kept = self._session.kept(outcome, stakes.variables)
+        kept = self._session.kept(outcome, stakes.sessions)
         stakes.rebase({old: kept[node] for node, old in loads.items()})
         return outcome
 
-    async def _keep_apart(self, stakes: Stakes, terms: Terms, deleting: bool) -> list[Load]:
-        return await keep_unless_larger(
-            self._session, terms, stakes.bystanders, self._targets, deleting
-        )
-
     async def _send(self, keeps: Mapping[Node, Keep], terms: Terms) -> Outcome:
         return await self._session.run(Request(self._outputs, (), keeps, self._stores), terms)
-
-    def _turn(self, terms: Terms) -> AbstractAsyncContextManager[None]:
-        if not self._session.awaits:
-            return nullcontext()
-        return self._scope.turns.take(self.graph, terms, lambda: self._stakes().nodes)
 
     def _stakes(self, variables: Iterable[Variable] | None = None) -> Stakes:
         variables = self._variables() if variables is None else variables
@@ -152,8 +157,25 @@ class Write:
         """The thread's live expressions over the targets, and any other that the write uses."""
         found = self._scope.readers.find(self._targets)
         if found and self._scope.pending:
-            bound = {
-                node for write in self._scope.pending if write is not self for node in write.graph
-            }
-            found = [v for v in found if v.node not in bound or v.node in self.graph]
-        return found + [variable for node in self.graph if (variable := node.holder())]
+            bound = set().union(*(other._bound_against(self) for other in self._scope.pending))
+            found = [v for v in found if v.node not in bound and v.node.serial < self._serial]
+        return found + [variable for node in self._graph if (variable := node.holder())]
+
+    def _bound_against(self, other: "Write") -> Set[Node]:
+        """What this pending write must compute in its own request, and `other` may not keep.
+
+        Tasks are like threads to each other. Within one, that is only what could lose an update:
+        the value of a write to the same tensor.
+        """
+        if self._task is not other._task:
+            return self._graph.keys()
+        if self._targets.isdisjoint(other._targets):
+            return set()
+        return self._graph.keys() - self._index_graph
+
+
+def _current_task() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:  # There is no event loop yet.
+        return None

@@ -48,7 +48,15 @@ def test_resident_tensors(client):
         await twin["t"].write(np.s_[:2], [8, 9])
         assert_same(await t.numpy(), [8, 9, 22, 23])
         assert (await t[t > 8].shape, await t.dtype, await t[0].item()) == ((3,), int, 8)
-        for statement in ("t[0] = 1", "t += 1", "bool(t)", "np.asarray(t)", "list(t)"):
+        for statement in (
+            "t[0] = 1",
+            "t += 1",
+            "bool(t)",
+            "np.asarray(t)",
+            "list(t)",
+            "t.sum()",
+            "t **= 2",
+        ):
             with pytest.raises(TypeError, match="await"):
                 exec(statement, globals(), {"t": t})
 
@@ -120,6 +128,22 @@ def test_tasks_lose_no_update(client):
         await asyncio.gather(*(add() for _ in range(50)))
         await asyncio.gather(*(twin.put("t", t + 1) for _ in range(10)))
         assert_same(await t.numpy(), [160, 110])
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_gathered_writes_see_the_masks_and_backups_that_were_built_before(client):
+    async def scenario(twin):
+        t = await twin.put("t", [0, 1, 2])
+        masks, old = [t == label for label in range(3)], t * 1
+        writes = [t.write(mask, (label + 1) % 3) for label, mask in enumerate(masks)]
+        await asyncio.gather(*writes, twin.put("backup", old))
+        assert_same(await t.numpy(), [1, 2, 0])
+        assert_same(await twin["backup"].numpy(), [0, 1, 2])
+
+        sums = [t[0] + 1 for _ in range(10)]
+        await asyncio.gather(*(t.write(0, value) for value in sums))
+        assert await t[0].item() == 11
 
     run(client.address, scenario, namespace=client.namespace)
 

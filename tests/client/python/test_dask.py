@@ -167,6 +167,8 @@ def test_a_refused_write_touches_no_block(d):
         ("d[0][1] = 99", TypeError),
         ("d[None][0][1] += 1", TypeError),
         ("d.T[0] = 1", TypeError),
+        ("np.transpose(d)[0] = 1", TypeError),
+        ("d.real[0] = 1", TypeError),
         ("d.reshape(-1)[0] = 1", TypeError),
         ("d **= 1j", TypeError),
         ("np.clip(d, 0, 1, out=d)", TypeError),
@@ -228,7 +230,11 @@ def test_only_the_answer_leaves_the_servers(servers):
         d[d < -1] += 1
         x[x < -1] += 1
         assert_same(d[d[:, 2] > 3.5].compute(), x[x[:, 2] > 3.5])
-        assert (d > 0).count_nonzero().compute() == np.count_nonzero(x > 0)
+        assert (
+            (d > 0).count_nonzero().compute()
+            == np.count_nonzero(d > 0).compute()
+            == np.count_nonzero(x > 0)
+        )
     for relay in relays:
         assert 0 < sum(call.sent + call.received for call in relay.calls) < 10_000
         assert {call.metadata["authorization"] for call in relay.calls} == {"Bearer t"}
@@ -326,6 +332,8 @@ def test_a_write_keeps_nothing_for_what_has_been_computed_and_dropped(start_serv
 
 def test_an_expression_can_be_assigned_into(d):
     z = alias = d * 2
+    for same in (+d, d.repeat(1, axis=0), np.repeat(d, 1, axis=0), np.copy(d)):
+        same[0] = 9
     before, expected = z + 0, X * 2
     for array in (z, expected):
         array[array > 1] = 0
@@ -341,10 +349,12 @@ def test_threads_lose_no_update(servers):
 
     def add(_):
         d[d >= 0] += 1
+        d[[0, 8]] += 1
+        d[4] += 1
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, range(20)))
-    assert_same(d.compute(), np.full(9, 20))
+    assert_same(d.compute(), [40, 20, 20, 20, 40, 20, 20, 20, 40])
 
 
 def test_a_pickled_array_writes_to_the_servers(d):
@@ -355,9 +365,9 @@ def test_a_pickled_array_writes_to_the_servers(d):
 
 def test_a_long_expression_reaches_the_workers(servers):
     total = d = tensift.dask.put("x", np.arange(3), servers[:1])
-    for _ in range(400):
+    for _ in range(1100):
         total = total + d
-    assert_same(total.compute(), np.arange(3) * 401)
+    assert_same(total.compute(), np.arange(3) * 1101)
 
 
 def test_a_mask_over_later_axes(servers):
@@ -367,7 +377,7 @@ def test_a_mask_over_later_axes(servers):
     d[:, land] = x[:, land] = -1
     d[..., d[1] > 6] = x[..., x[1] > 6] = -2
     assert_same(d.compute(), x)
-    assert (-2 in d, 99 in d) == (True, False)
+    assert (-2 in d, 99 in d, f"{d[0, 0, 1]:03d}") == (True, False, "-02")
 
 
 def test_a_masked_array_is_refused(servers):

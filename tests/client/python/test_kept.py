@@ -113,11 +113,33 @@ def test_an_expression_that_is_stored_goes_on_being_a_value(client, repeats):
 
 
 def test_a_write_through_a_second_client_keeps_too(client):
+    for write in (lambda c: c["t"].write(c["t"] > 0, 0), lambda c: c.delete("t")):
+        t = client.put("t", ar(100_000))
+        tail = t[1:]
+        with tensift.Client(client.address, namespace=client.namespace) as second:
+            write(second)
+        assert_same(tail.numpy(), ar(100_000)[1:])
+
+
+def test_a_refused_write_spoils_no_expression(client):
     t = client.put("t", ar(100_000))
-    tail = t[1:]
-    with tensift.Client(client.address, namespace=client.namespace) as second:
-        second["t"][:] = 0
-    assert_same(tail.numpy(), ar(100_000)[1:])
+    head = t[:2]
+    with pytest.raises(ValueError, match="gpu"):
+        t.write(0, 9, device="gpu")
+    assert_same(head.numpy(), [0, 1])
+
+
+def test_threads_keep_a_shared_mask_once(client):
+    def add(_):
+        for _ in range(5):
+            t[negative] += 1
+
+    for _ in range(5):
+        t = client.put("t", [-1, 5])
+        negative = t < 0
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(add, range(4)))
+        assert (t.numpy().tolist(), negative.numpy().tolist()) == ([19, 5], [True, False])
 
 
 def test_a_handle_and_an_expression_not_yet_kept_see_other_threads_writes(client):
@@ -382,6 +404,10 @@ def test_a_swap_through_older_handles_is_not_silent(client):
     a, b = client.put("a", [1]), client.put("b", [2])
     with pytest.raises(ValueError, match=r"execute\(put="):
         client["a"], client["b"] = b, a
+    d = client.put("d", [3])
+    with pytest.raises(ValueError, match=r"execute\(put="):
+        client["a"], client["b"], client["d"] = b, d, a
+    b[0] = 2
     client["a"] = b
     a += 1
     client["b"] = a

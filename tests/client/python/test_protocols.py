@@ -42,6 +42,9 @@ ON_THE_SERVER = [
     "t.squeeze(1)",
     "t.take([1], axis=0)",
     "+t",
+    "t.astype('int8', copy=False)",
+    "t.copy(order='C')",
+    "t.reshape(4, 6, order='F')",
 ]
 IN_NUMPY = [
     "np.take(t, [99], mode='wrap')",
@@ -59,6 +62,8 @@ IN_NUMPY = [
     "t.T",
     "t.tolist()",
     "t.nbytes",
+    "t.astype(str)",
+    "t.item(5), t.item(1, 0, 2), t.item((1, 0, 2))",
     "np.nonzero(t > 0)[0].max()",
     "t**2",
     "2**t",
@@ -117,11 +122,25 @@ def test_functions_that_need_no_elements_fetch_none(client, watched, relay):
 
 
 @pytest.mark.parametrize(
-    "where", ["np.nonzero(t > 5)", "(t > 5).nonzero()", "t > 5", "t[0, 0], t[0, 1] - 8"]
+    "where",
+    [
+        "np.nonzero(t > 5)",
+        "(t > 5).nonzero()",
+        "(t > 5).nonzero().copy()",
+        "(t > 5).nonzero() + (...,)",
+        "t > 5",
+        "t[0, 0], t[0, 1] - 8",
+    ],
 )
 def test_a_lazy_index_into_a_local_array(client, where):
     local = np.zeros((2, 2), int)
     local[eval(where, globals(), {"t": client.put("t", [[0, 9], [0, 0]])})] = 1
+    assert_same(local, [[0, 1], [0, 0]])
+
+
+def test_coordinates_as_the_index_of_a_ufunc(client):
+    local = np.zeros((2, 2), int)
+    np.add.at(local, (client.put("t", [[0, 9], [0, 0]]) > 5).nonzero(), 1)
     assert_same(local, [[0, 1], [0, 0]])
 
 
@@ -138,6 +157,8 @@ def test_one_element_is_a_number(client):
     assert ("abc"[t[0]], list(range(t[0])), t[1] % 2, complex(x[1])) == ("c", [0, 1], 1, 2.5)
     assert f"{t[1]:03d} {x[0]:.3f} {x[0]} {t[:1]}" == "007 0.100 0.1 [2]"
     assert (round(x[1]), math.floor(x[1])) == (2, 2)
+    assert ([0] * t[0], t[0] * "-", {7: "x"}[t[1]], len({*t, 2})) == ([0, 0], "--", "x", 4)
+    assert_same((t[:2] * [1, 2]).numpy(), [2, 14])
     with pytest.raises(TypeError, match="integers"):
         t[: x[0]]
     t[1] *= 1.5
@@ -222,6 +243,8 @@ def test_a_large_download_is_announced(client):
         "t.T[0] = 9",
         "t.flat[0] = 9",
         "t.sort()",
+        "t.real = 7",
+        "t.flat = 7",
         "t.resize(4)",
     ],
 )
