@@ -32,6 +32,15 @@ class Input(NamedTuple):
     array: NDArray[Any]
 
 
+class Returned(NamedTuple):
+    """A kept value that the server sent back, as the wire had it. It travels again unchanged."""
+
+    dtype: int
+    shape: tuple[int, ...]
+    bit_packed: bool
+    data: bytes
+
+
 class Shape(NamedTuple):
     """An input of which only the shape travels."""
 
@@ -87,7 +96,7 @@ class Step(NamedTuple):
     operands: tuple["Node", ...]
 
 
-Source: TypeAlias = Input | Shape | Untyped | Load | Recall | Lost | Step
+Source: TypeAlias = Input | Returned | Shape | Untyped | Load | Recall | Lost | Step
 # Some nodes, each after its operands, with the source that each had when it was found.
 Graph: TypeAlias = dict["Node", Source]
 
@@ -174,8 +183,12 @@ class Expression:
 
 
 def step(operation: str, **fields: Any) -> Node:
-    operands: list[Node] = []
-    map_nodes(fields, operands.append)
+    operands, pending = [], list(fields.values())
+    for value in pending:
+        if (kind := type(value)) is Node:
+            operands.append(value)
+        elif kind is dict or kind is list:
+            pending += value.values() if kind is dict else value
     return Node(Step(operation, fields, tuple(operands)))
 
 

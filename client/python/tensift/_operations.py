@@ -7,7 +7,7 @@ import numpy as np
 
 from tensift._arrays import TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
 from tensift._errors import converting
-from tensift._graph import Expression, Input, Node, Shape, Step, Untyped, step
+from tensift._graph import Expression, Input, Node, Returned, Shape, Step, Untyped, step
 from tensift._operands import (
     Fields,
     assigned,
@@ -147,6 +147,8 @@ def elementwise(
 
 def is_mask(node: Node) -> bool:
     """Whether it is known to be bool without asking the server."""
+    if isinstance(node.source, Returned):
+        return node.source.bit_packed
     if isinstance(node.source, Input):
         return node.source.array.dtype.kind == "b"
     return isinstance(node.source, Step) and node.source.operation in (

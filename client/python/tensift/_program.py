@@ -1,7 +1,7 @@
 """One request from a graph of nodes, and the arrays from its reply."""
 
 import enum
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from tensift._graph import (
     Lost,
     Node,
     Recall,
+    Returned,
     Shape,
     Source,
     Step,
@@ -123,6 +124,13 @@ class Program:
                 return self._add_index(source.role, source.array)
             case Input():
                 return self._add_input(source.role, source.array)
+            case Returned():
+                name = self._new_input_name("value")
+                header = self.request.inputs[name]
+                header.dtype, header.bit_packed = source.dtype, source.bit_packed
+                header.shape.extend(source.shape)
+                self._elements[name] = np.frombuffer(source.data, dtype_from_wire(source.dtype))
+                return name
             case Untyped():
                 return self._add_input(source.role, source.convert(dtypes[source.like]))
             case Shape():
@@ -210,47 +218,35 @@ class _Output:
         return self._destination.close()
 
 
-def _view(tensor: Message) -> NDArray[Any]:
-    """A whole tensor's elements, read-only. Most writes get one back, so it avoids `_Output`."""
-    shape, data = tuple(tensor.shape), tensor.data
-    if tensor.bit_packed:
-        data = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
-    return np.ndarray(shape, dtype_from_wire(tensor.dtype), data)
-
-
 class Receiver:
-    """Fills the outputs that have a destination, and the kept ones that the server sent back."""
+    """Fills the outputs that have a destination. Any other has its elements in `response`."""
 
     response: Message = None
 
-    def __init__(self, destinations: Mapping[str, Destination], keeps: Collection[str]) -> None:
+    def __init__(self, destinations: Mapping[str, Destination]) -> None:
         self.expects_elements = bool(destinations)
-        self._destinations, self._keeps = destinations, keeps
+        self._destinations = destinations
         self._outputs: dict[str, _Output] = {}
-        self._views: dict[str, Array] = {}
 
     def take_whole(self, message: bytes) -> None:
-        self._take_header(_wire.message_class("ExecuteResponse").FromString(message), whole=True)
+        self._take_header(_wire.message_class("ExecuteResponse").FromString(message))
 
     def take_streamed(self, message: bytes) -> None:
         if self.response is None:
-            part = _wire.message_class("ExecuteStreamResponse").FromString(message)
-            self._take_header(part.header, whole=False)
-        else:
-            name, data = _wire.decode_chunk(message)
+            self._take_header(
+                _wire.message_class("ExecuteStreamResponse").FromString(message).header
+            )
+            return
+        name, data = _wire.decode_chunk(message)
+        if name in self._outputs:
             self._outputs[name].append(data)
+        else:
+            self.response.outputs[name].data += data.tobytes()
 
-    def _take_header(self, response: Message, whole: bool) -> None:
+    def _take_header(self, response: Message) -> None:
         self.response = response
         for name, destination in self._destinations.items():
             self._outputs[name] = _Output(response.outputs[name], destination)
-        for name in self._keeps:
-            if name in response.kept:
-                continue
-            if whole:
-                self._views[name] = _view(response.outputs[name])
-            else:
-                self._outputs[name] = _Output(response.outputs[name], Destination())
 
     def rewind(self) -> bool:
         """Gets ready for a second reply, unless the first has reached a caller's own array.
@@ -263,4 +259,4 @@ class Receiver:
         return True
 
     def finish(self) -> dict[str, Array]:
-        return self._views | {name: output.finish() for name, output in self._outputs.items()}
+        return {name: output.finish() for name, output in self._outputs.items()}

@@ -12,7 +12,18 @@ import numpy as np
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
 from tensift._errors import AccessError, DtypeError, InvalidValueError, LostValueError, converting
-from tensift._graph import Input, Load, Node, Recall, Source, Store, Untyped, cuts, graph_of
+from tensift._graph import (
+    Input,
+    Load,
+    Node,
+    Recall,
+    Returned,
+    Source,
+    Store,
+    Untyped,
+    cuts,
+    graph_of,
+)
 from tensift._leases import Lease, Leases
 from tensift._program import Keep, Program, Receiver, Request
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
@@ -131,6 +142,8 @@ class Session:
         source = node.source
         if isinstance(source, Input):
             return source.array.dtype.newbyteorder("="), source.array.shape
+        if isinstance(source, Returned):
+            return dtype_from_wire(source.dtype), source.shape
         if isinstance(source, Load) and source.store == self.store:
             resident = await self.manage("DescribeTensor", source.name, terms)
             return resident.dtype, resident.shape
@@ -172,8 +185,9 @@ class Session:
         names = outcome.program.keep_names
         sources: dict[str, Source] = {}
         for name in set(names.values()):
-            if name in outcome.arrays:
-                sources[name] = Input("value", outcome.arrays[name])
+            if name not in outcome.response.kept:
+                sent = outcome.response.outputs[name]
+                sources[name] = Returned(sent.dtype, tuple(sent.shape), sent.bit_packed, sent.data)
             elif outcome.response.kept[name].id:
                 sources[name] = self.recall(outcome.response.kept[name], users)
         return {node: sources[name] for node, name in names.items() if name in sources}
@@ -214,7 +228,7 @@ class Session:
         if dropped := self.leases.take_dropped():
             program.request.release.extend(dropped)
         destinations = {program.names[node]: where for node, where in request.outputs}
-        receiver = Receiver(destinations, program.keep_names.values())
+        receiver = Receiver(destinations)
         try:
             await self._exchange(program, receiver, terms, writes=bool(request.stores))
         except LostValueError as error:
