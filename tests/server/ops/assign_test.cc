@@ -26,6 +26,20 @@ TEST_F(AssignTest, TakesAMaskOfAnyDtype) {
   EXPECT_THAT(Assign(Range({4}), "[0.0,-0.0,nan,1.0]", 9), Is("[0,1,9,9]"));
 }
 
+TEST_F(AssignTest, ANumPyScalarMustFitASignedDtypeUnderABasicIndex) {
+  const auto set = [&](DType dtype, const char* mask, const Arg& value) {
+    const IndexItem<Ref> item = mask ? IndexItem<Ref>(In(mask)) : IndexItem<Ref>(int64_t{0});
+    return Run(op::SetItem{In(Range({2}, dtype)), {item}, Value(value), /*numpy_scalars=*/true});
+  };
+  EXPECT_THAT(set(kInt8, nullptr, "-128.5"), Is("[-128,1]", kInt8));
+  EXPECT_THAT(set(kInt8, nullptr, "257"), IsRefused(kScalarOverflow, "257 does not fit int8"));
+  EXPECT_THAT(set(kInt8, nullptr, Array("nan", kFloat16)), IsRefused(kInvalidValue, "nan"));
+  EXPECT_THAT(set(kInt64, nullptr, Array("9223372036854775808", kUInt64)),
+              IsRefused(kScalarOverflow, "does not fit int64"));
+  EXPECT_THAT(set(kUInt8, nullptr, "257"), Is("[1,1]", kUInt8));
+  EXPECT_THAT(set(kInt8, "[True,False]", "257"), Is("[1,1]", kInt8));
+}
+
 TEST_F(AssignTest, BroadcastsTheValue) {
   EXPECT_THAT(Assign(Range({3}), "[True,False,True]", "[9]"), Is("[9,1,9]"));
   EXPECT_THAT(Assign(Range({3}), "[True,False,True]", "[[9]]"), Is("[9,1,9]"));

@@ -60,6 +60,15 @@ TEST_F(ElementwiseTest, RefusesNumbersWhereTheOperatorWouldBeBitwise) {
               IsRefused(kWrongDtype, "not on the bits of uint8"));
 }
 
+TEST_F(ElementwiseTest, ANumPyScalarIsNeverChangedInPlace) {
+  const auto scale = [&](const Arg& a) {
+    return Run(op::Arithmetic{op::Arithmetic::Op::kMultiply, In(a), Value(1.5), /*in_place=*/true,
+                              /*numpy_scalars=*/true});
+  };
+  EXPECT_THAT(scale("3"), Is("4.5"));
+  EXPECT_THAT(scale("[3]"), IsRefused(kWrongDtype, "cannot go in place"));
+}
+
 TEST_F(ElementwiseTest, FindsNaNsAndInfinities) {
   for (const DType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64, kComplex64}) {
     const Tensor x = Array("[1,nan,inf,-inf]", dtype);

@@ -105,6 +105,24 @@ TEST_F(GpuWorkers, ARequestRunsWhereItSaysAndLeavesNothingBehind) {
   EXPECT_EQ(PlaceOf("cpu", CountOnes(1 << 19)), "cpu");
 }
 
+TEST_F(GpuWorkers, AKeptValueStaysOnItsCardAndCanBeReadFromAnywhere) {
+  Start();
+  const Numbers ones(10'000, 1);
+  ASSERT_THAT(RunOn("cuda:1", PutT(ones)), IsOk());
+  Program raise = RaisePositivesOfT();
+  raise.outputs = {{.name = "old", .keep = Keep::kAlways}};
+  const std::string id = RunOn("auto", raise).value().kept.at("old").id;
+  EXPECT_EQ(GpuInfo(1).store_used_bytes, 2 * 80'000);
+
+  const Program recall{.steps = {{op::Recall{id}}}};
+  EXPECT_EQ(PlaceOf("auto", recall), "cuda:1");
+  for (const char* device : {"cuda:0", "cuda:1", "cpu"}) {
+    EXPECT_EQ(ResultOf(RunOn(device, recall).value()), ones) << device;
+  }
+  engine_->leases().Release("default", id);
+  EXPECT_EQ(GpuInfo(1).store_used_bytes, 80'000);
+}
+
 TEST_F(GpuWorkers, AutoWeighsWorkAgainstTransfers) {
   Start({.workers = 2});
   EXPECT_EQ(PlaceOf("auto", CountOnes(100)), "cpu");
