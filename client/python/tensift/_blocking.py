@@ -106,10 +106,8 @@ class Tensor(BaseTensor, Blocking):
 
     def _repeats(self, other: object) -> bool:
         """Whether this is an integer, and `other` something that Python multiplies by repeating."""
-        if type(other) not in (list, tuple, str, bytes) or self.name is not None:
-            return False
-        dtype, shape = self._header()
-        return dtype.kind in "iu" and not shape
+        is_sequence = type(other) in (list, tuple, str, bytes)
+        return is_sequence and self._is_scalar() and self.dtype.kind in "iu"
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self._element(), digits)

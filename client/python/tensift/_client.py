@@ -12,7 +12,7 @@ from tensift._operands import tensor
 from tensift._program import Request
 from tensift._records import Reply, Resident, ServerInfo, read_resident, read_server_info
 from tensift._remote import remote
-from tensift._session import CallOptions, RequestOptions, Session
+from tensift._session import CallOptions, Outcome, RequestOptions, Session
 from tensift._tensor import Axes, BaseTensor
 from tensift._transport import Transport
 from tensift._variables import Variable
@@ -238,13 +238,7 @@ class BaseClient(Generic[TensorT, TransportT]):
             if_absent: Refuse if the tensor exists.
         """
         step = store_step(name, tensor("x", x), if_version, if_absent, ttl)
-        write = Write(self._session, [step])
-
-        async def run() -> TensorT:
-            await write.store(options)
-            return self.resident(name)
-
-        return run()
+        return Write(self._session, [step]).call(options, lambda _: self.resident(name))
 
     @remote
     def execute(
@@ -274,13 +268,11 @@ class BaseClient(Generic[TensorT, TransportT]):
             request = Request(_to_fetch(values))
             return (await self._session.read(request, self._session.terms(**options))).reply()
 
-        async def store(write: Write) -> Reply:
-            return (await write.store(options)).reply()
-
         if not stores:
             return read()
         outputs = _to_fetch(values)
-        return store(Write(self._session, stores, outputs=outputs, values=[n for n, _ in outputs]))
+        write = Write(self._session, stores, outputs=outputs, values=[n for n, _ in outputs])
+        return write.call(options, Outcome.reply)
 
     @remote
     async def describe(self, name: str, *, timeout: float | None = None) -> Resident:

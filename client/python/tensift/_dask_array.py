@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask.array as da
@@ -15,6 +15,7 @@ from tensift._blocking import Tensor
 from tensift._dask_blocks import homes_of, run_all, task
 from tensift._dask_element import Element
 from tensift._dask_index import computed, index_fetched
+from tensift._dask_operators import on_server, with_operators
 from tensift._dask_spread import SpreadArray, filled
 from tensift._errors import DtypeError, InvalidIndexError, InvalidValueError, converting
 from tensift._read_only import like_numpy, plain
@@ -33,6 +34,7 @@ def _identity(value: Any) -> Any:
     return value._origin if isinstance(value, ResidentArray) else value
 
 
+@with_operators
 class ResidentArray(SpreadArray):
     """A Dask array whose row blocks are lazy tensors on the servers that hold them.
 
@@ -88,7 +90,7 @@ class ResidentArray(SpreadArray):
     def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if any(isinstance(out, ResidentArray) for out in kwargs.get("out", ())):
             return NotImplemented  # Dask would change the graph, and not the blocks.
-        if method == "__call__" and not kwargs and _on_server(numpy_ufunc, inputs):
+        if method == "__call__" and not kwargs and on_server(numpy_ufunc, inputs):
             result = self._elementwise(numpy_ufunc.__name__, *inputs)
             if result is not None:
                 return result
@@ -102,7 +104,7 @@ class ResidentArray(SpreadArray):
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
         """Casts on the servers."""
         if kwargs:
-            return plain(self).astype(dtype, **kwargs)
+            return super().astype(dtype, **kwargs)
         blocks = [block.astype(dtype) for block in self._blocks]
         return self._from_blocks(blocks, self._rows, tokenize(self._origin, str(dtype)))
 
@@ -227,7 +229,7 @@ class ResidentArray(SpreadArray):
         if not self._lines_up(other):
             other = computed(other)
         result: Any = None
-        if ufunc and _on_server(ufunc, (self, other)):
+        if ufunc and on_server(ufunc, (self, other)):
             result = self._elementwise(ufunc.__name__, self, other, in_place=True)
         if result is None:
             result = getattr(operator, f"__{name}__")(plain(self), plain(other))
@@ -249,42 +251,3 @@ class _Selection(NamedTuple):
     array: ResidentArray
     indices: list[tuple[Any, ...]]  # For each block.
     order: Any  # As from `pick_rows`.
-
-
-def _on_server(ufunc: np.ufunc, operands: Sequence[Any]) -> bool:
-    kinds = {
-        (x if isinstance(x, da.Array) else to_numpy(x, "operand")).dtype.kind for x in operands
-    }
-    if ufunc.__name__ in ops.BITWISE:
-        return kinds == {"b"}
-    return ufunc.__name__ in ops.UFUNCS and not (ufunc.__name__ in ops.ARITHMETIC and "c" in kinds)
-
-
-def _add_operators() -> None:
-    """Routes the operators through NumPy's ufuncs, and so to `__array_ufunc__`."""
-
-    def define(name: str, method: Callable[..., Any]) -> None:
-        setattr(ResidentArray, f"__{name}__", method)
-
-    def forward(ufunc: np.ufunc) -> Callable[..., Any]:
-        return lambda *operands: ufunc(*operands)
-
-    def in_place(name: str, ufunc: np.ufunc | None) -> Callable[..., Any]:
-        return lambda self, other: self._update(name, ufunc, other)
-
-    ufunc: np.ufunc
-    unary = {"neg": np.negative, "abs": np.absolute, "invert": np.invert}
-    order = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
-    arithmetic = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide}
-    bitwise = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-    for name, ufunc in {**unary, **order, "eq": np.equal, "ne": np.not_equal}.items():
-        define(name, forward(ufunc))
-    for name, ufunc in {**arithmetic, **bitwise}.items():
-        define(name, forward(ufunc))
-        define(f"r{name}", lambda self, other, ufunc=ufunc: ufunc(other, self))
-        define(f"i{name}", in_place(name, ufunc))
-    for name in ("pow", "floordiv", "mod", "lshift", "rshift", "matmul"):
-        define(f"i{name}", in_place(name, None))
-
-
-_add_operators()

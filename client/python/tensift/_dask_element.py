@@ -1,6 +1,6 @@
 """One element of a Dask array's block."""
 
-from collections.abc import Callable
+import operator
 from typing import Any, Self
 
 import dask.array as da
@@ -8,20 +8,14 @@ import numpy as np
 
 from tensift import _operations as ops
 from tensift._blocking import Tensor
-from tensift._dask_blocks import task
+from tensift._dask_blocks import homes_of, task
+from tensift._dask_index import computed
+from tensift._dask_operators import on_server, with_operators
+from tensift._read_only import ReadOnlyArray, plain
 
 
-def _in_place(ufunc: str) -> Callable[["Element", Any], Any]:
-    def apply(self: "Element", other: Any) -> Any:
-        if not isinstance(other, int | float | np.integer | np.floating) or self.dtype.kind == "c":
-            return NotImplemented
-        block = self._block._then(ops.elementwise(ufunc, self._block, other))
-        return Element.of(block, block.dtype)
-
-    return apply
-
-
-class Element(da.Array):
+@with_operators
+class Element(ReadOnlyArray):
     """A 0-d Dask array that remembers its expression, so that `d[i, j] += 1` is atomic."""
 
     __slots__ = ("_block",)
@@ -41,5 +35,22 @@ class Element(da.Array):
     def __format__(self, spec: str) -> str:
         return format(self._block, spec)
 
-    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
-    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        is_plain_call = method == "__call__" and not kwargs
+        if is_plain_call and all(map(self._is_at_hand, inputs)) and on_server(numpy_ufunc, inputs):
+            operands = (x._block if isinstance(x, Element) else x for x in inputs)
+            block = self._block._then(ops.elementwise(numpy_ufunc.__name__, *operands))
+            return self.of(block, block.dtype)
+        return plain(self).__array_ufunc__(numpy_ufunc, method, *map(plain, inputs), **kwargs)
+
+    def _is_at_hand(self, value: Any) -> bool:
+        """Whether it is a number that this element's server has, or can be sent."""
+        if isinstance(value, Element):
+            return homes_of([value._block]) == homes_of([self._block])
+        return isinstance(value, int | float | np.generic | np.ndarray) and np.ndim(value) == 0
+
+    def _update(self, name: str, ufunc: np.ufunc | None, other: Any) -> Any:
+        """The in-place form of an operator. As for NumPy's scalars, it gives a new number."""
+        if np.ndim(other) == 0 and not self._is_at_hand(other):
+            other = computed(other)
+        return getattr(operator, f"__{name}__")(self, other)

@@ -162,7 +162,7 @@ _LAZY: dict[Callable[..., Any], Callable[..., Any]] = {
     np.where: _where,
 }
 if hasattr(np, "astype"):  # NumPy 2 added it.
-    _LAZY[np.astype] = lambda at, x, dtype, copy=True: x.astype(dtype)
+    _LAZY[np.astype] = lambda at, x, dtype, copy=True: x.astype(dtype, copy=copy)
 
 # These read only the dtype and the shape of their first argument.
 _OF_HEADERS = {

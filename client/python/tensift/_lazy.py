@@ -25,7 +25,7 @@ class Lazy(Expression):
     def _variable(self) -> Variable:
         if before := self._before_update:
             if before.session.block_on(Session.header, before.node)[1]:
-                self._shared.has_axes = True
+                self._shared.is_array = True
             else:
                 self._shared = before
             self._before_update = None
@@ -64,6 +64,11 @@ class Lazy(Expression):
     def _header(self) -> Header:
         """The dtype and shape. It blocks, under asyncio too."""
         return self._session.block_on(Session.header, self._node)
+
+    def _is_scalar(self) -> bool:
+        """Whether NumPy would have a number here, which no operator changes in place."""
+        variable = self._variable
+        return not (variable.handle or variable.is_array or self._header()[1])
 
     def _resident_name(self, action: str) -> str:
         if not (handle := self._variable.handle):
@@ -124,8 +129,10 @@ class Lazy(Expression):
             self._check_statement()
             self._run(self._replacement(ops.elementwise(ufunc, self, other, in_place=True), other))
             return self
-        node = ops.elementwise(ufunc, self, other, in_place=True, numpy_scalars=True)
-        if variable.has_axes:
+        node = ops.elementwise(
+            ufunc, self, other, in_place=True, numpy_scalars=not variable.is_array
+        )
+        if variable.is_array:
             variable.assign(node)
             return self
         self._before_update = Variable(self._session, variable.node)

@@ -21,22 +21,23 @@ _IDS_PER_CALL = 1000
 class Lease:
     """Keeps one value on the server for as long as this object lives, and one of its clients.
 
-    A value with several clients, or with copies in other processes, is *shared*. Nobody can know
-    when the last is gone, so it is never released, and lapses once nobody renews it.
+    Once it is pickled, nobody can know when the last copy is gone. Then the value is never
+    released, and lapses when nobody renews it.
     """
 
     def __init__(
-        self, owners: Sequence["Leases"], id: str, seconds: float, shared: bool = False
+        self, owners: Sequence["Leases"], id: str, seconds: float, pickled: bool = False
     ) -> None:
-        self.id, self._owners, self._seconds = id, owners, seconds
+        self.id, self._owners, self._seconds, self._pickled = id, owners, seconds, pickled
         for owner in owners:
-            owner._add(id, seconds, shared or len(owners) > 1)
+            owner._add(id, seconds, shared=pickled or len(owners) > 1)
 
     def __del__(self) -> None:
         for owner in self._owners:
-            owner._ended.append(self.id)
+            owner._ended.append((self.id, self._pickled))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._pickled = True
         for owner in self._owners:
             owner._shared.add(self.id)
         return Lease, (self._owners[:1], self.id, self._seconds, True)
@@ -48,8 +49,8 @@ class Leases:
     def __init__(self, transport: BlockingTransport, namespace: str) -> None:
         self._transport, self._namespace, self._process = transport, namespace, os.getpid()
         # A finalizer may run inside any critical section, so it only appends here.
-        self._ended: deque[str] = deque()
-        self._shared: set[str] = set()
+        self._ended: deque[tuple[str, bool]] = deque()  # Each id, and whether it was pickled.
+        self._shared: set[str] = set()  # What another client or process may need after `close`.
         self._lock = threading.Lock()  # Guards the three below.
         self._holders: dict[str, int] = {}  # The number of Lease objects for each id.
         self._period = 0.0  # Seconds between renewals.
@@ -70,12 +71,12 @@ class Leases:
             return dropped
         with self._lock:
             while self._ended and len(dropped) < _IDS_PER_CALL:
-                id = self._ended.popleft()
+                id, pickled = self._ended.popleft()
                 if (others := self._holders.pop(id, 0) - 1) > 0:
                     self._holders[id] = others
-                elif id in self._shared:
-                    self._shared.remove(id)
-                else:
+                    continue
+                self._shared.discard(id)
+                if not pickled:
                     dropped.append(id)
         return dropped
 

@@ -44,9 +44,10 @@ def _updating(function: Callable[..., Any]) -> Callable[..., Any]:
     """An in-place operator, which fetches the elements and sends them back."""
 
     def apply(self: Any, other: TensorLike) -> Any:
+        is_scalar = self._is_scalar()
+
         def update(array: Any, operand: Any) -> Any:
-            # A 0-d expression is a number, which takes any dtype.
-            return function(array.copy() if self.name else array.copy()[()], operand)
+            return function(array[()] if is_scalar else array.copy(), operand)
 
         updated = functools.partial(run_here, f"{function.__name__}()", update, (self, other), {})
         while self.name is not None:
@@ -55,9 +56,9 @@ def _updating(function: Callable[..., Any]) -> Callable[..., Any]:
             with contextlib.suppress(VersionMismatchError):
                 self.write(..., updated(), if_version=version)
                 return self
-        if np.ndim(result := updated()) == 0:
-            return result
-        self._variable.assign(tensor("x", result))
+        if is_scalar:
+            return updated()
+        self._variable.assign(tensor("x", updated()))
         return self
 
     return apply

@@ -12,27 +12,39 @@ from tensift._row_blocks import as_items, is_basic
 
 # These write to their first argument, and Dask would hand them a copy.
 _WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
-# NumPy's results of these are views of their first argument.
+# NumPy's results of these are views of their arguments, or can be.
 _VIEWS = [
+    "array_split",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "broadcast_arrays",
     "broadcast_to",
     "diagonal",
+    "dsplit",
+    "einsum",
     "expand_dims",
     "flip",
     "fliplr",
     "flipud",
+    "hsplit",
     "imag",
+    "matrix_transpose",
     "moveaxis",
     "ravel",
     "real",
+    "real_if_close",
     "reshape",
     "rollaxis",
     "rot90",
+    "sliding_window_view",
+    "split",
     "squeeze",
     "swapaxes",
     "transpose",
+    "trim_zeros",
+    "unstack",
+    "vsplit",
 ]
 
 
@@ -64,9 +76,23 @@ class ReadOnlyArray(da.Array):
     def __pos__(self) -> Any:
         return plain(self)
 
+    def flatten(self) -> Any:
+        """As Dask's."""
+        return plain(self).ravel()
+
     def repeat(self, repeats: Any, axis: int | None = None) -> Any:
         """As Dask's."""
         return plain(self).repeat(repeats, axis)
+
+    # And NumPy answers these with the array itself where it can.
+    def astype(self, dtype: Any, **kwargs: Any) -> Any:
+        """As Dask's."""
+        unchanged = not kwargs.get("copy", True) and np.dtype(dtype) == self.dtype
+        return self if unchanged else plain(self).astype(dtype, **kwargs)
+
+    def conj(self) -> Any:
+        """As Dask's."""
+        return plain(self).conj() if self.dtype.kind == "c" else self
 
     def __getitem__(self, index: Any) -> Any:
         items = tuple(map(plain, as_items(index)))
@@ -97,18 +123,14 @@ class ReadOnlyArray(da.Array):
         if func in _WRITERS and args and isinstance(args[0], ReadOnlyArray):
             _refuse(f"numpy.{func.__name__}")
         if func is np.copy:
-            return args[0].copy()
+            return self.copy()
         result = plain(self).__array_function__(
             func,
             [da.Array if issubclass(kind, da.Array) else kind for kind in types],
             tuple(map(plain, args)),
             kwargs,
         )
-        return (
-            read_only(result)
-            if func.__name__ in _VIEWS and isinstance(result, da.Array)
-            else result
-        )
+        return _as_view(result) if func.__name__ in _VIEWS else result
 
     def compute_chunk_sizes(self) -> Self:
         """As Dask's."""
@@ -118,6 +140,15 @@ class ReadOnlyArray(da.Array):
 
 def read_only(array: da.Array) -> ReadOnlyArray:
     return ReadOnlyArray(array.dask, array.name, array.chunks, array.dtype)  # type: ignore[no-untyped-call]
+
+
+def _as_view(result: Any) -> Any:
+    if isinstance(result, list | tuple):
+        return type(result)(map(_as_view, result))
+    if isinstance(result, np.ndarray):  # Dask lacks the function, and has fetched the array.
+        result = result.view()
+        result.flags.writeable = False
+    return read_only(result) if isinstance(result, da.Array) else result
 
 
 def like_numpy(part: da.Array, items: tuple[Any, ...]) -> da.Array:

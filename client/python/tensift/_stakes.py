@@ -52,7 +52,8 @@ class Stakes:
         self.stored: dict[Node, Load] = {}
         live = set(self._nodes.values())
         unsafe: set[Node] = set()  # What an expression that is built on it cannot count on.
-        for node, source in graph_of(live).items():
+        self._graph = graph_of(live)
+        for node, source in self._graph.items():
             if not self._is_target(source) and unsafe.isdisjoint(operands_of(source)):
                 continue
             if node in live and node in stores:
@@ -87,6 +88,11 @@ class Stakes:
             release(held)
             raise
         return held
+
+    @property
+    def stale(self) -> bool:
+        """Whether another thread has kept any of the nodes since these stakes were found."""
+        return any(node.source is not self._graph[node] for node in self.nodes)
 
     @property
     def nodes(self) -> list[Node]:

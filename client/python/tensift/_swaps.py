@@ -23,9 +23,15 @@ class _Copies(threading.local):
     """The thread's latest assignments of handles, with no other write between or since."""
 
     def __init__(self) -> None:
-        self.sources: dict[Load, Load] = {}  # By target.
+        self.sources: dict[Load, Load] = {}  # By target. They form no ring.
         self.serial = 0  # Larger than that of any node from before the first.
         self.writes = -1  # `Scope.writes` after the last.
+
+    def leads(self, name: Load, origin: Load) -> bool:
+        """Whether `name` is `origin`, or was assigned from it, directly or through others."""
+        while name != origin and name in self.sources:
+            name = self.sources[name]
+        return name == origin
 
 
 _copies = _Copies()
@@ -40,18 +46,24 @@ def note_lookup(handle: Lazy) -> None:
 def assign(session: Session, name: str, x: TensorLike) -> None:
     scope, target = this_thread(), Load(session.store, name)
     source = x._variable.handle if isinstance(x, Lazy) else None
+    if _copies.writes != scope.writes:
+        _copies.sources, _copies.serial = {}, next_serial()
+    closes_a_ring = source is not None and _copies.leads(source, target)
     if source and (former := x._variable.former):
         if isinstance(former.node.source, Lost):
             raise LostValueError(
                 f"{source.name!r} has been replaced since it was looked up; {_ADVICE}"
             )
-        node, source = former.node, None
+        node = former.node
     elif source == target:
         return  # `client[name] += 1` has made its write, and Python assigns the tensor to itself.
     else:
         node = tensor("x", x)
-        if source:
-            _refuse_copying_back(source, target, node)
+        if source and closes_a_ring and node.serial < _copies.serial:
+            raise InvalidValueError(
+                f"{source.name!r} has just been replaced by {_copies.sources[source].name!r}, and"
+                f" a handle sees a tensor as it is now, so this cannot finish a swap; {_ADVICE}"
+            )
 
     # A lookup that nothing has used may be waiting for a later assignment of this statement.
     waiting = [v for v in scope.lookups.find([target]) if v.is_unused and not v.former]
@@ -61,17 +73,5 @@ def assign(session: Session, name: str, x: TensorLike) -> None:
     session.transport.finish(Write(session, [store_step(name, node)], indices=optional).store({}))
     for variable in waiting:
         variable.former = old
-    if source:
+    if source and not closes_a_ring:
         _copies.sources[target], _copies.writes = source, scope.writes
-
-
-def _refuse_copying_back(source: Load, target: Load, handle: Node) -> None:
-    """Catches a swap or a rotation through older handles, at its last assignment."""
-    if _copies.writes != this_thread().writes:
-        _copies.sources, _copies.serial = {}, next_serial()
-    closes_a_ring = source in _copies.sources and target in _copies.sources.values()
-    if closes_a_ring and handle.serial < _copies.serial:
-        raise InvalidValueError(
-            f"{source.name!r} has just been replaced by {_copies.sources[source].name!r}, and"
-            f" a handle sees a tensor as it is now, so this cannot finish a swap; {_ADVICE}"
-        )

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import Any, Self, TypeAlias, Unpack
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tensift import _operations as ops
@@ -11,7 +12,7 @@ from tensift._arrays import TensorLike
 from tensift._errors import DtypeError, InvalidValueError
 from tensift._lazy import Lazy
 from tensift._ndarray import ArrayMethods
-from tensift._operands import tensor
+from tensift._operands import as_tuple, tensor
 from tensift._operators import Operators
 from tensift._records import Resident
 from tensift._remote import remote
@@ -95,11 +96,7 @@ class BaseTensor(Operators, ArrayMethods):
             if_version: Refuse unless the tensor has this version.
         """
         name, write = self._resident_name("write to"), self._assignment(index, value, if_version)
-
-        async def run() -> Resident:
-            return (await write.store(options)).reply().residents[name]
-
-        return run()
+        return write.call(options, lambda outcome: outcome.reply().residents[name])
 
     @remote
     async def copy(self, order: str = "K", **options: Unpack[RequestOptions]) -> Self:
@@ -127,7 +124,9 @@ class BaseTensor(Operators, ArrayMethods):
 
     def getitem(self, index: Any) -> Self:
         """`self[index]`, lazily."""
-        return self._view(ops.getitem(self, index))
+        part = self._view(ops.getitem(self, index))
+        part._variable.is_array = any(item is ... for item in as_tuple(index))
+        return part
 
     __getitem__ = getitem
 
@@ -202,6 +201,8 @@ class BaseTensor(Operators, ArrayMethods):
 
     def astype(self, dtype: Any, *, copy: bool = True, **options: Any) -> Any:
         """`cast`. With NumPy's other options, or a dtype that the server lacks, it fetches."""
+        if not copy and np.dtype(dtype) == self._header()[0]:
+            return self
         with contextlib.suppress(DtypeError):
             if not options:
                 return self.cast(dtype)

@@ -5,8 +5,8 @@ import contextlib
 import threading
 import uuid
 import weakref
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensift._errors import DeadlineError
 from tensift._graph import Load, Node, graph_of
@@ -33,12 +33,12 @@ class Variable:
     Attributes:
         handle: For a resident tensor, which one. None for an expression.
         keeping: Held by the blocking write that is keeping its value.
-        has_axes: Whether it is known not to be 0-d.
+        is_array: Whether it is known to be an array to NumPy, and not a scalar.
         is_unused: Whether it is a handle from `client[name]` that nothing has used yet.
         former: For such a handle, the tensor that `client[name] = x` has replaced since.
     """
 
-    has_axes = is_unused = False
+    is_array = is_unused = False
     view: View | None = None
     former: "Variable | None" = None
 
@@ -142,13 +142,13 @@ class Scope:
     Attributes:
         readers: The expressions that the thread built, by the tensors that they read.
         lookups: What `client[name]` gave it.
-        pending: Its asyncio writes that have been called and have not ended.
+        pending: Its asyncio writes, each with the call that makes it.
         writes: How many writes it has begun.
     """
 
     def __init__(self) -> None:
         self.readers, self.lookups, self.turns = Groups(), Groups(), Turns()
-        self.pending: weakref.WeakSet[Write] = weakref.WeakSet()
+        self.pending = weakref.WeakKeyDictionary["Write", weakref.ref[Coroutine[Any, Any, Any]]]()
         self.writes, self._id = 0, uuid.uuid4().hex
 
     @property

@@ -2,15 +2,17 @@
 
 import asyncio
 import functools
+import inspect
 import math
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
+import weakref
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence, Set
 from typing import Any, TypeVar
 
 from tensift import _operations as ops
 from tensift._arrays import Destination
 from tensift._bystanders import MOST_IN_ONE_REQUEST, NO_ROOM, held_up, keep_unless_larger
 from tensift._errors import Error, converting
-from tensift._graph import Load, Node, graph_of, next_serial
+from tensift._graph import Load, Node, graph_of
 from tensift._program import Keep, Request
 from tensift._records import Resident, read_resident
 from tensift._session import Outcome, Session
@@ -77,12 +79,22 @@ class Write:
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
         self._graph = graph_of([*self._stored, *(node for node, _ in outputs)])
+        self._indices = indices
+        self._task = _current_task() if session.awaits else None
         self._scope.writes += 1
-        self._serial = next_serial()
-        self._task: object = None
-        if session.awaits:
-            self._task, self._index_graph = _current_task(), graph_of(indices).keys()
-            self._scope.pending.add(self)
+
+    def call(
+        self, options: Mapping[str, Any], answer: Callable[[Outcome], T]
+    ) -> Coroutine[Any, Any, T]:
+        """`store` for a public method. Under asyncio it is pending from now until the call ends."""
+
+        async def run() -> T:
+            return answer(await self.store(options))
+
+        call = run()
+        if self._session.awaits:
+            self._scope.pending[self] = weakref.ref(call)
+        return call
 
     async def store(self, options: Mapping[str, Any]) -> Outcome:
         return await self._in_turn(self._store, self._session.terms(**options))
@@ -94,15 +106,12 @@ class Write:
     async def _in_turn(self, write: Callable[[Stakes, Terms], Awaitable[T]], terms: Terms) -> T:
         """Runs the write while no other thread or task is keeping the same values."""
         if self._session.awaits:
-            try:
-                async with self._scope.turns.take(self._graph, terms, lambda: self._stakes().nodes):
-                    return await write(self._stakes(), terms)
-            finally:
-                self._scope.pending.discard(self)
+            async with self._scope.turns.take(self._graph, terms, lambda: self._stakes().nodes):
+                return await write(self._stakes(), terms)
         stakes = self._stakes()
         locks = stakes.lock(terms)
         try:
-            return await write(stakes, terms)
+            return await write(self._stakes(stakes.variables) if stakes.stale else stakes, terms)
         finally:
             release(locks)
 
@@ -157,21 +166,26 @@ class Write:
         """The thread's live expressions over the targets, and any other that the write uses."""
         found = self._scope.readers.find(self._targets)
         if found and self._scope.pending:
-            bound = set().union(*(other._bound_against(self) for other in self._scope.pending))
-            found = [v for v in found if v.node not in bound and v.node.serial < self._serial]
+            bound = set().union(*(write._bound_against(self) for write in self._pending()))
+            found = [variable for variable in found if variable.node not in bound]
         return found + [variable for node in self._graph if (variable := node.holder())]
+
+    def _pending(self) -> list["Write"]:
+        # A call that is cancelled before it starts runs none of its code, so cannot say so itself.
+        return [
+            write
+            for write, ref in self._scope.pending.items()
+            if (call := ref()) and inspect.getcoroutinestate(call) != inspect.CORO_CLOSED
+        ]
 
     def _bound_against(self, other: "Write") -> Set[Node]:
         """What this pending write must compute in its own request, and `other` may not keep.
 
-        Tasks are like threads to each other. Within one, that is only what could lose an update:
-        the value of a write to the same tensor.
+        That is what reads its own targets, since an old value of those would lose an update. Within
+        one task, the indices are left out.
         """
-        if self._task is not other._task:
-            return self._graph.keys()
-        if self._targets.isdisjoint(other._targets):
-            return set()
-        return self._graph.keys() - self._index_graph
+        bound = {node for node in self._graph if node.reads & self._targets}
+        return bound - graph_of(self._indices).keys() if self._task is other._task else bound
 
 
 def _current_task() -> object:

@@ -148,6 +148,60 @@ def test_gathered_writes_see_the_masks_and_backups_that_were_built_before(client
     run(client.address, scenario, namespace=client.namespace)
 
 
+def test_a_gathered_write_to_another_tensor_loses_no_update(client):
+    async def scenario(twin):
+        total, ones = await twin.put("total", [0]), await twin.put("ones", [1] * 10)
+        sums = [total[0] + ones[i] for i in range(10)]
+        await asyncio.gather(ones.write(9, 1), *(total.write(0, value) for value in sums))
+        assert await total.item() == 10
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_a_mask_that_another_task_uses_on_another_tensor_is_kept(client):
+    async def scenario(twin):
+        t, marks = await twin.put("t", [-1, 2]), await twin.put("marks", [0, 0])
+        negative = t < 0
+
+        async def mark():
+            await marks.write(negative, 1)
+
+        task = asyncio.create_task(mark())
+        await asyncio.sleep(0)
+        await t.write(0, 5)
+        await task
+        assert_same(await negative.numpy(), [True, False])
+        assert_same(await marks.numpy(), [1, 0])
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_an_expression_that_grows_while_a_write_is_pending_is_kept(client):
+    async def scenario(twin):
+        t = await twin.put("t", [1, 2])
+        z = t * 2
+        task = asyncio.create_task(t.write(0, 9))
+        z += 1
+        await task
+        assert_same(await z.numpy(), [3, 5])
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_the_value_of_a_write_that_never_started_is_kept_by_the_next(client):
+    async def scenario(twin):
+        t = await twin.put("t", [1, 2])
+        first, second = t[0] + 1, t[0] + 2
+        task = asyncio.create_task(t.write(1, first))
+        task.cancel()
+        errors = await asyncio.gather(task, t.write(1, second, timout=1), return_exceptions=True)
+        await t.write(0, 50)
+        assert (await first.item(), await second.item()) == (2, 3)
+        assert list(map(type, errors)) == [asyncio.CancelledError, tensift.DtypeError]
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
 def test_a_write_takes_its_operands_as_they_are_at_the_call(client):
     async def scenario(twin):
         t, buffer, writes = await twin.put("t", np.zeros((3, 1), int)), np.zeros(1, int), []

@@ -169,6 +169,10 @@ def test_a_refused_write_touches_no_block(d):
         ("d.T[0] = 1", TypeError),
         ("np.transpose(d)[0] = 1", TypeError),
         ("d.real[0] = 1", TypeError),
+        ("d[0, 1, ...][...] = 1", TypeError),
+        ("np.atleast_2d(d, d)[0][0] = 1", TypeError),
+        ("np.einsum('ij->ji', d)[0] = 1", TypeError),
+        ("d.T.astype(d.dtype, copy=False)[0] = 1", TypeError),
         ("d.reshape(-1)[0] = 1", TypeError),
         ("d **= 1j", TypeError),
         ("np.clip(d, 0, 1, out=d)", TypeError),
@@ -351,10 +355,22 @@ def test_threads_lose_no_update(servers):
         d[d >= 0] += 1
         d[[0, 8]] += 1
         d[4] += 1
+        d[0] = 2 * d[0] - d[0] + d[1] * 0 + np.array(1)
+        d[8] += d[0] * 0 + 1
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, range(20)))
-    assert_same(d.compute(), [40, 20, 20, 20, 40, 20, 20, 20, 40])
+    assert_same(d.compute(), [60, 20, 20, 20, 40, 20, 20, 20, 60])
+
+
+@pytest.mark.filterwarnings("ignore:.*not implemented by Dask")
+def test_a_write_reaches_the_array_or_raises_where_numpy_makes_no_copy(servers):
+    d = tensift.dask.put("x", ar(4, 2), servers)
+    d.conj()[0] = d.astype(d.dtype, copy=False)[1] = -1
+    d.flatten()[-1] = np.copy(a=d)[-1] = -2
+    with pytest.raises(ValueError, match="read-only"):
+        np.split(d, 2)[1][0] = -3
+    assert_same(d.compute(), [[-1, -1], [-1, -1], [4, 5], [6, 7]])
 
 
 def test_a_pickled_array_writes_to_the_servers(d):

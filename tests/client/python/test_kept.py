@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,6 +141,32 @@ def test_threads_keep_a_shared_mask_once(client):
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(add, range(4)))
         assert (t.numpy().tolist(), negative.numpy().tolist()) == ([19, 5], [True, False])
+
+
+def test_threads_need_room_for_a_shared_index_once(alone):
+    client, together = alone("--store-limit", "7MiB"), threading.Barrier(4, timeout=60)
+    t = client.put("t", np.zeros(MIB // 2, "int8"))
+    everywhere = np.flatnonzero(t == 0)
+
+    def fill(_):
+        together.wait()
+        t[everywhere] = 1
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, range(4)))
+    assert everywhere[-1].item() == MIB // 2 - 1
+
+
+def test_a_value_that_two_clients_hold_is_released_when_it_is_dropped(alone):
+    client = alone("--store-limit", "20MiB")
+    t = client.put("t", ar(MIB // 4))
+    with tensift.Client(client.address, timeout=120) as other:
+        twin = other["t"]
+        for turn in range(30):
+            old = t * 1
+            twin[twin < 5] = turn
+            assert old[-1].item() == MIB // 4 - 1
+            del old
 
 
 def test_a_handle_and_an_expression_not_yet_kept_see_other_threads_writes(client):
@@ -412,6 +439,23 @@ def test_a_swap_through_older_handles_is_not_silent(client):
     a += 1
     client["b"] = a
     assert b.item() == 3
+
+
+def test_a_rotation_that_mixes_lookups_and_older_handles_is_not_silent(client):
+    client["a"], b, d = [1], client.put("b", [2]), client.put("d", [3])
+    with pytest.raises(ValueError, match=r"execute\(put="):
+        client["a"], client["b"], client["d"] = d, client["a"], b
+
+
+def test_assignments_of_handles_that_close_no_ring_are_made(client):
+    current, new, staged = (client.put(name, [i]) for i, name in enumerate("abc"))
+    client["backup"] = current
+    client["b"] = staged
+    client["a"] = new
+    assert (client["backup"].item(), current.item()) == (0, 2)
+    client["backup"], client["a"] = client["a"], client["backup"]
+    client["backup"] = current
+    assert client["backup"].item() == 0
 
 
 def test_a_lookup_is_a_handle(client):

@@ -167,6 +167,27 @@ def test_one_element_is_a_number(client):
     assert_same(t.numpy(), [2, 10, 2, 4])
 
 
+def test_an_element_is_an_array_where_numpys_is(client):
+    def program(t):
+        number, array = t[0], t[0, ...]
+        names = [number, array]
+        product = array * [1, 2]
+        number **= np.array([1, 2])
+        array **= 2
+        array += 1
+        return [np.asarray(value).tolist() for value in (product, number, *names)]
+
+    assert program(client.put("t", [2, 3])) == program(np.array([2, 3])) == [[2, 4], [2, 4], 2, 5]
+
+
+def test_a_cast_that_need_not_copy_gives_the_tensor_itself(client):
+    t = client.put("t", [1, 2])
+    t.astype(t.dtype, copy=False)[0] = 9
+    t.astype(float, copy=False)[1] = 9
+    t.astype(t.dtype)[1] = 9
+    assert_same(t.numpy(), [9, 2])
+
+
 def test_an_operator_that_the_server_lacks_still_writes(client):
     t = same = client.put("t", [1, 2, 3])
     t **= 2
