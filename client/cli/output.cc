@@ -17,8 +17,7 @@ bool HasArchiveExtension(const std::string& path) {
 // The archive that `path` holds, if it holds one. What may be one and cannot be opened is refused,
 // since there is no telling what replacing it would lose.
 absl::StatusOr<std::optional<TensorFile>> ArchiveAt(const std::string& path) {
-  std::error_code no_file;
-  if (std::filesystem::file_size(path, no_file) == 0 || no_file) return std::nullopt;
+  if (IsMissingOrEmpty(path)) return std::nullopt;
   if (!HasArchiveExtension(path) && !StartsAsArchive(path)) return std::nullopt;
   absl::StatusOr<TensorFile> file = TensorFile::Open(path);
   if (!file.ok()) return BadFile(file.status().message(), "; to replace it, delete it first");
@@ -36,9 +35,10 @@ std::optional<std::string> MemberMeant(const std::string& path, const TensorFile
     if (const auto index = subject->member ? archive.Find(*subject->member) : 0)
       return names[*index];
   }
-  // Any ZIP file opens as an archive, so only a tensor file's name says that it is meant for one.
-  if (names.size() > 1 || !HasTensorExtension(path)) return std::nullopt;
-  return names.empty() ? std::string(kDefaultMember) : names[0];
+  // Any ZIP file opens as an archive, so only an archive's extension says that it is meant for one.
+  if (names.size() > 1 || !HasArchiveExtension(path)) return std::nullopt;
+  if (names.empty()) return std::string(kDefaultMember);
+  return archive.IsTensor(0) ? std::optional(names[0]) : std::nullopt;
 }
 
 }  // namespace
@@ -59,20 +59,25 @@ absl::StatusOr<FileName> ChooseOutputMember(FileName output,
   ASSIGN_OR_RETURN(const std::optional<TensorFile> archive, ArchiveAt(output.path));
   if (!archive) {
     // Another command may make the archive first, and its members must stay.
-    if (HasArchiveExtension(output.path) && !Exists(output.path)) output.member = kDefaultMember;
+    if (HasArchiveExtension(output.path) && IsMissingOrEmpty(output.path)) {
+      output.member = kDefaultMember;
+    }
     return output;
   }
-  // With no other member to keep, a misnamed file becomes what its extension says.
+  // With no member's name to keep, a misnamed file becomes what its extension says.
   const bool misnamed =
       HasTensorExtension(output.path) && ExtensionOf(output.path) != archive->extension();
-  if (misnamed && archive->names().size() <= 1) return output;
+  const std::vector<std::string>& names = archive->names();
+  if (misnamed && (names.empty() || (names.size() == 1 && names[0] == kDefaultMember))) {
+    return output;
+  }
 
   output.member = MemberMeant(output.path, *archive, subject);
   if (output.member) return output;
   const std::string path = FormatPath(output.path);
-  return BadFile(path, ": it is an archive that holds ", ListMembers(archive->names()),
-                 ", so say which to add or replace with -o ", path,
-                 ":MEMBER, or delete the file first");
+  return BadFile(
+      path, ": it is an archive that holds ", names.empty() ? "nothing" : ListMembers(names),
+      ", so say which to add or replace with -o ", path, ":MEMBER, or delete the file first");
 }
 
 absl::Status WriteOutput(const FileName& output, const Tensor& result) {

@@ -98,8 +98,7 @@ absl::Status CheckMemberName(const fs::path& path, const std::string& name,
 // to be made anew, in the format of its extension.
 absl::StatusOr<std::optional<TensorFile>> ArchiveToChange(const fs::path& path,
                                                           const std::string& name) {
-  std::error_code no_file;
-  if (fs::file_size(path, no_file) == 0 || no_file) {
+  if (IsMissingOrEmpty(path)) {
     RETURN_IF_ERROR(CheckMemberName(path, name, ExtensionOf(path)));
     RETURN_IF_ERROR(CheckWritable(path));
     return std::nullopt;

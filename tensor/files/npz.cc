@@ -112,6 +112,10 @@ absl::StatusOr<NpzFile> NpzFile::Open(InputFile file) {
   return npz;
 }
 
+bool NpzFile::IsArray(size_t index) const {
+  return std::string_view(zip_get_name(archive_.get(), entries_[index], 0)).ends_with(".npy");
+}
+
 absl::StatusOr<Tensor> NpzFile::Read(size_t index, const ReadOptions& options) const {
   ASSIGN_OR_RETURN(int64_t left, CheckedSize(archive_.get(), entries_[index], file_.size()));
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(

@@ -22,6 +22,9 @@ class NpzFile {
   // Each without its ".npy", as NumPy lists them.
   const std::vector<std::string>& names() const { return names_; }
 
+  // Whether the member's entry is named as an array's is. A ZIP file may hold anything.
+  bool IsArray(size_t index) const;
+
   // Reads the member at `index` of names(), and checks its CRC.
   absl::StatusOr<Tensor> Read(size_t index, const ReadOptions& options) const;
 

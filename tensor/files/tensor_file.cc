@@ -83,6 +83,11 @@ std::string_view TensorFile::extension() const {
   return std::holds_alternative<NpzFile>(format_) ? ".npz" : ".safetensors";
 }
 
+bool TensorFile::IsTensor(size_t index) const {
+  const auto* npz = std::get_if<NpzFile>(&format_);
+  return npz == nullptr || npz->IsArray(index);
+}
+
 std::optional<size_t> TensorFile::Find(std::string_view name) const {
   for (const std::string_view spelling : {name, absl::StripSuffix(name, ".npy")}) {
     const auto found = std::ranges::find(names_, spelling);
@@ -97,6 +102,11 @@ absl::Status TensorFile::WriteWith(const NamedTensor& member, OutputFile& out) c
                         [&](const auto& archive) { return archive.WriteWith(member, out); },
                     },
                     format_);
+}
+
+bool IsMissingOrEmpty(const std::filesystem::path& path) {
+  std::error_code no_file;
+  return std::filesystem::file_size(path, no_file) == 0 || no_file;
 }
 
 bool StartsAsArchive(const std::filesystem::path& path) {

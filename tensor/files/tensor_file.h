@@ -31,6 +31,9 @@ class TensorFile {
   // Distinct, and in the file's order.
   const std::vector<std::string>& names() const { return names_; }
 
+  // False for a member of a ZIP file that is some other kind of file.
+  bool IsTensor(size_t index) const;
+
   absl::StatusOr<Tensor> Read(size_t index, const ReadOptions& options) const;
 
   // The index of the member that a person means by `name`, which may end in ".npy" as it does in an
@@ -55,6 +58,8 @@ class TensorFile {
 
 // Whether the name ends in .npy, .npz or .safetensors, in either case.
 bool HasTensorExtension(const std::filesystem::path& path);
+
+bool IsMissingOrEmpty(const std::filesystem::path& path);
 
 // Whether the file starts as a .npz or safetensors file does. It may still be damaged.
 bool StartsAsArchive(const std::filesystem::path& path);

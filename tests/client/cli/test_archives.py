@@ -123,12 +123,25 @@ def test_only_an_npz_file_drops_the_suffix_of_a_members_name(cli, extension):
     assert load(out) == ({"v": [2]} if extension == ".npz" else {"v.npy": [1], "v": [2]})
 
 
-def test_a_zip_file_of_something_else_is_left_alone(cli):
-    with zipfile.ZipFile("data.zip", "w") as archive:
+@pytest.mark.parametrize("name", ["data.zip", "data.npz", "data.npy"])
+def test_a_zip_file_of_something_else_is_left_alone(cli, name):
+    with zipfile.ZipFile(name, "w") as archive:
         archive.writestr("data.csv", "1,2")
-    assert "data.csv" in cli.refusal(3, "get", "[1]", "-o", "data.zip")
-    with zipfile.ZipFile("data.zip") as archive:
+    assert "data.csv" in cli.refusal(3, "get", "[1]", "-o", name)
+    with zipfile.ZipFile(name) as archive:
         assert archive.read("data.csv") == b"1,2"
+
+
+def test_a_misnamed_archive_changes_its_format_only_if_no_name_is_lost(cli):
+    save("one.npz", w=A)
+    Path("one.npz").rename("one.safetensors")
+    cli("set", "one.safetensors:w", "0", "5", "-o", "one.safetensors")
+    assert cli("get", "one.safetensors:w") == "[5 2 3]"
+
+    save("one.npz", arr_0=A)
+    Path("one.npz").rename("one.safetensors")
+    cli("get", "[7]", "-o", "one.safetensors")
+    assert load("one.safetensors") == {"arr_0": [7]}
 
 
 @pytest.mark.parametrize(
