@@ -126,6 +126,7 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
   }
   RETURN_IF_ERROR(engine->Load(settings.data_dir, settings.import_dir));
   ASSIGN_OR_RETURN(const std::string address, server->Listen());
+  log.Flush();  // Whoever waits for the next line can then read what was not loaded.
   std::cout << "listening on " << address << '\n' << std::flush;
 
   const int signal = AwaitStop(signals, tokens, *server, log);
