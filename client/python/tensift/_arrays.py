@@ -45,6 +45,10 @@ def dtype_to_wire(dtype: Any, what: str = "dtype") -> int:
     return _NUMBERS[dtype]
 
 
+def is_sendable(dtype: np.dtype[Any]) -> bool:
+    return dtype in _NUMBERS
+
+
 def _is_torch(value: object, kind: str = "Tensor") -> bool:
     # Whoever holds a tensor has imported PyTorch, so nobody else pays for importing it.
     return isinstance(value, getattr(sys.modules.get("torch"), kind, ()))

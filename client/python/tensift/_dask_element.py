@@ -7,11 +7,12 @@ import dask.array as da
 import numpy as np
 
 from tensift import _operations as ops
+from tensift._arrays import is_sendable
 from tensift._blocking import Tensor
 from tensift._dask_blocks import homes_of, task
 from tensift._dask_index import computed
 from tensift._dask_operators import on_server, with_operators
-from tensift._read_only import ReadOnlyArray, plain
+from tensift._read_only import ReadOnlyArray, plain, read_only
 
 
 @with_operators
@@ -35,6 +36,20 @@ class Element(ReadOnlyArray):
     def __format__(self, spec: str) -> str:
         return format(self._block, spec)
 
+    # These two also take what no ufunc does, such as text.
+    __eq__, __ne__ = da.Array.__eq__, da.Array.__ne__
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._base()[index]
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        """As Dask's."""
+        return self._base().reshape(*shape, **options)
+
+    def _base(self) -> Any:
+        """NumPy makes views of a 0-d array, and copies of a number."""
+        return read_only(self) if self._block._variable.is_array else plain(self)
+
     def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         is_plain_call = method == "__call__" and not kwargs
         if is_plain_call and all(map(self._is_at_hand, inputs)) and on_server(numpy_ufunc, inputs):
@@ -47,7 +62,8 @@ class Element(ReadOnlyArray):
         """Whether it is a number that this element's server has, or can be sent."""
         if isinstance(value, Element):
             return homes_of([value._block]) == homes_of([self._block])
-        return isinstance(value, int | float | np.generic | np.ndarray) and np.ndim(value) == 0
+        is_number = np.isscalar(value) or (type(value) is np.ndarray and value.ndim == 0)
+        return is_number and is_sendable(np.asarray(value).dtype)
 
     def _update(self, name: str, ufunc: np.ufunc | None, other: Any) -> Any:
         """The in-place form of an operator. As for NumPy's scalars, it gives a new number."""

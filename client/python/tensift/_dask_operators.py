@@ -22,10 +22,11 @@ def on_server(ufunc: np.ufunc, operands: Sequence[Any]) -> bool:
 
 
 def with_operators(kind: type[ArrayT]) -> type[ArrayT]:
-    """Routes a class's operators to its `__array_ufunc__`, and the in-place ones to `_update`."""
+    """Routes the operators that a class lacks to its `__array_ufunc__`, or its `_update`."""
 
     def define(name: str, method: Callable[..., Any]) -> None:
-        setattr(kind, f"__{name}__", method)
+        if f"__{name}__" not in vars(kind):
+            setattr(kind, f"__{name}__", method)
 
     def forward(ufunc: np.ufunc) -> Callable[..., Any]:
         return lambda *operands: ufunc(*operands)

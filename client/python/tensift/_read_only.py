@@ -22,7 +22,6 @@ _VIEWS = [
     "broadcast_to",
     "diagonal",
     "dsplit",
-    "einsum",
     "expand_dims",
     "flip",
     "fliplr",
@@ -130,7 +129,13 @@ class ReadOnlyArray(da.Array):
             tuple(map(plain, args)),
             kwargs,
         )
-        return _as_view(result) if func.__name__ in _VIEWS else result
+        return _as_view(result) if self._gives_view(func, args) else result
+
+    def _gives_view(self, func: Any, args: Any) -> bool:
+        if func is np.einsum and len(args) == 2 and isinstance(args[0], str):
+            stand_in = np.zeros((1,) * self.ndim)
+            return bool(np.may_share_memory(np.einsum(args[0], stand_in), stand_in))
+        return func.__name__ in _VIEWS
 
     def compute_chunk_sizes(self) -> Self:
         """As Dask's."""

@@ -62,7 +62,8 @@ def assign(session: Session, name: str, x: TensorLike) -> None:
         if source and closes_a_ring and node.serial < _copies.serial:
             raise InvalidValueError(
                 f"{source.name!r} has just been replaced by {_copies.sources[source].name!r}, and"
-                f" a handle sees a tensor as it is now, so this cannot finish a swap; {_ADVICE}"
+                f" a handle sees a tensor as it is now, so this cannot finish a swap; {_ADVICE};"
+                " to copy the tensor as it is now, look its name up again"
             )
 
     # A lookup that nothing has used may be waiting for a later assignment of this statement.

@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import Any, Self, TypeAlias, Unpack
 
-import numpy as np
 from numpy.typing import NDArray
 
 from tensift import _operations as ops
-from tensift._arrays import TensorLike
+from tensift._arrays import TensorLike, dtype_to_wire
 from tensift._errors import DtypeError, InvalidValueError
 from tensift._lazy import Lazy
 from tensift._ndarray import ArrayMethods
@@ -201,9 +200,9 @@ class BaseTensor(Operators, ArrayMethods):
 
     def astype(self, dtype: Any, *, copy: bool = True, **options: Any) -> Any:
         """`cast`. With NumPy's other options, or a dtype that the server lacks, it fetches."""
-        if not copy and np.dtype(dtype) == self._header()[0]:
-            return self
         with contextlib.suppress(DtypeError):
+            if not copy and dtype_to_wire(dtype) == dtype_to_wire(self._header()[0]):
+                return self
             if not options:
                 return self.cast(dtype)
         return self._fetch_for("astype", dtype, **options)

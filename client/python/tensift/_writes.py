@@ -2,17 +2,18 @@
 
 import asyncio
 import functools
-import inspect
 import math
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from inspect import CORO_CLOSED, getcoroutinestate
 from typing import Any, TypeVar
 
 from tensift import _operations as ops
 from tensift._arrays import Destination
 from tensift._bystanders import MOST_IN_ONE_REQUEST, NO_ROOM, held_up, keep_unless_larger
 from tensift._errors import Error, converting
-from tensift._graph import Load, Node, graph_of
+from tensift._graph import Load, Node, Step, graph_of, next_serial
 from tensift._program import Keep, Request
 from tensift._records import Resident, read_resident
 from tensift._session import Outcome, Session
@@ -79,7 +80,7 @@ class Write:
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
         self._graph = graph_of([*self._stored, *(node for node, _ in outputs)])
-        self._indices = indices
+        self._indices, self._serial = indices, next_serial()
         self._task = _current_task() if session.awaits else None
         self._scope.writes += 1
 
@@ -93,6 +94,8 @@ class Write:
 
         call = run()
         if self._session.awaits:
+            self._over_targets = {node for node in self._graph if node.reads & self._targets}
+            self._values_over_targets = self._over_targets - graph_of(self._indices).keys()
             self._scope.pending[self] = weakref.ref(call)
         return call
 
@@ -166,26 +169,38 @@ class Write:
         """The thread's live expressions over the targets, and any other that the write uses."""
         found = self._scope.readers.find(self._targets)
         if found and self._scope.pending:
-            bound = set().union(*(write._bound_against(self) for write in self._pending()))
-            found = [variable for variable in found if variable.node not in bound]
+            bound = self._bound_by_others()
+            found = [v for v in found if v.node not in bound and self._comes_after(v.node)]
         return found + [variable for node in self._graph if (variable := node.holder())]
 
-    def _pending(self) -> list["Write"]:
+    def _comes_after(self, node: Node) -> bool:
+        """Whether the expression, or a step of it over the targets, is older than this write."""
+        return node.serial < self._serial or any(
+            isinstance(source, Step) and part.serial < self._serial and part.reads & self._targets
+            for part, source in graph_of([node]).items()
+        )
+
+    def _bound_by_others(self) -> set[Node]:
+        """What pending writes must compute in their own requests, or an update could be lost.
+
+        For another task's write, that is all that reads its targets. For one of this task, it is
+        the value, and only if a second write to the same tensor may come first.
+        """
         # A call that is cancelled before it starts runs none of its code, so cannot say so itself.
-        return [
+        others = [
             write
             for write, ref in self._scope.pending.items()
-            if (call := ref()) and inspect.getcoroutinestate(call) != inspect.CORO_CLOSED
+            if write is not self and (call := ref()) and getcoroutinestate(call) != CORO_CLOSED
         ]
-
-    def _bound_against(self, other: "Write") -> Set[Node]:
-        """What this pending write must compute in its own request, and `other` may not keep.
-
-        That is what reads its own targets, since an old value of those would lose an update. Within
-        one task, the indices are left out.
-        """
-        bound = {node for node in self._graph if node.reads & self._targets}
-        return bound - graph_of(self._indices).keys() if self._task is other._task else bound
+        writers = Counter(target for write in (self, *others) for target in write._targets)
+        contested = {target for target, count in writers.items() if count > 1}
+        bound: set[Node] = set()
+        for write in others:
+            if write._task is not self._task:
+                bound |= write._over_targets
+            elif not contested.isdisjoint(write._targets):
+                bound |= write._values_over_targets
+        return bound
 
 
 def _current_task() -> object:

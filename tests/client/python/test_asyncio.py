@@ -158,6 +158,27 @@ def test_a_gathered_write_to_another_tensor_loses_no_update(client):
     run(client.address, scenario, namespace=client.namespace)
 
 
+def test_gathered_writes_to_two_tensors_use_the_old_values_of_both(client):
+    async def scenario(twin):
+        x, v = await twin.put("x", [1]), await twin.put("v", [10])
+        new_x, new_v = x + v, v - x
+        await asyncio.gather(x.write(..., new_x), v.write(..., new_v))
+        assert [await e.item() for e in (x, v, new_x, new_v)] == [11, 9, 11, 9]
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
+def test_an_expression_that_is_built_after_a_write_was_called_sees_it(client):
+    async def scenario(twin):
+        t = await twin.put("t", [0])
+        task = asyncio.create_task(t.write(0, t[0] + 1))
+        later = t[0] + 1
+        await task
+        assert await later.item() == 2
+
+    run(client.address, scenario, namespace=client.namespace)
+
+
 def test_a_mask_that_another_task_uses_on_another_tensor_is_kept(client):
     async def scenario(twin):
         t, marks = await twin.put("t", [-1, 2]), await twin.put("marks", [0, 0])
@@ -179,10 +200,12 @@ def test_a_mask_that_another_task_uses_on_another_tensor_is_kept(client):
 def test_an_expression_that_grows_while_a_write_is_pending_is_kept(client):
     async def scenario(twin):
         t = await twin.put("t", [1, 2])
-        z = t * 2
+        y, z = t * 2, t * 2
         task = asyncio.create_task(t.write(0, 9))
+        y = y + 1
         z += 1
         await task
+        assert_same(await y.numpy(), [3, 5])
         assert_same(await z.numpy(), [3, 5])
 
     run(client.address, scenario, namespace=client.namespace)

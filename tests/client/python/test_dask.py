@@ -373,6 +373,16 @@ def test_a_write_reaches_the_array_or_raises_where_numpy_makes_no_copy(servers):
     assert_same(d.compute(), [[-1, -1], [-1, -1], [4, 5], [6, 7]])
 
 
+def test_an_element_and_a_product_are_values_of_their_own(servers):
+    d = tensift.dask.put("x", np.array([2, 3]), servers)
+    outer, row, element = np.einsum("i,j->ij", d, d), d[0][None], d[1]
+    outer[0] = row[0] = 0
+    assert_same(outer.compute(), [[0, 0], [6, 9]])
+    assert (row.compute().tolist(), d.compute().tolist()) == ([0], [2, 3])
+    assert (element * np.timedelta64(1, "D")).compute() == np.timedelta64(3, "D")
+    assert not (element == "a").compute()
+
+
 def test_a_pickled_array_writes_to_the_servers(d):
     e = pickle.loads(pickle.dumps(d))
     e[e > 0] = 0
