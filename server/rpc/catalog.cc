@@ -14,17 +14,19 @@ namespace {
 
 constexpr int kMaxPageSize = 1000;
 
+// Reads a request, and checks that the caller may do `access` in its namespace.
 template <class Request>
-std::string NamespaceOf(const Request& request) {
-  return request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
+Task ReadNamespace(Call& call, store::Access access, Request& request, std::string& name_space) {
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  name_space = request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
+  co_return call.Permit(name_space, access);
 }
 
-// Reads a request that names one tensor, and checks that the caller may do `access` to it.
+// The same for a request that names one tensor.
 template <class Request>
 Task ReadKey(Call& call, store::Access access, Request& request, store::Key& key) {
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  key = {NamespaceOf(request), request.name()};
-  CO_RETURN_IF_ERROR(call.Permit(key.name_space, access));
+  CO_RETURN_IF_ERROR(co_await ReadNamespace(call, access, request, key.name_space));
+  key.name = request.name();
   co_return store::CheckKey(key);
 }
 
@@ -44,9 +46,8 @@ Task GetServerInfo(Call& call, const Backend& backend) {
 // A page token is the last name of the page before.
 Task ListTensors(Call& call, const Backend& backend) {
   v1::ListTensorsRequest request;
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  const std::string name_space = NamespaceOf(request);
-  CO_RETURN_IF_ERROR(call.Permit(name_space, store::Access::kRead));
+  std::string name_space;
+  CO_RETURN_IF_ERROR(co_await ReadNamespace(call, store::Access::kRead, request, name_space));
   if (request.page_size() < 0) {
     co_return Error(Reason::kInvalidValue, "page_size is ", request.page_size(),
                     "; it cannot be negative");
@@ -117,9 +118,8 @@ Task SaveTensor(Call& call, const Backend& backend) {
 
 Task RenewLeases(Call& call, const Backend& backend) {
   v1::RenewLeasesRequest request;
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  const std::string name_space = NamespaceOf(request);
-  CO_RETURN_IF_ERROR(call.Permit(name_space, store::Access::kRead));
+  std::string name_space;
+  CO_RETURN_IF_ERROR(co_await ReadNamespace(call, store::Access::kRead, request, name_space));
   for (const std::string& id : request.renew()) backend.engine.leases().Renew(name_space, id);
   for (const std::string& id : request.release()) backend.engine.leases().Release(name_space, id);
   call.WriteLast(v1::RenewLeasesResponse());

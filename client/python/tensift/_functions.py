@@ -28,7 +28,7 @@ def run_there(
     """The result, or NotImplemented."""
     if function in _OF_HEADERS and args and isinstance(args[0], Lazy):
         count = len(args) if function is np.result_type else 1
-        return function(*map(_stand_in, args[:count]), *args[count:], **kwargs)
+        return function(*map(stand_in, args[:count]), *args[count:], **kwargs)
     if (ours := _LAZY.get(function)) is None:
         return NotImplemented
     lazies = [value for value in (*args, *kwargs.values()) if isinstance(value, Lazy)]
@@ -46,7 +46,7 @@ def _is_default(key: str, value: Any) -> bool:
     return key in _DEFAULTS and isinstance(value, str | bool | None) and value == _DEFAULTS[key]
 
 
-def _stand_in(value: Any) -> Any:
+def stand_in(value: Any) -> Any:
     """An array of the same dtype and shape, which takes no memory."""
     if not isinstance(value, Lazy):
         return value
@@ -129,7 +129,7 @@ def _reshape(at: Lazy, a: Any, shape: Any = None, *, newshape: Any = None) -> An
 
 def _squeeze(at: Lazy, a: Any, axis: Any = None) -> Any:
     with converting("axis"):
-        return a.reshape(np.squeeze(_stand_in(a), axis).shape)
+        return a.reshape(np.squeeze(stand_in(a), axis).shape)
 
 
 def _expand_dims(at: Lazy, a: Any, axis: Any) -> Any:

@@ -12,6 +12,7 @@ from tensift import _operations as ops
 from tensift._arrays import TensorLike
 from tensift._errors import VersionMismatchError
 from tensift._fallback import only_a_copy, run_here
+from tensift._functions import stand_in
 from tensift._lazy import Lazy
 from tensift._operands import tensor
 
@@ -77,8 +78,7 @@ class ArrayMethods(Lazy):
         if name == "flatten":
             return self._flatten
         if name in ("itemsize", "nbytes"):
-            dtype, shape = self._header()
-            return getattr(np.broadcast_to(np.zeros((), dtype), shape), name)
+            return getattr(stand_in(self), name)
         if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
             raise AttributeError(f"a lazy tensor has no attribute {name!r}", name=name, obj=self)
         if name in ("resize", "setflags"):  # They change an array that is read-only too.
