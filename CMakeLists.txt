@@ -6,6 +6,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS version.txt)
 set(TENSIFT_SANITIZE "" CACHE STRING "A -fsanitize= list. Such a build leaves out gRPC.")
 option(TENSIFT_FUZZ "Build the libFuzzer programs. Needs Clang and TENSIFT_SANITIZE.")
 option(TENSIFT_CUDA "Build the CUDA back end, for CMAKE_CUDA_ARCHITECTURES")
+option(TENSIFT_PTX "Build the tests that run the CUDA back end on the host. Needs nvcc.")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -28,8 +29,8 @@ add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)
 if(TENSIFT_SANITIZE)
   # Abseil's headers change its containers' layout when they see a sanitizer, and its prebuilt
   # libraries have not seen one.
-  add_compile_options(-O1 -g1 -fsanitize=${TENSIFT_SANITIZE} -fno-sanitize-recover=all
-                      -U__SANITIZE_ADDRESS__)
+  set(flags -O1 -g1 -fsanitize=${TENSIFT_SANITIZE} -fno-sanitize-recover=all -U__SANITIZE_ADDRESS__)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   add_link_options(-fsanitize=${TENSIFT_SANITIZE})
 endif()
 if(TENSIFT_FUZZ)
@@ -38,12 +39,13 @@ if(TENSIFT_FUZZ)
                       -Wno-builtin-macro-redefined -Wno-pass-failed -Wno-unknown-warning-option)
 endif()
 
-if(TENSIFT_CUDA)
+if(TENSIFT_CUDA OR TENSIFT_PTX)
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_EXTENSIONS OFF)
   # What a package holds: code for every card from Turing on, and PTX for those after Blackwell.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120 CACHE STRING "The GPUs' kinds")
   enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
   # Device code shares the CPU's constexpr arithmetic, and must round as it does. Of a call that
   # only the host can make, nvcc merely warns (20011, 20014) and then drops the code around it.
   add_compile_options(

@@ -143,6 +143,9 @@ struct Scatter {
   Source values;
   Picks picks;
   void* x;
+  // What is known of the offsets, which may spare a back end some of its search for repeats.
+  int64_t span = kMaxElements;  // Any two differ by less.
+  bool distinct = false;
 };
 
 inline constexpr int64_t kSumBlock = 256;

@@ -2,18 +2,24 @@
 // device code can call it.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "kernels/primitives.h"
 
 namespace tensift::kernels {
 
-// Compilers turn this into one instruction where there is one. std::popcount would be a library
-// call on baseline x86-64, and is not for device code.
+// GCC turns the sum into one instruction where there is one; std::popcount would be a library call
+// on baseline x86-64. nvcc does not know the sum for what it is.
 constexpr int PopCount(uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return std::popcount(static_cast<uint32_t>(word)) +
+         std::popcount(static_cast<uint32_t>(word >> 32));
+#else
   word -= word >> 1 & 0x5555555555555555;
   word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
   return static_cast<int>(((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
+#endif
 }
 
 // The true bits among the first `bit` bits of `words`; `bit` may be their number.
@@ -28,10 +34,11 @@ constexpr int64_t Rank(const uint64_t* words, const int64_t* counts, int64_t bit
 
 // The true bits among the first `position` positions of a broadcast mask; `position` may be their
 // number. There is at least one axis, and each takes one rank query however often the mask repeats.
+// `axes[i]` has a `size` and a `stride`.
 //
 // From the outermost axis in, the positions before this one are whole slabs of the current axis.
 // Along a mask axis those slabs are a range of the bits; along a repeated one, copies of one range.
-constexpr int64_t BroadcastRank(const uint64_t* words, const int64_t* counts, const Axis* axes,
+constexpr int64_t BroadcastRank(const uint64_t* words, const int64_t* counts, const auto* axes,
                                 int axis_count, int64_t position) {
   int64_t slab_bits = 1;
   int64_t slab_repeats = 1;

@@ -24,7 +24,7 @@ class Stream {
   // Copies `bytes`, at least one, to the device. `host` may be reused as soon as this returns.
   virtual void Upload(const void* host, void* device, int64_t bytes) = 0;
 
-  // Copies `bytes`, at least one, from the device. `host` must live until the next Wait returns.
+  // Copies `bytes`, at least one, from the device. `host` must live until the next wait is over.
   virtual void Download(const void* device, void* host, int64_t bytes) = 0;
 
   // The size of the `scratch` that Launch needs for `primitive`.
@@ -34,6 +34,10 @@ class Stream {
 
   // Blocks until all queued work is over, then returns and clears the failure, if any.
   virtual absl::Status Wait() = 0;
+
+  // The same, in the middle of a piece of work: no other stream may yet use this one's new buffers,
+  // which keeps them quick to free.
+  virtual absl::Status WaitMidway() { return Wait(); }
 };
 
 }  // namespace tensift::kernels

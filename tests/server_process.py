@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 
 PROGRAMS = Path(__file__).parent.parent / "build" / "bin"
+# Has a tensiftd whose two GPUs are the PTX runner's.
+ON_PTX = PROGRAMS.parent / "tests" / "ptx" / "bin"
 START_SECONDS = 60
 
 

@@ -1,14 +1,18 @@
 // The driver interface on the CUDA runtime, and the machine's GPUs behind it.
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
-#include <limits>
+#include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/cuda_heap.h"
+#include "kernels/cuda/cuda_status.h"
 #include "kernels/cuda/driver.h"
 #include "kernels/cuda/gpu_stream.h"
 #include "kernels/cuda/launch.h"
@@ -19,20 +23,29 @@ namespace tensift::kernels {
 namespace cuda {
 namespace {
 
-absl::Status Check(cudaError_t error) {
-  if (error == cudaSuccess) return absl::OkStatus();
-  // The thread also remembers the error, and CUB would take it for that of its own next launch.
-  cudaGetLastError();
-  return Error(error == cudaErrorMemoryAllocation ? Reason::kMemoryLimit : Reason::kDeviceFailed,
-               cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
+// Loading a kernel at its first launch can wait for the whole device, or find the card full. This
+// runs before main, because setenv is not safe once there are threads.
+[[gnu::constructor]] void LoadKernelsEagerly() {
+  setenv("CUDA_MODULE_LOADING", "EAGER", /*overwrite=*/0);
 }
 
 cudaStream_t Native(Driver::Queue queue) { return reinterpret_cast<cudaStream_t>(queue); }
 cudaEvent_t Native(Driver::Event event) { return reinterpret_cast<cudaEvent_t>(event); }
 
+// `event` must be one for which cudaEventSynchronize sleeps.
+cudaError_t SpinThenSleep(cudaEvent_t event, std::chrono::microseconds spin) {
+  const auto end = std::chrono::steady_clock::now() + spin;
+  while (std::chrono::steady_clock::now() < end) {
+    if (const cudaError_t state = Query(event); state != cudaErrorNotReady) return state;
+    std::this_thread::yield();
+  }
+  return cudaEventSynchronize(event);
+}
+
 class CudaDriver final : public Driver {
  public:
-  CudaDriver(int ordinal, cudaMemPool_t pool) : ordinal_(ordinal), pool_(pool) {}
+  CudaDriver(int ordinal, std::unique_ptr<CudaHeap> heap, const Tuning& tuning)
+      : ordinal_(ordinal), heap_(std::move(heap)), tuning_(tuning) {}
 
   absl::StatusOr<Queue> NewQueue() override {
     cudaStream_t stream = nullptr;
@@ -43,13 +56,13 @@ class CudaDriver final : public Driver {
 
   absl::StatusOr<void*> Allocate(Queue queue, int64_t bytes) override {
     void* memory = nullptr;
-    RETURN_IF_ERROR(Call(cudaMallocFromPoolAsync, &memory, bytes, pool_, Native(queue)));
+    RETURN_IF_ERROR(Call(&CudaHeap::Allocate, heap_, Native(queue), bytes, &memory));
     return memory;
   }
   absl::Status Free(Queue queue, void* memory) override {
-    return Call(cudaFreeAsync, memory, Native(queue));
+    return Call(&CudaHeap::Free, heap_, Native(queue), memory);
   }
-  absl::Status Trim(int64_t bytes) override { return Call(cudaMemPoolTrimTo, pool_, bytes); }
+  absl::Status Trim(int64_t bytes) override { return Call(&CudaHeap::Trim, heap_, bytes); }
 
   absl::StatusOr<void*> AllocatePinned(int64_t bytes) override {
     void* memory = nullptr;
@@ -68,12 +81,12 @@ class CudaDriver final : public Driver {
     return bytes;
   }
   absl::Status Launch(Queue queue, const Kernel& kernel) override {
-    return Call(LaunchKernel, kernel, Native(queue));
+    return Call(LaunchKernel, kernel, tuning_, Native(queue));
   }
 
   absl::StatusOr<Event> NewEvent() override {
     cudaEvent_t event = nullptr;
-    // By default a thread that waits for an event spins, on a core that a CPU worker could use.
+    // By default a thread that waits spins to the end, on a core that a CPU worker could use.
     RETURN_IF_ERROR(
         Call(cudaEventCreateWithFlags, &event, cudaEventDisableTiming | cudaEventBlockingSync));
     return reinterpret_cast<Event>(event);
@@ -85,21 +98,24 @@ class CudaDriver final : public Driver {
   absl::Status Follow(Queue queue, Event event) override {
     return Call(cudaStreamWaitEvent, Native(queue), Native(event), cudaEventWaitDefault);
   }
-  absl::Status Wait(Event event) override { return Call(cudaEventSynchronize, Native(event)); }
+  absl::Status Wait(Event event) override {
+    return Call(SpinThenSleep, Native(event), std::chrono::microseconds(tuning_.spin_us));
+  }
 
  private:
   // CUDA keeps a current device for each thread, and any thread may come here.
   template <class Function, class... Arguments>
   absl::Status Call(Function function, Arguments&&... arguments) const {
     RETURN_IF_ERROR(Check(cudaSetDevice(ordinal_)));
-    return Check(function(std::forward<Arguments>(arguments)...));
+    return Check(std::invoke(function, std::forward<Arguments>(arguments)...));
   }
 
   const int ordinal_;
-  cudaMemPool_t pool_;
+  const std::unique_ptr<CudaHeap> heap_;
+  const Tuning tuning_;
 };
 
-absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int ordinal) {
+absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int ordinal, const Tuning& tuning) {
   cudaDeviceProp card;
   RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&card, ordinal)));
   RETURN_IF_ERROR(Check(cudaSetDevice(ordinal)));
@@ -107,13 +123,10 @@ absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int ordinal) {
                                       card.major, card.minor),
                          Check(FindDeviceCode())));
 
-  cudaMemPool_t pool = nullptr;
-  RETURN_IF_ERROR(Within("no memory pool", Check(cudaDeviceGetDefaultMemPool(&pool, ordinal))));
-  // Left at zero, every wait would give all freed memory back. Trim does that instead.
-  uint64_t threshold = std::numeric_limits<uint64_t>::max();
-  RETURN_IF_ERROR(
-      Check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold)));
-  return NewGpu(std::make_unique<CudaDriver>(ordinal, pool), card.name, card.totalGlobalMem);
+  ASSIGN_OR_RETURN(std::unique_ptr<CudaHeap> heap,
+                   card.memoryPoolsSupported ? NewPooledHeap(ordinal) : NewPlainHeap());
+  return NewGpu(std::make_unique<CudaDriver>(ordinal, std::move(heap), tuning), card.name,
+                card.totalGlobalMem);
 }
 
 std::string FormatVersion(int version) {
@@ -143,15 +156,15 @@ absl::StatusOr<int> CountDevices() {
 }  // namespace cuda
 
 absl::StatusOr<std::vector<std::unique_ptr<Gpu>>> OpenGpus() {
-  // Loading a kernel at its first launch can wait for the whole device, or find the card full.
-  setenv("CUDA_MODULE_LOADING", "EAGER", /*overwrite=*/0);
+  const absl::StatusOr<cuda::Tuning> tuning = cuda::Tuning::FromEnvironment();
+  if (!tuning.ok()) return Error(Reason::kDeviceUnavailable, tuning.status().message());
   const absl::StatusOr<int> count = cuda::CountDevices();
   if (!count.ok()) return Error(Reason::kDeviceUnavailable, count.status().message());
 
   std::vector<std::unique_ptr<Gpu>> gpus;
   bool any_usable = false;
   for (int ordinal = 0; ordinal < *count; ++ordinal) {
-    absl::StatusOr<std::unique_ptr<Gpu>> gpu = cuda::OpenGpu(ordinal);
+    absl::StatusOr<std::unique_ptr<Gpu>> gpu = cuda::OpenGpu(ordinal, *tuning);
     any_usable |= gpu.ok();
     gpus.push_back(gpu.ok()
                        ? *std::move(gpu)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "tensor/error.h"
@@ -57,17 +58,25 @@ void DeviceMemory::Free(Batch batch, void* memory, int64_t bytes) {
 }
 
 void DeviceMemory::Trim(int64_t limit_bytes, std::chrono::steady_clock::time_point cutoff) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool idle = open_.empty() && last_end_ < cutoff;
   const int64_t spare = idle ? 0 : std::max<int64_t>(limit_bytes - used_bytes_, 0);
   if (unused_bytes_ <= spare) return;
+  const int64_t kept = used_bytes_ + spare;
   // CUDA keeps memory whose free the host has not seen finish. With no batch open, the frees wait
-  // for nothing, so the lock is not held for long.
+  // for nothing, so it is worth waiting for them.
+  std::optional<Device::Event> freed;
   if (open_.empty()) {
-    device_.Drain(frees_.get(), event_.get());
-    unused_bytes_ = spare;
+    if (absl::StatusOr<Device::Event> event = device_.NewEvent(); event.ok()) {
+      freed = *std::move(event);
+      device_.Expect(device_.driver().Record(frees_.get(), freed->get()));
+      unused_bytes_ = spare;
+    }
   }
-  device_.Expect(device_.driver().Trim(used_bytes_ + spare));
+  // Giving memory back takes milliseconds, during which requests must still get theirs.
+  lock.unlock();
+  if (freed) device_.Expect(device_.driver().Wait(freed->get()));
+  device_.Expect(device_.driver().Trim(kept));
 }
 
 }  // namespace tensift::kernels::cuda

@@ -13,9 +13,10 @@ namespace tensift::kernels::cuda {
 
 // Buffers on one device, which any thread may drop at any time. Safe on any thread.
 //
-// A batch is one queue's work between two waits. Until its batch ends, a buffer is known to that
-// queue alone, and is freed on it, so the next allocation there can reuse it at once. Afterwards
-// any queue may be using it, so it is freed on a queue of its own, behind every open batch.
+// A batch is one queue's work up to a Stream::Wait: in a server, one request. Until its batch ends,
+// a buffer is known to that queue alone, and is freed on it, so the next allocation there can reuse
+// it at once. Afterwards any queue may be using it, so it is freed on a queue of its own, behind
+// every open batch.
 class DeviceMemory {
  public:
   using Batch = int64_t;

@@ -67,13 +67,23 @@ class GpuStream final : public Stream, private Allocator {
 
   absl::Status Wait() override {
     EndBatch();
+    return Collect();
+  }
+
+  absl::Status WaitMidway() override {
+    if (batch_) device_.Drain(queue_.get(), event_.get());
+    return Collect();
+  }
+
+ private:
+  // Delivers the downloads and the outcome of a queue that has drained.
+  absl::Status Collect() {
     staging_.Finish();
     absl::Status failure = std::exchange(failure_, absl::OkStatus());
     RETURN_IF_ERROR(device_.health());
     return failure;
   }
 
- private:
   // A refusal is the caller's alone: it does not stick.
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     RETURN_IF_ERROR(device_.health());

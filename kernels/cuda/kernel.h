@@ -1,26 +1,283 @@
-// What a GPU can be asked to run, as plain data.
+// What a GPU can be asked to run, as plain data. Each body's code is in the .cuh file named above
+// it. A body with a `width` has code for each width.
 #pragma once
 
 #include <cstdint>
 #include <variant>
 
-#include "kernels/cuda/bit_threads.h"
-#include "kernels/cuda/block_threads.h"
-#include "kernels/cuda/move_threads.h"
-#include "kernels/cuda/value_threads.h"
+#include "kernels/cuda/walk.h"
+#include "kernels/primitives.h"
 
 namespace tensift::kernels::cuda {
 
-using Body = std::variant<CompressBlocks, ExpandBlocks, BlendBlocks, CompressRuns, ExpandRuns,
-                          BlendRuns, CopyRuns, GatherRuns, ScatterRuns, PackParcels, UnpackParcels,
-                          CountBlocks, ListPositions, CombineWords, CombineBytes, CastElements,
+// The threads of a warp.
+inline constexpr int kLanes = 32;
+// The widest load or store of one thread.
+inline constexpr int kVectorBytes = 16;
+
+// ---- block_threads.cuh. A warp takes one whole block of a mask that is not broadcast.
+
+struct CompressBlocks {
+  int width;
+  const uint64_t* words;
+  const int64_t* counts;
+  const void* x;
+  void* out;
+};
+
+// These two hold x in quads of four elements, for which it is aligned.
+inline constexpr int kQuad = 4;
+inline constexpr int kMaxQuadWidth = 8;
+
+struct ExpandBlocks {
+  static constexpr int kMaxWidth = kMaxQuadWidth;
+
+  int width;
+  const uint64_t* words;
+  const int64_t* counts;
+  const void* values;
+  void* x;
+};
+
+struct BlendBlocks {
+  static constexpr int kMaxWidth = kMaxQuadWidth;
+
+  int width;
+  const uint64_t* words;
+  const void* values;
+  int64_t stride;  // Of `values`.
+  void* x;
+};
+
+// ---- masks.cuh. Two ways for a warp to find its share of a mask's true positions.
+
+// A mask with one bit for each row of `columns` positions, laid over each of `slabs` slabs. A row
+// mask has one slab, a column mask one column, and a plain mask one of each.
+//
+// A warp takes a box: a range of slabs, by a range of rows, by a range of columns. Its
+// positions lie within 2^32 of each other.
+struct BoxedMask {
+  // A box's rows lie within one word of 32 bits for each lane.
+  static constexpr int kMaxRows = 32 * kLanes;
+  static constexpr int kMaxPositions = 4096;
+  static constexpr int kSharedBytesPerWarp = kMaxRows * sizeof(uint16_t);
+
+  struct Side {
+    int64_t size;
+    int per_box;
+    Divisor boxes;
+  };
+
+  int64_t warps() const { return slabs.boxes.size * rows.boxes.size * columns.boxes.size; }
+
+  const uint64_t* words;
+  const int64_t* counts;  // Null if no rank is wanted.
+  Side slabs;
+  Side rows;  // `per_box` is a power of two.
+  Side columns;
+};
+
+// Any broadcast mask. A warp looks up the bit of each of its positions.
+struct WalkedMask {
+  static constexpr int kPositionsPerWarp = 2048;
+
+  int64_t warps() const { return CeilDiv(size, kPositionsPerWarp); }
+
+  const uint64_t* words;
+  const int64_t* counts;  // Null if no rank is wanted.
+  Walk walk;
+  int64_t size;
+};
+
+// ---- move_threads.cuh.
+
+template <class Mask>
+struct CompressUnder {
+  int width;
+  Mask mask;
+  const void* x;
+  Walk x_walk;
+  void* out;
+};
+
+template <class Mask>
+struct ExpandUnder {
+  int width;
+  Mask mask;
+  const void* values;
+  void* x;
+};
+
+template <class Mask>
+struct BlendUnder {
+  int width;
+  Mask mask;
+  const void* values;
+  Walk values_walk;
+  void* x;
+};
+
+struct ListPositions {
+  BoxedMask mask;
+  Walk walk;
+  int64_t* out;
+};
+
+struct CopyElements {
+  static constexpr int kPerThread = 4;
+
+  int width;
+  int64_t size;
+  const void* from;
+  Walk from_walk;
+  void* to;
+  Walk to_walk;
+};
+
+// A thread fills one vector.
+struct FillVectors {
+  int width;
+  const void* value;
+  void* to;
+};
+
+// The picks' outer axes, an axis of stride zero that counts through `offsets`, and the inner axes.
+struct PickWalk {
+  Walk walk;
+  int counting_axis;
+  const int64_t* offsets;
+};
+
+// A thread of these two moves `length` neighbouring elements, which is a power of two.
+struct Run {
+  int element_bytes;
+  int length;
+};
+
+struct GatherRuns {
+  Run run;
+  PickWalk picks;
+  const void* x;
+  void* out;
+};
+
+struct ScatterRuns {
+  Run run;
+  PickWalk picks;
+  // If offsets may repeat, a stable sort has put equal ones together, and this says where each
+  // stood before. Otherwise it is null.
+  const int64_t* origins;
+  int64_t inner_size;
+  const void* values;
+  Walk values_walk;
+  void* x;
+};
+
+// ---- bit_threads.cuh. Each thread owns whole bytes of what it writes.
+
+// The bits of one packing or unpacking thread: one vector of bools.
+using Parcel = uint16_t;
+inline constexpr int kParcelBits = 16;
+
+struct PackParcels {
+  int width;
+  uint64_t magnitude;  // The bits of an element that are not a float's sign.
+  const void* x;
+  int64_t size;
+  uint64_t* words;
+};
+
+struct UnpackParcels : UnpackBits {};
+
+// The true bits within each block, and a zero for the end, ready for a prefix sum.
+struct CountBlocks : CountBits {};
+
+// For operands that are not broadcast.
+struct CombineWords {
+  Gate gate;
+  const uint64_t* a;
+  const uint64_t* b;
+  uint64_t* words;
+};
+
+struct CombineBytes {
+  Gate gate;
+  const uint64_t* a;
+  Walk a_walk;
+  const uint64_t* b;
+  Walk b_walk;
+  int64_t size;
+  uint64_t* words;
+};
+
+// ---- value_threads.cuh.
+
+struct TypedWalk {
+  explicit TypedWalk(const TypedSource& source)
+      : dtype(source.dtype), data(source.data), walk(source.layout.Merged()) {}
+
+  DType dtype;
+  const void* data;
+  Walk walk;
+};
+
+struct CastElements : Cast {};
+
+struct CompareBytes {
+  Relation relation;
+  DType dtype;
+  TypedWalk a;
+  TypedWalk b;
+  int64_t size;
+  uint64_t* words;
+};
+
+struct CalculateElements {
+  Function function;
+  DType dtype;
+  TypedWalk a;
+  TypedWalk b;
+  DType out_dtype;
+  void* out;
+};
+
+// One thread makes one sum, which keeps the order that SumBlocks fixes.
+struct SumElements {
+  DType dtype;
+  const void* x;
+  Walk kept;
+  int64_t kept_size;
+  Walk summed;
+  int64_t summed_size;
+  void* out;
+};
+
+struct ScaleIndices {
+  TypedWalk indices;
+  Axis axis;
+  bool accumulate;
+  int64_t* offsets;
+  int64_t* first_bad;
+};
+
+struct Iota {
+  int64_t* out;
+};
+
+// ---- launch.cu.
+
+using Body = std::variant<CompressBlocks, ExpandBlocks, BlendBlocks, CompressUnder<BoxedMask>,
+                          ExpandUnder<BoxedMask>, BlendUnder<BoxedMask>, CompressUnder<WalkedMask>,
+                          ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>, ListPositions,
+                          CopyElements, FillVectors, GatherRuns, ScatterRuns, PackParcels,
+                          UnpackParcels, CountBlocks, CombineWords, CombineBytes, CastElements,
                           CompareBytes, CalculateElements, SumElements, ScaleIndices, Iota>;
 
-// Thread t calls `body` with first + t * step. Threads run in any order, and share nothing.
+// Runs `body` for each thread number from `begin` up to `end`. Warps run in any order, and share
+// nothing. If a body's lanes work together, both bounds are multiples of kLanes.
 struct Grid {
-  int64_t threads;
-  int64_t first;
-  int64_t step;
+  int64_t begin;
+  int64_t end;
   Body body;
 };
 
@@ -31,9 +288,10 @@ struct PrefixSum {
   void* workspace;
 };
 
-// Sorts pairs by key, and keeps those with equal keys in order.
+// Sorts pairs by the lowest `key_bits` of their keys, and keeps those that tie in order.
 struct SortPairs {
   int64_t size;
+  int key_bits;
   const int64_t* keys;
   const int64_t* values;
   int64_t* sorted_keys;
@@ -42,28 +300,5 @@ struct SortPairs {
 };
 
 using Kernel = std::variant<Grid, PrefixSum, SortPairs>;
-
-template <class Generic, class T>
-struct ForElement {
-  TENSIFT_HOST_DEVICE void operator()(int64_t i) const { body.template Run<T>(i); }
-
-  Generic body;
-};
-
-// Calls `visit` with the function that a thread runs. A body with a `width` holds elements in
-// registers, and has a function for each width.
-template <class Visitor>
-decltype(auto) VisitFunction(const Body& body, Visitor&& visit) {
-  return std::visit(
-      [&]<class Chosen>(const Chosen& chosen) {
-        if constexpr (requires { chosen.width; }) {
-          return VisitWidth(chosen.width,
-                            [&]<class T>(T) { return visit(ForElement<Chosen, T>{chosen}); });
-        } else {
-          return visit(chosen);
-        }
-      },
-      body);
-}
 
 }  // namespace tensift::kernels::cuda

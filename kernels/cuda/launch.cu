@@ -2,45 +2,74 @@
 #include <cstdint>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
-#include <limits>
 
+#include "kernels/cuda/bit_threads.cuh"
+#include "kernels/cuda/block_threads.cuh"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/move_threads.cuh"
+#include "kernels/cuda/value_threads.cuh"
 #include "tensor/shape.h"
 
 namespace tensift::kernels::cuda {
 namespace {
 
-constexpr int kBlockThreads = 256;
-constexpr int64_t kMaxGridThreads = int64_t{std::numeric_limits<int32_t>::max()} * kBlockThreads;
+template <class Chosen>
+concept ListsRows = std::is_same_v<decltype(Chosen::mask), BoxedMask>;
 
-// Without __grid_constant__, each thread would copy the layouts in order to index their axes.
-template <class Function>
-__global__ void __launch_bounds__(kBlockThreads)
-    RunThreads(int64_t threads, int64_t first, int64_t step,
-               const __grid_constant__ Function function) {
-  const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
-  if (thread < threads) function(first + thread * step);
+// `Element` is one type, for a body with a width, or none. Without __grid_constant__, each thread
+// would copy the layouts in order to index their axes. A warp that lists rows has no load in
+// flight meanwhile, so those are held to 64 registers, at which 32 warps share a multiprocessor.
+template <class Chosen, class... Element>
+__global__ void __launch_bounds__(Tuning::kMaxThreads, ListsRows<Chosen> ? 2 : 0)
+    RunThreads(int64_t begin, int64_t end, const __grid_constant__ Chosen body) {
+#pragma unroll 1
+  for (int64_t thread = begin + uint64_t{blockIdx.x} * blockDim.x + threadIdx.x; thread < end;
+       thread += uint64_t{gridDim.x} * blockDim.x) {
+    if constexpr (sizeof...(Element) == 0) {
+      RunThread(body, thread);
+    } else {
+      RunThread<Element...>(body, thread);
+    }
+  }
+}
+
+template <class Chosen>
+concept HasWidth = requires { &Chosen::width; };
+template <class Chosen, class T>
+concept IsTooWide = sizeof(T) > Chosen::kMaxWidth;
+
+template <class Chosen, class... Element>
+cudaError_t LaunchGrid(const Grid& grid, const Tuning& tuning, cudaStream_t stream) {
+  static_assert(sizeof(Chosen) + 2 * sizeof(int64_t) <= 4096, "a kernel's arguments");
+  const int64_t blocks = CeilDiv(grid.end - grid.begin, tuning.threads);
+  const size_t shared_bytes_per_warp = ListsRows<Chosen> ? BoxedMask::kSharedBytesPerWarp : 0;
+  const cudaLaunchConfig_t config = {
+      .gridDim = static_cast<unsigned>(std::min<int64_t>(blocks, tuning.blocks)),
+      .blockDim = static_cast<unsigned>(tuning.threads),
+      .dynamicSmemBytes = tuning.threads / kLanes * shared_bytes_per_warp,
+      .stream = stream};
+  return cudaLaunchKernelEx(&config, RunThreads<Chosen, Element...>, grid.begin, grid.end,
+                            std::get<Chosen>(grid.body));
 }
 
 struct GridLauncher {
-  template <class Function>
-  cudaError_t operator()(const Function& function) const {
-    static_assert(sizeof(Function) + 3 * sizeof(int64_t) <= 4096, "a kernel's arguments");
-    for (int64_t done = 0; done < grid.threads; done += kMaxGridThreads) {
-      const int64_t threads = std::min(grid.threads - done, kMaxGridThreads);
-      const cudaLaunchConfig_t config = {
-          .gridDim = static_cast<unsigned>(CeilDiv(threads, kBlockThreads)),
-          .blockDim = kBlockThreads,
-          .stream = stream};
-      const cudaError_t error =
-          cudaLaunchKernelEx(&config, RunThreads<Function>, threads, grid.first + done * grid.step,
-                             grid.step, function);
-      if (error != cudaSuccess) return error;
+  template <class Chosen>
+  cudaError_t operator()(const Chosen& body) const {
+    if constexpr (HasWidth<Chosen>) {
+      return VisitWidth(body.width, [&]<class T>(T) {
+        if constexpr (IsTooWide<Chosen, T>) {
+          return cudaErrorInvalidValue;
+        } else {
+          return LaunchGrid<Chosen, T>(grid, tuning, stream);
+        }
+      });
+    } else {
+      return LaunchGrid<Chosen>(grid, tuning, stream);
     }
-    return cudaSuccess;
   }
 
   const Grid& grid;
+  const Tuning& tuning;
   cudaStream_t stream;
 };
 
@@ -51,9 +80,10 @@ cudaError_t CallCub(const Kernel& kernel, bool launch, size_t& bytes, cudaStream
                                          sum->values, sum->size, stream);
   }
   const auto& sort = std::get<SortPairs>(kernel);
-  return cub::DeviceRadixSort::SortPairs(launch ? sort.workspace : nullptr, bytes, sort.keys,
-                                         sort.sorted_keys, sort.values, sort.sorted_values,
-                                         sort.size, /*begin_bit=*/0, /*end_bit=*/64, stream);
+  return cub::DeviceRadixSort::SortPairs(
+      launch ? sort.workspace : nullptr, bytes, reinterpret_cast<const uint64_t*>(sort.keys),
+      reinterpret_cast<uint64_t*>(sort.sorted_keys), sort.values, sort.sorted_values, sort.size,
+      /*begin_bit=*/0, /*end_bit=*/sort.key_bits, stream);
 }
 
 }  // namespace
@@ -67,9 +97,9 @@ cudaError_t MeasureWorkspace(const Kernel& kernel, size_t& bytes) {
   return CallCub(kernel, /*launch=*/false, bytes, nullptr);
 }
 
-cudaError_t LaunchKernel(const Kernel& kernel, cudaStream_t stream) {
+cudaError_t LaunchKernel(const Kernel& kernel, const Tuning& tuning, cudaStream_t stream) {
   if (const auto* grid = std::get_if<Grid>(&kernel)) {
-    return VisitFunction(grid->body, GridLauncher{*grid, stream});
+    return std::visit(GridLauncher{*grid, tuning, stream}, grid->body);
   }
   size_t bytes = 0;
   const cudaError_t error = MeasureWorkspace(kernel, bytes);

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "kernels/cuda/kernel.h"
+#include "kernels/cuda/tuning.h"
 
 namespace tensift::kernels::cuda {
 
@@ -14,6 +15,6 @@ cudaError_t FindDeviceCode();
 
 cudaError_t MeasureWorkspace(const Kernel& kernel, size_t& bytes);
 
-cudaError_t LaunchKernel(const Kernel& kernel, cudaStream_t stream);
+cudaError_t LaunchKernel(const Kernel& kernel, const Tuning& tuning, cudaStream_t stream);
 
 }  // namespace tensift::kernels::cuda

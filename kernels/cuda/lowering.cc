@@ -1,44 +1,60 @@
 #include "kernels/cuda/lowering.h"
 
-#include <cstddef>
+#include <algorithm>
+#include <bit>
 #include <initializer_list>
 #include <numeric>
+#include <optional>
 #include <utility>
 
+#include "kernels/cuda/tiling.h"
 #include "tensor/error.h"
 #include "tensor/shape.h"
 
 namespace tensift::kernels::cuda {
 namespace {
 
-// A scatter's scratch holds this many int64 arrays as long as its offsets, then a workspace.
+// The scratch of a scatter that sorts holds this many int64 arrays as long as its offsets, then a
+// workspace.
 constexpr int kSortArrays = 3;
 
 int64_t WordCount(int64_t bits) { return CeilDiv(bits, kWordBits); }
 int64_t CountCount(int64_t bits) { return CeilDiv(bits, kBlockBits) + 1; }
 
-// How many positions in a row lie `stride` apart, from any multiple of that number on.
-int64_t Streak(const Walk& walk, int64_t stride) {
-  const Axis& innermost = walk.axes[walk.rank - 1];
-  return innermost.stride == stride ? innermost.size : 1;
-}
-
-bool IsRun(const Walk& walk) { return walk.rank == 1 && walk.axes[0].stride == 1; }
-
 // The longest run that fits a vector and never crosses the end of a streak.
-Mover MoverFor(int width, std::initializer_list<int64_t> streaks) {
-  int64_t run = kVectorBytes / width;
-  for (const int64_t streak : streaks) run = std::gcd(run, streak);
-  return {width, static_cast<int>(run)};
+Run RunFor(int width, std::initializer_list<int64_t> streaks) {
+  int64_t length = kVectorBytes / width;
+  for (const int64_t streak : streaks) length = std::gcd(length, streak);
+  return {width, static_cast<int>(length)};
 }
 
-const void* FirstElement(int width, const void* data, const Walk& walk) {
-  return static_cast<const std::byte*>(data) + walk.offset * width;
+// The elements before the first address from `x` on that is a multiple of `alignment`.
+int64_t ElementsToAlign(int width, const void* x, int alignment) {
+  return (0 - reinterpret_cast<uintptr_t>(x)) % alignment / width;
 }
 
-bool IsAlignedForQuads(int width, const void* x) {
-  return VisitWidth(width, [&]<class T>(T) { return IsAlignedFor<Quad<T>>(x); });
+bool FitsQuads(int width, const void* x) {
+  return width <= kMaxQuadWidth &&
+         ElementsToAlign(width, x, std::min(kQuad * width, kVectorBytes)) == 0;
 }
+
+PickWalk WalkOf(const Picks& picks) {
+  Layout all = picks.outer.Merged();
+  if (all.size() == 1) all.axes.clear();
+  const int counting_axis = static_cast<int>(all.axes.size());
+  all.axes.push_back({picks.count, 0});
+  const Layout inner = picks.inner.Merged();
+  all.offset += inner.offset;
+  for (const Axis& axis : inner.axes) {
+    if (axis.size > 1) all.axes.push_back(axis);
+  }
+  return {Walk(all), counting_axis, picks.offsets};
+}
+
+// Two offsets that differ by less than the span differ within these bits.
+int KeyBits(const Scatter& scatter) { return std::bit_width<uint64_t>((scatter.span - 1) | 1); }
+
+bool NeedsSort(const Scatter& scatter) { return !scatter.distinct && scatter.picks.count > 1; }
 
 uint64_t MagnitudeBits(DType dtype) {
   if (dtype == DType::kComplex64) return 0x7FFFFFFF7FFFFFFF;
@@ -66,55 +82,71 @@ class Lowering {
   }
 
   void operator()(const Positions& p) {
-    Add(p.layout.size(), ListPositions{p.mask.bits.words, p.mask.counts, Walk(p.layout), p.out});
+    const BoxedMask boxes =
+        *CutIntoBoxes(sizeof *p.out, p.mask.bits.words, p.mask.counts, p.mask.bits.layout.Merged());
+    Add(boxes.warps() * kLanes, ListPositions{boxes, Walk(p.layout.Merged()), p.out});
   }
 
   void operator()(const Compress& p) {
-    const MaskWalk mask{p.mask.bits.words, p.mask.counts, Walk(p.mask.bits.layout)};
-    const Walk x(p.x.layout);
-    int64_t done = 0;
-    if (IsRun(x)) {
-      done = AddBlocks(mask, CompressBlocks{p.width, mask.words, mask.counts,
-                                            FirstElement(p.width, p.x.data, x), p.out});
-    }
-    const Mover move = MoverFor(p.width, {Streak(mask.walk, 0), Streak(x, 1)});
-    AddRuns(done, p.x.layout.size(), CompressRuns{move, mask, p.x.data, x, p.out});
+    Mask mask = Merged(p.mask);
+    View x(p.width, p.x.data, p.x.layout);
+    View out(p.width, p.out, Layout::Contiguous(p.x.layout.size()));
+    const int width = Widen(p.width, {&x, &out}, &mask.bits.layout);
+    std::optional<Body> blocks;
+    if (x.layout.IsRun())
+      blocks = CompressBlocks{width, mask.bits.words, mask.counts, x.first, p.out};
+    AddMasked<CompressUnder>(blocks, width, mask, x.first, Walk(x.layout), p.out);
   }
 
   void operator()(const Expand& p) {
-    const MaskWalk mask{p.mask.bits.words, p.mask.counts, Walk(p.mask.bits.layout)};
-    int64_t done = 0;
-    if (IsAlignedForQuads(p.width, p.x)) {
-      done = AddBlocks(mask, ExpandBlocks{p.width, mask.words, mask.counts, p.values, p.x});
-    }
-    const Mover move = MoverFor(p.width, {Streak(mask.walk, 0)});
-    AddRuns(done, p.mask.bits.layout.size(), ExpandRuns{move, mask, p.values, p.x});
+    Mask mask = Merged(p.mask);
+    const Layout all = Layout::Contiguous(mask.bits.layout.size());
+    View values(p.width, p.values, all);
+    View x(p.width, p.x, all);
+    const int width = Widen(p.width, {&values, &x}, &mask.bits.layout);
+    std::optional<Body> blocks;
+    if (FitsQuads(width, p.x))
+      blocks = ExpandBlocks{width, mask.bits.words, mask.counts, p.values, p.x};
+    AddMasked<ExpandUnder>(blocks, width, mask, p.values, p.x);
   }
 
   void operator()(const Blend& p) {
-    const MaskWalk mask{p.mask.words, nullptr, Walk(p.mask.layout)};
-    const Walk values(p.values.layout);
-    int64_t done = 0;
-    if (values.rank == 1 && IsAlignedForQuads(p.width, p.x)) {
-      const void* first = FirstElement(p.width, p.values.data, values);
-      done = AddBlocks(mask, BlendBlocks{p.width, mask.words, first, values.axes[0].stride, p.x});
+    Mask mask = Merged({p.mask, nullptr});
+    View values(p.width, p.values.data, p.values.layout);
+    View x(p.width, p.x, Layout::Contiguous(p.mask.layout.size()));
+    const int width = Widen(p.width, {&values, &x}, &mask.bits.layout);
+    std::optional<Body> blocks;
+    if (values.layout.axes.size() == 1 && FitsQuads(width, p.x)) {
+      blocks = BlendBlocks{width, mask.bits.words, values.first, values.layout.axes[0].stride, p.x};
     }
-    const Mover move = MoverFor(p.width, {Streak(mask.walk, 0), Streak(values, 1)});
-    AddRuns(done, p.mask.layout.size(), BlendRuns{move, mask, p.values.data, values, p.x});
+    AddMasked<BlendUnder>(blocks, width, mask, values.first, Walk(values.layout), p.x);
   }
 
   void operator()(const Copy& p) {
-    const Walk from(p.from.layout);
-    const Walk to(p.to_layout);
-    const int64_t size = p.to_layout.size();
-    int64_t done = 0;
-    if (IsRun(from) && IsRun(to)) {
-      const Mover whole = MoverFor(p.width, {});
-      done = size - size % whole.run;
-      AddRuns(0, done, CopyRuns{whole, p.from.data, from, p.to, to});
+    const View from(p.width, p.from.data, p.from.layout);
+    const View to(p.width, p.to, p.to_layout);
+    const bool fills = from.layout.IsConstant();
+    if (!to.layout.IsRun() || !(fills || from.layout.IsRun())) return AddCopy(p.width, from, to);
+
+    // The ends are copied apart, so that all between them is whole vectors.
+    const int64_t size = to.layout.size();
+    const int per_vector = kVectorBytes / p.width;
+    const int64_t head = std::min(ElementsToAlign(p.width, to.first, kVectorBytes), size);
+    const int64_t tail = size - (size - head) % per_vector;
+    const auto copy = [&](int64_t begin, int64_t end) {
+      const auto part = [&](const View& view) {
+        const int64_t stride = view.layout.axes[0].stride;
+        return View(p.width, view.first, {begin * stride, {{end - begin, stride}}});
+      };
+      if (begin < end) AddCopy(p.width, part(from), part(to));
+    };
+    copy(0, head);
+    if (fills) {
+      Add((tail - head) / per_vector, FillVectors{p.width, from.first, to.first + head * p.width});
+    } else {
+      copy(head, tail);
     }
-    const Mover move = MoverFor(p.width, {Streak(from, 1), Streak(to, 1)});
-    AddRuns(done, size, CopyRuns{move, p.from.data, from, p.to, to});
+    copy(tail, size);
   }
 
   void operator()(const IndexOffsets& p) {
@@ -123,32 +155,33 @@ class Lowering {
   }
 
   void operator()(const Gather& p) {
-    const PickWalk picks(p.picks);
-    const Mover move = MoverFor(p.width, {Streak(picks.inner, 1)});
-    AddRuns(0, p.picks.size(), GatherRuns{move, picks, p.x, p.out});
+    const Run run = RunFor(p.width, {Streak(p.picks.inner.Merged(), 1)});
+    Add(p.picks.size() / run.length, GatherRuns{run, WalkOf(p.picks), p.x, p.out});
   }
 
   void operator()(const Scatter& p) {
-    const int64_t count = p.picks.count;
-    auto* const numbers = static_cast<int64_t*>(scratch_);
-    int64_t* const sorted = numbers + count;
-    int64_t* const origins = sorted + count;
-    Add(count, Iota{numbers});
-    kernels_.emplace_back(
-        SortPairs{count, p.picks.offsets, numbers, sorted, origins, numbers + kSortArrays * count});
-
-    PickWalk picks(p.picks);
-    picks.offsets = sorted;
-    const Walk values(p.values.layout);
-    const Mover move = MoverFor(p.width, {Streak(picks.inner, 1), Streak(values, 1)});
-    AddRuns(0, p.picks.size(), ScatterRuns{move, picks, origins, p.values.data, values, p.x});
+    Picks picks = p.picks;
+    int64_t* origins = nullptr;
+    if (NeedsSort(p)) {
+      auto* const numbers = static_cast<int64_t*>(scratch_);
+      int64_t* const sorted = numbers + picks.count;
+      origins = sorted + picks.count;
+      Add(picks.count, Iota{numbers});
+      kernels_.emplace_back(SortPairs{picks.count, KeyBits(p), picks.offsets, numbers, sorted,
+                                      origins, numbers + kSortArrays * picks.count});
+      picks.offsets = sorted;
+    }
+    const Layout values = p.values.layout.Merged();
+    const Run run = RunFor(p.width, {Streak(picks.inner.Merged(), 1), Streak(values, 1)});
+    Add(picks.size() / run.length, ScatterRuns{run, WalkOf(picks), origins, picks.inner.size(),
+                                               p.values.data, Walk(values), p.x});
   }
 
   void operator()(const SumBlocks& p) {
     const int64_t kept = p.kept.size();
     const int64_t summed = p.summed.size();
-    Add(kept * CeilDiv(summed, kSumBlock),
-        SumElements{p.dtype, p.x, Walk(p.kept), kept, Walk(p.summed), summed, p.out});
+    Add(kept * CeilDiv(summed, kSumBlock), SumElements{p.dtype, p.x, Walk(p.kept.Merged()), kept,
+                                                       Walk(p.summed.Merged()), summed, p.out});
   }
 
   void operator()(const Cast& p) { Add(p.size, CastElements{p}); }
@@ -160,13 +193,14 @@ class Lowering {
   }
 
   void operator()(const Logical& p) {
-    const Walk a(p.a.layout);
-    const Walk b(p.b.layout);
+    const Layout a = p.a.layout.Merged();
+    const Layout b = p.b.layout.Merged();
     const int64_t size = p.a.layout.size();
-    if (IsRun(a) && IsRun(b)) {
+    if (a.IsRun() && b.IsRun()) {
       Add(WordCount(size), CombineWords{p.gate, p.a.words, p.b.words, p.words});
     } else {
-      Add(WordCount(size) * 8, CombineBytes{p.gate, p.a.words, a, p.b.words, b, size, p.words});
+      Add(WordCount(size) * 8,
+          CombineBytes{p.gate, p.a.words, Walk(a), p.b.words, Walk(b), size, p.words});
     }
   }
 
@@ -176,20 +210,39 @@ class Lowering {
   }
 
  private:
-  void Add(int64_t threads, const Body& body, int64_t first = 0, int64_t step = 1) {
-    if (threads > 0) kernels_.emplace_back(Grid{threads, first, step, body});
+  void Add(int64_t threads, const Body& body, int64_t skipped = 0) {
+    if (threads > skipped) kernels_.emplace_back(Grid{skipped, threads, body});
   }
 
-  // Gives `body` the whole blocks of a mask that is not broadcast. Returns the positions covered.
-  int64_t AddBlocks(const MaskWalk& mask, const Body& body) {
-    const int64_t blocks = IsRun(mask.walk) ? mask.walk.axes[0].size / kBlockBits : 0;
-    Add(blocks * kLanes, body);
-    return blocks * kBlockBits;
+  static Mask Merged(const Mask& mask) {
+    return {{mask.bits.words, mask.bits.layout.Merged()}, mask.counts};
   }
 
-  template <class Runs>
-  void AddRuns(int64_t begin, int64_t end, const Runs& body) {
-    Add((end - begin) / body.move.run, body, begin, body.move.run);
+  // Adds an `Under` with these operands, for the form that the mask has. If it is a plain one,
+  // `blocks` takes all of it but the end.
+  template <template <class> class Under>
+  void AddMasked(const std::optional<Body>& blocks, int width, const Mask& mask,
+                 const auto&... operands) {
+    const auto& [words, layout] = mask.bits;
+    const std::optional<BoxedMask> boxes = CutIntoBoxes(width, words, mask.counts, layout);
+    if (!boxes) {
+      const WalkedMask walked{words, mask.counts, Walk(layout), layout.size()};
+      return Add(walked.warps() * kLanes, Under<WalkedMask>{width, walked, operands...});
+    }
+    int64_t whole_boxes = 0;
+    if (blocks && layout.IsRun()) {
+      whole_boxes = layout.size() / boxes->rows.per_box;
+      Add(whole_boxes * boxes->rows.per_box / kBlockBits * kLanes, *blocks);
+    }
+    Add(boxes->warps() * kLanes, Under<BoxedMask>{width, *boxes, operands...},
+        whole_boxes * kLanes);
+  }
+
+  void AddCopy(int width, View from, View to) {
+    width = Widen(width, {&from, &to});
+    const int64_t size = to.layout.size();
+    Add(CeilDiv(size, CopyElements::kPerThread * kLanes) * kLanes,
+        CopyElements{width, size, from.first, Walk(from.layout), to.first, Walk(to.layout)});
   }
 
   void* scratch_;
@@ -202,9 +255,10 @@ absl::StatusOr<int64_t> ScratchBytesFor(const Primitive& primitive, Driver& driv
   if (const auto* count = std::get_if<CountBits>(&primitive)) {
     return driver.WorkspaceBytes(PrefixSum{CountCount(count->size)});
   }
-  if (const auto* scatter = std::get_if<Scatter>(&primitive)) {
+  if (const auto* scatter = std::get_if<Scatter>(&primitive); scatter && NeedsSort(*scatter)) {
     const int64_t count = scatter->picks.count;
-    ASSIGN_OR_RETURN(const int64_t workspace, driver.WorkspaceBytes(SortPairs{count}));
+    ASSIGN_OR_RETURN(const int64_t workspace,
+                     driver.WorkspaceBytes(SortPairs{count, KeyBits(*scatter)}));
     return kSortArrays * count * int64_t{sizeof(int64_t)} + workspace;
   }
   return 0;

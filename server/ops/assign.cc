@@ -24,12 +24,16 @@ absl::StatusOr<Tensor> AssignSlice(Context& context, Tensor x, const Layout& ele
 }
 
 absl::StatusOr<Tensor> AssignPicks(Context& context, Tensor x, const Selection& selection,
-                                   const Tensor& offsets, const Tensor& value) {
+                                   const Tensor& offsets, int64_t span, const Tensor& value) {
   ASSIGN_OR_RETURN(const Shape shape, PickedShape(selection, offsets));
   ASSIGN_OR_RETURN(const Layout from, BroadcastValue(value.shape, shape));
   ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
-  RETURN_IF_ERROR(context.Launch(kernels::Scatter{
-      Width(x.dtype), {value.buffer.data(), from}, PicksOf(selection, offsets), x.buffer.data()}));
+  RETURN_IF_ERROR(context.Launch(kernels::Scatter{.width = Width(x.dtype),
+                                                  .values = {value.buffer.data(), from},
+                                                  .picks = PicksOf(selection, offsets),
+                                                  .x = x.buffer.data(),
+                                                  .span = span,
+                                                  .distinct = selection.is_masked()}));
   return x;
 }
 
@@ -74,7 +78,7 @@ absl::StatusOr<Tensor> AssignMasked(Context& context, Tensor x, const Selection&
 
   if (!is_run || value.size() != ElementCount(shape)) {
     ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, counted, view.covered));
-    return AssignPicks(context, std::move(x), selection, offsets, value);
+    return AssignPicks(context, std::move(x), selection, offsets, SpanOf(selection), value);
   }
   ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
   const int width = Width(x.dtype);
@@ -92,8 +96,9 @@ absl::StatusOr<Tensor> Assign(Context& context, Tensor x, Selection selection, V
     return AssignSlice(context, std::move(x), Join(selection.outer, selection.inner), *value);
   }
   if (selection.is_masked()) return AssignMasked(context, std::move(x), selection, *value);
-  ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, std::move(selection.arrays)));
-  return AssignPicks(context, std::move(x), selection, offsets, *value);
+  const int64_t span = SpanOf(selection);
+  ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, std::exchange(selection.arrays, {})));
+  return AssignPicks(context, std::move(x), selection, offsets, span, *value);
 }
 
 // Whether NumPy would check that `value`, taken as one of its scalars, fits `dtype`. Into an

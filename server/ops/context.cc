@@ -64,7 +64,7 @@ absl::Status Context::Launch(const kernels::Primitive& primitive) {
 absl::StatusOr<int64_t> Context::Read(const int64_t* number, int64_t /*guess*/) {
   int64_t value = 0;
   stream_.Download(number, &value, sizeof value);
-  RETURN_IF_ERROR(stream_.Wait());
+  RETURN_IF_ERROR(WaitMidway());
   return value;
 }
 

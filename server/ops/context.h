@@ -43,6 +43,7 @@ class Context {
   virtual absl::StatusOr<int64_t> Read(const int64_t* number, int64_t guess);
 
   absl::Status Wait() { return stream_.Wait(); }
+  absl::Status WaitMidway() { return stream_.WaitMidway(); }
 
   // The unpacked tensor `x` if nothing else can see its elements, or else a copy. It may be a
   // resident tensor, so call this after every check, and follow it with one Launch and no more.

@@ -81,7 +81,7 @@ class Execution {
     const std::string& name = std::get<op::Store>(stores[0]->operation).name;
     return [this, &name](const Buffer& buffer) -> absl::StatusOr<bool> {
       if (!residents_.Holds(name, buffer)) return false;
-      if (!outputs_.empty()) RETURN_IF_ERROR(context_.Wait());  // For their downloads.
+      if (!outputs_.empty()) RETURN_IF_ERROR(context_.WaitMidway());  // For their downloads.
       RETURN_IF_ERROR(before_overwrite_(outputs_));
       return true;
     };

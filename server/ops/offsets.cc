@@ -1,5 +1,6 @@
 #include "server/ops/offsets.h"
 
+#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -95,6 +96,14 @@ absl::StatusOr<Tensor> Offsets(Context& context, const CountedMask& mask, const 
   ASSIGN_OR_RETURN(Tensor offsets, context.Allocate(DType::kInt64, {mask.trues}));
   RETURN_IF_ERROR(WritePositions(context, mask, axes, offsets.buffer.data<int64_t>()));
   return offsets;
+}
+
+int64_t SpanOf(const Selection& selection) {
+  int64_t span = 1;
+  for (const IndexArray& array : selection.arrays) {
+    for (const Axis& axis : array.axes.axes) span += (axis.size - 1) * std::abs(axis.stride);
+  }
+  return span;
 }
 
 absl::StatusOr<Shape> PickedShape(const Selection& selection, const Tensor& offsets) {

@@ -19,6 +19,9 @@ absl::StatusOr<Tensor> Offsets(Context& context, std::vector<IndexArray> arrays)
 // The offsets of a mask's true elements within `axes`.
 absl::StatusOr<Tensor> Offsets(Context& context, const CountedMask& mask, const Layout& axes);
 
+// More than the difference between any two offsets that the selection's arrays can give.
+int64_t SpanOf(const Selection& selection);
+
 // The shape of `x[index]`.
 absl::StatusOr<Shape> PickedShape(const Selection& selection, const Tensor& offsets);
 

@@ -30,3 +30,10 @@ bench_worker(bare gRPC::grpc++ -Wl,--no-as-needed ${TCMALLOC_LIBRARY})
 target_sources(bench_bare PRIVATE ${bare})
 target_include_directories(bench_bare SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(${bare} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(TENSIFT_PTX)
+  find_package(nlohmann_json CONFIG REQUIRED)
+  add_executable(bench_ptx workers/ptx.cc)
+  target_link_libraries(bench_ptx PRIVATE
+    tensift_gpu_workloads tensift_ptx_gpu nlohmann_json::nlohmann_json)
+endif()

@@ -10,8 +10,12 @@ if(TENSIFT_FUZZ)
   # The harness's own branches are no coverage.
   target_compile_options(tensift_fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)
   add_executable(fuzzer)
-  target_link_libraries(fuzzer PRIVATE tensift_fuzz_entry)
+  target_link_libraries(fuzzer PRIVATE tensift_fuzz_entry tensift_no_gpu)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
-tensift_test(replay_test SOURCES replay_test.cc LIBRARIES tensift_fuzz_targets)
+tensift_test(replay_test SOURCES replay_test.cc LIBRARIES tensift_fuzz_targets tensift_no_gpu)
+if(TENSIFT_PTX)
+  tensift_test(ptx_replay_test PREFIX ptx. SOURCES ptx_replay_test.cc
+    LIBRARIES tensift_fuzz_targets tensift_ptx_gpu)
+endif()

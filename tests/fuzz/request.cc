@@ -1,8 +1,10 @@
 // A request from its bytes to its reply. It runs once on its own, with no rehearsal and a bound on
-// its work; the rehearsal and a whole engine must then agree with that run.
+// its work; the rehearsal and a whole engine must then agree with that run. That engine prefers a
+// GPU, if the program is linked with any.
 
 #include <utility>
 
+#include "kernels/gpu.h"
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
 #include "server/ops/check.h"
@@ -98,7 +100,9 @@ absl::Status PutSamples(runtime::Engine& engine) {
 // Between requests it holds the sample residents and no others.
 runtime::Engine& SharedEngine() {
   static const std::unique_ptr<runtime::Engine> engine = [] {
-    auto created = runtime::Engine::Create({.memory_limit = 64 * kMiB}).value();
+    auto created = runtime::Engine::Create(
+                       {.memory_limit = 64 * kMiB, .gpus = kernels::OpenGpus(), .prefer_gpu = true})
+                       .value();
     if (!PutSamples(*created).ok()) std::abort();
     return created;
   }();

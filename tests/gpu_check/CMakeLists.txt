@@ -1,3 +1,6 @@
+add_library(tensift_gpu_workloads workloads.cc)
+target_link_libraries(tensift_gpu_workloads PUBLIC tensift_gpu_stream)
+
 add_executable(gpu_benchmark benchmark.cc peers.cu)
 target_link_libraries(gpu_benchmark PRIVATE tensift_gpu)
 

@@ -188,6 +188,12 @@ std::vector<Case> Random::Cases() {
       cases.push_back({width, {130, row}, true, 0b10, row % 2 ? kHalf : kDense});
       cases.push_back({width, {130, row}, true, 0b01, kHalf});
     }
+    // About the rows and the columns that one of a GPU's warps takes.
+    for (const Shape& shape : {Shape{3, 1025, 3}, Shape{2, 1100, 6}, Shape{2, 5, 4099}}) {
+      cases.push_back({width, shape, Below(2) == 0, 0b101, kHalf});
+    }
+    cases.push_back({width, {9, 2049}, true, 0b01, kHalf});
+    cases.push_back({width, {4100, 4}, true, 0b10, kHalf});
     for (int i = 0; i < 100; ++i) {
       cases.push_back({width, SmallShape(4, 20000), Below(4) == 0, Next() % 16, any_pattern()});
     }

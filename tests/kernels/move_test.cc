@@ -108,6 +108,20 @@ TEST_F(MoveTest, CopyGoesBetweenAnyTwoLayouts) {
   }
 }
 
+TEST_F(MoveTest, CopyFillsARunAndNothingBesideIt) {
+  for (const int width : {1, 2, 4, 8, 16}) {
+    for (const int64_t size : Lengths()) {
+      const Operand constant{width, random_.Noise(2 * width), {1, {{size, 0}}}};
+      const Layout run{random_.Below(17), {{size, 1}}};
+      Bytes expected = random_.Noise((Extent(run) + 17) * width);
+      void* out = Put(expected, width);
+      Place(constant.Sequence(), width, Offsets(run), expected);
+      ASSERT_TRUE(Yields(Copy{width, Put(constant), out, run}, out, expected))
+          << Describe(run) << "width " << width;
+    }
+  }
+}
+
 TEST_F(MoveTest, LayoutsWithoutAxesHoldOneElement) {
   const Operand x{4, {1, 2, 3, 4, 5, 6, 7, 8}, {.offset = 1}};
   const Bytes expected = {5, 6, 7, 8};
@@ -198,6 +212,27 @@ TEST_F(PicksTest, ScatterKeepsTheLastWrite) {
     ASSERT_TRUE(Yields(Scatter{test.width, Put(values), picks, x}, x, expected))
         << Describe(picks.outer) << picks.count << " picks " << Describe(picks.inner) << "width "
         << test.width;
+  }
+}
+
+TEST_F(PicksTest, ScatterUsesWhatItIsToldOfTheOffsets) {
+  for (const int64_t span : {1, 2, 3, 256, 257, 65537}) {
+    for (const bool distinct : {false, true}) {
+      // They lie either side of zero, and both ends of the span come again and again.
+      const int64_t least = -span / 2;
+      std::vector<int64_t> named(distinct ? span : 6000);
+      for (int64_t i = 0; i < std::ssize(named); ++i) {
+        named[i] = distinct ? span - 1 - i : i % 4 < 2 ? i % 2 * (span - 1) : random_.Below(span);
+      }
+      std::vector<int64_t> offsets = named;
+      for (int64_t& offset : offsets) offset += least;
+      const Operand values = random_.Elements({4, {std::ssize(named)}, true});
+      Bytes expected = random_.Noise(4 * span);
+      void* x = Put(expected, 4);
+      Place(values.bytes, 4, named, expected);
+      const Picks picks{{.offset = -least}, Put(offsets), std::ssize(offsets), {}};
+      ASSERT_TRUE(Yields(Scatter{4, Put(values), picks, x, span, distinct}, x, expected)) << span;
+    }
   }
 }
 

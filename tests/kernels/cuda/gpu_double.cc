@@ -11,7 +11,8 @@
 #include <utility>
 
 #include "kernels/cuda/gpu_stream.h"
-#include "tests/kernels/cuda/host_kernels.h"
+#include "kernels/cuda/launch.h"
+#include "tests/ptx/card.h"
 
 namespace tensift {
 
@@ -48,43 +49,29 @@ bool IsOver(Mark mark) { return mark.fifo == nullptr || mark.fifo->finished >= m
 Fifo& FifoOf(Driver::Queue queue) { return *reinterpret_cast<Fifo*>(queue); }
 Mark& MarkOf(Driver::Event event) { return *reinterpret_cast<Mark*>(event); }
 
-// Each block is an exact allocation of the host's, so AddressSanitizer sees any overrun.
+// Owns memory until it is dropped, or until the double goes.
 class Blocks {
  public:
   ~Blocks() {
-    for (const auto& [begin, block] : blocks_) std::free(begin);
+    for (const auto& [begin, bytes] : sizes_) std::free(begin);
   }
 
-  void* Add(int64_t bytes, bool live) {
+  void* New(int64_t bytes) {
     void* begin = nullptr;
     if (posix_memalign(&begin, 256, bytes) != 0) std::abort();
-    blocks_[std::memset(begin, 0xA5, bytes)] = {bytes, live};
-    return begin;
+    sizes_[begin] = bytes;
+    return std::memset(begin, ptx::kRubbish, bytes);
   }
 
-  void MakeLive(void* begin) { blocks_.at(begin).live = true; }
-
-  int64_t Remove(void* begin) {
-    const int64_t bytes = blocks_.at(begin).bytes;
-    blocks_.erase(begin);
+  // Returns its size.
+  int64_t Drop(void* begin) {
+    const int64_t bytes = sizes_.extract(begin).mapped();
     std::free(begin);
     return bytes;
   }
 
-  bool Hold(const void* address, int64_t bytes) const {
-    auto found = blocks_.upper_bound(address);
-    if (found == blocks_.begin()) return false;
-    const auto& [begin, block] = *--found;
-    const auto offset = reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(begin);
-    return block.live && offset + bytes <= block.bytes;
-  }
-
  private:
-  struct Block {
-    int64_t bytes;
-    bool live;
-  };
-  std::map<void*, Block, std::less<>> blocks_;
+  std::map<void*, int64_t> sizes_;
 };
 
 class DriverDouble final : public Driver {
@@ -107,21 +94,22 @@ class DriverDouble final : public Driver {
     }
     card_.used_bytes += bytes;
     card_.held_bytes = std::max(card_.held_bytes, card_.used_bytes);
-    void* memory = device_.Add(bytes, /*live=*/false);
-    Push(queue, {.run = [=, this] { device_.MakeLive(memory); }});
+    void* memory = blocks_.New(bytes);
+    Push(queue, {.run = [=, this] { runner_.memory.Add(memory, bytes); }});
     return memory;
   }
 
   absl::Status Free(Queue queue, void* memory) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
     Push(queue, {.eager = true, .run = [=, this] {
-                   if (!device_.Hold(memory, 1)) return Fault();
-                   card_.used_bytes -= device_.Remove(memory);
+                   if (!runner_.memory.Remove(memory)) return Fault();
+                   card_.used_bytes -= blocks_.Drop(memory);
                  }});
     return absl::OkStatus();
   }
 
   absl::Status Trim(int64_t bytes) override {
+    card_.while_trimming();
     ASSIGN_OR_RETURN(const auto lock, Enter());
     card_.held_bytes = std::clamp(bytes, card_.used_bytes, card_.held_bytes);
     return absl::OkStatus();
@@ -130,39 +118,46 @@ class DriverDouble final : public Driver {
   absl::StatusOr<void*> AllocatePinned(int64_t bytes) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
     card_.pinned_bytes += bytes;
-    return pinned_.Add(bytes, /*live=*/true);
+    void* memory = blocks_.New(bytes);
+    pinned_.Add(memory, bytes);
+    return memory;
   }
 
   absl::Status FreePinned(void* memory) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
-    card_.pinned_bytes -= pinned_.Remove(memory);
+    pinned_.Remove(memory);
+    card_.pinned_bytes -= blocks_.Drop(memory);
     return absl::OkStatus();
   }
 
   absl::Status Copy(Queue queue, const void* from, void* to, int64_t bytes) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
     Push(queue, {.run = [=, this] {
-           const bool up = pinned_.Hold(from, bytes) && device_.Hold(to, bytes);
-           const bool down = device_.Hold(from, bytes) && pinned_.Hold(to, bytes);
+           const bool up = pinned_.Holds(from, bytes) && runner_.memory.Holds(to, bytes);
+           const bool down = runner_.memory.Holds(from, bytes) && pinned_.Holds(to, bytes);
            if (!up && !down) return Fault();
            std::memcpy(to, from, bytes);
          }});
     return absl::OkStatus();
   }
 
-  absl::StatusOr<int64_t> WorkspaceBytes(const Kernel&) override {
+  absl::StatusOr<int64_t> WorkspaceBytes(const Kernel& kernel) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
-    return kHostWorkspaceBytes;
+    const ptx::UsingCard here(runner_);
+    size_t bytes = 0;
+    if (kernels::cuda::MeasureWorkspace(kernel, bytes) != cudaSuccess) std::abort();
+    return bytes;
   }
 
   absl::Status Launch(Queue queue, const Kernel& kernel) override {
     ASSIGN_OR_RETURN(const auto lock, Enter());
     Push(queue, {.run = [=, this] {
            if (card_.next_kernel_faults) return Fault();
-           for (const void* buffer : BuffersOf(kernel)) {
-             if (buffer != nullptr && !device_.Hold(buffer, 0)) return Fault();
-           }
-           RunOnHost(kernel, random_);
+           const ptx::UsingCard here(runner_);
+           const cudaError_t error = kernels::cuda::LaunchKernel(kernel, {}, nullptr);
+           cudaGetLastError();  // Or CUB would find it at this thread's next launch.
+           if (runner_.fault) return Fault(runner_.fault->message);
+           if (error != cudaSuccess) return Fault(cudaGetErrorName(error));
            ++card_.kernels;
          }});
     return absl::OkStatus();
@@ -211,7 +206,9 @@ class DriverDouble final : public Driver {
     return absl::OkStatus();
   }
 
-  void Fault() { poison_ = Error(Reason::kDeviceFailed, "an illegal memory access"); }
+  void Fault(std::string_view cause = "an illegal memory access") {
+    poison_ = Error(Reason::kDeviceFailed, cause);
+  }
 
   void Push(Queue queue, Task task) {
     FifoOf(queue).tasks.push_back(std::move(task));
@@ -240,9 +237,9 @@ class DriverDouble final : public Driver {
   Card& card_;
   std::list<Fifo> fifos_;
   std::list<Mark> marks_;
-  Blocks device_;
-  Blocks pinned_;
-  std::mt19937_64 random_;
+  Blocks blocks_;
+  ptx::Card runner_;  // Its memory is the blocks that are live on the device.
+  ptx::GlobalMemory pinned_;
   absl::Status poison_;
 };
 

@@ -1,12 +1,12 @@
-// A GPU for machines that have none: the real streams and the real kernels' source, on a driver
-// that takes every liberty that CUDA may take.
+// A driver that takes every liberty with the order of work that CUDA may take, and fails when it is
+// told to. Its kernels run on the PTX runner.
 //
-// Work runs only once the host waits for it, but a free runs as soon as its queue lets it. New
-// memory holds rubbish, and a kernel's threads run in shuffled order. Work that names anything but
-// live device memory loses the device, as an illegal address does.
+// Work runs only once the host waits for it, but a free runs as soon as its queue lets it. Work
+// that touches anything but live device memory loses the device, as an illegal address does.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "kernels/gpu.h"
@@ -27,6 +27,7 @@ struct Card {
   int64_t failing_call = -1;
   Reason failure = Reason::kDeviceFailed;
   bool next_kernel_faults = false;  // Which poisons the context.
+  std::function<void()> while_trimming = [] {};
 
   int64_t calls = 0;
   int64_t waits = 0;

@@ -2,11 +2,14 @@
 #include "kernels/cuda/gpu_stream.h"
 
 #include <cstdint>
+#include <functional>
+#include <future>
 #include <memory>
 #include <utility>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "server/ops/context.h"
 #include "tests/kernels/cuda/errands.h"
 #include "tests/kernels/cuda/gpu_double.h"
 #include "tests/refusal.h"
@@ -73,6 +76,29 @@ TEST(GpuStream, MemoryIsTakenAsNeededAndGivenBackWhenIdle) {
   EXPECT_LE(rig.driver.card().held_bytes, kMiB);
   rig.gpu->Trim(kMiB, now + std::chrono::hours(1));
   EXPECT_EQ(rig.driver.card().held_bytes, 0);
+}
+
+TEST(GpuStream, ABufferFromBeforeAFetchedNumberIsFreedBehindNoOtherStream) {
+  Rig rig;
+  const Buffer busy = Put(*rig.other, {1}).value();
+  ops::Context context(*rig.stream, Heap(), *rig.stream->device_memory());
+  Buffer counts = Put(*rig.stream, Count(1000)).value();
+  EXPECT_EQ(context.Read(counts.data<int64_t>(999), /*guess=*/0).value(), 1000);
+  counts = {};
+  EXPECT_EQ(rig.driver.card().used_bytes, busy.size());
+}
+
+TEST(GpuStream, RequestsGetMemoryWhileSomeIsGivenBack) {
+  std::function<void()> request;
+  Rig rig({.while_trimming = [&] { request(); }});
+  ASSERT_THAT(RoundTrip(*rig.stream, Count(3)), IsOk());
+  std::future<absl::StatusOr<Numbers>> answer;
+  request = [&] {
+    answer = std::async(std::launch::async, [&] { return RoundTrip(*rig.other, Count(3)); });
+    EXPECT_EQ(answer.wait_for(std::chrono::seconds(60)), std::future_status::ready);
+  };
+  rig.gpu->Trim(0, std::chrono::steady_clock::now());
+  EXPECT_EQ(answer.get().value(), Count(3));
 }
 
 TEST(GpuStream, AFullCardRefusesOneAllocationAndSpoilsNothing) {

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
-#include <random>
 #include <span>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/kernels/cuda/host_kernels.h"
+#include "kernels/cuda/launch.h"
+#include "tests/ptx/card.h"
 
 namespace tensift::kernels::cuda {
 namespace {
@@ -46,23 +46,24 @@ class FarEnd : public testing::Test {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     EXPECT_NE(pages, MAP_FAILED);
     mapped_.emplace_back(static_cast<std::byte*>(pages), size * sizeof(T));
+    card_.memory.Add(pages, size * sizeof(T));
     return static_cast<T*>(pages);
   }
 
-  static void RunLastThreads(const Primitive& primitive) {
-    std::mt19937_64 random;
+  void RunLastThreads(const Primitive& primitive) {
+    const ptx::UsingCard here(card_);
     for (const Kernel& kernel : Lower(primitive, nullptr)) {
       Grid grid = std::get<Grid>(kernel);
-      const int64_t skipped = std::max<int64_t>(grid.threads - 1024, 0);
-      grid.first += skipped * grid.step;
-      grid.threads -= skipped;
-      RunOnHost(grid, random);
+      grid.begin = std::max(grid.begin, (grid.end - 1024) / kLanes * kLanes);
+      ASSERT_EQ(LaunchKernel(grid, {}, nullptr), cudaSuccess);
+      ASSERT_FALSE(card_.fault) << card_.fault->message;
     }
   }
 
   // The elements of x where the mask is true.
   std::vector<int> Selected() const { return {x_[kFar + 1], x_[kFar + 3], x_[kFar + 576]}; }
 
+  ptx::Card card_;
   std::vector<std::span<std::byte>> mapped_;
   uint8_t* x_ = Zeros<uint8_t>(kSize);
   uint8_t* out_ = Zeros<uint8_t>(kSize);
@@ -93,11 +94,45 @@ TEST_F(FarEnd, ExpandAndBlend) {
   EXPECT_EQ(x_[kFar + 2], 2);
 }
 
+// Each of these masks has bits 1 and 3 true, and lies over a tensor whose elements repeat x's last.
+TEST_F(FarEnd, BroadcastMasks) {
+  auto* const words = Zeros<uint64_t>(1);
+  auto* const counts = Zeros<int64_t>(2);
+  words[0] = 0b1010;
+  counts[1] = 2;
+  const auto last_two = [&](const Shape& own, const Shape& shape) {
+    const int64_t size = ElementCount(shape);
+    const Source x{x_, {kFar, {{size / 12, 0}, {12, 1}}}};
+    RunLastThreads(Compress{1, x, {{words, Layout::Broadcast(own, shape)}, counts}, out_});
+    return std::vector(out_ + size / 2 - 2, out_ + size / 2);
+  };
+  constexpr int64_t kMany = int64_t{3} << 33;
+  EXPECT_THAT(last_two({4}, {kMany, 4}), ElementsAre(9, 11));
+  EXPECT_THAT(last_two({4, 1}, {4, kMany / 2}), ElementsAre(10, 11));
+  EXPECT_THAT(last_two({4, 1}, {kMany / 4, 4, 3}), ElementsAre(10, 11));
+  EXPECT_THAT(last_two({2, 1, 2}, {2, kMany / 8, 2}), ElementsAre(9, 11));
+}
+
+// The slabs of one box would lie further apart than 32 bits can say.
+TEST_F(FarEnd, AColumnMaskOverRowsOfBillions) {
+  constexpr int64_t kColumns = int64_t{1} << 35;
+  auto* const words = Zeros<uint64_t>(kColumns / kWordBits);
+  words[kColumns / kWordBits - 1] = uint64_t{1} << 63;
+  const Bits mask{words, Layout::Broadcast({kColumns}, {4, kColumns})};
+  RunLastThreads(Blend{1, {x_ + kFar + 7, {0, {{4 * kColumns, 0}}}}, mask, out_});
+  EXPECT_EQ(out_[4 * kColumns - 1], 7);
+}
+
 TEST_F(FarEnd, CopyAndGather) {
   RunLastThreads(Copy{1, {x_, all_}, out_, {kSize - 1, {{kSize, -1}}}});
   EXPECT_THAT(std::vector(out_, out_ + 2), ElementsAre(99, 98));
 
-  const int64_t offsets[] = {kFar + 5, kFar + 200};
+  RunLastThreads(Copy{1, {x_, {kFar + 9, {{kSize, 0}}}}, out_, all_});
+  EXPECT_THAT(std::vector(out_ + kFar, out_ + kSize), testing::Each(9));
+
+  auto* offsets = Zeros<int64_t>(2);
+  offsets[0] = kFar + 5;
+  offsets[1] = kFar + 200;
   RunLastThreads(Gather{1, x_, {{.axes = {{kFar / 2, 0}}}, offsets, 2, {}}, out_});
   EXPECT_THAT(std::vector(out_ + kFar - 2, out_ + kFar), ElementsAre(5, 200));
 }

@@ -9,5 +9,7 @@ tensift_test(runtime_test THREADED
     workers_test.cc
   LIBRARIES tensift_runtime)
 
-tensift_test(gpu_workers_test THREADED SOURCES gpu_workers_test.cc
-  LIBRARIES tensift_runtime tensift_gpu_double tensift_gpu_stream)
+if(TENSIFT_PTX)
+  tensift_test(gpu_workers_test THREADED SOURCES gpu_workers_test.cc
+    LIBRARIES tensift_runtime tensift_gpu_double)
+endif()

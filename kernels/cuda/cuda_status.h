@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "tensor/error.h"
+
+namespace tensift::kernels::cuda {
+
+// The outcome of a call of the CUDA runtime, as driver.h reports it.
+inline absl::Status Check(cudaError_t error) {
+  if (error == cudaSuccess) return absl::OkStatus();
+  // The thread also remembers the error, and CUB would take it for that of its own next launch.
+  cudaGetLastError();
+  return Error(error == cudaErrorMemoryAllocation ? Reason::kMemoryLimit : Reason::kDeviceFailed,
+               cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
+}
+
+// As cudaEventQuery, but work that is not over leaves no error behind.
+inline cudaError_t Query(cudaEvent_t event) {
+  const cudaError_t state = cudaEventQuery(event);
+  if (state == cudaErrorNotReady) cudaGetLastError();
+  return state;
+}
+
+}  // namespace tensift::kernels::cuda

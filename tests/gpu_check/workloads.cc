@@ -1,0 +1,243 @@
+#include "tests/gpu_check/workloads.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <random>
+#include <typeinfo>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "kernels/cuda/lowering.h"
+#include "tensor/error.h"
+#include "tensor/overloaded.h"
+
+namespace tensift::kernels {
+namespace {
+
+constexpr int kWidth = sizeof(float);
+constexpr int kPerSector = 32 / kWidth;
+constexpr double kTarget = 0.7;
+// Random data repeats after this many elements, so that making it takes no time.
+constexpr int64_t kPeriod = 1 << 16;
+
+std::vector<uint8_t> PeriodOfFlags(int percent) {
+  std::mt19937 random;
+  std::vector<uint8_t> flags(kPeriod);
+  for (uint8_t& flag : flags) flag = static_cast<int>(random() % 100) < percent;
+  std::ranges::copy(std::vector<uint8_t>{1, 0, 0, 1}, flags.begin());  // For the shortest mask.
+  return flags;
+}
+
+// Of the sectors of x, the share that hold an element under a true bit.
+double SectorShare(const Layout& mask) {
+  const std::vector<uint8_t> flags = PeriodOfFlags(50);
+  const int64_t sectors = std::min(mask.size(), 16 * kPeriod) / kPerSector;
+  int64_t needed = 0;
+  for (int64_t sector = 0; sector < sectors; ++sector) {
+    bool any = false;
+    for (int i = 0; i < kPerSector; ++i)
+      any |= flags[mask.OffsetOf(sector * kPerSector + i) % kPeriod];
+    needed += any;
+  }
+  return static_cast<double>(needed) / sectors;
+}
+
+// The first failure sticks, as in a stream, and the pointers that follow it are null.
+class Maker {
+ public:
+  Maker(Stream& stream, int64_t size) : stream_(stream), size_(size) {}
+
+  absl::StatusOr<Workloads> Make() && {
+    std::mt19937 random;
+    std::vector<float> numbers(kPeriod);
+    for (float& number : numbers) number = std::uniform_real_distribution<float>(-1, 1)(random);
+    Run(Copy{kWidth, {Put(numbers), {0, {{size_ / kPeriod, 0}, {kPeriod, 1}}}}, x_, all_});
+    Run(Copy{kWidth, {x_, all_}, y_, all_});
+
+    const int64_t thousands = size_ / 1000;
+    AddMasked("", {size_}, {size_});
+    AddMasked(", rows of 3", {size_ / 4, 1}, {size_ / 4, 3});
+    AddMasked(", rows of 4", {size_ / 4, 1}, {size_ / 4, 4});
+    AddMasked(", rows of 1000", {thousands, 1}, {thousands, 1000});
+    AddMasked(", 4 columns", {4}, {size_ / 4, 4});
+    AddMasked(", 1000 columns", {1000}, {thousands, 1000});
+    AddMasked(", m of (n, 1, 64)", {size_ / 1024, 1, 64}, {size_ / 1024, 16, 64}, /*target=*/0);
+    AddBits();
+    AddMoves();
+    AddValues();
+    status_.Update(stream_.Wait());
+    RETURN_IF_ERROR(status_);
+    return std::move(made_);
+  }
+
+ private:
+  void AddMasked(const std::string& kind, const Shape& own, const Shape& shape,
+                 double target = kTarget) {
+    const int64_t bits = ElementCount(own);
+    const int64_t size = ElementCount(shape);
+    Mask mask = CountedMask(bits);
+    mask.bits.layout = Layout::Broadcast(own, shape);
+    const double selected = Trues(mask, bits) * (size / bits) * kWidth;
+    const double sectors = SectorShare(mask.bits.layout) * size * kWidth;
+    // A sector that is only partly written must be read as well.
+    const double patched = shape.back() == 1000 && own.back() == 1 ? sectors : 2 * sectors;
+    const Layout constant{0, {{size, 0}}};
+    Add("x[m]" + kind, size, bits / 8 + sectors + selected,
+        Compress{kWidth, {x_, Layout::Contiguous(size)}, mask, y_}, target);
+    Add("x[m] = v" + kind, size, bits / 8 + patched + selected, Expand{kWidth, x_, mask, y_},
+        target);
+    Add("x[m] = 0" + kind, size, bits / 8 + patched, Blend{kWidth, {x_, constant}, mask.bits, y_},
+        target);
+  }
+
+  void AddBits() {
+    const Mask mask = CountedMask(size_);
+    const double listed = size_ / 8 + Trues(mask, size_) * sizeof(int64_t);
+    auto* const positions = New<int64_t>(Trues(mask, size_));
+    Add("nonzero", size_, listed, Positions{mask, all_, positions}, kTarget);
+    Add("nonzero, one axis of two", size_, listed,
+        Positions{mask, {0, {{size_ / 64, 1}, {64, 0}}}, positions}, kTarget);
+
+    const uint64_t* const words = mask.bits.words;
+    const Bits row{words, Layout::Broadcast({64}, {size_ / 64, 64})};
+    Add("pack bools", size_, 1.125 * size_, PackBits{DType::kBool, flags_, size_, words_});
+    Add("unpack bools", size_, 1.125 * size_,
+        UnpackBits{words, size_, reinterpret_cast<uint8_t*>(y_)});
+    Add("count bits", size_, size_ / 8 + size_ / 64,
+        CountBits{words, size_, New<int64_t>(size_ / kBlockBits + 1)});
+    Add("m & m", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, mask.bits, words_});
+    Add("m & row", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, row, words_});
+  }
+
+  void AddMoves() {
+    const double bytes = size_ * kWidth;
+    const int64_t rows = size_ / 4;
+    Add("full", size_, bytes, Copy{kWidth, {x_, {0, {{size_, 0}}}}, y_, all_}, kTarget);
+    Add("copy", size_, 2 * bytes, Copy{kWidth, {x_, all_}, y_, all_});
+    Add("x[:, 2], of 4", size_, 1.25 * bytes,
+        Copy{kWidth, {x_, {2, {{rows, 4}}}}, y_, Layout::Contiguous(rows)});
+
+    // Every other row of 4, in order, as a mask would give them.
+    const int64_t count = rows / 2;
+    auto* const index = New<int64_t>(count);
+    auto* const offsets = New<int64_t>(count);
+    Run(Positions{CountedMask(count, /*percent=*/100), {0, {{count, 2}}}, index});
+    const IndexOffsets scale{{DType::kInt64, index, Layout::Contiguous(count)},
+                             {rows, 4},
+                             false,
+                             offsets,
+                             Put(std::vector{count})};
+    Run(scale);
+    Add("check indices", count, 16 * count, scale);
+    const Picks picks{{}, offsets, count, Layout::Contiguous(4)};
+    const Source values{x_, Layout::Contiguous(picks.size())};
+    const double listed = 8 * count + bytes / 2;
+    Add("x[i], rows of 4", picks.size(), listed + bytes, Gather{kWidth, x_, picks, y_});
+    Add("x[i] = v, rows of 4", picks.size(), listed + 2 * bytes,
+        Scatter{kWidth, values, picks, y_, size_});
+    Add("the same, i from a mask", picks.size(), listed + 2 * bytes,
+        Scatter{kWidth, values, picks, y_, size_, /*distinct=*/true});
+  }
+
+  void AddValues() {
+    using enum DType;
+    const double bytes = size_ * kWidth;
+    const TypedSource x{kFloat32, x_, all_};
+    const TypedSource zero{kFloat32, Put(std::vector{0.0F}), {0, {{size_, 0}}}};
+    Add("x > 0", size_, bytes + size_ / 8, Compare{Relation::kLess, kFloat32, zero, x, words_});
+    Add("x + x", size_, 2 * bytes, Arithmetic{Function::kAdd, kFloat32, x, x, kFloat32, y_});
+    Add("cast to float16", size_, 1.5 * bytes, Cast{kFloat32, x_, size_, kFloat16, y_});
+    Add("sum, first pass", size_, bytes, SumBlocks{kFloat32, x_, {}, all_, y_});
+  }
+
+  Mask CountedMask(int64_t bits, int percent = 50) {
+    auto* const words = New<uint64_t>(CeilDiv(bits, kWordBits));
+    auto* const counts = New<int64_t>(CeilDiv(bits, kBlockBits) + 1);
+    const void* flags = percent == 50 ? flags_ : Keep(RandomFlags(stream_, bits, percent));
+    Run(PackBits{DType::kBool, flags, bits, words});
+    Run(CountBits{words, bits, counts});
+    return {{words, Layout::Contiguous(bits)}, counts};
+  }
+
+  int64_t Trues(const Mask& mask, int64_t bits) {
+    int64_t trues = 0;
+    if (status_.ok()) stream_.Download(mask.counts + CeilDiv(bits, kBlockBits), &trues, 8);
+    status_.Update(stream_.Wait());
+    return trues;
+  }
+
+  void* Keep(absl::StatusOr<Buffer> buffer) {
+    status_.Update(buffer.status());
+    return status_.ok() ? made_.buffers.emplace_back(*std::move(buffer)).data() : nullptr;
+  }
+
+  template <class T>
+  T* New(int64_t count) {
+    return static_cast<T*>(Keep(stream_.device_memory()->Allocate(count * sizeof(T))));
+  }
+
+  template <class T>
+  T* Put(const std::vector<T>& values) {
+    T* const device = New<T>(std::ssize(values));
+    if (status_.ok()) stream_.Upload(values.data(), device, values.size() * sizeof(T));
+    return device;
+  }
+
+  void Run(const Primitive& primitive) {
+    void* const scratch = New<std::byte>(stream_.ScratchBytes(primitive));
+    if (status_.ok()) stream_.Launch(primitive, scratch);
+  }
+
+  void Add(std::string name, int64_t elements, double bytes, const Primitive& primitive,
+           double target = 0) {
+    void* const scratch = New<std::byte>(stream_.ScratchBytes(primitive));
+    if (!status_.ok()) return;
+    made_.all.push_back(
+        {std::move(name), bytes, target, elements, cuda::Lower(primitive, scratch)});
+  }
+
+  Stream& stream_;
+  const int64_t size_;
+  const Layout all_ = Layout::Contiguous(size_);
+  absl::Status status_;
+  Workloads made_;
+  float* const x_ = New<float>(size_);
+  // These two are written, and never read.
+  float* const y_ = New<float>(size_);
+  uint64_t* const words_ = New<uint64_t>(size_ / kWordBits);
+  const void* const flags_ = Keep(RandomFlags(stream_, size_, 50));
+};
+
+}  // namespace
+
+absl::StatusOr<Workloads> MakeWorkloads(Stream& stream, int64_t size) {
+  return Maker(stream, size).Make();
+}
+
+absl::StatusOr<Buffer> RandomFlags(Stream& stream, int64_t size, int percent) {
+  const int64_t periods = CeilDiv(size, kPeriod);
+  ASSIGN_OR_RETURN(const Buffer period, stream.device_memory()->Allocate(kPeriod));
+  ASSIGN_OR_RETURN(Buffer flags, stream.device_memory()->Allocate(periods * kPeriod));
+  stream.Upload(PeriodOfFlags(percent).data(), period.data(), kPeriod);
+  stream.Launch(Copy{1,
+                     {period.data(), {0, {{periods, 0}, {kPeriod, 1}}}},
+                     flags.data(),
+                     Layout::Contiguous(flags.size())},
+                nullptr);
+  return flags;
+}
+
+std::string NameOf(const cuda::Kernel& kernel) {
+  const auto type_of = [](const auto& chosen) { return typeid(chosen).name(); };
+  const auto of_grid = [&](const cuda::Grid& grid) { return std::visit(type_of, grid.body); };
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(std::visit(Overloaded{of_grid, type_of}, kernel), nullptr, nullptr,
+                          nullptr),
+      std::free);
+  return absl::StrReplaceAll(name.get(), {{"tensift::kernels::cuda::", ""}});
+}
+
+}  // namespace tensift::kernels

@@ -1,0 +1,227 @@
+// The instructions that make one register from others. Each is a function of one lane's values.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "tests/ptx/opcodes.h"
+#include "tests/ptx/warp.h"
+
+namespace tensift::ptx {
+namespace {
+
+template <class T>
+constexpr unsigned kBitsOf = 8 * sizeof(T);
+template <class Float>
+using BitsFor = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
+
+// PTX's name for a type, such as ".s32".
+template <class T>
+std::string Suffix() {
+  return absl::StrCat(std::is_floating_point_v<T> ? ".f"
+                      : std::is_signed_v<T>       ? ".s"
+                                                  : ".u",
+                      kBitsOf<T>);
+}
+
+template <class T>
+T Decode(uint64_t bits) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<T>(static_cast<BitsFor<T>>(bits));
+  } else {
+    return std::is_same_v<T, bool> ? bits & 1 : static_cast<T>(bits);
+  }
+}
+
+// A computed NaN loses its sign and its payload, as it may on a GPU.
+template <class T>
+uint64_t Encode(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::isnan(value) ? ~BitsFor<T>{0} >> 1 : std::bit_cast<BitsFor<T>>(value);
+  } else {
+    return value;
+  }
+}
+
+// Computes every lane, so a function must be defined for any bits.
+template <class Function, class... Inputs>
+void Compute(Warp& warp, const Instruction& instruction, Lanes lanes) {
+  [&]<size_t... i>(std::index_sequence<i...>) {
+    const Register* const inputs[] = {&warp.Read(instruction.operands[1 + i])...};
+    Register out;
+    for (int lane = 0; lane < kWarpLanes; ++lane) {
+      out[lane] = Encode(Function()(Decode<Inputs>((*inputs[i])[lane])...));
+    }
+    warp.Write(instruction.operands[0], out, lanes);
+  }(std::index_sequence_for<Inputs...>());
+}
+
+// mov.b64 {low, high}, whole
+void Split(Warp& warp, const Instruction& move, Lanes lanes) {
+  Register halves = warp.Read(move.operands[2]);
+  warp.Write(move.operands[0], halves, lanes);
+  for (uint64_t& half : halves) half >>= 32;
+  warp.Write(move.operands[1], halves, lanes);
+}
+
+uint64_t ShiftLeft(uint64_t bits, uint32_t by) { return by < 64 ? bits << by : 0; }
+
+class Definitions {
+ public:
+  explicit Definitions(Opcodes& opcodes) : opcodes_(opcodes) {}
+
+  // The low bits of these results depend on the operands' low bits alone, whatever their type.
+  void AnyWidth() {
+    using Bits = uint64_t;
+    for (const std::string type : {".pred", ".b16", ".b32", ".b64"}) {
+      Add("and" + type, [](Bits a, Bits b) { return a & b; });
+      Add("or" + type, [](Bits a, Bits b) { return a | b; });
+      Add("xor" + type, [](Bits a, Bits b) { return a ^ b; });
+      Add("not" + type, [](Bits a) { return ~a; });
+    }
+    for (const std::string type : {".b16", ".b32", ".b64"}) {
+      Add("shl" + type, [](Bits a, uint32_t by) { return ShiftLeft(a, by); });
+      Add("bfi" + type, [](Bits field, Bits into, uint8_t at, uint8_t length) {
+        const Bits mask = ShiftLeft(ShiftLeft(1, length) - 1, at);
+        return (into & ~mask) | (ShiftLeft(field, at) & mask);
+      });
+    }
+    for (const std::string type : {".s16", ".s32", ".s64", ".u16", ".u32", ".u64"}) {
+      Add("add" + type, [](Bits a, Bits b) { return a + b; });
+      Add("sub" + type, [](Bits a, Bits b) { return a - b; });
+      Add("neg" + type, [](Bits a) { return 0 - a; });
+      Add("mul.lo" + type, [](Bits a, Bits b) { return a * b; });
+      Add("mad.lo" + type, [](Bits a, Bits b, Bits c) { return a * b + c; });
+    }
+    constexpr auto kSame = [](Bits a) { return a; };
+    for (const std::string type : {".pred", ".b16", ".b32", ".b64", ".s16", ".s32", ".s64", ".u16",
+                                   ".u32", ".u64", ".f32", ".f64"}) {
+      Add("mov" + type, kSame);
+      Add("selp" + type, [](Bits a, Bits b, bool first) { return first ? a : b; });
+    }
+    Add("cvta.to.global.u64", kSame);
+    constexpr auto kJoin = [](uint32_t low, Bits high) { return high << 32 | low; };
+    opcodes_["mov.b64 _,{_,_}"] = {Compute<decltype(kJoin), uint32_t, Bits>};
+    opcodes_["mov.b64 {_,_},_"] = {Split};
+  }
+
+  void BitCounts() {
+    Add("popc.b32", [](uint32_t a) { return std::popcount(a); });
+    Add("popc.b64", [](uint64_t a) { return std::popcount(a); });
+    Add("clz.b32", [](uint32_t a) { return std::countl_zero(a); });
+    Add("brev.b32", [](uint32_t a) {
+      uint32_t reversed = 0;
+      for (int i = 0; i < 32; ++i) reversed |= (a >> i & 1) << (31 - i);
+      return reversed;
+    });
+  }
+
+  template <class T>
+  void Integer() {
+    using Wide = std::conditional_t<std::is_signed_v<T>, __int128_t, __uint128_t>;
+    const std::string type = Suffix<T>();
+    Comparisons<T>();
+    Add("min" + type, [](T a, T b) { return std::min(a, b); });
+    Add("max" + type, [](T a, T b) { return std::max(a, b); });
+    Add("mul.hi" + type, [](T a, T b) { return static_cast<T>(Wide{a} * b >> kBitsOf<T>); });
+    Add("mul.wide" + type, [](T a, T b) { return Encode(a) * Encode(b); });
+    Add("div" + type, [](T a, T b) { return static_cast<T>(b == 0 ? -1 : Wide{a} / b); }).divides =
+        true;
+    Add("rem" + type, [](T a, T b) { return static_cast<T>(b == 0 ? -1 : Wide{a} % b); }).divides =
+        true;
+    const Meaning shift = Add("shr" + type, [](T a, uint32_t by) {
+      return static_cast<T>(by < kBitsOf<T> ? a >> by : a >> (kBitsOf<T> - 1) >> 1);
+    });
+    if (std::is_unsigned_v<T>) {
+      const std::string untyped = absl::StrCat(".b", kBitsOf<T>, " _,_,_");
+      opcodes_["shr" + untyped] = shift;
+      for (const std::string test : {"setp.eq", "setp.ne"}) {
+        const Meaning same = opcodes_[absl::StrCat(test, type, " _,_,_")];
+        opcodes_[test + untyped] = same;
+      }
+    }
+    IntegerConversions<T, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t>();
+    Add("cvt.rn.f32" + type, [](T a) { return static_cast<float>(a); });
+    Add("cvt.rn.f64" + type, [](T a) { return static_cast<double>(a); });
+  }
+
+  template <class From, class... To>
+  void IntegerConversions() {
+    (Add("cvt" + Suffix<To>() + Suffix<From>(), [](From a) { return static_cast<To>(a); }), ...);
+  }
+
+  template <class T>
+  void Float() {
+    const std::string type = Suffix<T>();
+    Comparisons<T>();
+    Add("setp.neu" + type, [](T a, T b) { return a != b; });
+    Add("setp.nan" + type, [](T a, T b) { return std::isunordered(a, b); });
+    Add("setp.num" + type, [](T a, T b) { return !std::isunordered(a, b); });
+    // Without `.rn`, ptxas may fuse a product with a sum, so those forms stay unknown.
+    Add("add.rn" + type, [](T a, T b) { return a + b; });
+    Add("sub.rn" + type, [](T a, T b) { return a - b; });
+    Add("mul.rn" + type, [](T a, T b) { return a * b; });
+    Add("div.rn" + type, [](T a, T b) { return a / b; });
+    Add("neg" + type, [](T a) { return -a; });
+    Add("cvt.rzi.s64" + type, [](T a) {
+      using Limits = std::numeric_limits<int64_t>;
+      if (a >= 0x1p63) return Limits::max();
+      return a > -0x1p63 ? static_cast<int64_t>(a) : Limits::min();
+    });
+    Add("cvt.f64.f32", [](float a) { return static_cast<double>(a); });
+    Add("cvt.rn.f32.f64", [](double a) { return static_cast<float>(a); });
+  }
+
+ private:
+  // Each is false if an operand is a NaN.
+  template <class T>
+  void Comparisons() {
+    const std::string type = Suffix<T>();
+    Add("setp.eq" + type, [](T a, T b) { return a == b; });
+    Add("setp.ne" + type, [](T a, T b) { return a < b || a > b; });
+    Add("setp.lt" + type, [](T a, T b) { return a < b; });
+    Add("setp.le" + type, [](T a, T b) { return a <= b; });
+    Add("setp.gt" + type, [](T a, T b) { return a > b; });
+    Add("setp.ge" + type, [](T a, T b) { return a >= b; });
+  }
+
+  template <class Function>
+  Meaning& Add(const std::string& opcode, Function /*function*/) {
+    return [&]<class Result, class... Inputs>(Result (Function::*)(Inputs...) const) -> Meaning& {
+      return Add(opcode, sizeof...(Inputs), {Compute<Function, Inputs...>});
+    }(&Function::operator());
+  }
+
+  [[gnu::noinline]] Meaning& Add(const std::string& opcode, int inputs, Meaning meaning) {
+    std::string key = opcode + " _";
+    while (inputs-- > 0) key += ",_";
+    return opcodes_[key] = meaning;
+  }
+
+  Opcodes& opcodes_;
+};
+
+}  // namespace
+
+void DefineArithmetic(Opcodes& opcodes) {
+  Definitions define(opcodes);
+  define.AnyWidth();
+  define.BitCounts();
+  define.Integer<int16_t>();
+  define.Integer<int32_t>();
+  define.Integer<int64_t>();
+  define.Integer<uint16_t>();
+  define.Integer<uint32_t>();
+  define.Integer<uint64_t>();
+  define.IntegerConversions<int8_t, int16_t, int32_t, int64_t>();
+  define.IntegerConversions<uint8_t, uint16_t, uint32_t, uint64_t>();
+  define.Float<float>();
+  define.Float<double>();
+}
+
+}  // namespace tensift::ptx
