@@ -13,11 +13,11 @@ ON_PTX = PROGRAMS.parent / "tests" / "ptx" / "bin"
 START_SECONDS = 60
 
 
-def fails_to_start(*flags):
+def fails_to_start(*flags, env=None, programs=PROGRAMS):
     """Returns the complaint of a tensiftd that must exit at once."""
     listen = [] if "--listen" in flags else ["--listen", "127.0.0.1:0"]
-    command = [PROGRAMS / "tensiftd", *listen, *flags]
-    run = subprocess.run(command, capture_output=True, text=True, timeout=START_SECONDS)
+    command = [programs / "tensiftd", *listen, *flags]
+    run = subprocess.run(command, capture_output=True, text=True, env=env, timeout=START_SECONDS)
     assert run.returncode != 0
     assert not run.stdout
     return run.stderr

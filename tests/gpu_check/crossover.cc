@@ -1,13 +1,15 @@
 // Finds the size from which a server's GPU answers a select sooner than its CPU.
 //
-// Usage: gpu_crossover ADDRESS
+// Usage: gpu_crossover BITS   tries sizes up to 2^BITS, on the server at $TENSIFT_TEST_SERVER
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <iostream>
 #include <random>
 #include <string>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "client/cpp/client.h"
 #include "tests/gpu_check/timing.h"
@@ -44,12 +46,12 @@ absl::StatusOr<double> TimeSelect(const Client& client, const std::string& devic
   return MedianSeconds(kRuns, [&] { return client.Evaluate(select, options).status(); });
 }
 
-absl::Status Compare(const Client& client, bool has_gpu, bool resident) {
+absl::Status Compare(const Client& client, bool has_gpu, bool resident, int most_bits) {
   absl::PrintF("%s, float32, half true, whole call in ms\n%10s %10s %10s\n",
                resident ? "t[t > 0] of a resident tensor" : "x[mask] with both sent", "elements",
                "cpu", has_gpu ? "cuda" : "");
   int wins_from = 0;
-  for (int bits = 10; bits <= 24; bits += 2) {
+  for (int bits = 10; bits <= most_bits; bits += 2) {
     const int64_t size = int64_t{1} << bits;
     ASSIGN_OR_RETURN(const double cpu, TimeSelect(client, "cpu", size, resident));
     absl::PrintF("%10s %10.3f", absl::StrCat("2^", bits), cpu * 1e3);
@@ -66,11 +68,11 @@ absl::Status Compare(const Client& client, bool has_gpu, bool resident) {
   return absl::OkStatus();
 }
 
-absl::Status Main(const std::string& address) {
+absl::Status Main(const std::string& address, int most_bits) {
   ASSIGN_OR_RETURN(const Client client, Client::Create({.address = address}));
   ASSIGN_OR_RETURN(const ServerInfo info, client.Info());
-  RETURN_IF_ERROR(Compare(client, info.devices.size() > 1, /*resident=*/false));
-  return Compare(client, info.devices.size() > 1, /*resident=*/true);
+  RETURN_IF_ERROR(Compare(client, info.devices.size() > 1, /*resident=*/false, most_bits));
+  return Compare(client, info.devices.size() > 1, /*resident=*/true, most_bits);
 }
 
 }  // namespace
@@ -78,9 +80,12 @@ absl::Status Main(const std::string& address) {
 
 int main(int argc, char** argv) {
   setlinebuf(stdout);  // The report keeps what came before a time limit.
-  const absl::Status status = argc == 2
-                                  ? tensift::Main(argv[1])
-                                  : absl::InvalidArgumentError("Usage: gpu_crossover ADDRESS");
+  const char* const address = std::getenv("TENSIFT_TEST_SERVER");
+  int bits = 0;
+  const absl::Status status =
+      address && argc == 2 && absl::SimpleAtoi(argv[1], &bits)
+          ? tensift::Main(address, bits)
+          : absl::InvalidArgumentError("Usage: TENSIFT_TEST_SERVER=ADDRESS gpu_crossover BITS");
   if (!status.ok()) std::cout << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

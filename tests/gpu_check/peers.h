@@ -1,18 +1,19 @@
-// What the kernels are measured against, on the current device. Each call waits for its work, and
-// returns null or CUDA's word for what went wrong.
+// What the kernels are measured against, on the current device. Each call waits for its work.
 #pragma once
+
+#include <cuda_runtime_api.h>
 
 #include <cstddef>
 #include <cstdint>
 
 namespace tensift {
 
-const char* DeviceCopy(const void* from, void* to, int64_t bytes);
+cudaError_t DeviceCopy(const void* from, void* to, int64_t bytes);
 
 // cub::DeviceSelect::Flagged, and the fetch of its count.
 struct CubSelect {
   // With no workspace, only sets `workspace_bytes`.
-  const char* Run();
+  cudaError_t Run();
 
   const float* x;
   const bool* mask;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -9,17 +10,30 @@
 
 namespace tensift {
 
-// The median seconds of `runs` calls by the host's clock, after two that warm up.
-inline absl::StatusOr<double> MedianSeconds(int runs, absl::FunctionRef<absl::Status()> call) {
-  std::vector<double> seconds;
+// Of `runs` measurements, after two that warm up.
+inline absl::StatusOr<double> Median(int runs,
+                                     absl::FunctionRef<absl::StatusOr<double>()> measure) {
+  std::vector<double> values;
   for (int run = -2; run < runs; ++run) {
+    ASSIGN_OR_RETURN(const double value, measure());
+    if (run >= 0) values.push_back(value);
+  }
+  std::ranges::sort(values);
+  return values[runs / 2];
+}
+
+// By the host's clock.
+inline absl::StatusOr<double> MedianSeconds(int runs, absl::FunctionRef<absl::Status()> call) {
+  return Median(runs, [&]() -> absl::StatusOr<double> {
     const auto start = std::chrono::steady_clock::now();
     RETURN_IF_ERROR(call());
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (run >= 0) seconds.push_back(taken.count());
-  }
-  std::ranges::sort(seconds);
-  return seconds[runs / 2];
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  });
+}
+
+// The script counts the lines that end in MISSED.
+inline std::string_view Verdict(double ratio, double target) {
+  return ratio < target ? "MISSED" : "met";
 }
 
 }  // namespace tensift
