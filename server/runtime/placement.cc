@@ -10,7 +10,7 @@ namespace tensift::runtime {
 namespace {
 
 // In bytes a second and seconds. The CPU's rate is that of one thread's select. The GPU's figures
-// are estimates from PCIe 4 and HBM2; `./dev gpu-check` measures the real ones.
+// are estimates from PCIe 4 and HBM2; docs/gpu.md says how to set them from a card.
 constexpr double kCpuRate = 8e9;
 constexpr double kGpuRate = 500e9;
 constexpr double kTransferRate = 10e9;

@@ -1,6 +1,5 @@
 // The instructions by which threads branch, wait for each other and trade values.
 #include <string>
-#include <string_view>
 
 #include "tests/ptx/opcodes.h"
 #include "tests/ptx/warp.h"
@@ -77,7 +76,7 @@ void DefineControl(Opcodes& opcodes) {
   opcodes["bar.sync _"] = {Nothing, Flow::kBarrier};
   opcodes["bar.red.or.pred _,_,_"] = {AnyInBlock, Flow::kBarrier};
 
-  const auto meeting = [&](std::string_view key, decltype(Meaning::run) run) {
+  const auto meeting = [&](const std::string& key, decltype(Meaning::run) run) {
     opcodes[key] = {run, Flow::kMeeting};
   };
   meeting("bar.warp.sync _", [](Warp& warp, const Instruction&, Lanes) { ++warp.syncs; });

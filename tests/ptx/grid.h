@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "tests/ptx/code.h"
 #include "tests/ptx/memory.h"
 
@@ -18,7 +18,7 @@ inline constexpr int kSectorBytes = 32;
 struct Traffic {
   int64_t instructions = 0;
   // For each sector, by its address over kSectorBytes, how many of those instructions touched it.
-  absl::flat_hash_map<uint64_t, int64_t> touches;
+  std::unordered_map<uint64_t, int64_t> touches;
 };
 
 // What a grid did. An instruction counts once for a warp, however many of its lanes take part.

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <deque>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -168,7 +169,7 @@ class KernelParser {
   // `.reg .b32 %r<3>;` declares %r0, %r1 and %r2.
   void ReadRegisters() {
     tokens_.Next();
-    const std::string_view name = tokens_.Next();
+    const std::string name(tokens_.Next());
     if (tokens_.Take("<")) {
       const int count = tokens_.Number();
       for (int i = 0; i < count; ++i) scopes_.back()[absl::StrCat(name, i)] = code_.registers++;
@@ -198,25 +199,26 @@ class KernelParser {
     }
   }
 
-  Operand Find(std::string_view word) {
+  Operand Find(std::string_view token) {
+    const std::string word(token);
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       if (const auto found = scope->find(word); found != scope->end()) return found->second;
     }
     // A float is written as 0f or 0d, and then its bits.
     const bool is_float = word.starts_with("0f") || word.starts_with("0d");
-    const std::string digits(word.substr(is_float ? 2 : 0));
+    const char* const digits = &word[is_float ? 2 : 0];
     char* end = nullptr;
-    const uint64_t value = std::strtoull(digits.c_str(), &end, is_float ? 16 : 0);
+    const uint64_t value = std::strtoull(digits, &end, is_float ? 16 : 0);
     const std::string_view suffix = end;
-    if (end == digits.c_str() || (!suffix.empty() && suffix != "U")) Unknown(word);
+    if (end == digits || (!suffix.empty() && suffix != "U")) Unknown(word);
     return Name(word, value);
   }
 
-  Operand Name(std::string_view name, uint64_t value) {
+  Operand Name(const std::string& name, uint64_t value) {
     return NameByLane(name, [=](int) { return value; });
   }
 
-  Operand NameByLane(std::string_view name, auto value_of_lane) {
+  Operand NameByLane(const std::string& name, auto value_of_lane) {
     Register& constant = code_.constants.emplace_back();
     for (int lane = 0; lane < kWarpLanes; ++lane) constant[lane] = value_of_lane(lane);
     return scopes_.front()[name] = ~static_cast<Operand>(code_.constants.size() - 1);
@@ -225,11 +227,11 @@ class KernelParser {
   Tokens& tokens_;
   Code code_;
   // Outermost first. That one also holds the constants.
-  std::deque<absl::flat_hash_map<std::string, Operand>> scopes_ = {{{"%tid.x", kThreadIndex},
-                                                                    {"%ctaid.x", kBlockIndex},
-                                                                    {"%ntid.x", kBlockThreads},
-                                                                    {"%nctaid.x", kGridBlocks}}};
-  absl::flat_hash_map<std::string_view, int> labels_;
+  std::deque<std::unordered_map<std::string, Operand>> scopes_ = {{{"%tid.x", kThreadIndex},
+                                                                   {"%ctaid.x", kBlockIndex},
+                                                                   {"%ntid.x", kBlockThreads},
+                                                                   {"%nctaid.x", kGridBlocks}}};
+  std::unordered_map<std::string_view, int> labels_;
   std::vector<std::pair<int, std::string_view>> branches_;
 };
 
