@@ -33,6 +33,7 @@ class Gpu {
 };
 
 // Every visible GPU in the driver's order, or kDeviceUnavailable with the reason why there is none.
+// A mistake in the environment's settings for them is kInvalidValue.
 absl::StatusOr<std::vector<std::unique_ptr<Gpu>>> OpenGpus();
 
 }  // namespace tensift::kernels

@@ -62,6 +62,7 @@ absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings
                                                               monitor::Log& log) {
   runtime::EngineOptions& options = settings.engine;
   if (settings.device != "cpu") options.gpus = kernels::OpenGpus();
+  if (ReasonOf(options.gpus.status()) == Reason::kInvalidValue) return options.gpus.status();
   options.prefer_gpu = settings.device == "cuda";
   if (options.prefer_gpu) RETURN_IF_ERROR(Within("--device cuda", options.gpus.status()));
   if (settings.device == "auto" && !options.gpus.ok() && access("/dev/nvidiactl", F_OK) == 0) {

@@ -1,4 +1,4 @@
-# All of the back end but CUDA itself. It needs no toolkit, so every build can test it.
+# All of the back end but CUDA itself. It needs no toolkit.
 add_library(tensift_gpu_stream device.cc device_memory.cc gpu_stream.cc lowering.cc staging.cc
                                tiling.cc tuning.cc)
 target_link_libraries(tensift_gpu_stream PUBLIC tensift_kernels)

@@ -156,15 +156,14 @@ absl::StatusOr<int> CountDevices() {
 }  // namespace cuda
 
 absl::StatusOr<std::vector<std::unique_ptr<Gpu>>> OpenGpus() {
-  const absl::StatusOr<cuda::Tuning> tuning = cuda::Tuning::FromEnvironment();
-  if (!tuning.ok()) return Error(Reason::kDeviceUnavailable, tuning.status().message());
+  ASSIGN_OR_RETURN(const cuda::Tuning tuning, cuda::Tuning::FromEnvironment());
   const absl::StatusOr<int> count = cuda::CountDevices();
   if (!count.ok()) return Error(Reason::kDeviceUnavailable, count.status().message());
 
   std::vector<std::unique_ptr<Gpu>> gpus;
   bool any_usable = false;
   for (int ordinal = 0; ordinal < *count; ++ordinal) {
-    absl::StatusOr<std::unique_ptr<Gpu>> gpu = cuda::OpenGpu(ordinal, *tuning);
+    absl::StatusOr<std::unique_ptr<Gpu>> gpu = cuda::OpenGpu(ordinal, tuning);
     any_usable |= gpu.ok();
     gpus.push_back(gpu.ok()
                        ? *std::move(gpu)

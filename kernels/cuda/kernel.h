@@ -117,6 +117,20 @@ struct BlendUnder {
   void* x;
 };
 
+// One element, which a thread repeats until it is as wide as what it stores.
+struct Constant {
+  int width;
+  const void* element;
+};
+
+template <class Mask>
+struct FillUnder {
+  int width;
+  Mask mask;
+  Constant value;
+  void* x;
+};
+
 struct ListPositions {
   BoxedMask mask;
   Walk walk;
@@ -136,8 +150,7 @@ struct CopyElements {
 
 // A thread fills one vector.
 struct FillVectors {
-  int width;
-  const void* value;
+  Constant value;
   void* to;
 };
 
@@ -266,12 +279,13 @@ struct Iota {
 
 // ---- launch.cu.
 
-using Body = std::variant<CompressBlocks, ExpandBlocks, BlendBlocks, CompressUnder<BoxedMask>,
-                          ExpandUnder<BoxedMask>, BlendUnder<BoxedMask>, CompressUnder<WalkedMask>,
-                          ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>, ListPositions,
-                          CopyElements, FillVectors, GatherRuns, ScatterRuns, PackParcels,
-                          UnpackParcels, CountBlocks, CombineWords, CombineBytes, CastElements,
-                          CompareBytes, CalculateElements, SumElements, ScaleIndices, Iota>;
+using Body =
+    std::variant<CompressBlocks, ExpandBlocks, BlendBlocks, CompressUnder<BoxedMask>,
+                 ExpandUnder<BoxedMask>, BlendUnder<BoxedMask>, FillUnder<BoxedMask>,
+                 CompressUnder<WalkedMask>, ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>,
+                 FillUnder<WalkedMask>, ListPositions, CopyElements, FillVectors, GatherRuns,
+                 ScatterRuns, PackParcels, UnpackParcels, CountBlocks, CombineWords, CombineBytes,
+                 CastElements, CompareBytes, CalculateElements, SumElements, ScaleIndices, Iota>;
 
 // Runs `body` for each thread number from `begin` up to `end`. Warps run in any order, and share
 // nothing. If a body's lanes work together, both bounds are multiples of kLanes.

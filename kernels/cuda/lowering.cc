@@ -114,11 +114,15 @@ class Lowering {
     Mask mask = Merged({p.mask, nullptr});
     View values(p.width, p.values.data, p.values.layout);
     View x(p.width, p.x, Layout::Contiguous(p.mask.layout.size()));
-    const int width = Widen(p.width, {&values, &x}, &mask.bits.layout);
+    const bool fills = values.layout.IsConstant();
+    const int width = fills ? Widen(p.width, {&x}, &mask.bits.layout)
+                            : Widen(p.width, {&values, &x}, &mask.bits.layout);
     std::optional<Body> blocks;
-    if (values.layout.axes.size() == 1 && FitsQuads(width, p.x)) {
+    if (values.layout.axes.size() == 1 && FitsQuads(width, p.x) && (!fills || width == p.width)) {
       blocks = BlendBlocks{width, mask.bits.words, values.first, values.layout.axes[0].stride, p.x};
     }
+    if (fills)
+      return AddMasked<FillUnder>(blocks, width, mask, Constant{p.width, values.first}, p.x);
     AddMasked<BlendUnder>(blocks, width, mask, values.first, Walk(values.layout), p.x);
   }
 
@@ -142,7 +146,8 @@ class Lowering {
     };
     copy(0, head);
     if (fills) {
-      Add((tail - head) / per_vector, FillVectors{p.width, from.first, to.first + head * p.width});
+      Add((tail - head) / per_vector,
+          FillVectors{{p.width, from.first}, to.first + head * p.width});
     } else {
       copy(head, tail);
     }

@@ -1,6 +1,7 @@
 // Threads that move elements between any layouts.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -20,18 +21,21 @@ inline constexpr size_t kLongBatch =
 // ForEachTrue, for a `visit` that also takes the offsets of the positions in `walk`.
 template <class T, class Mask>
 TENSIFT_DEVICE void ForEachTrueIn(const Walk& walk, const Mask& mask, int64_t thread, auto visit) {
-  const uint64_t stride = walk.axes[0].stride;
-  if (walk.rank > 1 || stride > 1) {
-    return ForEachTrue<kShortBatch>(
+  if (walk.rank == 1 && walk.axes[0].stride == 1 && walk.offset == 0) {
+    ForEachTrue<kLongBatch<T, Mask>>(mask, thread,
+                                     [&](const auto& trues) { visit(trues, trues.positions); });
+  } else {
+    ForEachTrue<kShortBatch>(
         mask, thread, [&](const auto& trues) { visit(trues, OffsetsOf(walk, trues.positions)); });
   }
-  // A run, or one element repeated.
-  ForEachTrue<kLongBatch<T, Mask>>(mask, thread, [&](const auto& trues) {
-    auto offsets = trues.positions;
-    offsets.base = walk.offset + offsets.base * stride;
+}
+
+TENSIFT_DEVICE Bytes16 Repeated(Constant constant) {
+  return VisitWidth(constant.width, [&]<class T>(T) {
+    Vector<T, kVectorBytes / sizeof(T)> copies;
 #pragma unroll
-    for (uint32_t& beyond : offsets.beyond) beyond *= stride;
-    visit(trues, offsets);
+    for (T& copy : copies.elements) copy = *static_cast<const T*>(constant.element);
+    return std::bit_cast<Bytes16>(copies);
   });
 }
 
@@ -55,6 +59,19 @@ TENSIFT_DEVICE void RunThread(const BlendUnder<Mask>& body, int64_t thread) {
                    [&](const auto& trues, const auto& offsets) {
                      MoveBatch<T>(trues.wanted, body.values, offsets, body.x, trues.positions);
                    });
+}
+
+template <class T, class Mask>
+TENSIFT_DEVICE void RunThread(const FillUnder<Mask>& body, int64_t thread) {
+  constexpr size_t kBatch = kLongBatch<T, Mask>;
+  const T value =
+      std::bit_cast<Vector<T, kVectorBytes / sizeof(T)>>(Repeated(body.value)).elements[0];
+  ForEachTrue<kBatch>(body.mask, thread, [&](const Trues<kBatch>& trues) {
+#pragma unroll
+    for (size_t i = 0; i < kBatch; ++i) {
+      if (trues.wanted[i]) At(static_cast<T*>(body.x), trues.positions, i) = value;
+    }
+  });
 }
 
 // The mask is plain, so a box is a range of positions.
@@ -93,13 +110,8 @@ TENSIFT_DEVICE void RunThread(const CopyElements& body, uint64_t thread) {
                OffsetsOf(body.to_walk, positions));
 }
 
-template <class T>
 TENSIFT_DEVICE void RunThread(const FillVectors& body, int64_t thread) {
-  const T value = *static_cast<const T*>(body.value);
-  Vector<T, kVectorBytes / sizeof(T)> copies;
-#pragma unroll
-  for (T& copy : copies.elements) copy = value;
-  static_cast<Bytes16*>(body.to)[thread] = std::bit_cast<Bytes16>(copies);
+  static_cast<Bytes16*>(body.to)[thread] = Repeated(body.value);
 }
 
 // Uses the widest accesses that both addresses allow. Only the thread can tell which those are: an

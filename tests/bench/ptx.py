@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -28,7 +29,10 @@ HEADS = [
 
 def output_of(*command, stream="stdout"):
     pipe = {stream: subprocess.PIPE}
-    return getattr(subprocess.run(command, check=True, text=True, **pipe), stream)
+    done = subprocess.run(command, text=True, **pipe)
+    if done.returncode != 0:
+        sys.exit(done.stderr or done.returncode)
+    return getattr(done, stream)
 
 
 def resources(ptx):

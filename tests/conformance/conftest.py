@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.server_process import ON_PTX, Server
@@ -10,3 +12,6 @@ def server(request):
     with Server("--device", request.param, **options) as shared:
         yield shared
         assert shared.stop() == 0, shared.log()
+        # `--device cuda` only prefers a card.
+        ran_on = re.findall(r" device=([a-z]+)", shared.log())
+        assert ran_on.count(request.param) >= 0.9 * len(ran_on)

@@ -67,7 +67,8 @@ def test_writers_on_every_device_lose_no_update(on):
     assert_same(on["cpu"]["t"].numpy(), np.repeat(odd * np.int32(120), 3).reshape(-1, 3))
 
 
-def test_a_bad_tuning_stops_the_start_with_its_cause():
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_a_bad_tuning_stops_the_start_with_its_cause(device):
     env = os.environ | {"TENSIFT_CUDA_TUNING": "threads=100"}
-    complaint = fails_to_start("--device", "cuda", programs=ON_PTX, env=env)
+    complaint = fails_to_start("--device", device, programs=ON_PTX, env=env)
     assert "TENSIFT_CUDA_TUNING: threads is 100; it must be a multiple of 32" in complaint

@@ -72,7 +72,7 @@ absl::Status PrintRows(DeviceClock& clock, const Workload& workload,
       RETURN_IF_ERROR(Within(absl::StrCat(workload.name, ", ", NameOf(kernel)), seconds.status()));
       totals[i] += *seconds;
       if (i == 0)
-        absl::PrintF("\n%-26s %-25s %7.3f", workload.name, NameOf(kernel), *seconds * 1e3);
+        absl::PrintF("\n%-25s %-25s %7.3f", workload.name, NameOf(kernel), *seconds * 1e3);
     }
   }
   const auto share = [&](double seconds) { return workload.bytes / seconds / copy_rate; };

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -58,6 +59,7 @@ class Folder:
         env = os.environ | {
             "PATH": f"{self.path / 'bin'}:{os.environ['PATH']}",
             "PYTHONPATH": str(self.path),
+            "CUDA_HOME": str(self.path),
         }
         command = ["bash", self.path / "run", *arguments, self.path / "the results"]
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
@@ -84,6 +86,7 @@ def test_every_part_passes_and_the_report_is_short(folder):
         assert re.search(f"^passed .*{part}", summary(report), re.MULTILINE)
     assert report.count("over torch.masked_select's") == 3
     assert "not a GPU" in report
+    assert "Requests    256 in" in report
     assert len(report) < 10_000
     assert report.startswith((folder.path / "the results" / "report.txt").read_text())
 
@@ -102,6 +105,7 @@ def test_a_failure_is_shown_and_ends_nothing_else(folder):
     assert "FAILED   First: exit status 7\npassed   Second" in summary(report)
     assert summary(report).count("on cuda: the server did not start") == 4
     assert "passed   compute-sanitizer's memcheck" in summary(report)
+    assert "\n1\n2\n" in report
     assert "\n1000\n" in report
     assert "\nno good\n" in report
     assert len(report) < 3_000
@@ -135,6 +139,21 @@ def test_a_slow_pytorch_is_not_taken_for_none_and_the_report_comes_on_time(folde
     assert code == 1
     assert "torch.masked_select: PyTorch gave no times: stopped after" in summary(report)
     assert "FAILED   select and assign, whole: no time was left" in summary(report)
+
+
+def test_a_sanitizer_that_refuses_the_card_is_skipped(folder):
+    folder.script("compute-sanitizer", "echo Error: Device not supported; exit 1")
+    code, report = folder.run()
+    assert code == 0
+    assert summary(report).count("check: it does not support this device") == 2
+
+
+@pytest.mark.skipif(bool(shutil.which("compute-sanitizer")), reason="this machine has a real one")
+def test_an_absent_sanitizer_is_skipped(folder):
+    (folder.path / "bin" / "compute-sanitizer").unlink()
+    code, report = folder.run()
+    assert code == 0
+    assert "SKIPPED  compute-sanitizer: it is not installed" in summary(report)
 
 
 def test_a_listed_card_that_does_not_open_is_a_failure(folder):

@@ -1,18 +1,14 @@
 #include "tests/gpu_check/workloads.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <random>
 #include <typeinfo>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "kernels/cuda/lowering.h"
 #include "tensor/error.h"
 #include "tensor/overloaded.h"
+#include "tests/readable_name.h"
 
 namespace tensift::kernels {
 namespace {
@@ -31,18 +27,20 @@ std::vector<uint8_t> PeriodOfFlags(int percent) {
   return flags;
 }
 
-// Of the sectors of x, the share that hold an element under a true bit.
-double SectorShare(const Layout& mask) {
+// Of the sectors of x, the shares that a mask selects some of, and all of.
+std::pair<double, double> SectorShares(const Layout& mask) {
   const std::vector<uint8_t> flags = PeriodOfFlags(50);
   const int64_t sectors = std::min(mask.size(), 16 * kPeriod) / kPerSector;
-  int64_t needed = 0;
+  double some = 0;
+  double all = 0;
   for (int64_t sector = 0; sector < sectors; ++sector) {
-    bool any = false;
+    int trues = 0;
     for (int i = 0; i < kPerSector; ++i)
-      any |= flags[mask.OffsetOf(sector * kPerSector + i) % kPeriod];
-    needed += any;
+      trues += flags[mask.OffsetOf(sector * kPerSector + i) % kPeriod];
+    some += trues > 0;
+    all += trues == kPerSector;
   }
-  return static_cast<double>(needed) / sectors;
+  return {some / sectors, all / sectors};
 }
 
 // The first failure sticks, as in a stream, and the pointers that follow it are null.
@@ -58,13 +56,16 @@ class Maker {
     Run(Copy{kWidth, {x_, all_}, y_, all_});
 
     const int64_t thousands = size_ / 1000;
-    AddMasked("", {size_}, {size_});
-    AddMasked(", rows of 3", {size_ / 4, 1}, {size_ / 4, 3});
-    AddMasked(", rows of 4", {size_ / 4, 1}, {size_ / 4, 4});
-    AddMasked(", rows of 1000", {thousands, 1}, {thousands, 1000});
-    AddMasked(", 4 columns", {4}, {size_ / 4, 4});
-    AddMasked(", 1000 columns", {1000}, {thousands, 1000});
-    AddMasked(", m of (n, 1, 64)", {size_ / 1024, 1, 64}, {size_ / 1024, 16, 64}, /*target=*/0);
+    AddMasked("x[m]", "", {size_}, {size_});
+    AddMasked("x[m]", ", x (n, 3)", {size_ / 4, 1}, {size_ / 4, 3});
+    AddMasked("x[m]", ", x (n, 4)", {size_ / 4, 1}, {size_ / 4, 4});
+    AddMasked("x[m]", ", x (n, 1000)", {thousands, 1}, {thousands, 1000});
+    AddMasked("x[:, m]", ", x (n, 4)", {4}, {size_ / 4, 4});
+    AddMasked("x[:, m]", ", x (n, 1000)", {1000}, {thousands, 1000});
+    AddMasked("x[m]", ", m (n, 1, 64)", {size_ / 1024, 1, 64}, {size_ / 1024, 16, 64},
+              /*target=*/0);
+    AddWhere("where(m, x, y), m (n, 1)", {size_ / 4, 1}, {size_ / 4, 3});
+    AddWhere("the same, m (n, 1, 64)", {size_ / 1024, 1, 64}, {size_ / 1024, 16, 64});
     AddBits();
     AddMoves();
     AddValues();
@@ -74,23 +75,32 @@ class Maker {
   }
 
  private:
-  void AddMasked(const std::string& kind, const Shape& own, const Shape& shape,
-                 double target = kTarget) {
+  void AddMasked(const std::string& index, const std::string& kind, const Shape& own,
+                 const Shape& shape, double target = kTarget) {
     const int64_t bits = ElementCount(own);
     const int64_t size = ElementCount(shape);
     Mask mask = CountedMask(bits);
     mask.bits.layout = Layout::Broadcast(own, shape);
     const double selected = Trues(mask, bits) * (size / bits) * kWidth;
-    const double sectors = SectorShare(mask.bits.layout) * size * kWidth;
+    const auto [some, all] = SectorShares(mask.bits.layout);
+    const double sectors = some * size * kWidth;
     // A sector that is only partly written must be read as well.
-    const double patched = shape.back() == 1000 && own.back() == 1 ? sectors : 2 * sectors;
+    const double patched = sectors + (some - all) * size * kWidth;
     const Layout constant{0, {{size, 0}}};
-    Add("x[m]" + kind, size, bits / 8 + sectors + selected,
+    Add(index + kind, size, bits / 8 + sectors + selected,
         Compress{kWidth, {x_, Layout::Contiguous(size)}, mask, y_}, target);
-    Add("x[m] = v" + kind, size, bits / 8 + patched + selected, Expand{kWidth, x_, mask, y_},
+    Add(index + " = v" + kind, size, bits / 8 + patched + selected, Expand{kWidth, x_, mask, y_},
         target);
-    Add("x[m] = 0" + kind, size, bits / 8 + patched, Blend{kWidth, {x_, constant}, mask.bits, y_},
-        target);
+    Add(index + " = 0" + kind, size, bits / 8 + patched,
+        Blend{kWidth, {x_, constant}, mask.bits, y_}, target);
+  }
+
+  void AddWhere(const std::string& name, const Shape& own, const Shape& shape) {
+    const int64_t size = ElementCount(shape);
+    const Bits mask{CountedMask(ElementCount(own)).bits.words, Layout::Broadcast(own, shape)};
+    const auto [some, all] = SectorShares(mask.layout);
+    Add(name, size, ElementCount(own) / 8 + (3 * some - all) * size * kWidth,
+        Blend{kWidth, {x_, Layout::Contiguous(size)}, mask, y_});
   }
 
   void AddBits() {
@@ -98,7 +108,7 @@ class Maker {
     const double listed = size_ / 8 + Trues(mask, size_) * sizeof(int64_t);
     auto* const positions = New<int64_t>(Trues(mask, size_));
     Add("nonzero", size_, listed, Positions{mask, all_, positions}, kTarget);
-    Add("nonzero, one axis of two", size_, listed,
+    Add("nonzero, each axis of 2-d", size_, listed,
         Positions{mask, {0, {{size_ / 64, 1}, {64, 0}}}, positions}, kTarget);
 
     const uint64_t* const words = mask.bits.words;
@@ -109,7 +119,7 @@ class Maker {
     Add("count bits", size_, size_ / 8 + size_ / 64,
         CountBits{words, size_, New<int64_t>(size_ / kBlockBits + 1)});
     Add("m & m", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, mask.bits, words_});
-    Add("m & row", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, row, words_});
+    Add("m & a broadcast row", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, row, words_});
   }
 
   void AddMoves() {
@@ -117,7 +127,7 @@ class Maker {
     const int64_t rows = size_ / 4;
     Add("full", size_, bytes, Copy{kWidth, {x_, {0, {{size_, 0}}}}, y_, all_}, kTarget);
     Add("copy", size_, 2 * bytes, Copy{kWidth, {x_, all_}, y_, all_});
-    Add("x[:, 2], of 4", size_, 1.25 * bytes,
+    Add("x[:, 2], x (n, 4)", size_, 1.25 * bytes,
         Copy{kWidth, {x_, {2, {{rows, 4}}}}, y_, Layout::Contiguous(rows)});
 
     // Every other row of 4, in order, as a mask would give them.
@@ -131,14 +141,14 @@ class Maker {
                              offsets,
                              Put(std::vector{count})};
     Run(scale);
-    Add("check indices", count, 16 * count, scale);
+    Add("indices to offsets", count, 16 * count, scale);
     const Picks picks{{}, offsets, count, Layout::Contiguous(4)};
     const Source values{x_, Layout::Contiguous(picks.size())};
     const double listed = 8 * count + bytes / 2;
-    Add("x[i], rows of 4", picks.size(), listed + bytes, Gather{kWidth, x_, picks, y_});
-    Add("x[i] = v, rows of 4", picks.size(), listed + 2 * bytes,
+    Add("x[i], x (n, 4)", picks.size(), listed + bytes, Gather{kWidth, x_, picks, y_});
+    Add("x[i] = v, x (n, 4)", picks.size(), listed + 2 * bytes,
         Scatter{kWidth, values, picks, y_, size_});
-    Add("the same, i from a mask", picks.size(), listed + 2 * bytes,
+    Add("x[i] = v, i from a mask", picks.size(), listed + 2 * bytes,
         Scatter{kWidth, values, picks, y_, size_, /*distinct=*/true});
   }
 
@@ -233,11 +243,7 @@ absl::StatusOr<Buffer> RandomFlags(Stream& stream, int64_t size, int percent) {
 std::string NameOf(const cuda::Kernel& kernel) {
   const auto type_of = [](const auto& chosen) { return typeid(chosen).name(); };
   const auto of_grid = [&](const cuda::Grid& grid) { return std::visit(type_of, grid.body); };
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(std::visit(Overloaded{of_grid, type_of}, kernel), nullptr, nullptr,
-                          nullptr),
-      std::free);
-  return absl::StrReplaceAll(name.get(), {{"tensift::kernels::cuda::", ""}});
+  return ReadableName(std::visit(Overloaded{of_grid, type_of}, kernel));
 }
 
 }  // namespace tensift::kernels

@@ -33,7 +33,8 @@ TEST_F(MoveTest, CompressMakesResultsOfManyMegabytes) {
     }
     const Bytes expected = Take(x.bytes, width, mask.TruePositions());
     void* out = RoomFor(expected, width);
-    EXPECT_TRUE(Yields(Compress{width, Put(x), PutCounted(mask), out}, out, expected)) << width;
+    EXPECT_TRUE(Yields(Compress{width, Put(x), PutCounted(mask), out}, out, expected))
+        << "width " << width;
   }
 }
 

@@ -16,7 +16,7 @@ function(ptx_library name)
   add_library(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES
     CUDA_ARCHITECTURES "75-virtual;90-virtual" CUDA_RUNTIME_LIBRARY None)
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--no-compress -DNDEBUG>)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--no-compress -lineinfo -DNDEBUG>)
   target_link_libraries(${name} PUBLIC tensift_ptx_runner)
 endfunction()
 

@@ -18,37 +18,40 @@ enum class Space { kParameter, kGlobal, kShared, kVolatileShared };
 class Addresses {
  public:
   // `operands` are an address's base and offset.
-  Addresses(Warp& warp, const Operand* operands, int bytes, bool writes)
+  Addresses(Warp& warp, const Operand* operands, int bytes, Use use)
       : warp_(warp),
         bases_(warp.Read(operands[0])),
         offset_(warp.Read(operands[1])[0]),
         bytes_(bytes),
-        writes_(writes) {}
+        use_(use) {}
 
   template <Space space>
   std::byte* Of(int lane) {
     const uint64_t address = bases_[lane] + offset_;
-    if ((address & (bytes_ - 1)) != 0) Refuse(cudaErrorMisalignedAddress, "a misaligned");
+    if ((address & (bytes_ - 1)) != 0) Refuse(cudaErrorMisalignedAddress, lane, "is misaligned");
     Block& block = warp_.block;
     if (space == Space::kParameter) {
-      if (address > block.parameters.size() - bytes_) Refuse(cudaErrorIllegalAddress, "an illegal");
-      return &block.parameters[address];
+      if (address <= block.parameters.size() - bytes_) return &block.parameters[address];
+      Refuse(cudaErrorIllegalAddress, lane, "is illegal: it lies outside the arguments");
     }
     if (space == Space::kVolatileShared) return block.shared.At(address, bytes_);
     if (space == Space::kShared) {
-      const SharedMemory::Visitor visitor{block.barriers, warp_.syncs, warp_.index, lane};
-      return writes_ ? block.shared.Write(address, bytes_, visitor)
-                     : block.shared.Read(address, bytes_, visitor);
+      return block.shared.Visit(address, bytes_, use_,
+                                {block.barriers, warp_.syncs, warp_.index, lane});
     }
     if (!range_.Holds(address, bytes_)) range_ = block.global.Find(address);
-    if (!range_.Holds(address, bytes_)) Refuse(cudaErrorIllegalAddress, "an illegal");
+    if (!range_.Holds(address, bytes_)) {
+      Refuse(cudaErrorIllegalAddress, lane,
+             absl::StrCat("is illegal: it lies at byte ", address - range_.begin,
+                          " of the nearest live buffer below, which has ", range_.bytes));
+    }
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
 
   void CountSectors(Lanes lanes) const {
     Counts* const counts = warp_.block.counts;
     if (counts == nullptr) return;
-    Traffic& traffic = writes_ ? counts->stores : counts->loads;
+    Traffic& traffic = use_ == kLoad ? counts->loads : counts->stores;
     ++traffic.instructions;
     absl::InlinedVector<uint64_t, kWarpLanes> seen;
     ForEachLane(lanes, [&](int lane) {
@@ -58,15 +61,15 @@ class Addresses {
   }
 
  private:
-  [[noreturn]] void Refuse(cudaError_t error, std::string_view kind) const {
-    throw Fault{error, absl::StrCat(kind, writes_ ? " store" : " load", " of ", bytes_, " bytes")};
+  [[noreturn]] void Refuse(cudaError_t error, int lane, std::string_view why) const {
+    throw Fault{error, absl::StrCat("lane ", lane, "'s access of ", bytes_, " bytes ", why)};
   }
 
   Warp& warp_;
   const Register& bases_;
   const uint64_t offset_;
   const int bytes_;
-  const bool writes_;
+  const Use use_;
   GlobalMemory::Range range_;  // The last lane's, which is nearly always the next one's.
 };
 
@@ -74,7 +77,7 @@ class Addresses {
 template <Space space, class T>
 void Load(Warp& warp, const Instruction& load, Lanes lanes) {
   const int count = load.operands.size() - 2;
-  Addresses addresses(warp, &load.operands[count], count * sizeof(T), /*writes=*/false);
+  Addresses addresses(warp, &load.operands[count], count * sizeof(T), kLoad);
   if (space == Space::kGlobal) addresses.CountSectors(lanes);
   ForEachLane(lanes, [&](int lane) {
     const std::byte* const bytes = addresses.Of<space>(lane);
@@ -90,7 +93,7 @@ void Load(Warp& warp, const Instruction& load, Lanes lanes) {
 template <Space space, class T>
 void Store(Warp& warp, const Instruction& store, Lanes lanes) {
   const int count = store.operands.size() - 2;
-  Addresses addresses(warp, store.operands.data(), count * sizeof(T), /*writes=*/true);
+  Addresses addresses(warp, store.operands.data(), count * sizeof(T), kStore);
   if (space == Space::kGlobal) addresses.CountSectors(lanes);
   ForEachLane(lanes, [&](int lane) {
     std::byte* const bytes = addresses.Of<space>(lane);
@@ -103,7 +106,7 @@ void Store(Warp& warp, const Instruction& store, Lanes lanes) {
 // atom old, [address], value
 template <Space space, class T, auto combine>
 void Update(Warp& warp, const Instruction& atomic, Lanes lanes) {
-  Addresses addresses(warp, &atomic.operands[1], sizeof(T), /*writes=*/true);
+  Addresses addresses(warp, &atomic.operands[1], sizeof(T), kAtomic);
   if (space == Space::kGlobal) addresses.CountSectors(lanes);
   ForEachLane(lanes, [&](int lane) {
     T& stored = *reinterpret_cast<T*>(addresses.Of<space>(lane));
@@ -150,7 +153,7 @@ void DefineAccesses(Opcodes& opcodes) {
 
   constexpr auto kAdd = [](auto a, auto b) { return a + b; };
   constexpr auto kMin = [](auto a, auto b) { return std::min(a, b); };
-  opcodes["atom.shared.add.u32 _,[_],_"] = {Update<Space::kVolatileShared, uint32_t, kAdd>};
+  opcodes["atom.shared.add.u32 _,[_],_"] = {Update<Space::kShared, uint32_t, kAdd>};
   opcodes["atom.global.add.u32 _,[_],_"] = {Update<Space::kGlobal, uint32_t, kAdd>};
   opcodes["atom.global.add.u64 _,[_],_"] = {Update<Space::kGlobal, uint64_t, kAdd>};
   opcodes["atom.global.min.s64 _,[_],_"] = {Update<Space::kGlobal, int64_t, kMin>};

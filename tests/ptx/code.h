@@ -52,6 +52,11 @@ struct Instruction {
   int target = 0;  // Of a branch.
   bool is_target = false;
 
+  // For messages.
+  std::string_view opcode;
+  int file = 0;  // In Code::files. Zero if the PTX does not say.
+  int line = 0;
+
   // If `guarded`, only the lanes run whose `guard` equals `runs_if`.
   bool guarded = false;
   bool runs_if = true;
@@ -72,6 +77,7 @@ struct Code {
   int registers = kFirstDeclaredRegister;
   std::vector<Register> constants;
   std::vector<Instruction> instructions;
+  std::map<int, std::string> files;  // The sources, without their folders.
 };
 
 // The kernels of a module by name, or an error that quotes the first PTX that is not known.

@@ -13,9 +13,16 @@ void Exit(Warp& warp, const Instruction&, Lanes lanes) { warp.live &= ~lanes; }
 
 // Those that meet with `lane`.
 Lanes Members(const Warp& warp, const Instruction& meeting, Lanes lanes, int lane) {
-  const Lanes members = warp.Read(meeting.operands.back())[lane];
-  if (members >> lane & 1) return members & lanes;
-  throw Fault{cudaErrorIllegalInstruction, "a lane is missing from its own mask"};
+  const Register& masks = warp.Read(meeting.operands.back());
+  const Lanes members = masks[lane] & lanes;
+  if (members >> lane & 1 && (masks[std::countr_zero(members)] & lanes) == members) return members;
+  throw Fault{cudaErrorIllegalInstruction,
+              "a lane's mask lacks it, or differs from another member's"};
+}
+
+// Only a sync of the whole warp is known to order its uses of shared memory.
+void SyncWarp(Warp& warp, const Instruction& sync, Lanes lanes) {
+  warp.syncs += Members(warp, sync, lanes, std::countr_zero(lanes)) == warp.live;
 }
 
 // `outcome` gets the members that voted true, and all members.
@@ -79,7 +86,7 @@ void DefineControl(Opcodes& opcodes) {
   const auto meeting = [&](const std::string& key, decltype(Meaning::run) run) {
     opcodes[key] = {run, Flow::kMeeting};
   };
-  meeting("bar.warp.sync _", [](Warp& warp, const Instruction&, Lanes) { ++warp.syncs; });
+  meeting("bar.warp.sync _", SyncWarp);
   constexpr auto kBallot = [](Lanes trues, Lanes) { return trues; };
   meeting("vote.sync.ballot.b32 _,_,_", Vote<kBallot>);
   meeting("vote.ballot.sync.b32 _,_,_", Vote<kBallot>);

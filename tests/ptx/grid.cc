@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "absl/strings/str_cat.h"
 #include "tensor/shape.h"
 #include "tests/ptx/warp.h"
 
@@ -36,7 +37,8 @@ class Paths {
     if (paths_.empty()) return nullptr;
     const Instruction& next = code_[paths_[0].at];
     if (paths_.size() == 1 && next.meaning.flow == Flow::kBarrier) return &next;
-    throw Fault{cudaErrorLaunchFailure, "a deadlock: lanes wait for others that will never come"};
+    throw Located({cudaErrorLaunchFailure, "a deadlock: lanes wait for others that never come"},
+                  next);
   }
 
   // Carries out the barrier that Run returned, if any.
@@ -86,8 +88,22 @@ class Paths {
       counts->divisions += instruction.meaning.divides;
     }
     const Lanes active = Active(instruction, lanes);
-    if (active != 0) instruction.meaning.run(warp_, instruction, active);
+    try {
+      if (active != 0) instruction.meaning.run(warp_, instruction, active);
+    } catch (const Fault& fault) {
+      throw Located(fault, instruction);
+    }
     return active;
+  }
+
+  Fault Located(Fault fault, const Instruction& instruction) const {
+    absl::StrAppend(&fault.message, "; ", instruction.opcode);
+    const auto& files = warp_.block.code.files;
+    if (const auto file = files.find(instruction.file); file != files.end()) {
+      absl::StrAppend(&fault.message, " at ", file->second, ":", instruction.line);
+    }
+    absl::StrAppend(&fault.message, ", block ", warp_.Read(kBlockIndex)[0], ", warp ", warp_.index);
+    return fault;
   }
 
   void Add(int at, Lanes lanes) {

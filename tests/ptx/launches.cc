@@ -1,15 +1,13 @@
 // The CUDA runtime's calls that register and launch kernels, most of which nvcc writes itself.
-#include <cxxabi.h>
 #include <fatbinary_section.h>
 
-#include <cstdlib>
 #include <deque>
 #include <map>
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "tests/ptx/runtime.h"
+#include "tests/readable_name.h"
 
 namespace tensift::ptx {
 namespace {
@@ -66,12 +64,6 @@ cudaError_t WithCode(const void* stub, cudaStream_t stream, auto use) {
   });
 }
 
-std::string Demangled(const std::string& name) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
-}
-
 cudaError_t Run(const cudaLaunchConfig_t& config, const void* stub, void** arguments) {
   return WithCode(stub, config.stream, [&](Card& card, const Code& code) {
     constexpr size_t kMaxSharedBytes = 48 * 1024;
@@ -86,7 +78,7 @@ cudaError_t Run(const cudaLaunchConfig_t& config, const void* stub, void** argum
     const Launch launch{grid.x, block.x, static_cast<int>(config.dynamicSmemBytes), arguments};
     Counts* const counts = card.counts ? &card.counts->emplace_back(code.name) : nullptr;
     card.fault = RunGrid(code, launch, card.memory, counts);
-    if (card.fault) absl::StrAppend(&card.fault->message, ", in ", Demangled(code.name));
+    if (card.fault) absl::StrAppend(&card.fault->message, ", in ", ReadableName(code.name));
     return cudaSuccess;
   });
 }

@@ -18,12 +18,13 @@ bool AreOrdered(const Visitor& earlier, const Visitor& later) {
   return earlier.warp == later.warp && (earlier.lane == later.lane || earlier.syncs < later.syncs);
 }
 
-void ExpectOrdered(const Visitor& earlier, const Visitor& later, uint32_t address) {
-  if (AreOrdered(earlier, later)) return;
-  throw Fault{cudaErrorLaunchFailure,
-              absl::StrCat("a race on shared byte ", address, ": no ",
-                           earlier.warp == later.warp ? "__syncwarp" : "__syncthreads",
-                           " lies between two threads' uses of it")};
+[[noreturn]] void Race(uint32_t address, Use use, const Visitor& earlier, const Visitor& later) {
+  constexpr const char* kUses[] = {"load", "store", "atomic update"};
+  throw Fault{
+      cudaErrorLaunchFailure,
+      absl::StrCat("a race on shared byte ", address, ": no ",
+                   earlier.warp == later.warp ? "__syncwarp" : "__syncthreads",
+                   " lies between another thread's ", kUses[use], " and lane ", later.lane)};
 }
 
 }  // namespace
@@ -59,25 +60,19 @@ std::byte* SharedMemory::At(uint32_t address, int bytes) {
               absl::StrCat("an illegal access to shared byte ", address, " of ", bytes_.size())};
 }
 
-std::byte* SharedMemory::Read(uint32_t address, int bytes, const Visitor& reader) {
-  std::byte* const data = At(address, bytes);
-  for (auto& [writer, readers] : std::span(history_).subspan(address, bytes)) {
-    ExpectOrdered(writer, reader, address);
-    if (AreOrdered(readers, reader)) {
-      readers = reader;
-    } else {
-      (readers.warp == reader.warp ? readers.lane : readers.warp) = kSeveral;
-    }
-  }
-  return data;
-}
-
-std::byte* SharedMemory::Write(uint32_t address, int bytes, const Visitor& writer) {
+std::byte* SharedMemory::Visit(uint32_t address, int bytes, Use use, const Visitor& visitor) {
   std::byte* const data = At(address, bytes);
   for (History& history : std::span(history_).subspan(address, bytes)) {
-    ExpectOrdered(history.writer, writer, address);
-    ExpectOrdered(history.readers, writer, address);
-    history.writer = writer;
+    for (const Use earlier : {kLoad, kStore, kAtomic}) {
+      if ((earlier != use || use == kStore) && !AreOrdered(history[earlier], visitor)) {
+        Race(address, earlier, history[earlier], visitor);
+      }
+    }
+    if (Visitor& latest = history[use]; AreOrdered(latest, visitor)) {
+      latest = visitor;
+    } else {
+      (latest.warp == visitor.warp ? latest.lane : latest.warp) = kSeveral;
+    }
   }
   return data;
 }

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -19,6 +20,8 @@ struct Fault {
   cudaError_t error;
   std::string message;
 };
+
+enum Use { kLoad, kStore, kAtomic };
 
 // The parts of the host's memory that stand for a card's. Each is known to the byte.
 class GlobalMemory {
@@ -47,7 +50,7 @@ class GlobalMemory {
   int64_t used_bytes_ = 0;
 };
 
-// A block's shared memory. It remembers who last read and wrote each byte, so it finds a missing
+// A block's shared memory. It remembers who last used each byte, so it finds a missing
 // barrier whether or not the order in which the runner takes the threads happens to hide it.
 class SharedMemory {
  public:
@@ -63,17 +66,14 @@ class SharedMemory {
 
   void FillWithRubbish();
 
-  // Checks the bounds alone, as for an atomic or a volatile access.
+  // Checks the bounds alone, as for a volatile access.
   std::byte* At(uint32_t address, int bytes);
-  // These also check for a race.
-  std::byte* Read(uint32_t address, int bytes, const Visitor& reader);
-  std::byte* Write(uint32_t address, int bytes, const Visitor& writer);
+  // Also checks for a race. Threads may read together, or update atomically together.
+  std::byte* Visit(uint32_t address, int bytes, Use use, const Visitor& visitor);
 
  private:
-  struct History {
-    Visitor writer;
-    Visitor readers;  // Its warp or its lane is kSeveral if they differ in that.
-  };
+  // The latest visitors for each use. Their warp or their lane is kSeveral if they differ in that.
+  using History = std::array<Visitor, 3>;
 
   std::vector<std::byte> bytes_;
   std::vector<History> history_;

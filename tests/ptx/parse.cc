@@ -57,8 +57,11 @@ class Tokens {
     return number;
   }
 
-  void SkipPast(std::string_view token) {
-    while (Next() != token) continue;
+  // Returns the token before that one.
+  std::string_view SkipPast(std::string_view token) {
+    std::string_view last;
+    while (!Take(token)) last = Next();
+    return last;
   }
 
   static bool IsInWord(char c) {
@@ -144,14 +147,15 @@ class KernelParser {
   void ReadStatement() {
     if (tokens_.Take("{")) return scopes_.push_back({});
     if (tokens_.Take("}")) return scopes_.pop_back();
-    if (tokens_.Take(".pragma")) return tokens_.SkipPast(";");
+    if (tokens_.Take(".pragma")) return static_cast<void>(tokens_.SkipPast(";"));
+    if (tokens_.Take(".loc")) return ReadLocation();
     if (tokens_.Take(".reg")) return ReadRegisters();
     if (tokens_.Take(".shared")) {
       const Variable array(tokens_);
       Name(array.name, array.PlaceIn(code_.shared_bytes));
       return tokens_.Expect(";");
     }
-    Instruction instruction;
+    Instruction instruction{.file = file_, .line = line_};
     if (tokens_.Take("@")) {
       instruction.guarded = true;
       instruction.runs_if = !tokens_.Take("!");
@@ -164,6 +168,16 @@ class KernelParser {
       ReadInstruction(word, instruction);
       code_.instructions.push_back(std::move(instruction));
     }
+  }
+
+  // `.loc FILE LINE COLUMN[, function_name LABEL, inlined_at FILE LINE COLUMN]`
+  void ReadLocation() {
+    file_ = tokens_.Number();
+    line_ = tokens_.Number();
+    tokens_.Number();
+    if (!tokens_.Take(",")) return;
+    tokens_.SkipPast("inlined_at");
+    for (int i = 0; i < 3; ++i) tokens_.Number();
   }
 
   // `.reg .b32 %r<3>;` declares %r0, %r1 and %r2.
@@ -192,6 +206,8 @@ class KernelParser {
     const auto known = KnownOpcodes().find(key);
     if (known == KnownOpcodes().end()) Unknown(absl::StrCat(key, " in ", code_.name));
     instruction.meaning = known->second;
+    instruction.opcode = std::string_view(known->first).substr(0, opcode.size());
+    if (instruction.guarded && instruction.meaning.flow == Flow::kBarrier) Unknown("@_ " + key);
     if (instruction.meaning.flow == Flow::kBranch) {
       branches_.emplace_back(code_.instructions.size(), operands[0]);
     } else {
@@ -226,6 +242,8 @@ class KernelParser {
 
   Tokens& tokens_;
   Code code_;
+  int file_ = 0;
+  int line_ = 0;
   // Outermost first. That one also holds the constants.
   std::deque<std::unordered_map<std::string, Operand>> scopes_ = {{{"%tid.x", kThreadIndex},
                                                                    {"%ctaid.x", kBlockIndex},
@@ -240,11 +258,19 @@ class KernelParser {
 absl::StatusOr<std::map<std::string, Code>> Parse(std::string_view ptx) try {
   std::map<std::string, Code> kernels;
   std::vector<Variable> unsized;
+  std::map<int, std::string> files;
   for (Tokens tokens(ptx); !tokens.peek().empty();) {
     if (tokens.Take(".version") || tokens.Take(".target") || tokens.Take(".address_size")) {
       tokens.Next();
     } else if (tokens.Take(".global")) {
       tokens.SkipPast(";");  // CCCL's empty tags. A kernel that used one would not find its name.
+    } else if (tokens.Take(".file")) {
+      std::string& file = files[tokens.Number()];
+      tokens.Expect("\"");
+      file = tokens.SkipPast("\"");
+    } else if (tokens.Take(".section")) {
+      tokens.Expect(".debug_str");
+      tokens.SkipPast("}");
     } else if (tokens.Take(".extern")) {
       tokens.Expect(".shared");
       unsized.emplace_back(tokens);
@@ -256,6 +282,7 @@ absl::StatusOr<std::map<std::string, Code>> Parse(std::string_view ptx) try {
       kernels[name] = KernelParser(tokens).Read(unsized);
     }
   }
+  for (auto& [name, code] : kernels) code.files = files;
   return kernels;
 } catch (const std::invalid_argument& unknown) {
   return absl::UnimplementedError(absl::StrCat("unknown PTX: ", unknown.what()));

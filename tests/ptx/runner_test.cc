@@ -52,8 +52,11 @@ TEST_P(Planted, AMissingWarpSync) {
 }
 
 TEST_P(Planted, AnOverrunByOneElement) {
-  EXPECT_THAT(Outcome(Mistake::kOverrun),
-              testing::AllOf(HasSubstr("an illegal load of 4 bytes"), HasSubstr("RunningTotals")));
+  EXPECT_THAT(
+      Outcome(Mistake::kOverrun),
+      testing::MatchesRegex(
+          "lane 4's access of 4 bytes is illegal: it lies at byte 400 of .*, which has 400; "
+          "ld.global.u32 at planted.cu:[0-9]+, block 0, warp 3, in .*RunningTotals"));
 }
 
 TEST_P(Planted, AnOverrunOfSharedMemory) {
@@ -61,7 +64,7 @@ TEST_P(Planted, AnOverrunOfSharedMemory) {
 }
 
 TEST_P(Planted, AMisalignedLoad) {
-  EXPECT_THAT(Outcome(Mistake::kMisalignedLoad), HasSubstr("a misaligned load of 16 bytes"));
+  EXPECT_THAT(Outcome(Mistake::kMisalignedLoad), HasSubstr("of 16 bytes is misaligned"));
 }
 
 TEST_P(Planted, ABarrierThatSomeLanesSkip) {
@@ -70,7 +73,7 @@ TEST_P(Planted, ABarrierThatSomeLanesSkip) {
 
 TEST_P(Planted, MemoryThatIsNotThisCards) {
   card_.memory.Remove(totals_.data());
-  EXPECT_THAT(Outcome(Mistake::kNone), HasSubstr("an illegal store of 4 bytes"));
+  EXPECT_THAT(Outcome(Mistake::kNone), testing::ContainsRegex("is illegal.*st.global"));
 }
 
 TEST(Runtime, OneCardsStreamAndMemoryAreNoUseToAnother) {
@@ -103,10 +106,46 @@ TEST(Parse, UnknownPtxIsAnErrorThatQuotesIt) {
   EXPECT_EQ(refusal("add.sat.s32 %r0, %r1, 1; ret;"), "unknown PTX: add.sat.s32 _,_,_ in k");
   EXPECT_EQ(refusal("and.pred %p0, %p1, !%p1; ret;"), "unknown PTX: and.pred _,_,!_ in k");
   EXPECT_EQ(refusal("mov.u32 %r0, %clock; ret;"), "unknown PTX: %clock");
+  EXPECT_EQ(refusal("@%p0 bar.sync 0; ret;"), "unknown PTX: @_ bar.sync _");
   EXPECT_EQ(refusal("bra nowhere;"), "unknown PTX: nowhere");
   EXPECT_THAT(refusal(".local .align 8 .b8 stack[16]; ret;"), HasSubstr("unknown PTX: .local"));
   EXPECT_THAT(Parse(".func f() { ret; }").status().message(), HasSubstr("unknown PTX: .func"));
   EXPECT_THAT(Parse(".entry k() { ret").status().message(), HasSubstr("ends early"));
+}
+
+// The fault of one block of 64 threads, in which %r0 is the thread's index and %r1 its lane.
+std::string FaultOf(std::string_view body) {
+  const auto kernels = ParseBody(
+      absl::StrCat(".shared .b32 s[1]; mov.u32 %r0, %tid.x; mov.u32 %r1, %laneid;", body, "ret;"));
+  void* unused = nullptr;
+  void* arguments[] = {static_cast<void*>(&unused)};
+  return RunGrid(kernels.value().at("k"), {1, 64, 0, arguments}, {}, nullptr)
+      .value_or(Fault{})
+      .message;
+}
+
+TEST(Faults, AtomicsRaceWithAllButEachOther) {
+  const std::string update = "atom.shared.add.u32 %r2, [s], 1;";
+  EXPECT_EQ(FaultOf(update + "bar.sync 0; ld.shared.u32 %r2, [s];"), "");
+  EXPECT_THAT(FaultOf(update + "ld.shared.u32 %r2, [s];"), HasSubstr("thread's atomic update"));
+  EXPECT_THAT(FaultOf("setp.eq.u32 %p0, %r0, 40; @%p0 st.shared.u32 [s], 0;" + update),
+              HasSubstr("thread's store"));
+}
+
+TEST(Faults, ASyncOfHalfAWarpDoesNotOrderTheOtherHalf) {
+  const auto fault = [](std::string_view sync) {
+    return FaultOf(absl::StrCat("setp.lt.u32 %p1, %r1, 16;",
+                                "setp.eq.u32 %p0, %r0, 20; @%p0 st.shared.u32 [s], 0;", sync,
+                                "setp.eq.u32 %p0, %r0, 21; @%p0 ld.shared.u32 %r2, [s];"));
+  };
+  EXPECT_EQ(fault("bar.warp.sync -1;"), "");
+  EXPECT_THAT(fault("@%p1 bar.warp.sync 0xFFFF;"), HasSubstr("no __syncwarp"));
+}
+
+TEST(Faults, LanesMustAgreeOnWhoMeets) {
+  EXPECT_THAT(FaultOf("setp.eq.u32 %p0, %r1, 0; selp.b32 %r2, 1, -1, %p0;"
+                      "vote.sync.ballot.b32 %r3, %p0, %r2;"),
+              HasSubstr("differs from another member's"));
 }
 
 // Every lane reads eight bytes, 16 apart; the odd lanes also divide, and store to one place.
