@@ -2,7 +2,6 @@
 // device code can call it.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 #include "kernels/primitives.h"
@@ -10,11 +9,10 @@
 namespace tensift::kernels {
 
 // GCC turns the sum into one instruction where there is one; std::popcount would be a library call
-// on baseline x86-64. nvcc does not know the sum for what it is.
+// on baseline x86-64. nvcc neither does that nor compiles std::popcount of 64 bits.
 constexpr int PopCount(uint64_t word) {
 #ifdef __CUDA_ARCH__
-  return std::popcount(static_cast<uint32_t>(word)) +
-         std::popcount(static_cast<uint32_t>(word >> 32));
+  return __popcll(word);
 #else
   word -= word >> 1 & 0x5555555555555555;
   word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);

@@ -35,8 +35,8 @@ class Stream {
   // Blocks until all queued work is over, then returns and clears the failure, if any.
   virtual absl::Status Wait() = 0;
 
-  // The same, in the middle of a piece of work: no other stream may yet use this one's new buffers,
-  // which keeps them quick to free.
+  // The same, in the middle of a piece of work, which must still end with a Wait. Until then no
+  // other stream may use this one's new buffers, which keeps them quick to free.
   virtual absl::Status WaitMidway() { return Wait(); }
 };
 

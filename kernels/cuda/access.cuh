@@ -118,4 +118,12 @@ TENSIFT_DEVICE void MoveBatch(const Wanted<kSize>& wanted, const void* from,
   }
 }
 
+template <class T, size_t kSize>
+TENSIFT_DEVICE void FillBatch(const Wanted<kSize>& wanted, T value, void* to, const auto& offsets) {
+#pragma unroll
+  for (size_t i = 0; i < kSize; ++i) {
+    if (wanted[i]) At(static_cast<T*>(to), offsets, i) = value;
+  }
+}
+
 }  // namespace tensift::kernels::cuda

@@ -1,5 +1,6 @@
 #include "kernels/cuda/cuda_heap.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <mutex>
@@ -30,18 +31,19 @@ class PooledHeap final : public CudaHeap {
 // cudaFree knows nothing of streams, so a free is only noted, with an event for the work before it.
 class PlainHeap final : public CudaHeap {
  public:
-  ~PlainHeap() override { Trim(0); }
+  ~PlainHeap() override { GiveBack(); }
 
   // Memory freed on a stream counts as room for its next allocation, as it would in a pool.
   cudaError_t Allocate(cudaStream_t stream, size_t bytes, void** memory) override {
-    const cudaError_t error = GiveBack(/*awaited=*/stream);
+    // The wait comes first, so that other threads can give memory back meanwhile.
+    cudaError_t error = HasNoted(stream) ? cudaStreamSynchronize(stream) : cudaSuccess;
+    if (error == cudaSuccess) error = GiveBack();
     return error != cudaSuccess ? error : cudaMalloc(memory, bytes);
   }
 
   cudaError_t Free(cudaStream_t stream, void* memory) override {
     cudaEvent_t unused = nullptr;
-    cudaError_t error =
-        cudaEventCreateWithFlags(&unused, cudaEventDisableTiming | cudaEventBlockingSync);
+    cudaError_t error = cudaEventCreateWithFlags(&unused, cudaEventDisableTiming);
     if (error == cudaSuccess) error = cudaEventRecord(unused, stream);
     if (error != cudaSuccess) return error;
     const std::lock_guard lock(mutex_);
@@ -49,7 +51,7 @@ class PlainHeap final : public CudaHeap {
     return cudaSuccess;
   }
 
-  cudaError_t Trim(size_t /*bytes*/) override { return GiveBack(/*awaited=*/nullptr); }
+  cudaError_t Trim(size_t /*bytes*/) override { return GiveBack(); }
 
  private:
   struct Noted {
@@ -58,25 +60,30 @@ class PlainHeap final : public CudaHeap {
     cudaEvent_t unused;
   };
 
-  // Frees what no work still uses, and waits to free all that was noted on the `awaited` stream.
-  cudaError_t GiveBack(cudaStream_t awaited) {
+  bool HasNoted(cudaStream_t stream) {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::count(noted_, stream, &Noted::stream) > 0;
+  }
+
+  // Returns once all that no work still uses is free. After an error the card is lost.
+  cudaError_t GiveBack() {
+    const std::lock_guard one_at_a_time(giving_back_);
     std::vector<Noted> due;
     std::unique_lock lock(mutex_);
     for (const Noted& block : std::exchange(noted_, {})) {
-      const bool stays = block.stream != awaited && Query(block.unused) == cudaErrorNotReady;
-      (stays ? noted_ : due).push_back(block);
+      (Query(block.unused) == cudaErrorNotReady ? noted_ : due).push_back(block);
     }
     lock.unlock();
     for (const Noted& block : due) {
-      cudaError_t error = cudaEventSynchronize(block.unused);
-      if (error == cudaSuccess) error = cudaFree(block.memory);
+      cudaError_t error = cudaFree(block.memory);
       if (error == cudaSuccess) error = cudaEventDestroy(block.unused);
       if (error != cudaSuccess) return error;
     }
     return cudaSuccess;
   }
 
-  std::mutex mutex_;  // Guards `noted_`. Nothing waits for the card under it.
+  std::mutex giving_back_;  // Taken before `mutex_`.
+  std::mutex mutex_;        // Guards `noted_`. Nothing waits for the card under it.
   std::vector<Noted> noted_;
 };
 

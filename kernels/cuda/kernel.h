@@ -2,6 +2,7 @@
 // it. A body with a `width` has code for each width.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <variant>
 
@@ -51,16 +52,15 @@ struct BlendBlocks {
 
 // ---- masks.cuh. Two ways for a warp to find its share of a mask's true positions.
 
-// A mask with one bit for each row of `columns` positions, laid over each of `slabs` slabs. A row
-// mask has one slab, a column mask one column, and a plain mask one of each.
+// A mask over three axes, `outer`, `bits` and `inner`, that repeats along the first and the last. A
+// row mask has an `outer` of size one, a column mask an `inner` of size one, and a plain mask both.
 //
-// A warp takes a box: a range of slabs, by a range of rows, by a range of columns. Its
-// positions lie within 2^32 of each other.
+// A warp takes a box, which is a range of each axis. Its positions lie within 2^32 of each other.
 struct BoxedMask {
-  // A box's rows lie within one word of 32 bits for each lane.
-  static constexpr int kMaxRows = 32 * kLanes;
+  // A box's bits lie within one word of 32 for each lane.
+  static constexpr int kMaxBits = 32 * kLanes;
   static constexpr int kMaxPositions = 4096;
-  static constexpr int kSharedBytesPerWarp = kMaxRows * sizeof(uint16_t);
+  static constexpr int kSharedBytesPerWarp = kMaxBits * sizeof(uint16_t);
 
   struct Side {
     int64_t size;
@@ -68,13 +68,13 @@ struct BoxedMask {
     Divisor boxes;
   };
 
-  int64_t warps() const { return slabs.boxes.size * rows.boxes.size * columns.boxes.size; }
+  int64_t warps() const { return outer.boxes.size * bits.boxes.size * inner.boxes.size; }
 
   const uint64_t* words;
   const int64_t* counts;  // Null if no rank is wanted.
-  Side slabs;
-  Side rows;  // `per_box` is a power of two.
-  Side columns;
+  Side outer;
+  Side bits;  // `per_box` is a power of two.
+  Side inner;
 };
 
 // Any broadcast mask. A warp looks up the bit of each of its positions.
@@ -137,9 +137,10 @@ struct ListPositions {
   int64_t* out;
 };
 
-struct CopyElements {
-  static constexpr int kPerThread = 4;
+// Of these two, a thread takes this many elements.
+inline constexpr size_t kCopiedPerThread = 4;
 
+struct CopyElements {
   int width;
   int64_t size;
   const void* from;
@@ -148,10 +149,12 @@ struct CopyElements {
   Walk to_walk;
 };
 
-// A thread fills one vector.
-struct FillVectors {
+struct FillElements {
+  int width;
+  int64_t size;
   Constant value;
   void* to;
+  Walk to_walk;
 };
 
 // The picks' outer axes, an axis of stride zero that counts through `offsets`, and the inner axes.
@@ -161,7 +164,8 @@ struct PickWalk {
   const int64_t* offsets;
 };
 
-// A thread of these two moves `length` neighbouring elements, which is a power of two.
+// A thread of these two moves `length` neighbouring elements, which is a power of two. It
+// finds the width of its accesses from its addresses, so one code serves every element.
 struct Run {
   int element_bytes;
   int length;
@@ -283,7 +287,7 @@ using Body =
     std::variant<CompressBlocks, ExpandBlocks, BlendBlocks, CompressUnder<BoxedMask>,
                  ExpandUnder<BoxedMask>, BlendUnder<BoxedMask>, FillUnder<BoxedMask>,
                  CompressUnder<WalkedMask>, ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>,
-                 FillUnder<WalkedMask>, ListPositions, CopyElements, FillVectors, GatherRuns,
+                 FillUnder<WalkedMask>, ListPositions, CopyElements, FillElements, GatherRuns,
                  ScatterRuns, PackParcels, UnpackParcels, CountBlocks, CombineWords, CombineBytes,
                  CastElements, CompareBytes, CalculateElements, SumElements, ScaleIndices, Iota>;
 

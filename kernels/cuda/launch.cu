@@ -14,13 +14,18 @@ namespace tensift::kernels::cuda {
 namespace {
 
 template <class Chosen>
-concept ListsRows = std::is_same_v<decltype(Chosen::mask), BoxedMask>;
+concept ListsBits = std::is_same_v<decltype(Chosen::mask), BoxedMask>;
+
+// While a warp lists bits it keeps no load in flight, so many other warps must be there to. Room
+// for two of the largest blocks holds a thread to 65,536 / (2 * 512) = 64 registers. Zero sets no
+// bound.
+template <class Chosen>
+constexpr int kLeastBlocks = ListsBits<Chosen> ? 2 : 0;
 
 // `Element` is one type, for a body with a width, or none. Without __grid_constant__, each thread
-// would copy the layouts in order to index their axes. A warp that lists rows has no load in
-// flight meanwhile, so those are held to 64 registers, at which 32 warps share a multiprocessor.
+// would copy the layouts in order to index their axes.
 template <class Chosen, class... Element>
-__global__ void __launch_bounds__(Tuning::kMaxThreads, ListsRows<Chosen> ? 2 : 0)
+__global__ void __launch_bounds__(Tuning::kMaxThreads, kLeastBlocks<Chosen>)
     RunThreads(int64_t begin, int64_t end, const __grid_constant__ Chosen body) {
 #pragma unroll 1
   for (int64_t thread = begin + uint64_t{blockIdx.x} * blockDim.x + threadIdx.x; thread < end;
@@ -42,7 +47,7 @@ template <class Chosen, class... Element>
 cudaError_t LaunchGrid(const Grid& grid, const Tuning& tuning, cudaStream_t stream) {
   static_assert(sizeof(Chosen) + 2 * sizeof(int64_t) <= 4096, "a kernel's arguments");
   const int64_t blocks = CeilDiv(grid.end - grid.begin, tuning.threads);
-  const size_t shared_bytes_per_warp = ListsRows<Chosen> ? BoxedMask::kSharedBytesPerWarp : 0;
+  const size_t shared_bytes_per_warp = ListsBits<Chosen> ? BoxedMask::kSharedBytesPerWarp : 0;
   const cudaLaunchConfig_t config = {
       .gridDim = static_cast<unsigned>(std::min<int64_t>(blocks, tuning.blocks)),
       .blockDim = static_cast<unsigned>(tuning.threads),

@@ -91,10 +91,11 @@ class Lowering {
     Mask mask = Merged(p.mask);
     View x(p.width, p.x.data, p.x.layout);
     View out(p.width, p.out, Layout::Contiguous(p.x.layout.size()));
-    const int width = Widen(p.width, {&x, &out}, &mask.bits.layout);
+    const int width = JoinElements(p.width, {&x, &out}, &mask.bits.layout);
     std::optional<Body> blocks;
-    if (x.layout.IsRun())
+    if (x.layout.IsRun()) {
       blocks = CompressBlocks{width, mask.bits.words, mask.counts, x.first, p.out};
+    }
     AddMasked<CompressUnder>(blocks, width, mask, x.first, Walk(x.layout), p.out);
   }
 
@@ -103,10 +104,11 @@ class Lowering {
     const Layout all = Layout::Contiguous(mask.bits.layout.size());
     View values(p.width, p.values, all);
     View x(p.width, p.x, all);
-    const int width = Widen(p.width, {&values, &x}, &mask.bits.layout);
+    const int width = JoinElements(p.width, {&values, &x}, &mask.bits.layout);
     std::optional<Body> blocks;
-    if (FitsQuads(width, p.x))
+    if (FitsQuads(width, p.x)) {
       blocks = ExpandBlocks{width, mask.bits.words, mask.counts, p.values, p.x};
+    }
     AddMasked<ExpandUnder>(blocks, width, mask, p.values, p.x);
   }
 
@@ -115,43 +117,36 @@ class Lowering {
     View values(p.width, p.values.data, p.values.layout);
     View x(p.width, p.x, Layout::Contiguous(p.mask.layout.size()));
     const bool fills = values.layout.IsConstant();
-    const int width = fills ? Widen(p.width, {&x}, &mask.bits.layout)
-                            : Widen(p.width, {&values, &x}, &mask.bits.layout);
+    const int width = fills ? JoinElements(p.width, {&x}, &mask.bits.layout)
+                            : JoinElements(p.width, {&values, &x}, &mask.bits.layout);
     std::optional<Body> blocks;
     if (values.layout.axes.size() == 1 && FitsQuads(width, p.x) && (!fills || width == p.width)) {
       blocks = BlendBlocks{width, mask.bits.words, values.first, values.layout.axes[0].stride, p.x};
     }
-    if (fills)
+    if (fills) {
       return AddMasked<FillUnder>(blocks, width, mask, Constant{p.width, values.first}, p.x);
+    }
     AddMasked<BlendUnder>(blocks, width, mask, values.first, Walk(values.layout), p.x);
   }
 
   void operator()(const Copy& p) {
     const View from(p.width, p.from.data, p.from.layout);
     const View to(p.width, p.to, p.to_layout);
-    const bool fills = from.layout.IsConstant();
-    if (!to.layout.IsRun() || !(fills || from.layout.IsRun())) return AddCopy(p.width, from, to);
-
+    if (!to.layout.IsRun() || !(from.layout.IsRun() || from.layout.IsConstant())) {
+      return AddCopy(p.width, from, to);
+    }
     // The ends are copied apart, so that all between them is whole vectors.
     const int64_t size = to.layout.size();
-    const int per_vector = kVectorBytes / p.width;
     const int64_t head = std::min(ElementsToAlign(p.width, to.first, kVectorBytes), size);
-    const int64_t tail = size - (size - head) % per_vector;
-    const auto copy = [&](int64_t begin, int64_t end) {
+    const int64_t tail = size - (size - head) % (kVectorBytes / p.width);
+    for (const auto& [begin, end] :
+         {std::pair<int64_t, int64_t>(0, head), {head, tail}, {tail, size}}) {
       const auto part = [&](const View& view) {
         const int64_t stride = view.layout.axes[0].stride;
         return View(p.width, view.first, {begin * stride, {{end - begin, stride}}});
       };
       if (begin < end) AddCopy(p.width, part(from), part(to));
-    };
-    copy(0, head);
-    if (fills) {
-      Add((tail - head) / per_vector,
-          FillVectors{{p.width, from.first}, to.first + head * p.width});
-    } else {
-      copy(head, tail);
     }
-    copy(tail, size);
   }
 
   void operator()(const IndexOffsets& p) {
@@ -236,18 +231,26 @@ class Lowering {
     }
     int64_t whole_boxes = 0;
     if (blocks && layout.IsRun()) {
-      whole_boxes = layout.size() / boxes->rows.per_box;
-      Add(whole_boxes * boxes->rows.per_box / kBlockBits * kLanes, *blocks);
+      whole_boxes = layout.size() / boxes->bits.per_box;
+      Add(whole_boxes * boxes->bits.per_box / kBlockBits * kLanes, *blocks);
     }
     Add(boxes->warps() * kLanes, Under<BoxedMask>{width, *boxes, operands...},
         whole_boxes * kLanes);
   }
 
-  void AddCopy(int width, View from, View to) {
-    width = Widen(width, {&from, &to});
+  void AddCopy(int element_width, View from, View to) {
+    const bool fills = from.layout.IsConstant();
+    const int width =
+        fills ? JoinElements(element_width, {&to}) : JoinElements(element_width, {&from, &to});
     const int64_t size = to.layout.size();
-    Add(CeilDiv(size, CopyElements::kPerThread * kLanes) * kLanes,
-        CopyElements{width, size, from.first, Walk(from.layout), to.first, Walk(to.layout)});
+    const int64_t threads = CeilDiv(size, kCopiedPerThread * kLanes) * kLanes;
+    if (fills) {
+      Add(threads,
+          FillElements{width, size, {element_width, from.first}, to.first, Walk(to.layout)});
+    } else {
+      Add(threads,
+          CopyElements{width, size, from.first, Walk(from.layout), to.first, Walk(to.layout)});
+    }
   }
 
   void* scratch_;

@@ -47,9 +47,9 @@ class SmallDivisor {
 };
 
 // One side of a box.
-struct Span {
+struct Range {
   // Takes this side's part off the number of a box.
-  TENSIFT_DEVICE Span(const BoxedMask::Side& side, int64_t& box)
+  TENSIFT_DEVICE Range(const BoxedMask::Side& side, int64_t& box)
       : first(DivideOff(box, side.boxes) * side.per_box),
         size(std::min<int64_t>(side.size - first, side.per_box)) {}
 
@@ -57,18 +57,18 @@ struct Span {
   unsigned size;
 };
 
-// A box's true rows, which the warp lists in shared memory.
-class TrueRows {
+// A box's true bits, which the warp lists in shared memory.
+class TrueBits {
  public:
-  TENSIFT_DEVICE TrueRows(const BoxedMask& mask, Span rows, unsigned lane) {
+  TENSIFT_DEVICE TrueBits(const BoxedMask& mask, Range range, unsigned lane) {
     extern __shared__ uint16_t lists[];
-    list_ = lists + threadIdx.x / kLanes * BoxedMask::kMaxRows;
+    list_ = lists + threadIdx.x / kLanes * BoxedMask::kMaxBits;
 
-    // Each lane takes 32 rows, from a multiple of kMaxRows on. `own` is its first, counted from the
+    // Each lane takes 32 bits, from a multiple of kMaxBits on. `own` is its first, counted from the
     // box's.
-    const uint64_t origin = rows.first & -BoxedMask::kMaxRows;
-    const int own = origin + 32 * lane - rows.first;
-    const int size = rows.size;
+    const uint64_t origin = range.first & -BoxedMask::kMaxBits;
+    const int own = origin + 32 * lane - range.first;
+    const int size = range.size;
     const uint32_t word =
         own < size ? reinterpret_cast<const uint32_t*>(mask.words)[origin / 32 + lane] : 0;
     const uint32_t skipped = word & LowBits(-own);
@@ -90,9 +90,9 @@ class TrueRows {
   }
 
   TENSIFT_DEVICE unsigned count() const { return count_; }
-  // The true rows before the box.
+  // The mask's true bits before the box's.
   TENSIFT_DEVICE int64_t before() const { return before_; }
-  // The i-th, counted from the box's first row. Past the count, up to kMaxRows, it is rubbish.
+  // The i-th, counted from the box's first bit. Past the count, up to kMaxBits, it is rubbish.
   TENSIFT_DEVICE unsigned operator[](unsigned i) const { return list_[i]; }
 
  private:
@@ -105,39 +105,42 @@ class TrueRows {
   int64_t before_;
 };
 
-// Counts through the box's true positions alone, so the work follows what is selected.
+// Once the bits are listed, it counts through the box's true positions alone.
 template <size_t kBatch>
 TENSIFT_DEVICE void ForEachTrue(const BoxedMask& mask, uint64_t thread, auto visit) {
   const unsigned lane = thread % kLanes;
   int64_t box = thread / kLanes;
-  const Span columns(mask.columns, box);
-  const Span rows(mask.rows, box);
-  const TrueRows listed(mask, rows, lane);
+  const Range inner(mask.inner, box);
+  const Range bits(mask.bits, box);
+  const TrueBits listed(mask, bits, lane);
   if (listed.count() == 0) return;
-  const Span slabs(mask.slabs, box);
+  const Range outer(mask.outer, box);
 
-  const int64_t row_size = mask.columns.size;
-  const int64_t true_rows = mask.counts ? mask.counts[CeilDiv(mask.rows.size, kBlockBits)] : 0;
+  // At coordinates (o, b, i), where b is the k-th of `trues` true bits:
+  //   position = (o * bits.size + b) * inner.size + i
+  //   rank     = (o * trues     + k) * inner.size + i
+  const int64_t trues = mask.counts ? mask.counts[CeilDiv(mask.bits.size, kBlockBits)] : 0;
   Trues<kBatch> batch;
-  batch.positions.base = (slabs.first * mask.rows.size + rows.first) * row_size + columns.first;
-  batch.ranks.base = (slabs.first * true_rows + listed.before()) * row_size + columns.first;
+  batch.positions.base =
+      (outer.first * mask.bits.size + bits.first) * mask.inner.size + inner.first;
+  batch.ranks.base = (outer.first * trues + listed.before()) * mask.inner.size + inner.first;
   // A step that does not fit 32 bits is never taken within a box.
-  const uint32_t row_step = row_size;
-  const uint32_t slab_positions = mask.rows.size * row_size;
-  const uint32_t slab_ranks = true_rows * row_size;
-  const SmallDivisor by_columns(columns.size);
-  const SmallDivisor by_rows(listed.count());
+  const uint32_t bit_step = mask.inner.size;
+  const uint32_t outer_position_step = mask.bits.size * mask.inner.size;
+  const uint32_t outer_rank_step = trues * mask.inner.size;
+  const SmallDivisor by_inner(inner.size);
+  const SmallDivisor by_listed(listed.count());
 
-  const unsigned total = slabs.size * listed.count() * columns.size;
+  const unsigned total = outer.size * listed.count() * inner.size;
   for (unsigned start = lane; start < total; start += kBatch * kLanes) {
 #pragma unroll
-    for (size_t i = 0; i < kBatch; ++i) {
-      unsigned slab = start + i * kLanes;
-      batch.wanted[i] = slab < total;
-      const unsigned column = DivideOff(slab, by_columns);
-      const unsigned row = DivideOff(slab, by_rows);
-      batch.positions.beyond[i] = slab * slab_positions + listed[row] * row_step + column;
-      batch.ranks.beyond[i] = slab * slab_ranks + row * row_step + column;
+    for (size_t n = 0; n < kBatch; ++n) {
+      unsigned o = start + n * kLanes;
+      batch.wanted[n] = o < total;
+      const unsigned i = DivideOff(o, by_inner);
+      const unsigned k = DivideOff(o, by_listed);
+      batch.positions.beyond[n] = o * outer_position_step + listed[k] * bit_step + i;
+      batch.ranks.beyond[n] = o * outer_rank_step + k * bit_step + i;
     }
     visit(batch);
   }

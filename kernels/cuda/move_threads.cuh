@@ -30,12 +30,13 @@ TENSIFT_DEVICE void ForEachTrueIn(const Walk& walk, const Mask& mask, int64_t th
   }
 }
 
-TENSIFT_DEVICE Bytes16 Repeated(Constant constant) {
+template <class Wide>
+TENSIFT_DEVICE Wide Repeated(Constant constant) {
   return VisitWidth(constant.width, [&]<class T>(T) {
     Vector<T, kVectorBytes / sizeof(T)> copies;
 #pragma unroll
     for (T& copy : copies.elements) copy = *static_cast<const T*>(constant.element);
-    return std::bit_cast<Bytes16>(copies);
+    return std::bit_cast<Vector<Wide, kVectorBytes / sizeof(Wide)>>(copies).elements[0];
   });
 }
 
@@ -63,14 +64,9 @@ TENSIFT_DEVICE void RunThread(const BlendUnder<Mask>& body, int64_t thread) {
 
 template <class T, class Mask>
 TENSIFT_DEVICE void RunThread(const FillUnder<Mask>& body, int64_t thread) {
-  constexpr size_t kBatch = kLongBatch<T, Mask>;
-  const T value =
-      std::bit_cast<Vector<T, kVectorBytes / sizeof(T)>>(Repeated(body.value)).elements[0];
-  ForEachTrue<kBatch>(body.mask, thread, [&](const Trues<kBatch>& trues) {
-#pragma unroll
-    for (size_t i = 0; i < kBatch; ++i) {
-      if (trues.wanted[i]) At(static_cast<T*>(body.x), trues.positions, i) = value;
-    }
+  const T value = Repeated<T>(body.value);
+  ForEachTrue<kLongBatch<T, Mask>>(body.mask, thread, [&](const auto& trues) {
+    FillBatch(trues.wanted, value, body.x, trues.positions);
   });
 }
 
@@ -79,12 +75,12 @@ TENSIFT_DEVICE void RunThread(const ListPositions& body, uint64_t thread) {
   constexpr size_t kBatch = kShortBatch;
   const unsigned lane = thread % kLanes;
   int64_t box = thread / kLanes;
-  const Span rows(body.mask.rows, box);
-  const TrueRows listed(body.mask, rows, lane);
+  const Range bits(body.mask.bits, box);
+  const TrueBits listed(body.mask, bits, lane);
   int64_t* const out = body.out + listed.before();
 
   for (unsigned start = lane; start < listed.count(); start += kBatch * kLanes) {
-    Nearby<kBatch> positions{rows.first};
+    Nearby<kBatch> positions{bits.first};
 #pragma unroll
     for (unsigned i = 0; i < kBatch; ++i) positions.beyond[i] = listed[start + i * kLanes];
     const auto offsets = OffsetsOf(body.walk, positions);
@@ -95,23 +91,33 @@ TENSIFT_DEVICE void RunThread(const ListPositions& body, uint64_t thread) {
   }
 }
 
-template <class T>
-TENSIFT_DEVICE void RunThread(const CopyElements& body, uint64_t thread) {
-  constexpr size_t kBatch = CopyElements::kPerThread;
-  Wanted<kBatch> wanted;
-  Nearby<kBatch> positions;
-  positions.base = thread / kLanes * kLanes * kBatch + thread % kLanes;
+// A thread's share of `size` positions. A warp's lie side by side.
+template <size_t kSize>
+struct Share {
+  TENSIFT_DEVICE Share(uint64_t thread, int64_t size) {
+    positions.base = thread / kLanes * kLanes * kSize + thread % kLanes;
 #pragma unroll
-  for (size_t i = 0; i < kBatch; ++i) {
-    positions.beyond[i] = i * kLanes;
-    wanted[i] = positions[i] < body.size;
+    for (size_t i = 0; i < kSize; ++i) {
+      positions.beyond[i] = i * kLanes;
+      wanted[i] = positions[i] < size;
+    }
   }
+
+  Wanted<kSize> wanted;
+  Nearby<kSize> positions;
+};
+
+template <class T>
+TENSIFT_DEVICE void RunThread(const CopyElements& body, int64_t thread) {
+  const auto [wanted, positions] = Share<kCopiedPerThread>(thread, body.size);
   MoveBatch<T>(wanted, body.from, OffsetsOf(body.from_walk, positions), body.to,
                OffsetsOf(body.to_walk, positions));
 }
 
-TENSIFT_DEVICE void RunThread(const FillVectors& body, int64_t thread) {
-  static_cast<Bytes16*>(body.to)[thread] = Repeated(body.value);
+template <class T>
+TENSIFT_DEVICE void RunThread(const FillElements& body, int64_t thread) {
+  const auto [wanted, positions] = Share<kCopiedPerThread>(thread, body.size);
+  FillBatch(wanted, Repeated<T>(body.value), body.to, OffsetsOf(body.to_walk, positions));
 }
 
 // Uses the widest accesses that both addresses allow. Only the thread can tell which those are: an
@@ -140,7 +146,7 @@ TENSIFT_DEVICE Pick PickAt(const PickWalk& picks, int64_t position) {
   Pick pick{0, picks.walk.offset};
 #pragma unroll 1
   for (int axis = picks.walk.rank - 1; axis >= 0; --axis) {
-    const int64_t coordinate = DivideOff(position, picks.walk.axes[axis]);
+    const int64_t coordinate = axis == 0 ? position : DivideOff(position, picks.walk.axes[axis]);
     pick.offset += coordinate * picks.walk.axes[axis].stride;
     if (axis == picks.counting_axis) pick.index = coordinate;
   }

@@ -11,7 +11,7 @@
 namespace tensift::kernels::cuda {
 namespace {
 
-// Enough to repay the listing of a box's rows, and few enough that 64 MiB fill an H100 with warps.
+// Enough to repay the listing of a box's bits, and few enough that 64 MiB fill an H100 with warps.
 // Reasoned, and not yet measured.
 constexpr int kBoxBytes = 16 * kKiB;
 
@@ -31,7 +31,7 @@ View::View(int width, const void* data, const Layout& elements)
     : first(static_cast<std::byte*>(const_cast<void*>(data)) + elements.offset * width),
       layout(Layout{.axes = elements.axes}.Merged()) {}
 
-int Widen(int width, std::initializer_list<View*> views, Layout* mask) {
+int JoinElements(int width, std::initializer_list<View*> views, Layout* mask) {
   int64_t joined = kVectorBytes / width;
   if (mask) joined = std::gcd(joined, Streak(*mask, 0));
   for (View* view : views) {
@@ -55,22 +55,22 @@ int Widen(int width, std::initializer_list<View*> views, Layout* mask) {
 std::optional<BoxedMask> CutIntoBoxes(int width, const uint64_t* words, const int64_t* counts,
                                       const Layout& layout) {
   std::span<const Axis> axes = layout.axes;
-  const int64_t columns = Streak(layout, 0);
+  const int64_t inner = Streak(layout, 0);
   if (axes.back().stride == 0) axes = axes.first(axes.size() - 1);
   if (axes.size() > 2) return std::nullopt;
   // Merged axes take turns, so the last is now of bits, and one before it repeats them.
-  const int64_t rows = axes.empty() ? 1 : axes.back().size;
-  const int64_t slabs = axes.size() == 2 ? axes.front().size : 1;
+  const int64_t bits = axes.empty() ? 1 : axes.back().size;
+  const int64_t outer = axes.size() == 2 ? axes.front().size : 1;
 
   const int positions = std::min(kBoxBytes / width, BoxedMask::kMaxPositions);
-  const int box_columns = std::min<int64_t>(columns, positions);
-  const int box_rows =
-      std::bit_floor<unsigned>(std::min(positions / box_columns, BoxedMask::kMaxRows));
-  const int64_t slabs_that_fit = positions / (box_columns * std::min<int64_t>(rows, box_rows));
-  const int64_t slabs_in_reach = std::numeric_limits<uint32_t>::max() / (rows * columns);
-  const int box_slabs = std::clamp<int64_t>(slabs_in_reach, 1, slabs_that_fit);
-  return BoxedMask{words, counts, Cut(slabs, box_slabs), Cut(rows, box_rows),
-                   Cut(columns, box_columns)};
+  const int box_inner = std::min<int64_t>(inner, positions);
+  const int box_bits =
+      std::bit_floor<unsigned>(std::min(positions / box_inner, BoxedMask::kMaxBits));
+  const int64_t outer_that_fits = positions / (box_inner * std::min<int64_t>(bits, box_bits));
+  const int64_t outer_in_reach = std::numeric_limits<uint32_t>::max() / (bits * inner);
+  const int box_outer = std::clamp<int64_t>(outer_in_reach, 1, outer_that_fits);
+  return BoxedMask{words, counts, Cut(outer, box_outer), Cut(bits, box_bits),
+                   Cut(inner, box_inner)};
 }
 
 }  // namespace tensift::kernels::cuda

@@ -26,7 +26,7 @@ struct View {
 // If there is a `mask`, which must be merged, only elements that share a bit are joined.
 //
 //   Rows of 6 float32 under a row mask become rows of 3 elements of 8 bytes.
-int Widen(int width, std::initializer_list<View*> views, Layout* mask = nullptr);
+int JoinElements(int width, std::initializer_list<View*> views, Layout* mask = nullptr);
 
 // Nothing, unless the mask's merged `layout` has one axis of bits.
 std::optional<BoxedMask> CutIntoBoxes(int width, const uint64_t* words, const int64_t* counts,

@@ -130,26 +130,37 @@ class Maker {
     Add("x[:, 2], x (n, 4)", size_, 1.25 * bytes,
         Copy{kWidth, {x_, {2, {{rows, 4}}}}, y_, Layout::Contiguous(rows)});
 
-    // Every other row of 4, in order, as a mask would give them.
+    Add("x[:, :64] = 0, x (n, 128)", size_, bytes / 2,
+        Copy{kWidth, {x_, {0, {{size_ / 2, 0}}}}, y_, {0, {{size_ / 128, 128}, {64, 1}}}});
+    for (const int64_t columns : {1, 3, 4}) AddPicks(columns);
+  }
+
+  // Every other row, in order.
+  void AddPicks(int64_t columns) {
+    const int64_t rows = size_ / 4;
     const int64_t count = rows / 2;
     auto* const index = New<int64_t>(count);
     auto* const offsets = New<int64_t>(count);
     Run(Positions{CountedMask(count, /*percent=*/100), {0, {{count, 2}}}, index});
     const IndexOffsets scale{{DType::kInt64, index, Layout::Contiguous(count)},
-                             {rows, 4},
+                             {rows, columns},
                              false,
                              offsets,
                              Put(std::vector{count})};
     Run(scale);
-    Add("indices to offsets", count, 16 * count, scale);
-    const Picks picks{{}, offsets, count, Layout::Contiguous(4)};
+
+    const Picks picks{{}, offsets, count, Layout::Contiguous(columns)};
     const Source values{x_, Layout::Contiguous(picks.size())};
+    const double bytes = rows * columns * kWidth;
     const double listed = 8 * count + bytes / 2;
-    Add("x[i], x (n, 4)", picks.size(), listed + bytes, Gather{kWidth, x_, picks, y_});
-    Add("x[i] = v, x (n, 4)", picks.size(), listed + 2 * bytes,
-        Scatter{kWidth, values, picks, y_, size_});
-    Add("x[i] = v, i from a mask", picks.size(), listed + 2 * bytes,
+    const std::string shape = absl::StrCat(", x (n, ", columns, ")");
+    Add("x[i]" + shape, picks.size(), listed + bytes, Gather{kWidth, x_, picks, y_});
+    Add("x[mask's i] = v" + shape, picks.size(), listed + 2 * bytes,
         Scatter{kWidth, values, picks, y_, size_, /*distinct=*/true});
+    if (columns != 4) return;
+    Add("x[i] = v" + shape, picks.size(), listed + 2 * bytes,
+        Scatter{kWidth, values, picks, y_, size_});
+    Add("indices to offsets", count, 16 * count, scale);
   }
 
   void AddValues() {

@@ -123,6 +123,17 @@ TEST_F(MoveTest, CopyFillsARunAndNothingBesideIt) {
   }
 }
 
+TEST_F(MoveTest, CopyFillsAnyLayout) {
+  for (const Case& test : random_.Cases()) {
+    const Operand constant{test.width, random_.Noise(test.width), {.axes = {{test.size(), 0}}}};
+    Operand to = random_.Elements(test, /*may_repeat=*/false);
+    void* out = Put(to.bytes, test.width);
+    Place(constant.Sequence(), test.width, Offsets(to.layout), to.bytes);
+    ASSERT_TRUE(Yields(Copy{test.width, Put(constant), out, to.layout}, out, to.bytes))
+        << test << Describe(to.layout);
+  }
+}
+
 TEST_F(MoveTest, LayoutsWithoutAxesHoldOneElement) {
   const Operand x{4, {1, 2, 3, 4, 5, 6, 7, 8}, {.offset = 1}};
   const Bytes expected = {5, 6, 7, 8};

@@ -61,11 +61,16 @@ void Compute(Warp& warp, const Instruction& instruction, Lanes lanes) {
   }(std::index_sequence_for<Inputs...>());
 }
 
-// mov.b64 {low, high}, whole
+// mov whole, {low, high}
+template <class Half>
+constexpr auto kJoin = [](Half low, uint64_t high) { return high << kBitsOf<Half> | low; };
+
+// mov {low, high}, whole
+template <class Half>
 void Split(Warp& warp, const Instruction& move, Lanes lanes) {
   Register halves = warp.Read(move.operands[2]);
   warp.Write(move.operands[0], halves, lanes);
-  for (uint64_t& half : halves) half >>= 32;
+  for (uint64_t& half : halves) half >>= kBitsOf<Half>;
   warp.Write(move.operands[1], halves, lanes);
 }
 
@@ -105,12 +110,13 @@ class Definitions {
       Add("selp" + type, [](Bits a, Bits b, bool first) { return first ? a : b; });
     }
     Add("cvta.to.global.u64", kSame);
-    constexpr auto kJoin = [](uint32_t low, Bits high) { return high << 32 | low; };
-    opcodes_["mov.b64 _,{_,_}"] = {Compute<decltype(kJoin), uint32_t, Bits>};
-    opcodes_["mov.b64 {_,_},_"] = {Split};
+    opcodes_["mov.b32 _,{_,_}"] = {Compute<decltype(kJoin<uint16_t>), uint16_t, Bits>};
+    opcodes_["mov.b64 _,{_,_}"] = {Compute<decltype(kJoin<uint32_t>), uint32_t, Bits>};
+    opcodes_["mov.b32 {_,_},_"] = {Split<uint16_t>};
+    opcodes_["mov.b64 {_,_},_"] = {Split<uint32_t>};
   }
 
-  void BitCounts() {
+  void BitsAndBytes() {
     Add("popc.b32", [](uint32_t a) { return std::popcount(a); });
     Add("popc.b64", [](uint64_t a) { return std::popcount(a); });
     Add("clz.b32", [](uint32_t a) { return std::countl_zero(a); });
@@ -118,6 +124,15 @@ class Definitions {
       uint32_t reversed = 0;
       for (int i = 0; i < 32; ++i) reversed |= (a >> i & 1) << (31 - i);
       return reversed;
+    });
+    // Each nibble of `picks` names one of the eight bytes, or with its top bit that byte's sign.
+    Add("prmt.b32", [](uint32_t low, uint64_t high, uint32_t picks) {
+      uint32_t picked = 0;
+      for (int i = 0; i < 4; ++i, picks >>= 4) {
+        const auto byte = static_cast<int8_t>((high << 32 | low) >> 8 * (picks & 7));
+        picked |= uint32_t{static_cast<uint8_t>(picks & 8 ? byte >> 7 : byte)} << 8 * i;
+      }
+      return picked;
     });
   }
 
@@ -211,7 +226,7 @@ class Definitions {
 void DefineArithmetic(Opcodes& opcodes) {
   Definitions define(opcodes);
   define.AnyWidth();
-  define.BitCounts();
+  define.BitsAndBytes();
   define.Integer<int16_t>();
   define.Integer<int32_t>();
   define.Integer<int64_t>();

@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -20,6 +21,8 @@ struct Card {
   int architecture = 90;  // As in sm_90.
   bool has_memory_pools = true;
   int64_t memory_bytes = int64_t{4} << 30;
+  // Stands for what other threads do while one waits for the card.
+  std::function<void()> while_waiting = [] {};
 
   std::mutex mutex;  // Guards what follows.
   GlobalMemory memory;

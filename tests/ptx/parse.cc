@@ -11,6 +11,7 @@
 #include "tensor/shape.h"
 #include "tests/ptx/code.h"
 #include "tests/ptx/opcodes.h"
+#include "tests/readable_name.h"
 
 namespace tensift::ptx {
 namespace {
@@ -204,7 +205,7 @@ class KernelParser {
       key += is_word ? "_" : token;
     }
     const auto known = KnownOpcodes().find(key);
-    if (known == KnownOpcodes().end()) Unknown(absl::StrCat(key, " in ", code_.name));
+    if (known == KnownOpcodes().end()) Unknown(key + " in " + ReadableName(code_.name));
     instruction.meaning = known->second;
     instruction.opcode = std::string_view(known->first).substr(0, opcode.size());
     if (instruction.guarded && instruction.meaning.flow == Flow::kBarrier) Unknown("@_ " + key);

@@ -2,6 +2,7 @@
 // fails to link.
 #include "tests/ptx/runtime.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -31,7 +32,11 @@ thread_local cudaError_t last_error = cudaSuccess;
 
 Card& CardAt(int ordinal) { return private_card ? *private_card : Cards().at(ordinal); }
 
-cudaError_t Nothing(Card&) { return cudaSuccess; }
+// Lets the host know that `event` is over. Returns whether it knew already.
+bool Reach(const CUevent_st& event) {
+  int64_t& over = event.progress->over;
+  return std::exchange(over, std::max(over, event.number)) >= event.number;
+}
 
 cudaError_t Allocate(Card& card, void** memory, size_t bytes) {
   const size_t room = card.memory_bytes - card.memory.used_bytes();
@@ -201,10 +206,16 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return OnCard(stream, Nothing); }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  CurrentCard().while_waiting();
+  return OnCard(stream, [&](Card&) {
+    if (stream != nullptr) stream->progress->over = stream->progress->recorded;
+    return cudaSuccess;
+  });
+}
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t, unsigned /*flags*/) {
-  return OnCard(stream, Nothing);
+  return OnCard(stream, [](Card&) { return cudaSuccess; });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -220,21 +231,21 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return OnCard(stream, [&](Card& card) {
     if (event->card != &card) return cudaErrorInvalidResourceHandle;
-    *event = {&card, /*seen_pending=*/false, std::chrono::steady_clock::now()};
+    if (stream != nullptr) *event = {&card, stream->progress, ++stream->progress->recorded};
+    event->recorded = std::chrono::steady_clock::now();
     return cudaSuccess;
   });
 }
 
-// The work is over, but the first to ask is told that it is not.
+// The work is over, but unless the host has waited for it, the first to ask is told that it is not.
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return OnCard(nullptr, [&](Card&) {
-    return std::exchange(event->seen_pending, true) ? cudaSuccess : cudaErrorNotReady;
-  });
+  return OnCard(nullptr, [&](Card&) { return Reach(*event) ? cudaSuccess : cudaErrorNotReady; });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  CurrentCard().while_waiting();
   return OnCard(nullptr, [&](Card&) {
-    event->seen_pending = true;
+    Reach(*event);
     return cudaSuccess;
   });
 }

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <chrono>
+#include <memory>
 #include <mutex>
 
 #include "tests/ptx/card.h"
@@ -11,10 +12,18 @@
 // CUDA leaves these types to its runtime.
 struct CUstream_st {  // NOLINT(readability-identifier-naming)
   tensift::ptx::Card* card;
+  // How many events have been recorded here, and of how many the host knows that they are over.
+  // The events share it, since they may outlive the stream.
+  struct Progress {
+    int64_t recorded = 0;
+    int64_t over = 0;
+  };
+  std::shared_ptr<Progress> progress = std::make_shared<Progress>();
 };
 struct CUevent_st {  // NOLINT(readability-identifier-naming)
   tensift::ptx::Card* card;
-  bool seen_pending = true;
+  std::shared_ptr<CUstream_st::Progress> progress = std::make_shared<CUstream_st::Progress>();
+  int64_t number = 0;
   std::chrono::steady_clock::time_point recorded;
 };
 

@@ -30,7 +30,8 @@ tensift_test(ptx_counts_test SOURCES counts_test.cc LIBRARIES tensift_ops tensif
 add_library(tensift_gpu_double gpu_double.cc)
 target_link_libraries(tensift_gpu_double PUBLIC tensift_ptx_gpu)
 
-tensift_test(gpu_stream_test THREADED SOURCES gpu_stream_test.cc lowering_test.cc tuning_test.cc
+tensift_test(gpu_stream_test THREADED
+  SOURCES cuda_heap_test.cc gpu_stream_test.cc lowering_test.cc tuning_test.cc
   LIBRARIES tensift_gpu_double tensift_ops)
 
 # The suites that depend on the order of a stream's work, on the double.

@@ -147,6 +147,14 @@ TEST(Counts, AFillStoresWholeVectors) {
   const Cost fill(op::SetItem{{"x"}, from_the_second, Scalar(1.0)},
                   {{"x", Zeros(DType::kFloat32, {kRows})}});
   EXPECT_LE(fill.instructions(), 10);
+
+  // An instruction stores 512 of these bytes, and else it would store 32.
+  const Tensor bytes = Zeros(DType::kUInt8, {256, 1024});
+  const Cost rows(op::SetItem{{"x"}, {Ref{"m"}}, Scalar(true)},
+                  {{"x", bytes}, {"m", HalfTrue({256})}});
+  EXPECT_LE(rows.instructions(), 5);
+  const Cost left(op::SetItem{{"x"}, {Slice{}, Slice{.stop = 512}}, Scalar(true)}, {{"x", bytes}});
+  EXPECT_LE(left.instructions(), 5);
 }
 
 TEST(Counts, AScatterSortsTheBitsThatCanDifferAndAMasksNotAtAll) {

@@ -113,7 +113,7 @@ TEST_F(FarEnd, BroadcastMasks) {
   EXPECT_THAT(last_two({2, 1, 2}, {2, kMany / 8, 2}), ElementsAre(9, 11));
 }
 
-// The slabs of one box would lie further apart than 32 bits can say.
+// The rows of one box would lie further apart than 32 bits can say.
 TEST_F(FarEnd, AColumnMaskOverRowsOfBillions) {
   constexpr int64_t kColumns = int64_t{1} << 35;
   auto* const words = Zeros<uint64_t>(kColumns / kWordBits);
