@@ -81,17 +81,17 @@ class Maker {
     const int64_t size = ElementCount(shape);
     Mask mask = CountedMask(bits);
     mask.bits.layout = Layout::Broadcast(own, shape);
-    const double selected = Trues(mask, bits) * (size / bits) * kWidth;
+    const double selected = 1.0 * Trues(mask, bits) / bits * size * kWidth;
     const auto [some, all] = SectorShares(mask.bits.layout);
     const double sectors = some * size * kWidth;
     // A sector that is only partly written must be read as well.
     const double patched = sectors + (some - all) * size * kWidth;
     const Layout constant{0, {{size, 0}}};
-    Add(index + kind, size, bits / 8 + sectors + selected,
+    Add(index + kind, size, bits / 8.0 + sectors + selected,
         Compress{kWidth, {x_, Layout::Contiguous(size)}, mask, y_}, target);
-    Add(index + " = v" + kind, size, bits / 8 + patched + selected, Expand{kWidth, x_, mask, y_},
+    Add(index + " = v" + kind, size, bits / 8.0 + patched + selected, Expand{kWidth, x_, mask, y_},
         target);
-    Add(index + " = 0" + kind, size, bits / 8 + patched,
+    Add(index + " = 0" + kind, size, bits / 8.0 + patched,
         Blend{kWidth, {x_, constant}, mask.bits, y_}, target);
   }
 
@@ -99,13 +99,13 @@ class Maker {
     const int64_t size = ElementCount(shape);
     const Bits mask{CountedMask(ElementCount(own)).bits.words, Layout::Broadcast(own, shape)};
     const auto [some, all] = SectorShares(mask.layout);
-    Add(name, size, ElementCount(own) / 8 + (3 * some - all) * size * kWidth,
+    Add(name, size, ElementCount(own) / 8.0 + (3 * some - all) * size * kWidth,
         Blend{kWidth, {x_, Layout::Contiguous(size)}, mask, y_});
   }
 
   void AddBits() {
     const Mask mask = CountedMask(size_);
-    const double listed = size_ / 8 + Trues(mask, size_) * sizeof(int64_t);
+    const double listed = size_ / 8.0 + Trues(mask, size_) * sizeof(int64_t);
     auto* const positions = New<int64_t>(Trues(mask, size_));
     Add("nonzero", size_, listed, Positions{mask, all_, positions}, kTarget);
     Add("nonzero, each axis of 2-d", size_, listed,
@@ -116,10 +116,10 @@ class Maker {
     Add("pack bools", size_, 1.125 * size_, PackBits{DType::kBool, flags_, size_, words_});
     Add("unpack bools", size_, 1.125 * size_,
         UnpackBits{words, size_, reinterpret_cast<uint8_t*>(y_)});
-    Add("count bits", size_, size_ / 8 + size_ / 64,
+    Add("count bits", size_, size_ / 8.0 + size_ / 64.0,
         CountBits{words, size_, New<int64_t>(size_ / kBlockBits + 1)});
-    Add("m & m", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, mask.bits, words_});
-    Add("m & a broadcast row", size_, size_ / 4, Logical{Gate::kAnd, mask.bits, row, words_});
+    Add("m & m", size_, size_ / 4.0, Logical{Gate::kAnd, mask.bits, mask.bits, words_});
+    Add("m & a broadcast row", size_, size_ / 4.0, Logical{Gate::kAnd, mask.bits, row, words_});
   }
 
   void AddMoves() {
@@ -168,7 +168,7 @@ class Maker {
     const double bytes = size_ * kWidth;
     const TypedSource x{kFloat32, x_, all_};
     const TypedSource zero{kFloat32, Put(std::vector{0.0F}), {0, {{size_, 0}}}};
-    Add("x > 0", size_, bytes + size_ / 8, Compare{Relation::kLess, kFloat32, zero, x, words_});
+    Add("x > 0", size_, bytes + size_ / 8.0, Compare{Relation::kLess, kFloat32, zero, x, words_});
     Add("x + x", size_, 2 * bytes, Arithmetic{Function::kAdd, kFloat32, x, x, kFloat32, y_});
     Add("cast to float16", size_, 1.5 * bytes, Cast{kFloat32, x_, size_, kFloat16, y_});
     Add("sum, first pass", size_, bytes, SumBlocks{kFloat32, x_, {}, all_, y_});

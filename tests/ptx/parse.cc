@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <ranges>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
@@ -218,8 +219,8 @@ class KernelParser {
 
   Operand Find(std::string_view token) {
     const std::string word(token);
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(word); found != scope->end()) return found->second;
+    for (const auto& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.find(word); found != scope.end()) return found->second;
     }
     // A float is written as 0f or 0d, and then its bits.
     const bool is_float = word.starts_with("0f") || word.starts_with("0d");
