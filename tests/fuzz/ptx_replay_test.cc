@@ -1,6 +1,8 @@
-// The seeds of the one target that reaches a back end, with the PTX runner's cards for GPUs.
+// The seeds of the one target that reaches a back end, and ten times as many like them, with the
+// PTX runner's cards for GPUs.
 
 #include "gtest/gtest.h"
+#include "tests/fuzz/dice.h"
 #include "tests/fuzz/targets.h"
 #include "tests/ptx/card.h"
 
@@ -10,11 +12,13 @@ namespace {
 TEST(Replay, RequestsGiveOnAGpuWhatTheyGiveOnTheCpu) {
   ptx::Card& card = ptx::CurrentCard();
   card.counts.emplace();
-  for (const std::string& seed : RequestSeeds()) {
+  Seeds seeds = RequestSeeds();
+  for (unsigned more = 0; more < 4000; ++more) seeds.push_back(Noise(160, seeds.size()));
+  for (const std::string& seed : seeds) {
     const Verdict verdict = TryRequest(seed);
     ASSERT_TRUE(verdict.ok()) << verdict.status();
   }
-  EXPECT_GT(card.counts->size(), 100);
+  EXPECT_GT(card.counts->size(), 1000);
 }
 
 }  // namespace

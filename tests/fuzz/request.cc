@@ -12,6 +12,7 @@
 #include "tensor/uses.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/roll.h"
+#include "tests/nans.h"
 #include "tests/sample_tensors.h"
 #include "tests/server/runtime/driver.h"
 
@@ -77,18 +78,6 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   return program;
 }
 
-absl::Status Compare(std::string_view what, const TensorMap& actual, const TensorMap& expected) {
-  if (actual.size() != expected.size()) return Finding(what, " differ in number");
-  for (const auto& [name, want] : expected) {
-    const Tensor& got = actual.at(name);
-    if (Describe(got) != Describe(want) || got.has_elements() != want.has_elements() ||
-        (want.has_elements() && BytesOf(got) != BytesOf(want))) {
-      return Finding(what, " differ at ", Quoted(name), ": ", Describe(got), ", ", Describe(want));
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status PutSamples(runtime::Engine& engine) {
   Program put{.inputs = SampleResidents()};
   for (const auto& [name, tensor] : put.inputs) {
@@ -107,6 +96,25 @@ runtime::Engine& SharedEngine() {
     return created;
   }();
   return *engine;
+}
+
+// Without a GPU, even a computed NaN must be the same.
+std::string Comparable(const Tensor& tensor) {
+  static const bool has_gpu = SharedEngine().Info().devices.size() > 1;
+  std::string bytes(BytesOf(tensor));
+  return has_gpu ? WithOneNaN(std::move(bytes), tensor.dtype) : bytes;
+}
+
+absl::Status Compare(std::string_view what, const TensorMap& actual, const TensorMap& expected) {
+  if (actual.size() != expected.size()) return Finding(what, " differ in number");
+  for (const auto& [name, want] : expected) {
+    const Tensor& got = actual.at(name);
+    if (Describe(got) != Describe(want) || got.has_elements() != want.has_elements() ||
+        (want.has_elements() && Comparable(got) != Comparable(want))) {
+      return Finding(what, " differ at ", Quoted(name), ": ", Describe(got), ", ", Describe(want));
+    }
+  }
+  return absl::OkStatus();
 }
 
 // Checks that the engine holds `written` in place of the samples, and then undoes the writes.

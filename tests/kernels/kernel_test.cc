@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tests/kernels/backend.h"
+#include "tests/nans.h"
 
 namespace tensift::kernels {
 namespace {
@@ -23,24 +24,6 @@ Buffer Guarded(int64_t bytes, bool at_end) {
   mprotect(start, usable, PROT_READ | PROT_WRITE);
   const std::shared_ptr<void> owner(pages, [=](void* first) { munmap(first, mapped); });
   return {owner, at_end ? start + usable - bytes : start, bytes};
-}
-
-template <class T>
-void UnifyNaNs(Bytes& bytes, T infinity) {
-  const T magnitude = static_cast<T>(~T{0}) >> 1;
-  for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
-    T bits;
-    std::memcpy(&bits, &bytes[at], sizeof(T));
-    if ((bits & magnitude) > infinity) std::memcpy(&bytes[at], &magnitude, sizeof(T));
-  }
-}
-
-void UnifyNaNs(Bytes& bytes, DType dtype) {
-  using enum DType;
-  if (dtype == kFloat16) UnifyNaNs(bytes, Float16::kInfinity);
-  if (dtype == kBFloat16) UnifyNaNs(bytes, BFloat16::kInfinity);
-  if (dtype == kFloat32 || dtype == kComplex64) UnifyNaNs(bytes, uint32_t{0xFF} << 23);
-  if (dtype == kFloat64 || dtype == kComplex128) UnifyNaNs(bytes, uint64_t{0x7FF} << 52);
 }
 
 }  // namespace
@@ -78,9 +61,8 @@ Bytes KernelTest::Fetch(const void* device, int64_t bytes) {
 testing::AssertionResult KernelTest::YieldsNumbers(const Primitive& primitive, const void* result,
                                                    DType dtype, Bytes expected) {
   Bytes actual = Launch(primitive, result, std::ssize(expected));
-  UnifyNaNs(actual, dtype);
-  UnifyNaNs(expected, dtype);
-  return SameBytes(actual, expected.data());
+  return SameBytes(WithOneNaN(std::move(actual), dtype),
+                   WithOneNaN(std::move(expected), dtype).data());
 }
 
 testing::AssertionResult KernelTest::SameBytes(const Bytes& actual, const void* expected) {
