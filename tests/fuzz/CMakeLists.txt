@@ -10,7 +10,7 @@ if(TENSIFT_FUZZ)
   # The harness's own branches are no coverage.
   target_compile_options(tensift_fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)
   add_executable(fuzzer)
-  target_link_libraries(fuzzer PRIVATE tensift_fuzz_entry tensift_no_gpu)
+  target_link_libraries(fuzzer PRIVATE tensift_fuzz_entry tensift_fuzz_targets tensift_no_gpu)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
