@@ -21,10 +21,14 @@ set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 # Aggregates name only the fields that differ from their defaults, and RETURN_IF_ERROR holds an else.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-dangling-else)
+# A switch has no default, so that one which forgets an enumerator does not compile.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
 # GCC takes an absl::InlinedVector's unused inline slots for uninitialised reads.
 add_compile_options(-Wno-maybe-uninitialized)
 # A fused multiply-add rounds once where NumPy rounds twice.
 add_compile_options(-ffp-contract=off)
+# Nothing reads errno after a square root, and a loop that might set it is not vectorised.
+add_compile_options(-fno-math-errno)
 add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)
 if(TENSIFT_SANITIZE)
   # Abseil's headers change its containers' layout when they see a sanitizer, and its prebuilt
@@ -59,7 +63,7 @@ find_package(Threads REQUIRED)
 add_custom_target(programs)
 add_custom_target(benchmarks)
 
-add_subdirectory(tensor)
+add_subdirectory(core)
 add_subdirectory(proto EXCLUDE_FROM_ALL)
 add_subdirectory(kernels)
 add_subdirectory(server)

@@ -1,5 +1,5 @@
 add_library(tensift_kernels INTERFACE)
-target_link_libraries(tensift_kernels INTERFACE tensift_tensor absl::function_ref)
+target_link_libraries(tensift_kernels INTERFACE tensift_core absl::function_ref)
 
 add_subdirectory(cpu)
 add_subdirectory(cuda)

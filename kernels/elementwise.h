@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tensor/cast.h"
+#include "core/tensor/cast.h"
 
 namespace tensift::kernels {
 

@@ -1,5 +1,5 @@
+#include "core/base/error.h"
 #include "kernels/gpu.h"
-#include "tensor/error.h"
 
 namespace tensift::kernels {
 

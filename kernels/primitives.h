@@ -7,11 +7,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 
-#include "kernels/elementwise.h"
-#include "tensor/dtype.h"
-#include "tensor/layout.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "kernels/tape.h"
 
 namespace tensift::kernels {
 
@@ -161,46 +162,21 @@ struct SumBlocks {
   void* out;
 };
 
-// out[i] = Convert<to>(x[i]), as in tensor/cast.h. The dtypes differ.
-struct Cast {
-  DType from;
-  const void* x;
-  int64_t size;
-  DType to;
+// Runs a tape for each position of `out_layout`, and stores its result.
+//
+// Elements go to out[out_layout.OffsetOf(i)], which names none twice. With a mask they go only
+// where its bit is true, though the others may be read and written back. A Read may name the very
+// element that is written at each position, if it is as wide.
+//
+// Bits go to bit i of the words at `out`. The layout is then contiguous, and there is no mask.
+struct Evaluate {
+  Tape tape;
   void* out;
+  Layout out_layout;
+  std::optional<Bits> mask;
 };
 
-// Bit i of `words` = Holds(relation, a[i], b[i]), both cast to `dtype`: any but the halves and
-// bool.
-struct Compare {
-  Relation relation;
-  DType dtype;
-  TypedSource a;
-  TypedSource b;
-  uint64_t* words;
-};
-
-// Bit i of `words` = Combine(gate, bit i of a, bit i of b).
-struct Logical {
-  Gate gate;
-  Bits a;
-  Bits b;
-  uint64_t* words;
-};
-
-// out[i] = Calculate(function, a[i], b[i]), both cast to `dtype`, and the result to `out_dtype`.
-// `dtype` is float32, float64 or an integer; `out_dtype` is the same, or a half if it is float32.
-struct Arithmetic {
-  Function function;
-  DType dtype;
-  TypedSource a;
-  TypedSource b;  // The same as `a` for a function of one operand.
-  DType out_dtype;
-  void* out;
-};
-
-using Primitive =
-    std::variant<PackBits, UnpackBits, CountBits, Positions, Compress, Expand, Blend, Copy,
-                 IndexOffsets, Gather, Scatter, SumBlocks, Cast, Compare, Logical, Arithmetic>;
+using Primitive = std::variant<PackBits, UnpackBits, CountBits, Positions, Compress, Expand, Blend,
+                               Copy, IndexOffsets, Gather, Scatter, SumBlocks, Evaluate>;
 
 }  // namespace tensift::kernels

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "core/tensor/buffer.h"
 #include "kernels/primitives.h"
-#include "tensor/buffer.h"
 
 namespace tensift::kernels {
 

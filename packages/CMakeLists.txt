@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 # The client as one shared library, so that its users link neither gRPC nor Protobuf.
 set(parts tensift_client tensift_expression tensift_files tensift_proto tensift_service
-          tensift_tensor tensift_text)
+          tensift_core tensift_text)
 add_library(tensift_shared SHARED)
 foreach(part IN LISTS parts)
   set_target_properties(${part} PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -43,8 +43,8 @@ function(install_made component script call)
     file(REMOVE_RECURSE [[${stage}]])" COMPONENT ${component})
 endfunction()
 
-set(public_headers client/cpp/client.h client/cpp/from_vector.h client/cpp/parse.h
-                   tensor/files/files.h tensor/text/literal.h tensor/text/print.h)
+set(public_headers client/cpp/client.h client/cpp/from_vector.h core/program/parse.h
+                   core/files/files.h core/text/literal.h core/text/print.h)
 install_made(core headers.cmake
   "publish_headers([[${PROJECT_SOURCE_DIR}]] [[${stage}/include]] ${public_headers})")
 

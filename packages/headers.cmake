@@ -1,10 +1,10 @@
 cmake_policy(VERSION 3.28...4.4)
 
 # publish_headers(SOURCE FOLDER HEADER...): copies the headers, and those that they include, from
-# the tree SOURCE into FOLDER/tensift. A name such as "tensor/error.h" would clash in a shared
+# the tree SOURCE into FOLDER/tensift. A name such as "core/base/error.h" would clash in a shared
 # prefix, so it becomes "tensift/error.h".
 function(publish_headers source folder)
-  set(own_include "#include \"((client|tensor)/([a-z_]+/)*([a-z_0-9]+\\.h))\"")
+  set(own_include "#include \"((client|core)/([a-z_]+/)*([a-z_0-9]+\\.h))\"")
   set(pending ${ARGN})
   set(published)
   while(pending)

@@ -5,9 +5,9 @@
 #include <iterator>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/program/server_info.h"
 #include "proto/tensor_codec.h"
-#include "tensor/error.h"
-#include "tensor/server_info.h"
 
 namespace tensift::proto {
 namespace {
@@ -53,7 +53,7 @@ absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& messag
   Target& target = targets_[name] = {tensor};
   if (!CarriesElements(message)) return absl::OkStatus();
   if (!message.data().empty()) {
-    ASSIGN_OR_RETURN(const Piece piece, Place(name, message.data()));
+    ASSIGN_OR_RETURN(const Piece piece, Locate(name, message.data()));
     piece.Copy();
     return absl::OkStatus();
   }
@@ -68,7 +68,7 @@ absl::Status Assembler::Add(const v1::Chunk& chunk) {
 }
 
 absl::StatusOr<Assembler::Piece> Assembler::Accept(const v1::Chunk& chunk) {
-  if (targets_.contains(chunk.name())) return Place(chunk.name(), chunk.data());
+  if (targets_.contains(chunk.name())) return Locate(chunk.name(), chunk.data());
   return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ",
                role_);
 }
@@ -84,8 +84,8 @@ absl::Status Assembler::Finish() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Assembler::Piece> Assembler::Place(const std::string& name,
-                                                  const absl::Cord& bytes) {
+absl::StatusOr<Assembler::Piece> Assembler::Locate(const std::string& name,
+                                                   const absl::Cord& bytes) {
   auto& [tensor, received] = targets_.at(name);
   const int64_t end = received + std::ssize(bytes);
   if (end > tensor.byte_size()) {

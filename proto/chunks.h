@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "core/program/program.h"
 #include "tensift/v1/tensor.pb.h"
-#include "tensor/program.h"
 
 namespace tensift::proto {
 
@@ -60,7 +60,7 @@ class Assembler {
     int64_t received = 0;
   };
 
-  absl::StatusOr<Piece> Place(const std::string& name, const absl::Cord& bytes);
+  absl::StatusOr<Piece> Locate(const std::string& name, const absl::Cord& bytes);
   absl::Status Blame(std::string_view name, const absl::Status& status) const;
 
   std::string_view role_;

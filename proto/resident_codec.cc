@@ -1,7 +1,7 @@
 #include "proto/resident_codec.h"
 
+#include "core/base/error.h"
 #include "proto/tensor_codec.h"
-#include "tensor/error.h"
 
 namespace tensift::proto {
 

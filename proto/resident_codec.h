@@ -2,9 +2,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "core/program/kept.h"
+#include "core/program/resident.h"
 #include "tensift/v1/resident.pb.h"
-#include "tensor/kept.h"
-#include "tensor/resident.h"
 
 namespace tensift::proto {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "tensor/error.h"
 
 namespace tensift::proto {
 namespace {

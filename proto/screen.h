@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "core/program/server_info.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/io/zero_copy_stream.h"
-#include "tensor/server_info.h"
 
 namespace tensift::proto {
 

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/program/uses.h"
 #include "proto/resident_codec.h"
 #include "proto/step_codec.h"
 #include "proto/tensor_codec.h"
-#include "tensor/error.h"
-#include "tensor/uses.h"
 
 namespace tensift::proto {
 namespace {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "core/program/program.h"
+#include "core/program/server_info.h"
 #include "tensift/v1/service.pb.h"
-#include "tensor/program.h"
-#include "tensor/server_info.h"
 
 namespace tensift::proto {
 

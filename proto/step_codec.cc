@@ -4,11 +4,11 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/base/overloaded.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"
 #include "proto/tensor_codec.h"
-#include "tensor/error.h"
-#include "tensor/overloaded.h"
 
 namespace tensift::proto {
 namespace {
@@ -17,6 +17,8 @@ using ::google::protobuf::DownCastMessage;
 using ::google::protobuf::FieldDescriptor;
 using ::google::protobuf::Message;
 using ::google::protobuf::Reflection;
+
+static_assert(v1::Arithmetic::Op_MAX == kFunctionCount, "see core/program/functions.h");
 
 void Encode(const Slice& slice, v1::Slice& message) {
   if (slice.start) message.set_start(*slice.start);

@@ -1,10 +1,11 @@
 // Steps to and from their messages. An operation's struct and its message are matched by the names
-// in tensor/operations.h, so a new operation needs no code here unless it has a new kind of field.
+// in core/program/operations.h, so a new operation needs no code here unless it has a new kind of
+// field.
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "core/program/program.h"
 #include "tensift/v1/operations.pb.h"
-#include "tensor/program.h"
 
 namespace tensift::proto {
 

@@ -5,8 +5,8 @@
 #include <iterator>
 #include <string_view>
 
-#include "tensor/error.h"
-#include "tensor/overloaded.h"
+#include "core/base/error.h"
+#include "core/base/overloaded.h"
 
 namespace tensift::proto {
 namespace {

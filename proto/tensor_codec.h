@@ -5,9 +5,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "core/tensor/scalar.h"
+#include "core/tensor/tensor.h"
 #include "tensift/v1/tensor.pb.h"
-#include "tensor/scalar.h"
-#include "tensor/tensor.h"
 
 namespace tensift::proto {
 

@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "tensor/machine.h"
-#include "tensor/text/address.h"
-#include "tensor/text/size.h"
+#include "core/base/machine.h"
+#include "core/text/address.h"
+#include "core/text/size.h"
 
 namespace tensift {
 namespace {

@@ -17,14 +17,14 @@
 #include "absl/log/log_sink_registry.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "core/base/machine.h"
+#include "core/text/address.h"
 #include "kernels/gpu.h"
 #include "server/file_watch.h"
 #include "server/flags.h"
 #include "server/monitor/admin.h"
 #include "server/rpc/server.h"
 #include "server/runtime/engine.h"
-#include "tensor/machine.h"
-#include "tensor/text/address.h"
 
 namespace tensift {
 namespace {

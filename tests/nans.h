@@ -6,7 +6,7 @@
 #include <cstring>
 #include <span>
 
-#include "tensor/element.h"
+#include "core/tensor/element.h"
 
 namespace tensift {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "core/base/error.h"
 #include "gmock/gmock.h"
-#include "tensor/error.h"
 
 namespace tensift {
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "tensor/error.h"
-#include "tensor/tensor.h"
+#include "core/base/error.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift {
 

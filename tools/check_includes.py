@@ -7,12 +7,16 @@ from pathlib import Path
 
 # Each layer may include its own folder, the layers that it names, and all that they may include.
 LAYERS = {
-    "tensor/": [],
-    "proto/": ["tensor/"],
-    "client/": ["proto/"],
-    "kernels/": ["tensor/"],
+    "core/base/": [],
+    "core/tensor/": ["core/base/"],
+    "core/text/": ["core/tensor/"],
+    "core/files/": ["core/text/"],
+    "core/program/": ["core/text/"],
+    "proto/": ["core/program/"],
+    "client/": ["proto/", "core/files/"],
+    "kernels/": ["core/program/"],
     "server/ops/": ["kernels/"],
-    "server/store/": ["server/ops/"],
+    "server/store/": ["server/ops/", "core/files/"],
     "server/runtime/": ["server/store/"],
     "server/monitor/": ["server/runtime/"],
     "server/rpc/": ["server/monitor/", "proto/"],

@@ -5,7 +5,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_format.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "tensor/files/tensor_file.h"
+#include "core/files/tensor_file.h"
 
 namespace tensift::cli {
 namespace {

@@ -7,11 +7,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "client/cpp/parse.h"
-#include "tensor/error.h"
-#include "tensor/files/files.h"
-#include "tensor/files/tensor_file.h"
-#include "tensor/text/literal.h"
+#include "core/base/error.h"
+#include "core/files/files.h"
+#include "core/files/tensor_file.h"
+#include "core/program/parse.h"
+#include "core/text/literal.h"
 
 namespace tensift::cli {
 namespace {

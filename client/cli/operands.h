@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/file_name.h"
-#include "client/cpp/expression.h"
-#include "tensor/text/scanner.h"
+#include "core/program/expression.h"
+#include "core/text/scanner.h"
 
 namespace tensift::cli {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "tensor/text/number.h"
+#include "core/text/number.h"
 
 namespace tensift::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <system_error>
 
 #include "client/cli/usage_error.h"
-#include "tensor/files/files.h"
-#include "tensor/files/tensor_file.h"
+#include "core/files/files.h"
+#include "core/files/tensor_file.h"
 
 namespace tensift::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/file_name.h"
-#include "tensor/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift::cli {
 

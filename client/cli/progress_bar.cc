@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
-#include "tensor/units.h"
+#include "core/base/units.h"
 
 namespace tensift::cli {
 namespace {

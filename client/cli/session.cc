@@ -13,8 +13,8 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
-#include "tensor/text/literal.h"
-#include "tensor/text/print.h"
+#include "core/text/literal.h"
+#include "core/text/print.h"
 
 namespace tensift::cli {
 namespace {

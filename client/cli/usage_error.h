@@ -2,7 +2,7 @@
 
 #include "absl/status/status.h"
 #include "client/cpp/client.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::cli {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "tensor/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift {
 

@@ -6,12 +6,12 @@
 #include <sstream>
 #include <string>
 
+#include "core/base/error.h"
+#include "core/program/program.h"
+#include "core/program/server_info.h"
+#include "core/text/address.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
-#include "tensor/error.h"
-#include "tensor/program.h"
-#include "tensor/server_info.h"
-#include "tensor/text/address.h"
 
 namespace tensift {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/transfer.h"
-#include "tensor/text/address.h"
+#include "core/text/address.h"
 
 namespace tensift {
 namespace {

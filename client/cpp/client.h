@@ -15,12 +15,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cpp/expression.h"
 #include "client/cpp/options.h"
-#include "client/cpp/program_builder.h"
-#include "tensor/error.h"
-#include "tensor/program.h"
-#include "tensor/server_info.h"
+#include "core/base/error.h"
+#include "core/program/expression.h"
+#include "core/program/program.h"
+#include "core/program/program_builder.h"
+#include "core/program/server_info.h"
 
 namespace tensift {
 

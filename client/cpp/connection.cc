@@ -16,11 +16,11 @@
 #include "client/cpp/channel.h"
 #include "client/cpp/retry.h"
 #include "client/cpp/transfer.h"
+#include "core/base/error.h"
 #include "proto/chunks.h"
 #include "proto/resident_codec.h"
 #include "proto/service_codec.h"
 #include "tensift/v1/service.grpc.pb.h"
-#include "tensor/error.h"
 
 namespace tensift {
 namespace {

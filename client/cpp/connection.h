@@ -10,8 +10,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
-#include "tensor/program.h"
-#include "tensor/server_info.h"
+#include "core/program/program.h"
+#include "core/program/server_info.h"
 
 namespace tensift {
 

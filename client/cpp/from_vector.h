@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/element.h"
-#include "tensor/tensor.h"
+#include "core/tensor/element.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift {
 

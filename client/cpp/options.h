@@ -12,8 +12,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "tensor/buffer.h"
-#include "tensor/resident.h"
+#include "core/program/resident.h"
+#include "core/tensor/buffer.h"
 
 namespace tensift {
 

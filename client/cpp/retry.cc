@@ -6,7 +6,7 @@
 #include <mutex>
 #include <random>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift {
 

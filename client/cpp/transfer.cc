@@ -4,9 +4,9 @@
 #include <variant>
 
 #include "client/cpp/bits.h"
-#include "tensor/error.h"
-#include "tensor/server_info.h"
-#include "tensor/uses.h"
+#include "core/base/error.h"
+#include "core/program/server_info.h"
+#include "core/program/uses.h"
 
 namespace tensift {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "client/cpp/options.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift {
 

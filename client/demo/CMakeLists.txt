@@ -1,5 +1,5 @@
 add_library(tensift_server_process server_process.cc)
-target_link_libraries(tensift_server_process PUBLIC tensift_tensor)
+target_link_libraries(tensift_server_process PUBLIC tensift_core)
 
 add_executable(tensift-demo main.cc)
 target_link_libraries(tensift-demo PRIVATE

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift {
 namespace {

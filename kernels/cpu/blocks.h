@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "tensor/layout.h"
+#include "core/tensor/layout.h"
 
 namespace tensift::kernels::cpu {
 

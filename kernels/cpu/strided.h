@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/tensor/layout.h"
 #include "kernels/cpu/pieces.h"
-#include "tensor/layout.h"
 
 namespace tensift::kernels::cpu {
 

@@ -11,13 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/error.h"
 #include "kernels/cuda/cuda_heap.h"
 #include "kernels/cuda/cuda_status.h"
 #include "kernels/cuda/driver.h"
 #include "kernels/cuda/gpu_stream.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/gpu.h"
-#include "tensor/error.h"
 
 namespace tensift::kernels {
 namespace cuda {

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::kernels::cuda {
 

@@ -1,6 +1,6 @@
 #include "kernels/cuda/device.h"
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::kernels::cuda {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::kernels::cuda {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "core/tensor/buffer.h"
 #include "kernels/cuda/device.h"
-#include "tensor/buffer.h"
 
 namespace tensift::kernels::cuda {
 

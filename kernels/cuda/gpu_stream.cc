@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/device_memory.h"
 #include "kernels/cuda/lowering.h"
 #include "kernels/cuda/staging.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 
 namespace tensift::kernels::cuda {
 namespace {

@@ -3,12 +3,12 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
+#include "core/tensor/shape.h"
 #include "kernels/cuda/bit_threads.cuh"
 #include "kernels/cuda/block_threads.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/move_threads.cuh"
 #include "kernels/cuda/value_threads.cuh"
-#include "tensor/shape.h"
 
 namespace tensift::kernels::cuda {
 namespace {

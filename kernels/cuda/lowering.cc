@@ -7,9 +7,9 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/tensor/shape.h"
 #include "kernels/cuda/tiling.h"
-#include "tensor/error.h"
-#include "tensor/shape.h"
 
 namespace tensift::kernels::cuda {
 namespace {

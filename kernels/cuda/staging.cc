@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "tensor/error.h"
-#include "tensor/shape.h"
+#include "core/base/error.h"
+#include "core/tensor/shape.h"
 
 namespace tensift::kernels::cuda {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "core/base/units.h"
 #include "kernels/cuda/device.h"
-#include "tensor/units.h"
 
 namespace tensift::kernels::cuda {
 

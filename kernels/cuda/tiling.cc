@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "tensor/units.h"
+#include "core/base/units.h"
 
 namespace tensift::kernels::cuda {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "core/base/error.h"
 #include "kernels/cuda/kernel.h"
-#include "tensor/error.h"
 
 namespace tensift::kernels::cuda {
 namespace {

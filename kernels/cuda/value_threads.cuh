@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/tensor/cast.h"
 #include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bit_threads.cuh"
-#include "tensor/cast.h"
 
 namespace tensift::kernels::cuda {
 

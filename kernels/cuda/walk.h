@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "tensor/layout.h"
+#include "core/tensor/layout.h"
 
 namespace tensift::kernels::cuda {
 

@@ -5,10 +5,10 @@
 #include <thread>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/files/descriptor.h"
+#include "core/text/address.h"
 #include "httplib.h"
-#include "tensor/error.h"
-#include "tensor/files/descriptor.h"
-#include "tensor/text/address.h"
 
 namespace tensift::monitor {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/time.h"
+#include "core/base/units.h"
 #include "nlohmann/json.hpp"
-#include "tensor/units.h"
 
 namespace tensift::monitor {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "tensor/error.h"
-#include "tensor/program.h"
+#include "core/base/error.h"
+#include "core/program/program.h"
 
 namespace tensift::monitor {
 

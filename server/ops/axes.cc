@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::ops {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tensor/layout.h"
+#include "core/tensor/layout.h"
 
 namespace tensift::ops {
 

@@ -3,8 +3,8 @@
 #include <set>
 #include <string_view>
 
-#include "tensor/error.h"
-#include "tensor/uses.h"
+#include "core/base/error.h"
+#include "core/program/uses.h"
 
 namespace tensift::ops {
 namespace {

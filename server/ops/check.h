@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::ops {
 

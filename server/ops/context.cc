@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "tensor/overloaded.h"
+#include "core/base/overloaded.h"
 
 namespace tensift::ops {
 namespace {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/tensor/scalar.h"
+#include "core/tensor/tensor.h"
 #include "kernels/stream.h"
-#include "tensor/error.h"
-#include "tensor/scalar.h"
-#include "tensor/tensor.h"
 
 namespace tensift::ops {
 

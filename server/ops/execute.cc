@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "core/program/uses.h"
 #include "server/ops/check.h"
 #include "server/ops/convert.h"
 #include "server/ops/lower.h"
 #include "server/ops/scope.h"
-#include "tensor/uses.h"
 
 namespace tensift::ops {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "core/program/program.h"
 #include "server/ops/context.h"
-#include "tensor/program.h"
 
 namespace tensift::ops {
 

@@ -2,9 +2,9 @@
 // proto/tensift/v1/operations.proto states the rules.
 #pragma once
 
+#include "core/program/operations.h"
 #include "server/ops/context.h"
 #include "server/ops/scope.h"
-#include "tensor/operations.h"
 
 namespace tensift::ops {
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/tensor/scalar.h"
 #include "server/ops/context.h"
 #include "server/ops/selection.h"
-#include "tensor/scalar.h"
 
 namespace tensift::ops {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/units.h"
+#include "core/program/uses.h"
 #include "server/ops/execute.h"
-#include "tensor/units.h"
-#include "tensor/uses.h"
 
 namespace tensift::ops {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::ops {
 

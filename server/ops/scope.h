@@ -5,8 +5,8 @@
 #include <string>
 #include <variant>
 
-#include "tensor/program.h"
-#include "tensor/uses.h"
+#include "core/program/program.h"
+#include "core/program/uses.h"
 
 namespace tensift::ops {
 

@@ -51,7 +51,7 @@ absl::StatusOr<MaskedView> ViewOf(const Op& op, const Shape& x, const Tensor& ma
 
 // Turns `spread`, which has a place for each of `elements`, back into the tensor that they are of.
 // That undoes any reordering of its axes, and sums along those where it was broadcast.
-absl::StatusOr<Tensor> Fold(Context& context, Tensor spread, const Layout& elements) {
+absl::StatusOr<Tensor> Unspread(Context& context, Tensor spread, const Layout& elements) {
   const Layout places = LayoutOf(ShapeOf(elements));
   std::vector<std::pair<int64_t, Axis>> by_stride;
   Layout summed;
@@ -104,7 +104,7 @@ absl::StatusOr<Tensor> Lower(const op::MaskedSelectGrad& op, Scope& scope, Conte
   ASSIGN_OR_RETURN(Tensor x, Zeros(context, grad.dtype, {elements.size()}));
   RETURN_IF_ERROR(context.Launch(kernels::Expand{
       Width(grad.dtype), grad.buffer.data(), counted.Over(view.MaskLayout()), x.buffer.data()}));
-  ASSIGN_OR_RETURN(x, Fold(context, std::move(x), elements));
+  ASSIGN_OR_RETURN(x, Unspread(context, std::move(x), elements));
   x.shape = op.x_shape;
   return As(context, std::move(x), dtype);
 }

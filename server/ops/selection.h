@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "core/program/index.h"
 #include "server/ops/context.h"
 #include "server/ops/mask.h"
 #include "server/ops/scope.h"
-#include "tensor/index.h"
 
 namespace tensift::ops {
 

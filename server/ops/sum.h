@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/tensor/layout.h"
 #include "server/ops/context.h"
-#include "tensor/layout.h"
 
 namespace tensift::ops {
 

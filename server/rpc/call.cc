@@ -1,6 +1,6 @@
 #include "server/rpc/call.h"
 
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::rpc {
 

@@ -8,10 +8,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/base/error.h"
+#include "core/text/address.h"
 #include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/security/tls_credentials_options.h"
-#include "tensor/error.h"
-#include "tensor/text/address.h"
 
 namespace tensift::rpc {
 namespace {

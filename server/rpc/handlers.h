@@ -1,10 +1,10 @@
 // One coroutine for each RPC.
 #pragma once
 
+#include "core/program/server_info.h"
 #include "server/rpc/call.h"
 #include "server/rpc/health.h"
 #include "server/runtime/engine.h"
-#include "tensor/server_info.h"
 
 namespace tensift::rpc {
 

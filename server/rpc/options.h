@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <string>
 
-#include "tensor/server_info.h"
-#include "tensor/units.h"
+#include "core/base/units.h"
+#include "core/program/server_info.h"
 
 namespace tensift::rpc {
 

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/time/time.h"
+#include "core/base/error.h"
+#include "core/base/utf8.h"
 #include "grpcpp/impl/proto_utils.h"
 #include "proto/screen.h"
 #include "proto/service_codec.h"
-#include "tensor/error.h"
-#include "tensor/utf8.h"
 
 namespace tensift::rpc {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::rpc {
 namespace {

@@ -9,13 +9,13 @@
 #include <thread>
 #include <utility>
 
+#include "core/files/descriptor.h"
+#include "core/text/address.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/rpc/credentials.h"
 #include "server/rpc/router.h"
-#include "tensor/files/descriptor.h"
-#include "tensor/text/address.h"
 
 namespace tensift::rpc {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::rpc {
 namespace {

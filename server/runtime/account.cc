@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "server/runtime/pool.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 
 namespace tensift::runtime {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "core/tensor/buffer.h"
 #include "server/runtime/device.h"
-#include "tensor/buffer.h"
 
 namespace tensift::runtime {
 

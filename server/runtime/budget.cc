@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensor/error.h"
-#include "tensor/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 
 namespace tensift::runtime {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "kernels/cpu/cpu_stream.h"
 #include "server/runtime/pool.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 
 namespace tensift::runtime {
 

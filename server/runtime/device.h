@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "core/program/server_info.h"
 #include "kernels/gpu.h"
 #include "server/runtime/budget.h"
 #include "server/runtime/workers.h"
 #include "server/store/place.h"
-#include "tensor/server_info.h"
 
 namespace tensift::runtime {
 

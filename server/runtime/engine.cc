@@ -91,7 +91,7 @@ absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
     kept_headers[id] = used.emplace_back(entry.get())->tensor;
   ASSIGN_OR_RETURN(ops::Forecast forecast,
                    ops::Rehearse(program, resident_headers, Footprint, kept_headers));
-  ASSIGN_OR_RETURN(Device * device, Place(devices_, program.device, forecast, used));
+  ASSIGN_OR_RETURN(Device * device, ChooseDevice(devices_, program.device, forecast, used));
 
   for (const auto& [name, tensor] : forecast.stored) {
     RETURN_IF_ERROR(store_.CheckRoom({program.name_space, name}, tensor, *device));

@@ -8,14 +8,14 @@
 #include <set>
 #include <vector>
 
+#include "core/base/error.h"
+#include "core/program/server_info.h"
 #include "kernels/gpu.h"
 #include "server/runtime/job.h"
 #include "server/runtime/placement.h"
 #include "server/runtime/pool.h"
 #include "server/runtime/ticker.h"
 #include "server/store/archive.h"
-#include "tensor/error.h"
-#include "tensor/server_info.h"
 
 namespace tensift::runtime {
 

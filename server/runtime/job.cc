@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/program/uses.h"
 #include "server/ops/execute.h"
 #include "server/store/transaction.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
-#include "tensor/uses.h"
 
 namespace tensift::runtime {
 namespace {

@@ -7,13 +7,13 @@
 #include <optional>
 
 #include "absl/functional/any_invocable.h"
+#include "core/program/program.h"
 #include "kernels/cpu/cpu_stream.h"
 #include "server/ops/rehearse.h"
 #include "server/runtime/account.h"
 #include "server/runtime/device.h"
 #include "server/store/leases.h"
 #include "server/store/store.h"
-#include "tensor/program.h"
 
 namespace tensift::runtime {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::runtime {
 namespace {
@@ -52,9 +52,9 @@ absl::Status Unavailable(const Devices& devices, std::string_view wanted,
 
 }  // namespace
 
-absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
-                              const ops::Forecast& forecast,
-                              absl::Span<const store::Entry* const> used) {
+absl::StatusOr<Device*> ChooseDevice(const Devices& devices, std::string_view wanted,
+                                     const ops::Forecast& forecast,
+                                     absl::Span<const store::Entry* const> used) {
   const bool any = wanted.empty() || wanted == "auto";
   int64_t to_store = 0;
   for (const auto& [name, tensor] : forecast.stored) {

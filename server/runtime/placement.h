@@ -21,8 +21,8 @@ struct Devices {
 
 // Among the working devices that `wanted` allows: the one that holds most of the `used` tensors,
 // or else the one that should finish first.
-absl::StatusOr<Device*> Place(const Devices& devices, std::string_view wanted,
-                              const ops::Forecast& forecast,
-                              absl::Span<const store::Entry* const> used);
+absl::StatusOr<Device*> ChooseDevice(const Devices& devices, std::string_view wanted,
+                                     const ops::Forecast& forecast,
+                                     absl::Span<const store::Entry* const> used);
 
 }  // namespace tensift::runtime

@@ -7,9 +7,9 @@
 #include <iterator>
 #include <utility>
 
-#include "tensor/error.h"
-#include "tensor/shape.h"
-#include "tensor/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/tensor/shape.h"
 
 namespace tensift::runtime {
 namespace {

@@ -4,8 +4,8 @@
 #include <list>
 #include <mutex>
 
+#include "core/tensor/buffer.h"
 #include "server/runtime/budget.h"
-#include "tensor/buffer.h"
 
 namespace tensift::runtime {
 

@@ -18,9 +18,9 @@ Workers::~Workers() {
   general_work_.notify_all();
 }
 
-void Workers::Submit(Lane lane, Task task) { Enqueue(lane, std::move(task), /*first=*/false); }
+void Workers::Submit(Lane lane, Work work) { Enqueue(lane, std::move(work), /*first=*/false); }
 
-void Workers::SubmitFirst(Lane lane, Task task) { Enqueue(lane, std::move(task), /*first=*/true); }
+void Workers::SubmitFirst(Lane lane, Work work) { Enqueue(lane, std::move(work), /*first=*/true); }
 
 bool Workers::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
                           absl::FunctionRef<bool()> stopped) {
@@ -35,10 +35,10 @@ bool Workers::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
   return batch.next == count;
 }
 
-void Workers::Enqueue(Lane lane, Task task, bool first) {
+void Workers::Enqueue(Lane lane, Work work, bool first) {
   const std::lock_guard lock(mutex_);
-  std::deque<Task>& queue = lane == Lane::kExpress ? express_ : bulk_;
-  queue.insert(first ? queue.begin() : queue.end(), std::move(task));
+  std::deque<Work>& queue = lane == Lane::kExpress ? express_ : bulk_;
+  queue.insert(first ? queue.begin() : queue.end(), std::move(work));
   const bool express_is_free = lane == Lane::kExpress && std::ssize(queue) <= idle_express_threads_;
   (express_is_free ? express_work_ : general_work_).notify_one();
 }
@@ -46,12 +46,12 @@ void Workers::Enqueue(Lane lane, Task task, bool first) {
 void Workers::Serve(int worker, bool express_only) {
   std::unique_lock lock(mutex_);
   while (true) {
-    std::deque<Task>& queue = express_only || bulk_.empty() ? express_ : bulk_;
+    std::deque<Work>& queue = express_only || bulk_.empty() ? express_ : bulk_;
     if (!queue.empty()) {
-      Task task = std::move(queue.front());
+      Work work = std::move(queue.front());
       queue.pop_front();
       lock.unlock();
-      std::exchange(task, nullptr)(worker);
+      std::exchange(work, nullptr)(worker);
       lock.lock();
     } else if (!express_only && !batches_.empty()) {
       RunPiece(*batches_.front(), lock);

@@ -17,7 +17,7 @@ namespace tensift::runtime {
 class Workers {
  public:
   // `worker` numbers the thread that runs it, from zero.
-  using Task = absl::AnyInvocable<void(int worker)>;
+  using Work = absl::AnyInvocable<void(int worker)>;
 
   enum class Lane { kExpress, kBulk };
 
@@ -28,9 +28,9 @@ class Workers {
   // Runs the queued tasks first.
   ~Workers();
 
-  void Submit(Lane lane, Task task);
-  // For a task that has queued once already.
-  void SubmitFirst(Lane lane, Task task);
+  void Submit(Lane lane, Work work);
+  // For a work that has queued once already.
+  void SubmitFirst(Lane lane, Work work);
 
   // Runs pieces 0 to `count` on this thread and on idle ones; it waits only for pieces that have
   // started. Returns false if it left some out because `stopped` said so.
@@ -46,7 +46,7 @@ class Workers {
     std::condition_variable finished;
   };
 
-  void Enqueue(Lane lane, Task task, bool first);
+  void Enqueue(Lane lane, Work work, bool first);
   void Serve(int worker, bool express_only);
   void RunPiece(Batch& batch, std::unique_lock<std::mutex>& lock);
 
@@ -55,8 +55,8 @@ class Workers {
   std::condition_variable general_work_;
 
   // Guarded by mutex_.
-  std::deque<Task> express_;
-  std::deque<Task> bulk_;
+  std::deque<Work> express_;
+  std::deque<Work> bulk_;
   std::list<Batch*> batches_;  // Each has a piece that has not started.
   int idle_express_threads_ = 0;
   bool stopping_ = false;

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/error.h"
 #include "server/store/disk/import_dir.h"
-#include "tensor/error.h"
 
 namespace tensift::store {
 

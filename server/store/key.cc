@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 #include "utf8_validity.h"
 
 namespace tensift::store {

@@ -3,8 +3,8 @@
 #include <random>
 #include <utility>
 
+#include "core/base/error.h"
 #include "server/ops/check.h"
-#include "tensor/error.h"
 
 namespace tensift::store {
 namespace {

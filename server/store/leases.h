@@ -10,9 +10,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/program/kept.h"
+#include "core/program/program.h"
 #include "server/store/store.h"
-#include "tensor/kept.h"
-#include "tensor/program.h"
 
 namespace tensift::store {
 

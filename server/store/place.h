@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "tensor/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift::store {
 

@@ -13,11 +13,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/program/resident.h"
+#include "core/tensor/tensor.h"
 #include "server/store/key.h"
 #include "server/store/locks.h"
 #include "server/store/place.h"
-#include "tensor/resident.h"
-#include "tensor/tensor.h"
 
 namespace tensift::store {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
 #include "server/ops/check.h"
-#include "tensor/error.h"
 
 namespace tensift::store {
 namespace {

@@ -3,7 +3,7 @@ find_package(ZLIB REQUIRED)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_library(tensift_bench_worker workers/worker.cc)
-target_link_libraries(tensift_bench_worker PUBLIC tensift_tensor PRIVATE tensift_files ZLIB::ZLIB)
+target_link_libraries(tensift_bench_worker PUBLIC tensift_core PRIVATE tensift_files ZLIB::ZLIB)
 
 # bench_worker(NAME LIBRARY...): the program that tests/bench/worker.py starts as NAME.
 function(bench_worker name)

@@ -6,11 +6,11 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/message.h"
 #include "proto/screen.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 #include "tests/fuzz/targets.h"
 
 namespace tensift::fuzz {

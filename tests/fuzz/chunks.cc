@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "core/program/uses.h"
 #include "proto/service_codec.h"
 #include "proto/tensor_codec.h"
-#include "tensor/uses.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/dice.h"
 #include "tests/sample_tensors.h"

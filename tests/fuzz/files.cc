@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/files/npy.h"
+#include "core/files/tensor_file.h"
 #include "proto/tensor_codec.h"
 #include "server/store/disk/saved_file.h"
-#include "tensor/files/npy.h"
-#include "tensor/files/tensor_file.h"
 #include "tests/fuzz/checks.h"
 #include "tests/sample_tensors.h"
 #include "tests/scratch_folder.h"

@@ -4,12 +4,12 @@
 
 #include <utility>
 
+#include "core/program/uses.h"
 #include "kernels/gpu.h"
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
 #include "server/ops/check.h"
 #include "server/ops/execute.h"
-#include "tensor/uses.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/roll.h"
 #include "tests/nans.h"

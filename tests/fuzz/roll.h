@@ -1,8 +1,8 @@
 // Messages from dice: mostly ones that a server runs, with mistakes and extreme values mixed in.
 #pragma once
 
+#include "core/program/program.h"
 #include "tensift/v1/service.pb.h"
-#include "tensor/program.h"
 #include "tests/fuzz/dice.h"
 
 namespace tensift::fuzz {

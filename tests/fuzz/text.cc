@@ -1,11 +1,11 @@
 // What people type: each text is read as a literal, as an index and as an expression.
 
-#include "client/cpp/parse.h"
-#include "client/cpp/program_builder.h"
+#include "core/program/parse.h"
+#include "core/program/program_builder.h"
+#include "core/text/literal.h"
+#include "core/text/print.h"
 #include "proto/tensor_codec.h"
 #include "server/ops/check.h"
-#include "tensor/text/literal.h"
-#include "tensor/text/print.h"
 #include "tests/fuzz/checks.h"
 
 namespace tensift::fuzz {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "kernels/gpu.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 #include "tests/gpu_check/benchmarks.h"
 
 namespace tensift::kernels {

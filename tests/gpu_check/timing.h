@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift {
 

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "tensor/units.h"
+#include "core/base/units.h"
 #include "tests/gpu_check/benchmarks.h"
 #include "tests/gpu_check/timing.h"
 

@@ -5,9 +5,9 @@
 #include <typeinfo>
 #include <utility>
 
+#include "core/base/error.h"
+#include "core/base/overloaded.h"
 #include "kernels/cuda/lowering.h"
-#include "tensor/error.h"
-#include "tensor/overloaded.h"
 #include "tests/readable_name.h"
 
 namespace tensift::kernels {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tensor/dtype.h"
-#include "tensor/layout.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
 
 namespace tensift::kernels {
 

@@ -1,7 +1,7 @@
 #include "proto/chunks.h"
 
+#include "core/program/server_info.h"
 #include "proto/tensor_codec.h"
-#include "tensor/server_info.h"
 #include "tests/proto/messages.h"
 #include "tests/refusal.h"
 #include "tests/sample_tensors.h"

@@ -1,7 +1,7 @@
 #include "proto/service_codec.h"
 
+#include "core/text/literal.h"
 #include "proto/resident_codec.h"
-#include "tensor/text/literal.h"
 #include "tests/proto/messages.h"
 #include "tests/refusal.h"
 #include "tests/sample_tensors.h"

@@ -1,7 +1,7 @@
 #include "proto/tensor_codec.h"
 
 #include "absl/strings/ascii.h"
-#include "tensor/text/literal.h"
+#include "core/text/literal.h"
 #include "tests/proto/messages.h"
 #include "tests/refusal.h"
 #include "tests/sample_tensors.h"

@@ -2,7 +2,7 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_library(tensift_ptx accesses.cc arithmetic.cc control.cc grid.cc memory.cc parse.cc)
-target_link_libraries(tensift_ptx PUBLIC tensift_tensor CUDA::toolkit)
+target_link_libraries(tensift_ptx PUBLIC tensift_core CUDA::toolkit)
 # These touch no memory of a kernel's, and a sanitizer would make them ten times slower.
 set_source_files_properties(arithmetic.cc control.cc grid.cc parse.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all")

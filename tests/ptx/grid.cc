@@ -8,7 +8,7 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
-#include "tensor/shape.h"
+#include "core/tensor/shape.h"
 #include "tests/ptx/warp.h"
 
 namespace tensift::ptx {

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "tensor/shape.h"
+#include "core/tensor/shape.h"
 #include "tests/ptx/code.h"
 #include "tests/ptx/opcodes.h"
 #include "tests/readable_name.h"

@@ -10,7 +10,7 @@ from tools.check_includes import faults
         ("server/runtime/job.cc", '"proto/chunks.h"'),
         ("server/rpc/call.cc", '"server/flags.h"'),
         ("client/cli/main.cc", '"kernels/stream.h"'),
-        ("tensor/shape.h", '"../kernels/stream.h"'),
+        ("core/tensor/shape.h", '"../kernels/stream.h"'),
         ("server/store/store.cc", '"grpcpp/server.h"'),
         ("server/ops/sum.cc", "<hwy/highway.h>"),
         ("kernels/cpu/sum.cc", "<cuda_runtime.h>"),

@@ -10,7 +10,7 @@ add_library(tensift_loadtest_report
   report/text.cc
 )
 target_link_libraries(tensift_loadtest_report
-  PUBLIC tensift_tensor absl::time
+  PUBLIC tensift_core absl::time
   PRIVATE nlohmann_json::nlohmann_json)
 # It runs once, and takes long to optimise.
 target_compile_options(tensift_loadtest_report PRIVATE -O1)

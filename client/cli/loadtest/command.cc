@@ -17,8 +17,8 @@
 #include "client/cli/loadtest/report/tables.h"
 #include "client/cli/loadtest/run.h"
 #include "client/cli/session.h"
-#include "tensor/files/io.h"
-#include "tensor/files/tensor_file.h"
+#include "core/files/io.h"
+#include "core/files/tensor_file.h"
 
 namespace tensift::cli {
 namespace {

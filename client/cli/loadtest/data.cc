@@ -9,7 +9,7 @@
 
 #include "client/cli/loadtest/plan.h"
 #include "client/cli/usage_error.h"
-#include "tensor/cast.h"
+#include "core/tensor/cast.h"
 
 namespace tensift::loadtest {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/loadtest/settings.h"
-#include "tensor/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift::loadtest {
 

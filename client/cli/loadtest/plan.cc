@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "client/cli/usage_error.h"
-#include "tensor/machine.h"
-#include "tensor/units.h"
+#include "core/base/machine.h"
+#include "core/base/units.h"
 
 namespace tensift::loadtest {
 namespace {

@@ -1,5 +1,5 @@
 // The right answers, one element at a time. A mistake of the server's cannot hide here: this uses
-// none of its code, not even the conversions of tensor/cast.h.
+// none of its code, not even the conversions of core/tensor/cast.h.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/buffer.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
+#include "core/tensor/buffer.h"
 
 namespace tensift::loadtest {
 

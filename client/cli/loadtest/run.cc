@@ -10,7 +10,7 @@
 #include "client/cli/loadtest/sweep.h"
 #include "client/cli/loadtest/verdict.h"
 #include "client/cli/loadtest/verify.h"
-#include "tensor/machine.h"
+#include "core/base/machine.h"
 
 namespace tensift::loadtest {
 namespace {

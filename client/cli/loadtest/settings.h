@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "client/cpp/options.h"
-#include "tensor/shape.h"
+#include "core/tensor/shape.h"
 
 namespace tensift::loadtest {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/cli/loadtest/measurement.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::loadtest {
 

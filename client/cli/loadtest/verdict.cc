@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/loadtest/report/tables.h"
-#include "tensor/machine.h"
-#include "tensor/text/address.h"
+#include "core/base/machine.h"
+#include "core/text/address.h"
 
 namespace tensift::loadtest {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/loadtest/reference.h"
-#include "tensor/scalar.h"
+#include "core/tensor/scalar.h"
 
 namespace tensift::loadtest {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/cli/loadtest/settings.h"
-#include "tensor/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift::loadtest {
 

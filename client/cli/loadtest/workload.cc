@@ -7,8 +7,8 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/loadtest/reference.h"
 #include "client/cpp/bits.h"
-#include "client/cpp/program_builder.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
+#include "core/program/program_builder.h"
 
 namespace tensift::loadtest {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/loadtest/data.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::loadtest {
 

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "core/tensor/dtype.h"
 #include "kernels/elementwise.h"
-#include "tensor/dtype.h"
 
 namespace tensift::kernels::simd {
 

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/files/io.h"
 #include "server/store/disk/saved_file.h"
-#include "tensor/files/io.h"
 
 namespace tensift {
 namespace {

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tensor/files/descriptor.h"
-#include "tensor/tensor.h"
+#include "core/files/descriptor.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift {
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/units.h"
+#include "core/files/tensor_file.h"
 #include "nlohmann/json.hpp"
-#include "tensor/files/tensor_file.h"
-#include "tensor/units.h"
 
 namespace tensift {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tensor/files/files.h"
+#include "core/files/files.h"
 
 namespace tensift {
 

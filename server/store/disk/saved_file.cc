@@ -11,8 +11,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "tensor/files/elements.h"
-#include "tensor/files/safetensors.h"
+#include "core/files/elements.h"
+#include "core/files/safetensors.h"
 
 namespace tensift {
 namespace {

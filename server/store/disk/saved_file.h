@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "core/files/io.h"
 #include "server/store/disk/data_dir.h"
-#include "tensor/files/io.h"
 
 namespace tensift {
 

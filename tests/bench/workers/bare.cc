@@ -10,9 +10,9 @@
 #include <memory>
 #include <string>
 
+#include "core/program/server_info.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/server_builder.h"
-#include "tensor/server_info.h"
 #include "tests/bench/workers/crowd.h"
 #include "workers/bare.grpc.pb.h"
 

@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "client/cpp/parse.h"
-#include "client/cpp/program_builder.h"
+#include "core/program/parse.h"
+#include "core/program/program_builder.h"
 #include "tests/bench/workers/one_thread.h"
 #include "tests/bench/workers/worker.h"
 #include "tests/server/ops/without_store.h"

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <memory>
 
-#include "tensor/files/files.h"
+#include "core/files/files.h"
 
 namespace tensift::bench {
 namespace {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/error.h"
-#include "tensor/program.h"
+#include "core/base/error.h"
+#include "core/program/program.h"
 
 namespace tensift::bench {
 

@@ -13,8 +13,8 @@
 
 #include "client/cpp/from_vector.h"
 #include "client/demo/server_process.h"
+#include "core/text/literal.h"
 #include "gmock/gmock.h"
-#include "tensor/text/literal.h"
 #include "tests/refusal.h"
 
 namespace tensift {

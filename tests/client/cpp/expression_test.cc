@@ -1,4 +1,4 @@
-#include "client/cpp/expression.h"
+#include "core/program/expression.h"
 
 #include <complex>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cpp/from_vector.h"
-#include "client/cpp/program_builder.h"
+#include "core/program/program_builder.h"
 #include "gmock/gmock.h"
 #include "tests/client/cpp/spelling.h"
 

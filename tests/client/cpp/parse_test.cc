@@ -1,4 +1,4 @@
-#include "client/cpp/parse.h"
+#include "core/program/parse.h"
 
 #include <string>
 #include <string_view>

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "client/cpp/expression.h"
-#include "client/cpp/program_builder.h"
+#include "core/program/expression.h"
+#include "core/program/program_builder.h"
 
 namespace tensift {
 

@@ -6,9 +6,9 @@
 
 #include "client/cpp/bits.h"
 #include "client/cpp/from_vector.h"
-#include "client/cpp/program_builder.h"
+#include "core/base/units.h"
+#include "core/program/program_builder.h"
 #include "gmock/gmock.h"
-#include "tensor/units.h"
 #include "tests/refusal.h"
 
 namespace tensift {

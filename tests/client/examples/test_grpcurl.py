@@ -64,7 +64,7 @@ def test_the_protocol_page(server):
 
 
 def test_the_protocol_page_lists_each_reason_with_its_code():
-    source = (ROOT / "tensor/error.cc").read_text()
+    source = (ROOT / "core/base/error.cc").read_text()
     codes = dict(re.findall(r'"([A-Z_]+)", Code::k(\w+)', source))
     for made_by_clients in (
         "CANCELLED",

@@ -124,7 +124,7 @@ def refusal(relay, client, code, reason):
 
 
 def test_each_of_the_servers_reasons_has_a_class_that_survives_pickling(relay, watched):
-    reasons = set(re.findall(r'Reason::k\w+, "(\w+)"', (ROOT / "tensor/error.cc").read_text()))
+    reasons = set(re.findall(r'Reason::k\w+, "(\w+)"', (ROOT / "core/base/error.cc").read_text()))
     assert len(reasons) > 20
     for reason in reasons:
         error = refusal(relay, watched, grpc.StatusCode.UNKNOWN, reason)

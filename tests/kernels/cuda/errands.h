@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/error.h"
 #include "kernels/cuda/staging.h"
 #include "kernels/stream.h"
-#include "tensor/error.h"
 
 namespace tensift::kernels::cuda {
 

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
+#include "core/base/error.h"
 #include "kernels/gpu.h"
-#include "tensor/error.h"
 #include "tests/kernels/backend.h"
 
 namespace tensift {

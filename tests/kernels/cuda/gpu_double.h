@@ -9,9 +9,9 @@
 #include <functional>
 #include <memory>
 
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "kernels/gpu.h"
-#include "tensor/error.h"
-#include "tensor/units.h"
 
 namespace tensift {
 

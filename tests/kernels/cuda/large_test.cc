@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/base/error.h"
 #include "gtest/gtest.h"
-#include "tensor/error.h"
 #include "tests/kernels/backend.h"
 
 namespace tensift::kernels {

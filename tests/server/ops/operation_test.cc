@@ -4,9 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "core/text/literal.h"
+#include "core/text/print.h"
 #include "server/ops/rehearse.h"
-#include "tensor/text/literal.h"
-#include "tensor/text/print.h"
 
 namespace tensift {
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <variant>
 
+#include "core/program/program.h"
 #include "gmock/gmock.h"
 #include "kernels/stream.h"
-#include "tensor/program.h"
 #include "tests/refusal.h"
 
 namespace tensift {

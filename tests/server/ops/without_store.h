@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "core/base/error.h"
 #include "server/ops/check.h"
 #include "server/ops/execute.h"
-#include "tensor/error.h"
 
 namespace tensift::ops {
 

@@ -5,7 +5,7 @@
 #include "client/cli/loadtest/report/plot.h"
 #include "client/cli/loadtest/report/report.h"
 #include "client/cli/loadtest/report/tables.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::loadtest {
 namespace {

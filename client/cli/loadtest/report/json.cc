@@ -4,7 +4,7 @@
 
 #include "client/cli/loadtest/report/report.h"
 #include "client/cli/loadtest/report/tables.h"
-#include "tensor/program.h"
+#include "core/program/program.h"
 
 namespace tensift::loadtest {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/time/time.h"
 #include "client/cli/loadtest/measurement.h"
-#include "tensor/server_info.h"
-#include "tensor/tensor.h"
+#include "core/program/server_info.h"
+#include "core/tensor/tensor.h"
 
 namespace tensift::loadtest {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "tensor/error.h"
+#include "core/base/error.h"
 
 namespace tensift::loadtest {
 namespace {

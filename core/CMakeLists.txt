@@ -1,0 +1,31 @@
+add_library(tensift_core
+  base/error.cc
+  base/machine.cc
+  base/units.cc
+  program/program.cc
+  program/uses.cc
+  tensor/buffer.cc
+  tensor/dtype.cc
+  tensor/layout.cc
+  tensor/scalar.cc
+  tensor/shape.cc
+  tensor/tensor.cc
+)
+target_include_directories(tensift_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tensift_core PUBLIC
+  absl::cord absl::inlined_vector absl::status absl::status_macros absl::statusor absl::str_format
+  absl::strings)
+set_source_files_properties(program/program.cc PROPERTIES
+  COMPILE_DEFINITIONS TENSIFT_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(files)
+add_subdirectory(text)
+
+# Expressions and their spelling.
+add_library(tensift_expression
+  program/expression.cc
+  program/fold.cc
+  program/parse.cc
+  program/program_builder.cc
+)
+target_link_libraries(tensift_expression PUBLIC tensift_core tensift_text)

@@ -1,0 +1,133 @@
+#include "core/files/io.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "utf8_validity.h"
+
+namespace tensift {
+namespace {
+
+constexpr std::string_view kHiddenPrefix = ".tensift-";
+constexpr std::string_view kHiddenSuffix = ".part";
+
+std::string ErrorText(int error) { return std::generic_category().message(error); }
+
+}  // namespace
+
+absl::Status CheckRoom(std::string_view what, uint64_t needed, uint64_t present) {
+  if (needed <= present) return absl::OkStatus();
+  return BadFile("the file is truncated: ", what, " takes ", needed, " bytes, and only ", present,
+                 " are there");
+}
+
+absl::Status StorageError(std::string_view action, int error) {
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  return Error(full ? Reason::kDiskFull : Reason::kStorageFailed, "cannot ", action, ": ",
+               ErrorText(error));
+}
+
+std::string FormatPath(const std::filesystem::path& path) {
+  const std::string& text = path.native();
+  return utf8_range::IsStructurallyValid(text) ? absl::Utf8SafeCEscape(text)
+                                               : absl::CHexEscape(text);
+}
+
+std::string ExtensionOf(const std::filesystem::path& path) {
+  return absl::AsciiStrToLower(path.extension().native());
+}
+
+absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
+  // Opening a named pipe would otherwise wait for a writer.
+  Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat facts{};
+  if (!descriptor.is_open() || fstat(descriptor.get(), &facts) != 0) {
+    return BadFile("cannot open it: ", ErrorText(errno));
+  }
+  if (!S_ISREG(facts.st_mode)) {
+    return BadFile("it is ", S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device",
+                   ", not a file");
+  }
+  return InputFile(std::move(descriptor), facts.st_size);
+}
+
+absl::Status InputFile::Read(int64_t& offset, void* out, int64_t bytes) const {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(fd(), static_cast<char*>(out) + done, bytes - done, offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return BadFile("cannot read it: ", ErrorText(errno));
+    if (count == 0) return BadFile("the file is truncated: it ends after ", offset, " bytes");
+    done += count;
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<OutputFile> OutputFile::Create(const std::filesystem::path& target) {
+  struct stat old{};
+  const bool replaces = stat(target.c_str(), &old) == 0;
+  if (!replaces && errno != ENOENT) return StorageError("create it", errno);
+  if (replaces && !S_ISREG(old.st_mode)) {
+    return Error(Reason::kStorageFailed, "cannot replace a folder, a pipe or a device");
+  }
+  std::random_device random;
+  std::filesystem::path hidden =
+      target.parent_path() / absl::StrCat(kHiddenPrefix, random(), random(), kHiddenSuffix);
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  Descriptor descriptor(open(hidden.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!descriptor.is_open()) return StorageError("create it", errno);
+  if (replaces) fchmod(descriptor.get(), mode);  // Undoes the umask, where the disk has modes.
+  return OutputFile(std::move(descriptor), std::move(hidden), target);
+}
+
+bool OutputFile::IsLeftover(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with(kHiddenPrefix) && name.ends_with(kHiddenSuffix);
+}
+
+OutputFile::OutputFile(Descriptor descriptor, std::filesystem::path hidden,
+                       std::filesystem::path target)
+    : descriptor_(std::move(descriptor)), hidden_(std::move(hidden)), target_(std::move(target)) {}
+
+OutputFile::OutputFile(OutputFile&& other) noexcept
+    : OutputFile(std::move(other.descriptor_), std::exchange(other.hidden_, {}),
+                 std::move(other.target_)) {
+  position_ = other.position_;
+}
+
+OutputFile::~OutputFile() {
+  if (!hidden_.empty()) unlink(hidden_.c_str());
+}
+
+absl::Status OutputFile::WriteAt(int64_t& offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return StorageError("write it", errno);
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Sync() {
+  return fsync(descriptor_.get()) == 0 ? absl::OkStatus() : StorageError("write it", errno);
+}
+
+absl::Status OutputFile::Commit() {
+  // A network file system may report a failed write only when a descriptor is closed.
+  if (close(dup(descriptor_.get())) != 0) return StorageError("write it", errno);
+  if (rename(hidden_.c_str(), target_.c_str()) != 0) return StorageError("put it in place", errno);
+  hidden_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace tensift

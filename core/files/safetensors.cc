@@ -1,0 +1,211 @@
+#include "core/files/safetensors.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
+#include <string_view>
+#include <tuple>
+
+#include "core/base/units.h"
+#include "core/files/elements.h"
+
+namespace tensift {
+namespace {
+
+using Entry = SafetensorsHeader::Entry;
+
+// The reference reader's limit.
+constexpr uint64_t kMaxJsonBytes = 100'000'000;
+
+// In the order of kAllDTypes. The format has no complex128, which is written as pairs of F64.
+constexpr std::array<std::string_view, kAllDTypes.size()> kCodes = {
+    "BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
+    "U64",  "F16", "BF16", "F32", "F64", "C64", "F64"};
+
+// The metadata key that tells such pairs from a float64 tensor.
+std::string DTypeKey(std::string_view member) { return absl::StrCat("tensift.dtype.", member); }
+
+absl::Status CheckHeaderSize(uint64_t bytes) {
+  if (bytes <= kMaxJsonBytes) return absl::OkStatus();
+  return BadFile("its header takes ", bytes, " bytes; the most is ", kMaxJsonBytes);
+}
+
+absl::Status CheckCoverage(const std::vector<Entry>& entries, int64_t data_bytes) {
+  std::vector<const Entry*> in_order;
+  in_order.reserve(entries.size());
+  for (const Entry& entry : entries) in_order.push_back(&entry);
+  std::ranges::sort(in_order, {}, [](const Entry* e) { return std::pair(e->begin, e->end); });
+  int64_t end = 0;
+  for (const Entry* entry : in_order) {
+    if (entry->begin != end) {
+      return BadFile("its header is damaged: ", Quoted(entry->name), " starts at byte ",
+                     entry->begin, " of the data, and what comes before it ends at ", end);
+    }
+    end = entry->end;
+  }
+  if (end < data_bytes) return BadFile("it has ", data_bytes - end, " bytes after its last tensor");
+  return CheckRoom("its data", end, data_bytes);
+}
+
+// The dtype and shape that an entry stands for, if its offsets agree with them.
+absl::StatusOr<Tensor> DeclaredTensor(const Entry& entry, const Metadata& metadata) {
+  const auto* code = std::ranges::find(kCodes, entry.dtype);
+  if (code == kCodes.end()) return BadFile("its dtype ", Quoted(entry.dtype), " is unsupported");
+  Tensor tensor{kAllDTypes[code - kCodes.begin()], entry.shape};
+  if (const auto mark = metadata.find(DTypeKey(entry.name));
+      mark != metadata.end() && mark->second == Name(DType::kComplex128)) {
+    if (tensor.dtype != DType::kFloat64 || tensor.shape.empty() || tensor.shape.back() != 2) {
+      return BadFile("it is marked as complex128, but ", Describe(tensor),
+                     " is not pairs of float64");
+    }
+    tensor.dtype = DType::kComplex128;
+    tensor.shape.pop_back();
+  }
+  if (absl::Status valid = CheckShape(tensor.shape); !valid.ok()) return BadFile(valid.message());
+  if (tensor.byte_size() != entry.end - entry.begin) {
+    return BadFile(Describe(tensor), " takes ", tensor.byte_size(),
+                   " bytes, but its data_offsets span ", entry.end - entry.begin);
+  }
+  return tensor;
+}
+
+// An entry whose offsets span the tensor's bytes, from zero. Brings its DTypeKey up to date.
+Entry EntryFor(const NamedTensor& member, Metadata& metadata) {
+  const auto& [name, tensor] = member;
+  Entry entry{name, std::string(kCodes[static_cast<int>(tensor.dtype) - 1]), tensor.shape, 0,
+              BytesInFile(tensor)};
+  metadata.erase(DTypeKey(name));
+  if (tensor.dtype == DType::kComplex128) {
+    entry.shape.push_back(2);
+    metadata[DTypeKey(name)] = Name(tensor.dtype);
+  }
+  return entry;
+}
+
+// The bytes of one element. The format's dtypes that tensift lacks take one or less.
+int64_t AlignmentOf(const Entry& entry) {
+  const auto* code = std::ranges::find(kCodes, entry.dtype);
+  return code == kCodes.end() ? 1 : Width(kAllDTypes[code - kCodes.begin()]);
+}
+
+// Indices of entries, in the order in which their bytes follow the header.
+using DataOrder = std::vector<size_t>;
+
+bool IsAligned(const std::vector<Entry>& entries, const DataOrder& order) {
+  int64_t end = 0;
+  for (size_t i : order) {
+    if (end % AlignmentOf(entries[i]) != 0) return false;
+    end += entries[i].end - entries[i].begin;
+  }
+  return true;
+}
+
+// With the widest dtypes first, every tensor is aligned for a reader that maps the file.
+void Align(const std::vector<Entry>& entries, DataOrder& order) {
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return AlignmentOf(entries[i]); });
+}
+
+// Writes all that comes before the data. The entries keep their sizes, and move to follow `order`.
+absl::Status WriteSafetensorsHeader(SafetensorsHeader header, const DataOrder& order,
+                                    OutputFile& file) {
+  int64_t end = 0;
+  for (size_t i : order) {
+    Entry& entry = header.entries[i];
+    const int64_t bytes = entry.end - entry.begin;
+    entry.begin = end;
+    entry.end = end += bytes;
+  }
+  ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
+  const uint64_t length = CeilDiv(std::ssize(text), 8) * 8;
+  RETURN_IF_ERROR(CheckHeaderSize(length));
+  text.resize(length, ' ');
+  RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&length), sizeof length}));
+  return file.Write(text);
+}
+
+absl::Status CopyBytes(const InputFile& from, int64_t begin, int64_t end, OutputFile& to) {
+  std::string piece;
+  while (begin < end) {
+    piece.resize(std::min(end - begin, kMiB));
+    RETURN_IF_ERROR(from.Read(begin, piece.data(), std::ssize(piece)));
+    RETURN_IF_ERROR(to.Write(piece));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(InputFile file) {
+  int64_t offset = 0;
+  uint64_t length = 0;
+  RETURN_IF_ERROR(file.Read(offset, &length, sizeof length));
+  RETURN_IF_ERROR(CheckHeaderSize(length));
+  RETURN_IF_ERROR(CheckRoom("its header", length, file.size() - offset));
+  std::string text(length, '\0');
+  RETURN_IF_ERROR(file.Read(offset, text.data(), std::ssize(text)));
+  ASSIGN_OR_RETURN(SafetensorsHeader header, ParseSafetensorsHeader(text));
+  RETURN_IF_ERROR(CheckCoverage(header.entries, file.size() - offset));
+  return SafetensorsFile(std::move(file), std::move(header), offset);
+}
+
+std::vector<std::string> SafetensorsFile::names() const {
+  std::vector<std::string> names;
+  names.reserve(header_.entries.size());
+  for (const Entry& entry : header_.entries) names.push_back(entry.name);
+  return names;
+}
+
+absl::StatusOr<Tensor> SafetensorsFile::Read(size_t index, Allocator& allocator) const {
+  const Entry& entry = header_.entries[index];
+  ASSIGN_OR_RETURN(Tensor tensor, DeclaredTensor(entry, metadata()));
+  ASSIGN_OR_RETURN(tensor.buffer, allocator.Allocate(tensor.buffer_size()));
+  int64_t offset = data_start_ + entry.begin;
+  RETURN_IF_ERROR(file_.Read(offset, tensor.buffer.data(), tensor.byte_size()));
+  return tensor;
+}
+
+absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& out) const {
+  const std::vector<Entry>& old = header_.entries;
+  DataOrder order(old.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return std::tuple(old[i].begin, old[i].end, i); });
+  const bool was_aligned = IsAligned(old, order);
+
+  SafetensorsHeader header = header_;
+  const size_t changed = std::ranges::find(old, member.name, &Entry::name) - old.begin();
+  if (changed == old.size()) {
+    header.entries.emplace_back();
+    order.push_back(changed);
+  }
+  header.entries[changed] = EntryFor(member, header.metadata);
+  if (was_aligned && !IsAligned(header.entries, order)) Align(header.entries, order);
+
+  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, out));
+  const auto write = [&](std::string_view bytes) { return out.Write(bytes); };
+  for (size_t i : order) {
+    RETURN_IF_ERROR(
+        i == changed ? WriteElements(member.tensor, write)
+                     : CopyBytes(file_, data_start_ + old[i].begin, data_start_ + old[i].end, out));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
+                              OutputFile& file) {
+  SafetensorsHeader header{std::move(metadata)};
+  for (const NamedTensor& member : tensors) {
+    header.entries.push_back(EntryFor(member, header.metadata));
+  }
+  DataOrder order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  Align(header.entries, order);
+
+  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, file));
+  const auto write = [&](std::string_view bytes) { return file.Write(bytes); };
+  for (size_t i : order) RETURN_IF_ERROR(WriteElements(tensors[i].tensor, write));
+  return absl::OkStatus();
+}
+
+}  // namespace tensift

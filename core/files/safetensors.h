@@ -1,0 +1,44 @@
+// The safetensors format: a header's length in eight bytes, the header, and the tensors' elements.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/files/files.h"
+#include "core/files/io.h"
+#include "core/files/safetensors_header.h"
+
+namespace tensift {
+
+class SafetensorsFile {
+ public:
+  // Checks that the tensors fill the rest of the file, with no gap or overlap.
+  static absl::StatusOr<SafetensorsFile> Open(InputFile file);
+
+  const Metadata& metadata() const { return header_.metadata; }
+  std::vector<std::string> names() const;
+
+  // Reads the member at `index` of names().
+  absl::StatusOr<Tensor> Read(size_t index, Allocator& allocator) const;
+
+  // Writes this file with `member` in the place of its namesake, or last. The other members' bytes
+  // are copied, whatever their dtype.
+  absl::Status WriteWith(const NamedTensor& member, OutputFile& out) const;
+
+ private:
+  SafetensorsFile(InputFile file, SafetensorsHeader header, int64_t data_start)
+      : file_(std::move(file)), header_(std::move(header)), data_start_(data_start) {}
+
+  InputFile file_;
+  SafetensorsHeader header_;
+  int64_t data_start_;
+};
+
+absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
+                              OutputFile& file);
+
+}  // namespace tensift

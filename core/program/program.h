@@ -1,0 +1,72 @@
+// A request and its reply as plain data: a short program over named, immutable values.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/program/kept.h"
+#include "core/program/operations.h"
+#include "core/program/resident.h"
+#include "core/tensor/tensor.h"
+
+namespace tensift {
+
+// The release that this code belongs to, such as "0.1.0".
+std::string_view Version();
+
+// The name of a step's result unless the step gives another.
+inline constexpr std::string_view kDefaultResultName = "result";
+
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
+
+struct Step {
+  Operation operation;
+  std::string name = std::string(kDefaultResultName);
+};
+
+struct Output {
+  std::string name;
+  bool shape_only = false;
+  Keep keep = Keep::kNever;
+};
+
+// How a reply spells elements. Numbered as tensift.v1.Encoding is.
+enum class Encoding { kBytes = 1, kPackedBools, kLists };
+
+struct Program {
+  TensorMap inputs;
+  std::vector<Step> steps;
+  std::vector<Output> outputs;  // None listed means the last step's result, if it has one.
+  std::string device;  // "cpu", "cuda", "cuda:N", or "auto" or empty for the server's pick.
+  Encoding encoding = Encoding::kBytes;  // A Client picks its own.
+  // The namespace of loads and stores. A Client puts its own in place of the default.
+  std::string name_space = std::string(kDefaultNamespace);
+  std::vector<std::string> release;  // The ids of kept values to drop first.
+};
+
+struct Stats {
+  std::string device;
+  std::chrono::nanoseconds queue_time{};
+  std::chrono::nanoseconds compute_time{};
+  int64_t peak_bytes = 0;
+};
+
+struct Reply {
+  TensorMap outputs;
+  Stats stats;
+  std::vector<Resident> residents;
+  KeptMap kept;
+};
+
+// "masked_select"
+std::string_view Name(const Operation& operation);
+
+// False for the operations that only read or write what the server holds.
+bool Computes(const Operation& operation);
+
+}  // namespace tensift

@@ -1,0 +1,28 @@
+// A tensor that a server keeps. proto/tensift/v1/resident.proto explains each field.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
+
+namespace tensift {
+
+inline constexpr std::string_view kDefaultNamespace = "default";
+
+struct Resident {
+  std::string name;
+  int64_t version = 0;
+  DType dtype = DType::kBool;
+  Shape shape;
+  std::string device;
+  int64_t size_bytes = 0;
+  std::optional<std::chrono::milliseconds> ttl;
+  int64_t saved_version = 0;
+};
+
+}  // namespace tensift

@@ -1,0 +1,43 @@
+// What a server says about itself. proto/tensift/v1/service.proto explains each field.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/units.h"
+
+namespace tensift {
+
+// A stock gRPC client takes no larger message.
+inline constexpr int64_t kMaxMessageBytes = 4 * kMiB;
+inline constexpr int64_t kChunkBytes = kMiB;
+
+struct DeviceInfo {
+  std::string name;
+  std::string description;
+  int workers = 0;
+  int64_t memory_limit_bytes = 0;
+  int64_t memory_used_bytes = 0;
+  int64_t store_limit_bytes = 0;
+  int64_t store_used_bytes = 0;
+  std::string fault;
+};
+
+// What one request may hold.
+struct Limits {
+  int64_t max_message_bytes = kMaxMessageBytes;
+  int64_t max_steps = 256;
+  int64_t max_operands = 1024;
+  int64_t max_name_bytes = 256;
+  int64_t max_list_elements = 1 << 19;
+};
+
+struct ServerInfo {
+  std::string version;
+  std::string simd_target;
+  std::vector<DeviceInfo> devices;
+  Limits limits;
+};
+
+}  // namespace tensift

@@ -1,0 +1,45 @@
+#include "core/program/uses.h"
+
+#include "core/base/overloaded.h"
+
+namespace tensift {
+
+std::vector<Output> OutputsOf(const Program& program) {
+  if (!program.outputs.empty() || program.steps.empty()) return program.outputs;
+  if (std::holds_alternative<op::Store>(program.steps.back().operation)) return {};
+  return {{program.steps.back().name}};
+}
+
+void ForEachUse(const Operation& operation, absl::FunctionRef<void(const Use&)> visit) {
+  const auto visit_if_ref = [&](std::string_view field, const auto& variant) {
+    if (const auto* ref = std::get_if<Ref>(&variant)) visit({field, ref->name});
+  };
+  const Overloaded visit_field{
+      [&](std::string_view field, const Ref& ref) { visit({field, ref.name}); },
+      [&](std::string_view field, const ShapeRef& ref) { visit({field, ref.name, true}); },
+      [&](std::string_view field, const Operand& operand) { visit_if_ref(field, operand); },
+      [&](std::string_view field, const std::optional<Operand>& operand) {
+        if (operand) visit_if_ref(field, *operand);
+      },
+      [&](std::string_view field, const Index<Ref>& index) {
+        for (const auto& item : index) visit_if_ref(field, item);
+      },
+      [](std::string_view, const auto&) {},
+  };
+  std::visit([&]<class Op>(const Op& op) { Op::Fields(op, visit_field); }, operation);
+}
+
+std::map<std::string, int, std::less<>> CountReads(const Program& program) {
+  std::map<std::string, int, std::less<>> reads;
+  for (const Step& step : program.steps) {
+    ForEachUse(step.operation, [&](const Use& use) {
+      if (!use.shape_only) ++reads[std::string(use.name)];
+    });
+  }
+  for (const Output& output : OutputsOf(program)) {
+    if (!output.shape_only) ++reads[output.name];
+  }
+  return reads;
+}
+
+}  // namespace tensift

@@ -1,0 +1,6 @@
+tensift_test(core_test
+  SOURCES element_test.cc machine_test.cc shape_test.cc
+  LIBRARIES tensift_core)
+
+add_subdirectory(files)
+add_subdirectory(text)
