@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "core/tensor/buffer.h"
 #include "kernels/primitives.h"
 
 namespace tensift::kernels {
+
+struct Launchable {
+  Primitive primitive;
+  void* scratch;
+};
 
 // An ordered queue of work on one device, driven by one thread at a time.
 //
@@ -31,6 +38,16 @@ class Stream {
   virtual int64_t ScratchBytes(const Primitive& primitive) = 0;
 
   virtual void Launch(const Primitive& primitive, void* scratch) = 0;
+
+  // Launches work that must not be left half done, such as the writes to resident tensors. Should
+  // one fail after another has begun, the device is lost.
+  virtual void LaunchTogether(absl::Span<const Launchable> all) {
+    for (const Launchable& one : all) Launch(one.primitive, one.scratch);
+  }
+
+  // Gives the stream a way to ask whether its work is still wanted, or takes it away. A back end
+  // whose kernels cannot be stopped asks between the parts of long work; a refusal is its failure.
+  virtual void set_still_wanted(std::function<absl::Status()> /*still_wanted*/) {}
 
   // Blocks until all queued work is over, then returns and clears the failure, if any.
   virtual absl::Status Wait() = 0;

@@ -28,6 +28,14 @@ class Buffer {
 
   int64_t size() const { return size_; }
 
+  // `size` of these bytes from `offset` on. It keeps all of them alive.
+  Buffer Part(int64_t offset, int64_t size) const { return {bytes_, data(offset), size}; }
+
+  // Whether the two are handles to one allocation, or to parts of it.
+  bool Shares(const Buffer& other) const {
+    return size_ > 0 && !bytes_.owner_before(other.bytes_) && !other.bytes_.owner_before(bytes_);
+  }
+
   // The number of handles to these bytes. The holder of the only one may overwrite them.
   int64_t handles() const {
     const int64_t count = bytes_.use_count();

@@ -29,6 +29,13 @@ int64_t Layout::OffsetOf(int64_t position) const {
   return at;
 }
 
+std::pair<int64_t, int64_t> Layout::Reach() const {
+  int64_t lowest = offset;
+  int64_t highest = offset;
+  for (const Axis& axis : axes) (axis.stride < 0 ? lowest : highest) += (axis.size - 1) * axis.stride;
+  return {lowest, highest};
+}
+
 Layout Layout::Merged() const {
   if (const int64_t positions = size(); positions <= 1) return {offset, {{positions, 1}}};
   Layout merged{.offset = offset};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "core/tensor/shape.h"
@@ -31,6 +32,9 @@ struct Layout {
   int64_t size() const;
 
   int64_t OffsetOf(int64_t position) const;
+
+  // The lowest and the highest offset, if there is any position.
+  std::pair<int64_t, int64_t> Reach() const;
 
   // The same sequence in the fewest axes, and at least one. Unless the sequence has fewer than
   // two positions, every axis of the result has two or more.

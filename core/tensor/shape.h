@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "core/base/units.h"
 
 namespace tensift {
 
@@ -33,7 +34,5 @@ Shape Concat(ShapeSpan a, ShapeSpan b, ShapeSpan c = {});
 
 // The shape that both grow to under NumPy's broadcasting, if there is one.
 std::optional<Shape> BroadcastShapes(ShapeSpan a, ShapeSpan b);
-
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace tensift

@@ -1,15 +1,18 @@
 find_package(hwy CONFIG REQUIRED)
 
-set(simd simd/bits.cc simd/math.cc simd/move.cc)
+set(simd simd/bits.cc simd/columns.cc simd/math.cc simd/move.cc)
 add_library(tensift_cpu
   bit_reader.cc
   bits.cc
+  cast.cc
   cpu_stream.cc
-  elementwise.cc
+  evaluate.cc
+  interpreter.cc
   masked.cc
   picks.cc
   strided.cc
   sum.cc
+  written.cc
   ${simd}
 )
 target_link_libraries(tensift_cpu PUBLIC tensift_kernels PRIVATE hwy::hwy)

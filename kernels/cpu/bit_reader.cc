@@ -20,7 +20,6 @@ uint64_t BitsAt(const uint64_t* words, uint64_t first, int64_t count) {
   return LowBits(bits, count);
 }
 
-// Needs room for one word past the last full one.
 class BitWriter {
  public:
   explicit BitWriter(uint64_t* words) : next_(words) {}
@@ -51,7 +50,7 @@ class BitWriter {
     if (const int64_t tail = (total - head) % kWordBits) Append(LowBits(bits, tail), tail);
   }
 
-  void Flush() { *next_ = word_; }
+  void Flush() { if (used_ > 0) *next_ = word_; }
 
  private:
   uint64_t* next_;
@@ -59,42 +58,50 @@ class BitWriter {
   int64_t used_ = 0;
 };
 
-// The axes of merged bits take turns at repeating. Here the columns do: each row is one bit.
+// Each row is one bit, repeated.
 void AppendStretched(const uint64_t* words, const Block& block, BitWriter& writer) {
   for (int64_t row = 0; row < block.rows.size; ++row) {
-    writer.Fill(0 - BitsAt(words, block.offset + row, 1), block.columns.size);
+    writer.Fill(0 - BitsAt(words, block.offset + row * block.rows.stride, 1), block.columns.size);
   }
 }
 
-// Here the rows do: each is the same range of bits.
-void AppendRepeated(const uint64_t* words, const Block& block, BitWriter& writer) {
+// Each row is a range of bits.
+void AppendRanges(const uint64_t* words, const Block& block, BitWriter& writer) {
   const int64_t size = block.columns.size;
-  if (size < kWordBits) {
+  if (size < kWordBits && block.rows.stride == 0) {
     uint64_t pattern = BitsAt(words, block.offset, size);
     for (int64_t filled = size; filled < kWordBits; filled *= 2) pattern |= pattern << filled;
     return writer.Repeat(pattern, kWordBits / size * size, block.size());
   }
   for (int64_t row = 0; row < block.rows.size; ++row) {
     ForEachTile(0, size, kWordBits, [&](int64_t first, int64_t count) {
-      writer.Append(BitsAt(words, block.offset + first, count), count);
+      writer.Append(BitsAt(words, block.offset + row * block.rows.stride + first, count), count);
     });
+  }
+}
+
+void AppendOneByOne(const uint64_t* words, const Block& block, BitWriter& writer) {
+  for (int64_t row = 0; row < block.rows.size; ++row) {
+    const int64_t start = block.offset + row * block.rows.stride;
+    for (int64_t i = 0; i < block.columns.size; ++i) {
+      writer.Append(BitsAt(words, start + i * block.columns.stride, 1), 1);
+    }
   }
 }
 
 }  // namespace
 
-const uint64_t* BitReader::Read(int64_t first, int64_t count) {
-  if (layout_.IsRun()) return words_ + first / kWordBits;
-  BitWriter writer(tile_);
-  ForEachBlock(layout_, first, count, [&](const Block& block) {
-    if (block.columns.stride == 0) {
-      AppendStretched(words_, block, writer);
-    } else {
-      AppendRepeated(words_, block, writer);
-    }
+const uint64_t* ViewBits(const uint64_t* words, const Layout& layout, int64_t first, int64_t count,
+                         uint64_t* tile) {
+  if (layout.IsRun() && layout.offset == 0) return words + first / kWordBits;
+  BitWriter writer(tile);
+  ForEachBlock(layout, first, count, [&](const Block& block) {
+    if (block.columns.stride == 0) return AppendStretched(words, block, writer);
+    if (block.columns.stride == 1) return AppendRanges(words, block, writer);
+    AppendOneByOne(words, block, writer);
   });
   writer.Flush();
-  return tile_;
+  return tile;
 }
 
 }  // namespace tensift::kernels::cpu

@@ -24,6 +24,12 @@ class Threads {
 // `threads` must outlive the stream, which costs next to nothing to make.
 std::unique_ptr<Stream> NewCpuStream(Threads& threads);
 
+// Calls `visit` with ranges of bytes that together hold all that `write` may store to. They may
+// overlap, and take in some bytes near it. Its mask or offsets must be in host memory.
+// `write` is a Copy, an Evaluate of elements, a Blend, an Expand or a Scatter.
+void ForEachWritten(const Primitive& write,
+                    absl::FunctionRef<void(const std::byte* begin, const std::byte* end)> visit);
+
 // Highway's name for the instruction set in use, such as "AVX2".
 std::string_view SimdTarget();
 

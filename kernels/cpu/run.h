@@ -11,7 +11,6 @@ namespace tensift::kernels::cpu {
 void Run(const PackBits& pack, Pieces& pieces);
 void Run(const UnpackBits& unpack, Pieces& pieces);
 void Run(const CountBits& count, Pieces& pieces);
-void Run(const Logical& logical, Pieces& pieces);
 
 // masked.cc
 void Run(const Positions& positions, Pieces& pieces);
@@ -30,9 +29,7 @@ void Run(const Scatter& scatter, Pieces& pieces);
 // sum.cc
 void Run(const SumBlocks& sum, Pieces& pieces);
 
-// elementwise.cc
-void Run(const Cast& cast, Pieces& pieces);
-void Run(const Compare& compare, Pieces& pieces);
-void Run(const Arithmetic& arithmetic, Pieces& pieces);
+// evaluate.cc
+void Run(const Evaluate& evaluate, Pieces& pieces);
 
 }  // namespace tensift::kernels::cpu

@@ -63,6 +63,9 @@ void CopyBlock(int width, const void* source, Block from, void* target, Block to
     for_each_row([=](const std::byte* in, std::byte* out) { simd::Fill(width, in, size, out); });
   } else if (vectors && in_stride == -1) {
     for_each_row([=](const std::byte* in, std::byte* out) { simd::Reverse(width, in, size, out); });
+  } else if (const simd::Loop column = vectors ? simd::ColumnLoop(width, in_stride) : nullptr) {
+    for_each_row(
+        [=](const std::byte* in, std::byte* out) { column(in, nullptr, nullptr, size, out); });
   } else {
     VisitWidth(width, [&](auto element) {
       for_each_row([=](const std::byte* in, std::byte* out) {
@@ -92,17 +95,21 @@ void WriteStrided(int width, void* x, const Layout& layout, int64_t first, int64
   });
 }
 
-const std::byte* Reader::Read(int64_t first, int64_t count) {
-  const Axis columns = layout_.axes.back();
-  if (in_place()) return At(data_, layout_.offset + first, width_);
+const std::byte* ViewStrided(int width, const void* x, const Layout& layout, int64_t first,
+                             int64_t count, std::byte* run) {
+  const Axis columns = layout.axes.back();
   if (columns.stride == 1 && first % columns.size + count <= columns.size) {
-    return At(data_, layout_.OffsetOf(first), width_);
+    return At(x, layout.OffsetOf(first), width);
   }
-  if (!constant() || count > held_) {
-    ReadStrided(width_, data_, layout_, first, count, tile_);
-    held_ = count;
-  }
-  return tile_;
+  ReadStrided(width, x, layout, first, count, run);
+  return run;
+}
+
+const std::byte* Reader::Read(int64_t first, int64_t count) {
+  if (in_place()) return At(data_, layout_.offset + first, width_);
+  if (constant() && count <= held_) return tile_;
+  held_ = count;
+  return ViewStrided(width_, data_, layout_, first, count, tile_);
 }
 
 void Run(const Copy& copy, Pieces& pieces) {

@@ -17,6 +17,10 @@ void ReadStrided(int width, const void* x, const Layout& layout, int64_t first, 
 void WriteStrided(int width, void* x, const Layout& layout, int64_t first, int64_t count,
                   const std::byte* run);
 
+// The same elements as ReadStrided gives: in place if they are contiguous, and otherwise in `run`.
+const std::byte* ViewStrided(int width, const void* x, const Layout& layout, int64_t first,
+                             int64_t count, std::byte* run);
+
 // Shows one thread any sequence of elements as contiguous tiles.
 class Reader {
  public:

@@ -4,6 +4,7 @@
 #include <span>
 #include <type_traits>
 
+#include "core/tensor/cast.h"
 #include "kernels/cpu/blocks.h"
 #include "kernels/cpu/run.h"
 

@@ -13,7 +13,7 @@
 
 namespace tensift::runtime {
 
-// Threads that run tasks in order, and help each other with the pieces of large ones.
+// Threads that run work in order, and help each other with the pieces of large work.
 class Workers {
  public:
   // `worker` numbers the thread that runs it, from zero.
@@ -21,15 +21,15 @@ class Workers {
 
   enum class Lane { kExpress, kBulk };
 
-  // The first `express` threads take express tasks only, so those never wait behind bulk ones.
+  // The first `express` threads take express work only, so that never waits behind bulk work.
   Workers(int express, int general);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
-  // Runs the queued tasks first.
+  // Runs the queued work first.
   ~Workers();
 
   void Submit(Lane lane, Work work);
-  // For a work that has queued once already.
+  // For work that has queued once already.
   void SubmitFirst(Lane lane, Work work);
 
   // Runs pieces 0 to `count` on this thread and on idle ones; it waits only for pieces that have

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <type_traits>
 
+#include "core/tensor/cast.h"
 #include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/width.h"
 #include "kernels/primitives.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -44,44 +47,53 @@ HWY_INLINE int64_t TestVectors(D d, int64_t size, uint64_t* words, Test test) {
   return first;
 }
 
-// An element is zero if it has none of `value_bits`, which leave out the signs of floats.
-template <class Lane>
-void PackLanes(const void* data, int64_t size, Lane value_bits, uint64_t* words) {
+// An element is zero if it has none of kValueBits, which leave out the signs of floats.
+template <class Lane, Lane kValueBits>
+void PackLanes(const void* data, const void*, const void*, int64_t size, void* out) {
   const auto* x = static_cast<const Lane*>(data);
+  auto* words = static_cast<uint64_t*>(out);
   const hn::ScalableTag<Lane> d;
   const int64_t done = TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
     // The hardware stops at each page.
     __builtin_prefetch(reinterpret_cast<const char*>(x + i) + 2048);
-    return hn::Ne(hn::And(hn::LoadU(d, x + i), hn::Set(d, value_bits)), hn::Zero(d));
+    return hn::Ne(hn::And(hn::LoadU(d, x + i), hn::Set(d, kValueBits)), hn::Zero(d));
   });
-  TestElements(done, size, words, [=](int64_t i) { return (x[i] & value_bits) != 0; });
+  TestElements(done, size, words, [=](int64_t i) { return (x[i] & kValueBits) != 0; });
 }
 
-void PackRun(DType dtype, const void* x, int64_t size, uint64_t* words) {
-  if (dtype == DType::kComplex128) {
-    const auto* numbers = static_cast<const Complex<double>*>(x);
-    return TestElements(0, size, words, [=](int64_t i) { return Convert<Bool>(numbers[i]).byte; });
-  }
-  if (dtype == DType::kComplex64) return PackLanes<uint64_t>(x, size, 0x7FFFFFFF7FFFFFFF, words);
-  const int sign = KindOf(dtype) == Kind::kFloat;
-  switch (Width(dtype)) {  // clang-format off
-    case 1: return PackLanes<uint8_t>(x, size, UINT8_MAX, words);
-    case 2: return PackLanes<uint16_t>(x, size, UINT16_MAX >> sign, words);
-    case 4: return PackLanes<uint32_t>(x, size, UINT32_MAX >> sign, words);
-    default: return PackLanes<uint64_t>(x, size, UINT64_MAX >> sign, words);
-  }  // clang-format on
+void PackComplex128(const void* data, const void*, const void*, int64_t size, void* out) {
+  const auto* x = static_cast<const Complex<double>*>(data);
+  TestElements(0, size, static_cast<uint64_t*>(out),
+               [=](int64_t i) { return Convert<Bool>(x[i]).byte; });
 }
 
-void UnpackRun(const uint64_t* words, int64_t size, uint8_t* bytes) {
+Loop FindPack(DType dtype) {
+  return VisitDType(dtype, []<class T>(T) -> Loop {
+    if constexpr (std::is_same_v<T, Complex<double>>) {
+      return PackComplex128;
+    } else if constexpr (kIsComplex<T>) {
+      return PackLanes<uint64_t, 0x7FFFFFFF7FFFFFFF>;
+    } else {
+      using Lane = hwy::UnsignedFromSize<sizeof(T)>;
+      constexpr int kSignBits = kIsHalf<T> || std::is_floating_point_v<T> ? 1 : 0;
+      return PackLanes<Lane, (hwy::LimitsMax<Lane>() >> kSignBits)>;
+    }
+  });
+}
+
+void UnpackRun(const void* words, const void*, const void*, int64_t size, void* out) {
+  auto* bytes = static_cast<uint8_t*>(out);
   const hn::ScalableTag<uint8_t> d;
   constexpr int kLanes = hn::MaxLanes(d);
-  const auto* bits = reinterpret_cast<const uint8_t*>(words);
+  const auto* bits = static_cast<const uint8_t*>(words);
   int64_t i = 0;
   for (; i + kLanes <= size; i += kLanes) {
     hn::StoreU(hn::IfThenElseZero(hn::LoadMaskBits(d, bits + i / 8), hn::Set(d, 1)), d, bytes + i);
   }
   for (; i < size; ++i) bytes[i] = bits[i / 8] >> i % 8 & 1;
 }
+
+Loop FindUnpack() { return UnpackRun; }
 
 void CountRun(const uint64_t* words, int64_t size, int64_t* counts) {
   int64_t total = 0;
@@ -97,39 +109,87 @@ void CountRun(const uint64_t* words, int64_t size, int64_t* counts) {
   *counts = total;
 }
 
-// Returns the bits done. Highway's Ne is false for a NaN, where NumPy's is true.
-template <class T>
-int64_t CompareVectors(Relation relation, const T* a, const T* b, int64_t size, uint64_t* words) {
-  const hn::ScalableTag<T> d;
-  if (relation == Relation::kLess) {
-    return TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
-      return hn::Lt(hn::LoadU(d, a + i), hn::LoadU(d, b + i));
-    });
-  }
-  if (relation == Relation::kLessEqual) {
-    return TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
-      return hn::Le(hn::LoadU(d, a + i), hn::LoadU(d, b + i));
-    });
-  }
-  const int64_t done = TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
-    return hn::Eq(hn::LoadU(d, a + i), hn::LoadU(d, b + i));
-  });
-  if (relation == Relation::kNotEqual) {
-    for (int64_t i = 0; i < done / kWordBits; ++i) words[i] = ~words[i];
-  }
-  return done;
+// Highway's Ne is false for a NaN, where NumPy's is true.
+template <Relation kRelation, class V>
+HWY_INLINE auto Relate(V a, V b) {
+  if constexpr (kRelation == Relation::kLess) return hn::Lt(a, b);
+  if constexpr (kRelation == Relation::kLessEqual) return hn::Le(a, b);
+  if constexpr (kRelation == Relation::kEqual) return hn::Eq(a, b);
+  if constexpr (kRelation == Relation::kNotEqual) return hn::Not(hn::Eq(a, b));
 }
 
-void CompareRun(Relation relation, DType dtype, const void* left, const void* right, int64_t size,
-                uint64_t* words) {
-  VisitDType(dtype, [=]<class T>(T) {
+template <Relation kRelation, class T>
+void CompareRun(const void* left, const void* right, const void*, int64_t size, void* out) {
+  const auto* a = static_cast<const T*>(left);
+  const auto* b = static_cast<const T*>(right);
+  auto* words = static_cast<uint64_t*>(out);
+  int64_t done = 0;
+  if constexpr (!kIsComplex<T>) {
+    const hn::ScalableTag<T> d;
+    done = TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
+      return Relate<kRelation>(hn::LoadU(d, a + i), hn::LoadU(d, b + i));
+    });
+  }
+  TestElements(done, size, words, [=](int64_t i) { return Holds(kRelation, a[i], b[i]); });
+}
+
+Loop FindCompare(Relation relation, DType dtype) {
+  return VisitDType(dtype, [=]<class T>(T) -> Loop {
     if constexpr (std::is_arithmetic_v<T> || kIsComplex<T>) {
-      const auto* a = static_cast<const T*>(left);
-      const auto* b = static_cast<const T*>(right);
-      int64_t done = 0;
-      if constexpr (!kIsComplex<T>) done = CompareVectors(relation, a, b, size, words);
-      TestElements(done, size, words, [=](int64_t i) { return Holds(relation, a[i], b[i]); });
+      switch (relation) {  // clang-format off
+        case Relation::kEqual: return CompareRun<Relation::kEqual, T>;
+        case Relation::kNotEqual: return CompareRun<Relation::kNotEqual, T>;
+        case Relation::kLess: return CompareRun<Relation::kLess, T>;
+        case Relation::kLessEqual: return CompareRun<Relation::kLessEqual, T>;
+      }  // clang-format on
     }
+    return nullptr;
+  });
+}
+
+template <Gate kGate>
+void CombineRun(const void* left, const void* right, const void*, int64_t size, void* out) {
+  const auto* a = static_cast<const uint64_t*>(left);
+  const auto* b = static_cast<const uint64_t*>(right);
+  const int64_t words = CeilDiv(size, kWordBits);
+#pragma omp simd
+  for (int64_t i = 0; i < words; ++i) static_cast<uint64_t*>(out)[i] = Combine(kGate, a[i], b[i]);
+}
+
+Loop FindCombine(Gate gate) {
+  switch (gate) {  // clang-format off
+    case Gate::kAnd: return CombineRun<Gate::kAnd>;
+    case Gate::kOr: return CombineRun<Gate::kOr>;
+    case Gate::kXor: break;
+  }  // clang-format on
+  return CombineRun<Gate::kXor>;
+}
+
+template <int kWidth>
+void ChooseRun(const void* mask, const void* a, const void* b, int64_t size, void* out) {
+  const auto* words = static_cast<const uint64_t*>(mask);
+  int64_t i = 0;
+  if constexpr (kWidth <= 8) {
+    using Lane = hwy::UnsignedFromSize<kWidth>;
+    const hn::ScalableTag<Lane> d;
+    for (constexpr int kLanes = hn::MaxLanes(d); i + kLanes <= size; i += kLanes) {
+      const uint64_t bits = words[i / kWordBits] >> i % kWordBits;
+      const auto chosen = hn::IfThenElse(hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&bits)),
+                                         hn::LoadU(d, static_cast<const Lane*>(a) + i),
+                                         hn::LoadU(d, static_cast<const Lane*>(b) + i));
+      hn::StoreU(chosen, d, static_cast<Lane*>(out) + i);
+    }
+  }
+  for (; i < size; ++i) {
+    const bool first = words[i / kWordBits] >> i % kWordBits & 1;
+    std::memmove(cpu::At(out, i, kWidth), cpu::At(first ? a : b, i, kWidth), kWidth);
+  }
+}
+
+Loop FindChoose(int bytes) {
+  return cpu::VisitWidth(bytes, []<class Width>(Width) -> Loop {
+    if constexpr (Width::kFixed != 0) return ChooseRun<Width::kFixed>;
+    return nullptr;
   });
 }
 
@@ -141,28 +201,29 @@ HWY_AFTER_NAMESPACE();
 namespace tensift::kernels::simd {
 
 HWY_EXPORT(Target);
-HWY_EXPORT(PackRun);
-HWY_EXPORT(UnpackRun);
+HWY_EXPORT(FindPack);
+HWY_EXPORT(FindUnpack);
+HWY_EXPORT(FindCompare);
+HWY_EXPORT(FindCombine);
+HWY_EXPORT(FindChoose);
 HWY_EXPORT(CountRun);
-HWY_EXPORT(CompareRun);
 
 const char* TargetName() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(Target)()); }
 
-void Pack(DType dtype, const void* x, int64_t size, uint64_t* words) {
-  HWY_DYNAMIC_DISPATCH(PackRun)(dtype, x, size, words);
+Loop PackLoop(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindPack)(dtype); }
+
+Loop UnpackLoop() { return HWY_DYNAMIC_DISPATCH(FindUnpack)(); }
+
+Loop CompareLoop(Relation relation, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindCompare)(relation, dtype);
 }
 
-void Unpack(const uint64_t* words, int64_t size, uint8_t* bytes) {
-  HWY_DYNAMIC_DISPATCH(UnpackRun)(words, size, bytes);
-}
+Loop CombineLoop(Gate gate) { return HWY_DYNAMIC_DISPATCH(FindCombine)(gate); }
+
+Loop ChooseLoop(int width) { return HWY_DYNAMIC_DISPATCH(FindChoose)(width); }
 
 void CountBlocks(const uint64_t* words, int64_t size, int64_t* counts) {
   HWY_DYNAMIC_DISPATCH(CountRun)(words, size, counts);
-}
-
-void Compare(Relation relation, DType dtype, const void* a, const void* b, int64_t size,
-             uint64_t* words) {
-  HWY_DYNAMIC_DISPATCH(CompareRun)(relation, dtype, a, b, size, words);
 }
 
 }  // namespace tensift::kernels::simd

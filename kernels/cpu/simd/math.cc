@@ -7,6 +7,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include "core/tensor/cast.h"
 #include "kernels/cpu/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -22,7 +23,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Integer results wrap, so that those of one width share a loop.
 template <class T>
-using Wrapping =
+using Wrapped =
     std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
 
 template <class From, class To>
@@ -105,42 +106,42 @@ constexpr bool HasCast() {
   return true;
 }
 
+template <class From, class To>
+void CastRun(const void* x, const void*, const void*, int64_t size, void* out) {
+  CastAll(static_cast<const From*>(x), size, static_cast<To*>(out));
+}
+
 template <class From>
-bool CastFrom(const From* x, int64_t size, DType to, void* out) {
-  return VisitDType(to, [=]<class To>(To) {
-    if constexpr (HasCast<From, To>()) CastAll(x, size, static_cast<Wrapping<To>*>(out));
-    return HasCast<From, To>();
+Loop FindCastFrom(DType to) {
+  return VisitDType(to, []<class To>(To) -> Loop {
+    if constexpr (HasCast<From, To>()) return CastRun<From, Wrapped<To>>;
+    return nullptr;
   });
 }
 
-bool CastRun(DType from, const void* x, int64_t size, DType to, void* out) {
-  return VisitDType(
-      from, [=]<class From>(From) { return CastFrom(static_cast<const From*>(x), size, to, out); });
+Loop FindCast(DType from, DType to) {
+  return VisitDType(from, [=]<class From>(From) { return FindCastFrom<From>(to); });
 }
 
-template <Function kFunction, class T>
-HWY_NOINLINE void CalculateAll(const void* left, const void* right, int64_t size, void* result) {
+template <class F, class T>
+void CalculateRun(const void* left, const void* right, const void*, int64_t size, void* result) {
   const auto* a = static_cast<const T*>(left);
-  const auto* b = static_cast<const T*>(right);
+  const auto* b = F::kRow.arity == 1 ? a : static_cast<const T*>(right);
   auto* out = static_cast<T*>(result);
 #pragma omp simd
-  for (int64_t i = 0; i < size; ++i) out[i] = kernels::Calculate(kFunction, a[i], b[i]);
+  for (int64_t i = 0; i < size; ++i) out[i] = Calculate<F>(a[i], b[i]);
 }
 
-void CalculateRun(Function function, DType dtype, const void* a, const void* b, int64_t size,
-                  void* out) {
-  VisitDType(dtype, [=]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      using enum Function;
-      using W = Wrapping<T>;
-      if (function == kAdd) return CalculateAll<kAdd, W>(a, b, size, out);
-      if (function == kSubtract) return CalculateAll<kSubtract, W>(a, b, size, out);
-      if (function == kMultiply) return CalculateAll<kMultiply, W>(a, b, size, out);
-      if (function == kNegative) return CalculateAll<kNegative, W>(a, b, size, out);
-      if (function == kAbs) return CalculateAll<kAbs, T>(a, b, size, out);
-      if constexpr (std::is_floating_point_v<T>) CalculateAll<kDivide, T>(a, b, size, out);
-    }
+template <class F>
+Loop FindCalculateOf(DType dtype) {
+  return VisitDType(dtype, []<class T>(T) -> Loop {
+    if constexpr (WorksIn<F, T>) return CalculateRun<F, T>;
+    return nullptr;
   });
+}
+
+Loop FindCalculate(Function function, DType dtype) {
+  return VisitFunction(function, [=]<class F>(F) { return FindCalculateOf<F>(dtype); });
 }
 
 }  // namespace
@@ -150,16 +151,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensift::kernels::simd {
 
-HWY_EXPORT(CastRun);
-HWY_EXPORT(CalculateRun);
+HWY_EXPORT(FindCast);
+HWY_EXPORT(FindCalculate);
 
-bool Cast(DType from, const void* x, int64_t size, DType to, void* out) {
-  return HWY_DYNAMIC_DISPATCH(CastRun)(from, x, size, to, out);
-}
+Loop CastLoop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindCast)(from, to); }
 
-void Calculate(Function function, DType dtype, const void* a, const void* b, int64_t size,
-               void* out) {
-  HWY_DYNAMIC_DISPATCH(CalculateRun)(function, dtype, a, b, size, out);
+Loop CalculateLoop(Function function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindCalculate)(function, dtype);
 }
 
 }  // namespace tensift::kernels::simd

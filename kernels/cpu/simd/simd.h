@@ -5,19 +5,27 @@
 #include <cstdint>
 
 #include "core/tensor/dtype.h"
-#include "kernels/elementwise.h"
+#include "kernels/tape.h"
 
 namespace tensift::kernels::simd {
 
-// bits.cc: as the primitives of like names.
+// One instruction of a tape over `size` positions, for a caller that runs it too often to look it up
+// each time. It ignores the operands that it has no use for. `out` may be an operand of its width.
+using Loop = void (*)(const void* a, const void* b, const void* c, int64_t size, void* out);
+
+// bits.cc
 
 const char* TargetName();
 
-void Pack(DType dtype, const void* x, int64_t size, uint64_t* words);
-void Unpack(const uint64_t* words, int64_t size, uint8_t* bytes);
+Loop PackLoop(DType dtype);
+Loop UnpackLoop();
+Loop CompareLoop(Relation relation, DType dtype);
+// These two take bits whose spare ones may be set, and the first may set its own.
+Loop CombineLoop(Gate gate);
+Loop ChooseLoop(int width);
+
+// As the primitive CountBits.
 void CountBlocks(const uint64_t* words, int64_t size, int64_t* counts);
-void Compare(Relation relation, DType dtype, const void* a, const void* b, int64_t size,
-             uint64_t* words);
 
 // move.cc
 
@@ -45,10 +53,14 @@ void Reverse(int width, const void* x, int64_t size, void* out);
 
 // math.cc
 
-// Has no loop for a complex dtype, nor between a half and anything but float32. For those it does
-// nothing and returns false.
-bool Cast(DType from, const void* x, int64_t size, DType to, void* out);
-void Calculate(Function function, DType dtype, const void* a, const void* b, int64_t size,
-               void* out);
+// Null for a complex dtype, and between a half and anything but float32.
+Loop CastLoop(DType from, DType to);
+Loop CalculateLoop(Function function, DType dtype);
+
+// columns.cc
+
+// out[i] = a[i * stride], or null unless the stride is 2, 3 or 4 and the width at most 8. It loads
+// the elements in between too.
+Loop ColumnLoop(int width, int64_t stride);
 
 }  // namespace tensift::kernels::simd
