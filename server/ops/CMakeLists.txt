@@ -3,21 +3,27 @@ add_library(tensift_ops
   assign.cc
   axes.cc
   blend.cc
-  check.cc
   context.cc
-  convert.cc
+  cover.cc
+  dense.cc
   elementwise.cc
   execute.cc
+  flatten.cc
+  formula.cc
   getitem.cc
   mask.cc
   nonzero.cc
   offsets.cc
+  overwrite.cc
+  plan.cc
   predicates.cc
   rehearse.cc
+  repeats.cc
   reshape.cc
   scope.cc
   select.cc
   selection.cc
+  slicing.cc
   sum.cc
 )
 target_link_libraries(tensift_ops PUBLIC tensift_kernels)

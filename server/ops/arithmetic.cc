@@ -3,43 +3,33 @@
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
-#include "server/ops/elementwise.h"
 #include "server/ops/lower.h"
 
 namespace tensift::ops {
 namespace {
 
-using kernels::Function;
-
-Function FunctionOf(op::Arithmetic::Op op) {
-  using enum op::Arithmetic::Op;
-  switch (op) {  // clang-format off
-    case kAdd: return Function::kAdd;
-    case kSubtract: return Function::kSubtract;
-    case kMultiply: return Function::kMultiply;
-    case kDivide: return Function::kDivide;
-    case kNegative: return Function::kNegative;
-    case kAbs: break;
-  }  // clang-format on
-  return Function::kAbs;
-}
-
-absl::StatusOr<DType> ResultDType(Function function, const Value& a, const Value& b) {
+absl::StatusOr<DType> ResultDType(const FunctionRow& row, const Argument& a, const Argument& b) {
   const DType dtype = CommonDType(a, b);
   if (KindOf(dtype) == Kind::kComplex) {
     return Error(Reason::kWrongDtype, "a is ", DTypeOf(a), " and b is ", DTypeOf(b),
                  "; arithmetic takes no complex numbers");
   }
-  if (dtype == DType::kBool &&
-      (function == Function::kSubtract || function == Function::kNegative)) {
-    return Error(Reason::kWrongDtype,
-                 "bools can be neither subtracted nor negated; use logical xor or not");
+  switch (row.rule) {
+    case DTypeRule::kPromoted:
+      break;
+    case DTypeRule::kNoBools:
+      if (dtype != DType::kBool) break;
+      return Error(Reason::kWrongDtype,
+                   "bools can be neither subtracted nor negated; use logical xor or not");
+    case DTypeRule::kFloat64:
+      return KindOf(dtype) == Kind::kFloat ? dtype : DType::kFloat64;
+    case DTypeRule::kSmallestFloat:
+      return KindOf(dtype) == Kind::kFloat ? dtype : Promote(dtype, DType::kFloat16);
   }
-  return function == Function::kDivide && KindOf(dtype) < Kind::kFloat ? DType::kFloat64 : dtype;
+  return dtype;
 }
 
-absl::Status CheckInPlace(const Value& a, DType dtype, const Shape& shape) {
+absl::Status CheckInPlace(const Argument& a, DType dtype, const Shape& shape) {
   if (KindOf(dtype) > KindOf(DTypeOf(a))) {
     return Error(Reason::kWrongDtype, "the result is ", dtype, ", and cannot go in place into ",
                  DTypeOf(a));
@@ -51,51 +41,50 @@ absl::Status CheckInPlace(const Value& a, DType dtype, const Shape& shape) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Tensor> Calculate(Context& context, Function function, Value a, Value b, DType dtype,
-                                 const Shape& shape) {
-  if (dtype == DType::kBool) {
-    const auto gate = function == Function::kAdd ? kernels::Gate::kOr : kernels::Gate::kAnd;
-    return Combine(context, gate, std::move(a), std::move(b));
-  }
-  ASSIGN_OR_RETURN(const Tensor x, AsOperand(context, std::move(a), dtype));
-  ASSIGN_OR_RETURN(const Tensor y, AsOperand(context, std::move(b), dtype));
-  ASSIGN_OR_RETURN(Tensor out, context.Allocate(dtype, shape));
-  const DType working = IsInteger(dtype) ? dtype : Promote(dtype, DType::kFloat32);
-  RETURN_IF_ERROR(context.Launch(kernels::Arithmetic{
-      function, working, SourceOf(x, shape), SourceOf(y, shape), dtype, out.buffer.data()}));
-  return out;
+absl::StatusOr<Value> Calculate(Context& context, Function function, DType dtype, Argument a,
+                                Argument b) {
+  ASSIGN_OR_RETURN(const Value x, AsNumber(context, std::move(a), dtype));
+  const auto apply = [&]() -> absl::StatusOr<Value> {
+    if (RowOf(function).arity == 1) return Apply(context, function, x.type(), {x});
+    ASSIGN_OR_RETURN(const Value y, AsNumber(context, std::move(b), dtype));
+    return Apply(context, function, x.type(), {x, y});
+  };
+  ASSIGN_OR_RETURN(Value result, apply());
+  return As(context, std::move(result), dtype == DType::kBool ? kBit : Type{dtype});
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> Lower(const op::Arithmetic& op, Scope& scope, Context& context) {
-  const Function function = FunctionOf(op.op);
-  RETURN_IF_ERROR(CheckArity(function == Function::kNegative || function == Function::kAbs, op.b));
-  Value a = scope.Take(op.a);
-  Value b = op.b ? scope.Take(*op.b) : a;
-  ASSIGN_OR_RETURN(const DType dtype, ResultDType(function, a, b));
+absl::StatusOr<Value> Lower(const op::Arithmetic& op, Scope& scope, Context& context) {
+  const FunctionRow row = RowOf(op.op);
+  RETURN_IF_ERROR(CheckArity(row.arity, op.b));
+  Argument a = scope.Take(op.a);
+  Argument b = op.b ? scope.Take(*op.b) : a;
+  ASSIGN_OR_RETURN(const DType dtype, ResultDType(row, a, b));
   ASSIGN_OR_RETURN(const Shape shape, BroadcastTogether({{"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
   const bool in_place = op.in_place && !(op.numpy_scalars && ShapeOf(a).empty());
   if (in_place) RETURN_IF_ERROR(CheckInPlace(a, dtype, shape));
 
   const DType wanted = in_place ? DTypeOf(a) : dtype;
-  ASSIGN_OR_RETURN(Tensor out,
-                   Calculate(context, function, std::move(a), std::move(b), dtype, shape));
-  if (wanted == dtype) return out;
-  return As(context, std::move(out), wanted);
+  ASSIGN_OR_RETURN(Value result, Calculate(context, op.op, dtype, std::move(a), std::move(b)));
+  if (wanted == dtype) return result;
+  return As(context, std::move(result), {wanted});
 }
 
-absl::StatusOr<Tensor> Lower(const op::Cast& op, Scope& scope, Context& context) {
-  return As(context, scope.Take(op.x), op.dtype);
+absl::StatusOr<Value> Lower(const op::Cast& op, Scope& scope, Context& context) {
+  Value x = scope.Take(op.x);
+  if (x.dtype() == op.dtype) return x;
+  return As(context, std::move(x), {op.dtype});
 }
 
-absl::StatusOr<Tensor> Lower(const op::Full& op, Scope& scope, Context& context) {
-  Value value = scope.Take(op.value);
+absl::StatusOr<Value> Lower(const op::Full& op, Scope& scope, Context& context) {
+  Argument argument = scope.Take(op.value);
   RETURN_IF_ERROR(CheckShape(op.shape));
-  RETURN_IF_ERROR(BroadcastValue(ShapeOf(value), op.shape).status());
-  const DType dtype = op.dtype.value_or(DTypeOf(value));
-  ASSIGN_OR_RETURN(Tensor x, As(context, std::move(value), dtype));
-  return Grown(context, std::move(x), op.shape);
+  RETURN_IF_ERROR(CheckAssignable(ShapeOf(argument), op.shape));
+  const DType dtype = op.dtype.value_or(DTypeOf(argument));
+  ASSIGN_OR_RETURN(const Value value, As(context, std::move(argument), {dtype}));
+  ASSIGN_OR_RETURN(Formula full, Broadcast(context, value, op.shape));
+  return Value(std::move(full));
 }
 
 }  // namespace tensift::ops

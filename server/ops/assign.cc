@@ -1,158 +1,143 @@
 // NumPy's assignments: setitem, and masked_assign, which is setitem with one mask.
 
-#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/dense.h"
 #include "server/ops/lower.h"
 #include "server/ops/offsets.h"
+#include "server/ops/repeats.h"
 #include "server/ops/selection.h"
 
 namespace tensift::ops {
 namespace {
 
-// Below, `x` and `value` are unpacked and have one dtype.
+// Below, `value` has x's type, and `sliced` is where the selection's slicing lies in x.
 
-absl::StatusOr<Tensor> AssignSlice(Context& context, Tensor x, const Layout& elements,
-                                   const Tensor& value) {
-  ASSIGN_OR_RETURN(const Layout from, BroadcastValue(value.shape, ShapeOf(elements)));
-  ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
-  RETURN_IF_ERROR(context.Launch(
-      kernels::Copy{Width(x.dtype), {value.buffer.data(), from}, x.buffer.data(), elements}));
-  return x;
+absl::StatusOr<Patch> AtPicks(Context& context, const Selection& selection, Picked picked,
+                              const Value& value) {
+  const Shape shape = picked.shape();
+  RETURN_IF_ERROR(CheckAssignable(value.shape(), shape));
+  ASSIGN_OR_RETURN(const Formula formula, Broadcast(context, value, shape));
+  ASSIGN_OR_RETURN(Formula view, Viewed(context, formula));
+  return Patch{selection.slicing, std::move(picked), std::move(view)};
 }
 
-absl::StatusOr<Tensor> AssignPicks(Context& context, Tensor x, const Selection& selection,
-                                   const Tensor& offsets, int64_t span, const Tensor& value) {
-  ASSIGN_OR_RETURN(const Shape shape, PickedShape(selection, offsets));
-  ASSIGN_OR_RETURN(const Layout from, BroadcastValue(value.shape, shape));
-  ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
-  RETURN_IF_ERROR(context.Launch(kernels::Scatter{.width = Width(x.dtype),
-                                                  .values = {value.buffer.data(), from},
-                                                  .picks = PicksOf(selection, offsets),
-                                                  .x = x.buffer.data(),
-                                                  .span = span,
-                                                  .distinct = selection.is_masked()}));
-  return x;
-}
-
-// For a value that is the same at each true element, so that they need not be counted.
-absl::StatusOr<Tensor> FillRun(Context& context, Tensor x, const MaskedView& view, Tensor mask,
-                               const Tensor& value) {
-  ASSIGN_OR_RETURN(const Layout once, BroadcastValue(value.shape, view.SelectedShape(1)));
-  const size_t at = view.outer.axes.size();
-  const Layout from = Join(AxesOf(once, 0, at), Layout::Broadcast({}, view.mask_shape),
-                           AxesOf(once, at + 1, once.axes.size()));
-  ASSIGN_OR_RETURN(mask, Packed(context, std::move(mask)));
-  ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
-  const int width = Width(x.dtype);
-  RETURN_IF_ERROR(context.Launch(kernels::Blend{width,
-                                                {value.buffer.data(), from},
-                                                {mask.buffer.data<uint64_t>(), view.MaskLayout()},
-                                                x.buffer.data(view.outer.offset * width)}));
-  return x;
-}
-
-absl::StatusOr<Tensor> AssignMasked(Context& context, Tensor x, const Selection& selection,
-                                    const Tensor& value) {
-  const MaskedView view = selection.View();
-  const Tensor& mask = selection.arrays[0].tensor;
-  const Layout elements = view.Elements().Merged();
-  const bool is_run = elements.IsRun() && elements.size() > 0;
-  if (is_run && BroadcastValue(value.shape, view.SelectedShape(1)).ok()) {
-    return FillRun(context, std::move(x), view, mask, value);
-  }
-
-  const int mask_axis = value.rank() - 1 - static_cast<int>(view.inner.axes.size());
-  const int64_t given = mask_axis < 0 ? 1 : value.shape[mask_axis];
-  ASSIGN_OR_RETURN(const CountedMask counted,
-                   Count(context, mask, given == 1 ? mask.size() : given));
-  const Shape shape = view.SelectedShape(counted.trues);
-  if (absl::Status status = BroadcastValue(value.shape, shape).status(); !status.ok()) {
+// For a value that has elements of its own for each true element.
+absl::StatusOr<Patch> AtTrues(Context& context, const Selection& selection, const Layout& sliced,
+                              const Value& value) {
+  const Cover cover = selection.cover();
+  const int mask_axis = value.rank() - 1 - static_cast<int>(cover.inner.size());
+  const int64_t given = mask_axis < 0 ? 1 : value.shape()[mask_axis];
+  ASSIGN_OR_RETURN(const CountedMask mask,
+                   Count(context, selection.arrays[0].value, given == 1 ? kMaxElements : given));
+  const Shape shape = cover.Selected(mask.trues);
+  if (absl::Status status = CheckAssignable(value.shape(), shape); !status.ok()) {
     if (shape.size() > 1 || value.rank() > 1) return status;
-    return Error(ReasonOf(status), status.message(), ": the mask has ", counted.trues,
+    return Error(ReasonOf(status), status.message(), ": the mask has ", mask.trues,
                  " true elements, and the value has ", value.size(), " elements");
   }
-  if (ElementCount(shape) == 0) return x;
-
-  if (!is_run || value.size() != ElementCount(shape)) {
-    ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, counted, view.covered));
-    return AssignPicks(context, std::move(x), selection, offsets, SpanOf(selection), value);
+  if (sliced.Merged().IsRun() && value.size() == ElementCount(shape)) {
+    ASSIGN_OR_RETURN(Tensor values, Dense(context, value));
+    return Patch{selection.slicing, Patch::InOrder{mask, cover.BitLayout()},
+                 Formula(std::move(values))};
   }
-  ASSIGN_OR_RETURN(x, context.Writable(std::move(x)));
-  const int width = Width(x.dtype);
-  RETURN_IF_ERROR(
-      context.Launch(kernels::Expand{width, value.buffer.data(), counted.Over(view.MaskLayout()),
-                                     x.buffer.data(elements.offset * width)}));
-  return x;
+  ASSIGN_OR_RETURN(Picked picked, Pick(context, selection, sliced, mask));
+  return AtPicks(context, selection, std::move(picked), value);
 }
 
-absl::StatusOr<Tensor> Assign(Context& context, Tensor x, Selection selection, Value operand) {
-  absl::StatusOr<Tensor> value = As(context, std::move(operand), x.dtype);
-  RETURN_IF_ERROR(Within("value", value.status()));
-  ASSIGN_OR_RETURN(x, Unpacked(context, std::move(x)));
-  if (selection.arrays.empty()) {
-    return AssignSlice(context, std::move(x), Join(selection.outer, selection.inner), *value);
+absl::StatusOr<Patch> UnderMask(Context& context, const Selection& selection, const Layout& sliced,
+                                const Value& value) {
+  const Cover cover = selection.cover();
+  ASSIGN_OR_RETURN(Tensor bits, BitsOf(context, selection.arrays[0].value));
+  const std::optional<Filter>& filter = value.state().filter;
+  const bool has_this_filter = filter && filter->Matches(cover, bits);
+  if (!has_this_filter && !cover.IsSameForEach(value.shape())) {
+    return AtTrues(context, selection, sliced, value);
   }
-  if (selection.is_masked()) return AssignMasked(context, std::move(x), selection, *value);
-  const int64_t span = SpanOf(selection);
-  ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, std::exchange(selection.arrays, {})));
-  return AssignPicks(context, std::move(x), selection, offsets, span, *value);
+  ASSIGN_OR_RETURN(Formula values, has_this_filter
+                                       ? value.state().formula
+                                       : Repeated(context, value, cover.Spread(value.shape())));
+  return Patch{selection.slicing, Patch::UnderMask{std::move(bits), cover.BitLayout()},
+               std::move(values)};
+}
+
+absl::StatusOr<Patch> PatchFor(Context& context, const Selection& selection, const Layout& sliced,
+                               const Value& value) {
+  if (selection.is_masked()) return UnderMask(context, selection, sliced, value);
+  if (selection.arrays.empty()) {
+    const Shape shape = ShapeOf(sliced);
+    RETURN_IF_ERROR(CheckAssignable(value.shape(), shape));
+    ASSIGN_OR_RETURN(Formula values, Broadcast(context, value, shape));
+    return Patch{selection.slicing, Patch::Everywhere{}, std::move(values)};
+  }
+  ASSIGN_OR_RETURN(Picked picked, Pick(context, selection, sliced));
+  ASSIGN_OR_RETURN(Patch patch, AtPicks(context, selection, std::move(picked), value));
+  return WithFewRepeats(context, selection, sliced, std::move(patch));
+}
+
+absl::StatusOr<Value> Assign(Context& context, const Value& x, const Selection& selection,
+                             Argument argument) {
+  const absl::StatusOr<Value> value = As(context, std::move(argument), {x.dtype()});
+  RETURN_IF_ERROR(Within("value", value.status()));
+  const Layout sliced = selection.slicing.Of(LayoutOf(x.shape()));
+  ASSIGN_OR_RETURN(Patch patch, PatchFor(context, selection, sliced, *value));
+  ASSIGN_OR_RETURN(const Value elements, As(context, x, {x.dtype()}));
+  return Patched(context, elements, std::move(patch));
 }
 
 // Whether NumPy would check that `value`, taken as one of its scalars, fits `dtype`. Into an
 // unsigned dtype, and under a mask or an array of indices, it casts instead.
-bool MustFit(const Value& value, DType dtype, const Selection& selection) {
-  const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr || tensor->rank() > 0 || KindOf(dtype) != Kind::kSigned) return false;
-  const auto is_integer = [](const IndexArray& array) {
-    return array.tensor.rank() == 0 && IsInteger(array.tensor.dtype);
-  };
-  return Promote(tensor->dtype, dtype) != dtype &&
-         std::ranges::all_of(selection.arrays, is_integer);
+bool MustFit(const Argument& argument, DType dtype, const Selection& selection) {
+  const auto* value = std::get_if<Value>(&argument);
+  return value != nullptr && value->rank() == 0 && KindOf(dtype) == Kind::kSigned &&
+         Promote(value->dtype(), dtype) != dtype && selection.arrays.empty();
 }
 
 // The exact value of a 0-d tensor, or of its real part.
-absl::StatusOr<Value> ReadScalar(Context& context, Value value) {
+absl::StatusOr<Scalar> ReadScalar(Context& context, const Argument& value) {
   const Kind kind = KindOf(DTypeOf(value));
   const DType wide = kind == Kind::kSigned     ? DType::kInt64
                      : kind == Kind::kUnsigned ? DType::kUInt64
                                                : DType::kFloat64;
-  ASSIGN_OR_RETURN(const Tensor element, As(context, std::move(value), wide));
+  ASSIGN_OR_RETURN(const Tensor element, DenseAs(context, value, {wide}));
   ASSIGN_OR_RETURN(const int64_t bits, context.Read(element.buffer.data<int64_t>(), /*guess=*/0));
   return LoadScalar(wide, &bits);
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> Lower(const op::MaskedAssign& op, Scope& scope, Context& context) {
-  Tensor x = scope.Take(op.x);
-  Tensor mask = scope.Take(op.mask);
+absl::StatusOr<Value> Lower(const op::MaskedAssign& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
+  Value mask = scope.Take(op.mask);
   ASSIGN_OR_RETURN(const int start, ResolveBound(op.start_axis, x.rank(), "start_axis", "x"));
-  RETURN_IF_ERROR(CheckMaskCovers(mask.shape, x.shape, start));
-  ASSIGN_OR_RETURN(mask, Packed(context, std::move(mask)));
+  RETURN_IF_ERROR(CheckMaskCovers(mask.shape(), x.shape(), start));
+  if (mask.dtype() != DType::kBool) {
+    ASSIGN_OR_RETURN(mask, As(context, mask, kBit));
+  }
 
-  Index<Tensor> index(start, Slice{});
+  Index<Value> index(start, Slice{});
   index.emplace_back(std::move(mask));
-  ASSIGN_OR_RETURN(Selection selection, Resolve(context, x.shape, std::move(index)));
-  return Assign(context, std::move(x), std::move(selection), scope.Take(op.value));
+  ASSIGN_OR_RETURN(const Selection selection, Resolve(context, x.shape(), std::move(index)));
+  return Assign(context, x, selection, scope.Take(op.value));
 }
 
-absl::StatusOr<Tensor> Lower(const op::SetItem& op, Scope& scope, Context& context) {
-  Tensor x = scope.Take(op.x);
-  Value value = scope.Take(op.value);
-  ASSIGN_OR_RETURN(Selection selection, Resolve(context, x.shape, TakeIndex(scope, op.index)));
-  const bool whole_mask =
-      op.index.size() == 1 && selection.is_masked() && selection.arrays[0].tensor.shape == x.shape;
+absl::StatusOr<Value> Lower(const op::SetItem& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
+  Argument value = scope.Take(op.value);
+  ASSIGN_OR_RETURN(const Selection selection,
+                   Resolve(context, x.shape(), TakeIndex(scope, op.index)));
+  const bool whole_mask = op.index.size() == 1 && selection.is_masked() &&
+                          selection.arrays[0].value.shape() == x.shape();
   if (whole_mask && ShapeOf(value).size() > 1) {
     return Error(Reason::kWrongDtype, "value has shape ", FormatShape(ShapeOf(value)),
                  ", but a mask over all of x takes a value with at most one axis");
   }
-  if (op.numpy_scalars && MustFit(value, x.dtype, selection)) {
-    ASSIGN_OR_RETURN(value, ReadScalar(context, std::move(value)));
+  if (op.numpy_scalars && MustFit(value, x.dtype(), selection)) {
+    ASSIGN_OR_RETURN(value, ReadScalar(context, value));
   }
-  return Assign(context, std::move(x), std::move(selection), std::move(value));
+  return Assign(context, x, selection, std::move(value));
 }
 
 }  // namespace tensift::ops

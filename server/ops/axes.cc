@@ -23,12 +23,7 @@ absl::Status CheckBroadcast(const NamedShape& a, const NamedShape& b) {
 
 }  // namespace
 
-Layout LayoutOf(ShapeSpan shape) {
-  const Shape strides = ContiguousStrides(shape);
-  Layout layout;
-  for (size_t i = 0; i < shape.size(); ++i) layout.axes.push_back({shape[i], strides[i]});
-  return layout;
-}
+Layout LayoutOf(ShapeSpan shape) { return Layout::Broadcast(shape, shape); }
 
 Shape ShapeOf(const Layout& layout) {
   Shape shape;
@@ -40,22 +35,15 @@ Layout AxesOf(const Layout& layout, size_t begin, size_t end) {
   return {.axes = {layout.axes.begin() + begin, layout.axes.begin() + end}};
 }
 
-Layout Join(const Layout& a, const Layout& b, const Layout& c) {
-  Layout joined{a.offset + b.offset + c.offset, a.axes};
-  joined.axes.insert(joined.axes.end(), b.axes.begin(), b.axes.end());
-  joined.axes.insert(joined.axes.end(), c.axes.begin(), c.axes.end());
-  return joined;
-}
-
-absl::StatusOr<Partition> PartitionAxes(const Layout& layout, ShapeSpan axes,
-                                        std::string_view field) {
-  const int64_t rank = std::ssize(layout.axes);
+absl::StatusOr<Partition> PartitionAxes(ShapeSpan shape, ShapeSpan axes, std::string_view field) {
+  const int64_t rank = std::ssize(shape);
+  const Slicing all = Slicing::All(shape);
   Partition parts;
   uint64_t listed = 0;
   for (const int64_t given : axes) {
     if (given < -rank || given >= rank) {
       return Error(Reason::kInvalidAxis, field, " has axis ", given, ", but x shape ",
-                   FormatShape(ShapeOf(layout)), " has ", rank, " axes");
+                   FormatShape(shape), " has ", rank, " axes");
     }
     const int64_t axis = given < 0 ? given + rank : given;
     if (listed >> axis & 1) {
@@ -63,10 +51,10 @@ absl::StatusOr<Partition> PartitionAxes(const Layout& layout, ShapeSpan axes,
                    " twice");
     }
     listed |= uint64_t{1} << axis;
-    parts.listed.axes.push_back(layout.axes[axis]);
+    parts.listed.axes.push_back(all.axes[axis]);
   }
   for (int64_t axis = 0; axis < rank; ++axis) {
-    if (!(listed >> axis & 1)) parts.rest.axes.push_back(layout.axes[axis]);
+    if (!(listed >> axis & 1)) parts.rest.axes.push_back(all.axes[axis]);
   }
   return parts;
 }
@@ -77,6 +65,13 @@ absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field
     return Error(Reason::kInvalidAxis, field, " is ", bound, ", but ", operand, " has rank ", rank);
   }
   return static_cast<int>(bound < 0 ? bound + rank : bound);
+}
+
+absl::Status CheckResult(ShapeSpan shape) {
+  const absl::Status status = CheckShape(shape);
+  if (status.ok()) return status;
+  return Error(shape.size() > kMaxRank ? Reason::kInvalidIndex : Reason::kMemoryLimit,
+               "the result cannot be held: ", status.message());
 }
 
 absl::StatusOr<Shape> BroadcastTogether(std::initializer_list<NamedShape> operands) {
@@ -91,14 +86,14 @@ absl::StatusOr<Shape> BroadcastTogether(std::initializer_list<NamedShape> operan
   return shape;
 }
 
-absl::StatusOr<Layout> BroadcastValue(ShapeSpan value, ShapeSpan target) {
+absl::Status CheckAssignable(ShapeSpan value, ShapeSpan target) {
   for (size_t back = 1; back <= value.size(); ++back) {
     const int64_t size = value[value.size() - back];
     if (size == 1 || (back <= target.size() && size == target[target.size() - back])) continue;
     return Error(Reason::kShapeMismatch, "value shape ", FormatShape(value),
                  " does not broadcast to the shape being assigned, ", FormatShape(target));
   }
-  return Layout::Broadcast(value, target);
+  return absl::OkStatus();
 }
 
 }  // namespace tensift::ops

@@ -4,35 +4,35 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/tensor/layout.h"
+#include "server/ops/slicing.h"
 
 namespace tensift::ops {
 
-// A row-major tensor, with one axis for each of `shape`.
+// A row-major tensor, with one axis for each of `shape`. Those of size one have stride zero.
 Layout LayoutOf(ShapeSpan shape);
 Shape ShapeOf(const Layout& layout);
 
 // The axes from `begin` up to `end`, at offset zero.
 Layout AxesOf(const Layout& layout, size_t begin, size_t end);
-// The axes of each in turn, at the sum of their offsets.
-Layout Join(const Layout& a, const Layout& b, const Layout& c = {});
 
-// A layout cut in two: the listed axes in the order listed, and the rest in their own order.
+// The axes of a shape in two groups: those listed, in that order, and the rest in their own order.
 struct Partition {
-  Layout listed;
-  Layout rest;
+  Slicing listed;
+  Slicing rest;
 };
 
 // Negative axes count from the end. `field` is what a message calls the list.
-absl::StatusOr<Partition> PartitionAxes(const Layout& layout, ShapeSpan axes,
-                                        std::string_view field);
+absl::StatusOr<Partition> PartitionAxes(ShapeSpan shape, ShapeSpan axes, std::string_view field);
 
 // A position before, between or after `rank` axes. Negative counts from the end.
 absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field,
                                  std::string_view operand);
+
+// Refuses a result with too many axes or elements.
+absl::Status CheckResult(ShapeSpan shape);
 
 struct NamedShape {
   std::string_view name;
@@ -42,8 +42,8 @@ struct NamedShape {
 // The shape that all the operands grow to.
 absl::StatusOr<Shape> BroadcastTogether(std::initializer_list<NamedShape> operands);
 
-// A value as it looks when assigned to `target` elements. As in NumPy, it may have extra leading
-// axes of size 1.
-absl::StatusOr<Layout> BroadcastValue(ShapeSpan value, ShapeSpan target);
+// Refuses a value that cannot be assigned to elements of shape `target`. As in NumPy, it may have
+// extra leading axes of size 1.
+absl::Status CheckAssignable(ShapeSpan value, ShapeSpan target);
 
 }  // namespace tensift::ops

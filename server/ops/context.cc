@@ -1,6 +1,6 @@
 #include "server/ops/context.h"
 
-#include <array>
+#include <variant>
 
 #include "core/base/overloaded.h"
 
@@ -8,32 +8,32 @@ namespace tensift::ops {
 namespace {
 
 absl::StatusOr<Tensor> WithNewBuffer(Tensor header, Allocator& allocator) {
-  if (absl::Status status = CheckShape(header.shape); !status.ok()) {
-    const bool too_deep = header.rank() > kMaxRank;
-    return Error(too_deep ? Reason::kInvalidIndex : Reason::kMemoryLimit,
-                 "the result cannot be held: ", status.message());
-  }
   header.buffer = {};
   if (header.size() == 0) return header;
   ASSIGN_OR_RETURN(header.buffer, allocator.Allocate(header.buffer_size()));
   return header;
 }
 
+double BytesOf(kernels::Type type) { return type.is_bit ? 1.0 / 8 : Width(type.dtype); }
+
+// A Read or a store goes to memory. The other instructions stay in the cache, and count for less.
+double BytesEach(const kernels::Tape& tape) {
+  double bytes = BytesOf(tape.back().type);
+  for (const auto& [action, type, operands] : tape) {
+    bytes += BytesOf(type) / (std::holds_alternative<kernels::Read>(action) ? 1 : 4);
+  }
+  return bytes;
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> Context::Allocate(DType dtype, Shape shape) {
-  return WithNewBuffer({dtype, std::move(shape)}, device_);
+absl::StatusOr<Tensor> Context::Allocate(kernels::Type type, Shape shape) {
+  return WithNewBuffer({type.dtype, std::move(shape), {}, type.is_bit}, device_);
 }
 
-absl::StatusOr<Tensor> Context::AllocateBits(Shape shape) {
-  return WithNewBuffer({.shape = std::move(shape), .bit_packed = true}, device_);
-}
-
-absl::StatusOr<Tensor> Context::Constant(const Scalar& scalar, DType dtype) {
-  std::array<std::byte, 16> element{};
-  RETURN_IF_ERROR(StoreScalar(scalar, dtype, element.data()));
-  ASSIGN_OR_RETURN(Tensor constant, Allocate(dtype, {}));
-  stream_.Upload(element.data(), constant.buffer.data(), Width(dtype));
+absl::StatusOr<Tensor> Context::Constant(DType dtype, const void* element) {
+  ASSIGN_OR_RETURN(Tensor constant, Allocate({dtype}, {}));
+  stream_.Upload(element, constant.buffer.data(), Width(dtype));
   return constant;
 }
 
@@ -52,53 +52,43 @@ absl::StatusOr<Tensor> Context::Download(Tensor tensor) {
 }
 
 absl::Status Context::Launch(const kernels::Primitive& primitive) {
-  if (PositionCount(primitive) == 0) return absl::OkStatus();
-  Buffer scratch;
-  if (const int64_t bytes = stream_.ScratchBytes(primitive); bytes > 0) {
-    ASSIGN_OR_RETURN(scratch, device_.Allocate(bytes));
-  }
+  if (CostOf(primitive).positions == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Buffer scratch, Prepare(primitive));
   stream_.Launch(primitive, scratch.data());
   return absl::OkStatus();
+}
+
+absl::StatusOr<Buffer> Context::Prepare(const kernels::Primitive& primitive) {
+  work_bytes_ += CostOf(primitive).bytes();
+  const int64_t bytes = stream_.ScratchBytes(primitive);
+  return bytes > 0 ? device_.Allocate(bytes) : Buffer();
 }
 
 absl::StatusOr<int64_t> Context::Read(const int64_t* number, int64_t /*guess*/) {
   int64_t value = 0;
   stream_.Download(number, &value, sizeof value);
-  RETURN_IF_ERROR(WaitMidway());
+  RETURN_IF_ERROR(stream_.WaitMidway());
   return value;
 }
 
-absl::StatusOr<Tensor> Context::Writable(Tensor x) {
-  const int64_t handles = x.buffer.handles();
-  if (handles <= 1) return x;
-  if (handles == 2 && lender_) {
-    ASSIGN_OR_RETURN(const bool lent, lender_(x.buffer));
-    if (lent) return x;
-  }
-  ASSIGN_OR_RETURN(Tensor copy, Allocate(x.dtype, x.shape));
-  const Layout run = Layout::Contiguous(x.size());
-  RETURN_IF_ERROR(
-      Launch(kernels::Copy{Width(x.dtype), {x.buffer.data(), run}, copy.buffer.data(), run}));
-  return copy;
-}
-
-int64_t PositionCount(const kernels::Primitive& primitive) {
-  return std::visit(Overloaded{
-                        [](const kernels::Positions& p) { return p.layout.size(); },
-                        [](const kernels::Compress& p) { return p.x.layout.size(); },
-                        [](const kernels::Expand& p) { return p.mask.bits.layout.size(); },
-                        [](const kernels::Blend& p) { return p.mask.layout.size(); },
-                        [](const kernels::Copy& p) { return p.to_layout.size(); },
-                        [](const kernels::IndexOffsets& p) { return p.index.layout.size(); },
-                        [](const kernels::Gather& p) { return p.picks.size(); },
-                        [](const kernels::Scatter& p) { return p.picks.size(); },
-                        [](const kernels::SumBlocks& p) { return p.kept.size() * p.summed.size(); },
-                        [](const kernels::Compare& p) { return p.a.layout.size(); },
-                        [](const kernels::Logical& p) { return p.a.layout.size(); },
-                        [](const kernels::Arithmetic& p) { return p.a.layout.size(); },
-                        [](const auto& p) { return p.size; },
-                    },
-                    primitive);
+Cost CostOf(const kernels::Primitive& primitive) {
+  const auto cost = [](int64_t positions, double bytes) { return Cost{positions, bytes}; };
+  const Overloaded of{
+      [=](const kernels::PackBits& p) { return cost(p.size, Width(p.dtype)); },
+      [=](const kernels::UnpackBits& p) { return cost(p.size, 1); },
+      [=](const kernels::CountBits& p) { return cost(p.size, BytesOf(kernels::kBit)); },
+      [=](const kernels::Positions& p) { return cost(p.layout.size(), sizeof *p.out); },
+      [=](const kernels::Compress& p) { return cost(p.x.layout.size(), p.width); },
+      [=](const kernels::Expand& p) { return cost(p.mask.bits.layout.size(), p.width); },
+      [=](const kernels::Blend& p) { return cost(p.mask.layout.size(), p.width); },
+      [=](const kernels::Copy& p) { return cost(p.to_layout.size(), p.width); },
+      [=](const kernels::IndexOffsets& p) { return cost(p.index.layout.size(), sizeof *p.offsets); },
+      [=](const kernels::Gather& p) { return cost(p.picks.size(), p.width); },
+      [=](const kernels::Scatter& p) { return cost(p.picks.size(), p.width); },
+      [=](const kernels::SumBlocks& p) { return cost(p.kept.size() * p.summed.size(), Width(p.dtype)); },
+      [=](const kernels::Evaluate& p) { return cost(p.out_layout.size(), BytesEach(p.tape)); },
+  };
+  return std::visit(of, primitive);
 }
 
 }  // namespace tensift::ops

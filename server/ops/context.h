@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/tensor/scalar.h"
 #include "core/tensor/tensor.h"
 #include "kernels/stream.h"
 
@@ -15,9 +13,6 @@ namespace tensift::ops {
 // in the stream's memory unless a comment says that they are in the host's.
 class Context {
  public:
-  // Says whether a buffer whose one other handle is the store's may be overwritten.
-  using Lender = std::function<absl::StatusOr<bool>(const Buffer&)>;
-
   // `device` hands out the stream's memory. It is `host` itself if the stream works in host memory.
   Context(kernels::Stream& stream, Allocator& host, Allocator& device)
       : stream_(stream), host_(host), device_(device) {}
@@ -25,11 +20,13 @@ class Context {
 
   Allocator& host() const { return host_; }
 
-  absl::StatusOr<Tensor> Allocate(DType dtype, Shape shape);
-  absl::StatusOr<Tensor> AllocateBits(Shape shape);
+  // About how many bytes the primitives so far touch.
+  double work_bytes() const { return work_bytes_; }
 
-  // A 0-d tensor, by the rules of StoreScalar.
-  absl::StatusOr<Tensor> Constant(const Scalar& scalar, DType dtype);
+  absl::StatusOr<Tensor> Allocate(kernels::Type type, Shape shape);
+
+  // A tensor of one element, which has a dtype's width at `element`.
+  absl::StatusOr<Tensor> Constant(DType dtype, const void* element);
 
   // From host memory to the stream's, and back. A downloaded tensor must live until Wait returns.
   absl::StatusOr<Tensor> Upload(Tensor tensor);
@@ -38,18 +35,15 @@ class Context {
   // Does nothing for a primitive with no positions.
   absl::Status Launch(const kernels::Primitive& primitive);
 
+  // The first half of that, which alone can be refused: counts the work, and returns the scratch.
+  absl::StatusOr<Buffer> Prepare(const kernels::Primitive& primitive);
+  void Launch(const kernels::Launchable& ready) { stream_.Launch(ready.primitive, ready.scratch); }
+
   // Waits for a number that the stream has computed. A rehearsal, which computes nothing, returns
   // `guess`: give the one that needs the most memory and still lets the step succeed.
   virtual absl::StatusOr<int64_t> Read(const int64_t* number, int64_t guess);
 
   absl::Status Wait() { return stream_.Wait(); }
-  absl::Status WaitMidway() { return stream_.WaitMidway(); }
-
-  // The unpacked tensor `x` if nothing else can see its elements, or else a copy. It may be a
-  // resident tensor, so call this after every check, and follow it with one Launch and no more.
-  absl::StatusOr<Tensor> Writable(Tensor x);
-
-  void set_lender(Lender lender) { lender_ = std::move(lender); }
 
  private:
   bool shares_host_memory() const { return &host_ == &device_; }
@@ -57,10 +51,17 @@ class Context {
   kernels::Stream& stream_;
   Allocator& host_;
   Allocator& device_;
-  Lender lender_;
+  double work_bytes_ = 0;
 };
 
-// The number of elements that a primitive visits.
-int64_t PositionCount(const kernels::Primitive& primitive);
+// The number of positions that a primitive visits, and about how many bytes it touches at each.
+struct Cost {
+  double bytes() const { return static_cast<double>(positions) * bytes_each; }
+
+  int64_t positions;
+  double bytes_each;
+};
+
+Cost CostOf(const kernels::Primitive& primitive);
 
 }  // namespace tensift::ops

@@ -1,157 +1,200 @@
 #include "server/ops/execute.h"
 
 #include <algorithm>
+#include <list>
 #include <utility>
 #include <vector>
 
-#include "core/program/uses.h"
-#include "server/ops/check.h"
-#include "server/ops/convert.h"
+#include "core/base/overloaded.h"
+#include "core/program/server_info.h"
+#include "server/ops/dense.h"
 #include "server/ops/lower.h"
+#include "server/ops/mask.h"
 #include "server/ops/scope.h"
 
 namespace tensift::ops {
 namespace {
 
-// Loads come first, and a value is sent to its outputs and stores as soon as it exists. So nothing
-// that can fail follows the last computing step, which may therefore overwrite a resident tensor.
+// A value goes to its output as soon as it exists, so that later steps find it dense. Stores come
+// last, when it is known what else reads the tensors that they might overwrite.
 class Execution {
  public:
-  Execution(const Program& program, Context& context, Residents& residents,
-            BeforeOverwrite before_overwrite)
-      : program_(program),
-        wanted_(OutputsOf(program)),
-        scope_(program),
-        context_(context),
-        residents_(residents),
-        before_overwrite_(before_overwrite) {}
+  Execution(const Plan& plan, Context& context, Residents& residents)
+      : plan_(plan), scope_(plan), context_(context), residents_(residents) {}
 
   absl::Status Run(TensorMap inputs) {
+    int slot = 0;
     for (auto& [name, input] : inputs) {
-      if (scope_.reads(name) > 0) {
+      if (plan_.slots()[slot].reads > 0) {
         ASSIGN_OR_RETURN(input, context_.Upload(std::move(input)));
       }
-      RETURN_IF_ERROR(Define(name, std::move(input)));
+      RETURN_IF_ERROR(Define(slot++, Value(std::move(input))));
     }
-    std::vector<const Step*> computing;
-    for (const Step& step : program_.steps) {
-      if (const auto* load = std::get_if<op::Load>(&step.operation)) {
-        RETURN_IF_ERROR(Define(step, residents_.Load(load->name, context_)));
-      } else if (const auto* recall = std::get_if<op::Recall>(&step.operation)) {
-        RETURN_IF_ERROR(Define(step, residents_.Recall(recall->id, context_)));
-      } else if (Computes(step.operation)) {
-        computing.push_back(&step);
-      }
+    for (const PlannedStep& step : plan_.steps()) {
+      scope_.Enter(step);
+      RETURN_IF_ERROR(step.Blame(Define(step.result, Compute(*step.operation))));
     }
-    for (const Step* step : computing) {
-      if (step == computing.back()) context_.set_lender(LenderFor(step->name));
-      RETURN_IF_ERROR(Define(*step, Compute(step->operation)));
-    }
-    return absl::OkStatus();
+    RETURN_IF_ERROR(StageStores());
+    return ProtectOutputs();
   }
 
-  TensorMap& outputs() { return outputs_; }
+  Executed& executed() { return executed_; }
 
  private:
-  absl::StatusOr<Tensor> Compute(const Operation& operation) {
-    const auto lower = [&](const auto& op) -> absl::StatusOr<Tensor> {
-      if constexpr (requires { Lower(op, scope_, context_); }) {
-        return Lower(op, scope_, context_);
-      } else {
-        return Error(Reason::kInternal, "it computes nothing");
-      }
+  // A store whose value may go into the buffer that its name has already.
+  struct Update {
+    const PlannedStep* step;
+    Value value;
+    Tensor target;
+    Value::State in_place;
+  };
+
+  absl::StatusOr<Value> Compute(const Operation& operation) {
+    const auto view = [](absl::StatusOr<Tensor> tensor) -> absl::StatusOr<Value> {
+      RETURN_IF_ERROR(tensor.status());
+      return Value(*std::move(tensor));
     };
-    return std::visit(lower, operation);
-  }
-
-  // The steps that store the value `name`.
-  std::vector<const Step*> StoresOf(const std::string& name) const {
-    std::vector<const Step*> stores;
-    for (const Step& step : program_.steps) {
-      const auto* store = std::get_if<op::Store>(&step.operation);
-      if (store && store->value.name == name) stores.push_back(&step);
-    }
-    return stores;
-  }
-
-  // A result may take a resident tensor's buffer if all it does is replace that tensor.
-  Context::Lender LenderFor(const std::string& result) {
-    const std::vector<const Step*> stores = StoresOf(result);
-    if (stores.empty() || scope_.reads(result) != 1) return nullptr;
-    const std::string& name = std::get<op::Store>(stores[0]->operation).name;
-    return [this, &name](const Buffer& buffer) -> absl::StatusOr<bool> {
-      if (!residents_.Holds(name, buffer)) return false;
-      if (!outputs_.empty()) RETURN_IF_ERROR(context_.WaitMidway());  // For their downloads.
-      RETURN_IF_ERROR(before_overwrite_(outputs_));
-      return true;
+    const Overloaded compute{
+        [&](const op::Load& load) { return view(residents_.Load(load.name, context_)); },
+        [&](const op::Recall& recall) { return view(residents_.Recall(recall.id, context_)); },
+        [&](const op::Store&) { return view(Error(Reason::kInternal, "it has no result")); },
+        [&](const auto& op) { return Lower(op, scope_, context_); },
     };
+    return std::visit(compute, operation);
   }
 
-  absl::Status Define(const Step& step, absl::StatusOr<Tensor> result) {
-    RETURN_IF_ERROR(InStep(program_, step, result.status()));
-    return Define(step.name, *std::move(result));
-  }
-
-  absl::Status Define(const std::string& name, Tensor tensor) {
-    scope_.Define(name, std::move(tensor));
-    for (const Step* step : StoresOf(name)) {
-      RETURN_IF_ERROR(InStep(program_, *step, Stage(std::get<op::Store>(step->operation))));
-    }
-    const auto output = std::ranges::find(wanted_, name, &Output::name);
-    if (output == wanted_.end()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(outputs_[name], Deliver(*output));
+  absl::Status Define(int slot, const absl::StatusOr<Value>& value) {
+    RETURN_IF_ERROR(value.status());
+    scope_.Define(slot, *value);
+    const std::optional<Output>& output = plan_.slots()[slot].output;
+    if (!output) return absl::OkStatus();
+    Tensor& delivered = executed_.outputs[output->name] = {value->dtype(), value->shape()};
+    if (output->shape_only) return absl::OkStatus();
+    if (output->keep != Keep::kNever) return SetAside(*output, scope_.Take(slot), delivered);
+    ASSIGN_OR_RETURN(delivered, Export(scope_.Take(slot)));
     return absl::OkStatus();
   }
 
-  // Resident bools are unpacked, so that one row of them can be read or patched alone.
-  absl::Status Stage(const op::Store& store) {
-    ASSIGN_OR_RETURN(Tensor tensor, Unpacked(context_, scope_.Take(store.value)));
-    return residents_.Stage(store, std::move(tensor));
-  }
-
-  // Returns what the reply holds of the output.
-  absl::StatusOr<Tensor> Deliver(const Output& output) {
-    if (output.shape_only) return scope_.Header(output.name);
-    Tensor tensor = scope_.Take(Ref{output.name});
-    if (output.keep == Keep::kNever) return Export(std::move(tensor));
-    if (tensor.dtype == DType::kBool) {
-      ASSIGN_OR_RETURN(tensor, Packed(context_, std::move(tensor)));
+  absl::Status SetAside(const Output& output, const Value& value, Tensor& delivered) {
+    Tensor kept{value.dtype(), value.shape(), {}, value.dtype() == DType::kBool};
+    const bool is_dropped = output.keep == Keep::kIfSmall && kept.byte_size() > kMaxSmallKeptBytes;
+    if (!is_dropped) {
+      ASSIGN_OR_RETURN(kept, kept.bit_packed ? BitsOf(context_, value) : Dense(context_, value));
     }
-    if (tensor.byte_size() <= MaxSentBackBytes(output.keep)) return Export(std::move(tensor));
-    // A dropped value lets go of its buffer now, so that a later step may overwrite it.
-    if (output.keep == Keep::kIfSmall && tensor.byte_size() > kMaxSmallKeptBytes)
-      tensor.buffer = {};
-    RETURN_IF_ERROR(residents_.Stage(output, std::move(tensor)));
-    return scope_.Header(output.name);
+    if (kept.byte_size() <= MaxSentBackBytes(output.keep)) {
+      ASSIGN_OR_RETURN(delivered, Export(Value(std::move(kept))));
+      return absl::OkStatus();
+    }
+    staged_.push_back(kept.buffer);
+    return residents_.Stage(output, std::move(kept));
   }
 
-  absl::StatusOr<Tensor> Export(Tensor tensor) {
-    const bool pack = tensor.dtype == DType::kBool && program_.encoding == Encoding::kPackedBools;
-    ASSIGN_OR_RETURN(
-        tensor, pack ? Packed(context_, std::move(tensor)) : Unpacked(context_, std::move(tensor)));
+  absl::StatusOr<Tensor> Export(const Value& value) {
+    ASSIGN_OR_RETURN(Tensor tensor, Elements(value));
     return context_.Download(std::move(tensor));
   }
 
-  const Program& program_;
-  const std::vector<Output> wanted_;
+  // A long run of a buffer is sent from where it lies. A short one is not worth holding it for.
+  absl::StatusOr<Tensor> Elements(const Value& value) {
+    if (value.dtype() == DType::kBool && plan_.program().encoding == Encoding::kPackedBools) {
+      return BitsOf(context_, value);
+    }
+    const Value::State& state = value.state();
+    const Formula& view = state.formula;
+    Tensor run{value.dtype(), value.shape()};
+    if (state.filter || !state.patches.empty() || !view.is_view() || view.type().is_bit ||
+        !view.layout().Merged().IsRun() || run.byte_size() <= kMaxMessageBytes) {
+      return DenseAs(context_, value, {value.dtype()});
+    }
+    run.buffer = view.buffer().Part(view.layout().offset * Width(run.dtype), run.byte_size());
+    return run;
+  }
+
+  // New tensors come first, since one may turn out to share a resident's buffer.
+  absl::Status StageStores() {
+    std::list<Update> updates;
+    for (const PlannedStep& step : plan_.stores()) {
+      RETURN_IF_ERROR(step.Blame(StageUnlessInPlace(step, updates)));
+    }
+    while (!updates.empty()) {
+      // One whose tensor no other reads goes first, which spares that other a copy.
+      auto next = std::ranges::find_if(updates, [&](const Update& update) {
+        return std::ranges::none_of(updates, [&](const Update& other) {
+          return &other != &update && Reads(other.in_place, update.target.buffer);
+        });
+      });
+      if (next == updates.end()) next = updates.begin();
+      RETURN_IF_ERROR(next->step->Blame(StageInPlace(*next)));
+      updates.erase(next);
+    }
+    return absl::OkStatus();
+  }
+
+  // Resident bools are bytes, so that one row of them can be read or patched alone.
+  absl::Status StageUnlessInPlace(const PlannedStep& step, std::list<Update>& updates) {
+    const auto& store = std::get<op::Store>(*step.operation);
+    scope_.Enter(step);
+    Value value = scope_.Take(store.value);
+    ASSIGN_OR_RETURN(value, As(context_, value, {value.dtype()}));
+    if (std::optional<Tensor> target = residents_.Patchable(store.name)) {
+      ASSIGN_OR_RETURN(std::optional<Value::State> state, InPlace(context_, *target, value));
+      if (state) {
+        target->shape = value.shape();
+        updates.push_back({&step, std::move(value), *std::move(target), *std::move(state)});
+        return absl::OkStatus();
+      }
+    }
+    return StageNew(store, value);
+  }
+
+  absl::Status StageNew(const op::Store& store, const Value& value) {
+    ASSIGN_OR_RETURN(Tensor tensor, Dense(context_, value));
+    staged_.push_back(tensor.buffer);
+    return residents_.Stage(store, std::move(tensor));
+  }
+
+  absl::Status StageInPlace(const Update& update) {
+    const auto& store = std::get<op::Store>(*update.step->operation);
+    const auto is_target = [&](const Buffer& buffer) { return buffer.Shares(update.target.buffer); };
+    // The value may have been made dense since, for another name that gets it too.
+    const bool is_made = !Reads(update.value.state(), update.target.buffer);
+    if (is_made || std::ranges::any_of(staged_, is_target)) return StageNew(store, update.value);
+    RETURN_IF_ERROR(executed_.patches.Add(context_, update.target, update.in_place));
+    return residents_.Stage(store, update.target);
+  }
+
+  // An output shows a tensor as it was, also if the request then patches that.
+  absl::Status ProtectOutputs() {
+    for (auto& [name, output] : executed_.outputs) {
+      if (!executed_.patches.Changes(output.buffer)) continue;
+      ASSIGN_OR_RETURN(output, Computed(context_, Formula(output)));
+    }
+    return absl::OkStatus();
+  }
+
+  static bool Reads(const Value::State& state, const Buffer& buffer) {
+    const auto reads = [&](const Patch& patch) { return patch.values.HandlesTo(buffer) > 0; };
+    return state.formula.HandlesTo(buffer) > 0 || std::ranges::any_of(state.patches, reads);
+  }
+
+  const Plan& plan_;
   Scope scope_;
   Context& context_;
   Residents& residents_;
-  BeforeOverwrite before_overwrite_;
-  TensorMap outputs_;
+  std::vector<Buffer> staged_;  // Of new tensors and kept values.
+  Executed executed_;
 };
 
 }  // namespace
 
-absl::StatusOr<TensorMap> Execute(const Program& program, TensorMap inputs, Context& context,
-                                  Residents& residents, BeforeOverwrite before_overwrite) {
-  Execution execution(program, context, residents, before_overwrite);
+absl::StatusOr<Executed> Execute(const Plan& plan, TensorMap inputs, Context& context,
+                                 Residents& residents) {
+  Execution execution(plan, context, residents);
   absl::Status status = execution.Run(std::move(inputs));
-  context.set_lender(nullptr);
   // Even after a failure, downloads may still be writing to the outputs.
   status.Update(context.Wait());
   RETURN_IF_ERROR(status);
-  return std::move(execution.outputs());
+  return std::move(execution.executed());
 }
 
 }  // namespace tensift::ops

@@ -1,11 +1,12 @@
 // Runs a whole program on one stream.
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "absl/functional/function_ref.h"
-#include "core/program/program.h"
 #include "server/ops/context.h"
+#include "server/ops/overwrite.h"
+#include "server/ops/plan.h"
 
 namespace tensift::ops {
 
@@ -18,24 +19,29 @@ class Residents {
   virtual absl::StatusOr<Tensor> Load(const std::string& name, Context& context) = 0;
   virtual absl::StatusOr<Tensor> Recall(const std::string& id, Context& context) = 0;
 
-  // Sets a tensor aside, to be stored if the request succeeds. It cannot fail for a tensor that has
-  // the buffer that the name holds already.
+  // The tensor, if the request may write into its buffer: that is in the context's memory, and is
+  // not also another name's or a kept value's.
+  virtual std::optional<Tensor> Patchable(const std::string& name) = 0;
+
+  // Sets a tensor aside, to be stored if the request succeeds.
   virtual absl::Status Stage(const op::Store& store, Tensor tensor) = 0;
 
-  // The same for an output that is to be kept, and is too large to send back.
+  // The same for an output that is to be kept, and is too large to send back. One that is dropped
+  // has no elements.
   virtual absl::Status Stage(const Output& output, Tensor tensor) = 0;
-
-  virtual bool Holds(const std::string& name, const Buffer& buffer) const = 0;
 };
 
-// The last chance to refuse a request before it overwrites a resident tensor. It sees every output
-// that has elements. After an OK, the stream must not give up on its work.
-using BeforeOverwrite = absl::FunctionRef<absl::Status(const TensorMap& outputs)>;
+// All that a program has done but for changing the store.
+struct Executed {
+  // In host memory. They may share a buffer with an input or with what the store holds.
+  TensorMap outputs;
+  // The writes that give the staged tensors which are resident already their new elements.
+  Overwrites patches;
+};
 
-// Runs a program that CheckNames accepts, and returns its outputs. They and the inputs are in host
-// memory. `inputs` stands in for `program.inputs`: move it in, and steps will reuse its buffers.
-// The stream is idle afterwards.
-absl::StatusOr<TensorMap> Execute(const Program& program, TensorMap inputs, Context& context,
-                                  Residents& residents, BeforeOverwrite before_overwrite);
+// `inputs` stand in for those of the plan's program, and are in host memory: move them in, and
+// steps will reuse their buffers. The stream is idle afterwards.
+absl::StatusOr<Executed> Execute(const Plan& plan, TensorMap inputs, Context& context,
+                                 Residents& residents);
 
 }  // namespace tensift::ops

@@ -1,43 +1,31 @@
 #include <utility>
 
-#include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/dense.h"
 #include "server/ops/lower.h"
 #include "server/ops/offsets.h"
 #include "server/ops/selection.h"
 
 namespace tensift::ops {
-namespace {
 
-// A part of x is copied even where it is one run: a slow reader of a few rows must not hold the
-// whole buffer, or the next write to a resident tensor would have to copy all of it.
-absl::StatusOr<Tensor> GetSlice(Context& context, Tensor x, const Layout& elements) {
-  if (elements.size() != x.size() || !elements.Merged().IsRun()) {
-    return Copied(context, x, elements);
-  }
-  x.shape = ShapeOf(elements);
-  return x;
-}
-
-}  // namespace
-
-absl::StatusOr<Tensor> Lower(const op::GetItem& op, Scope& scope, Context& context) {
-  Tensor x = scope.Take(op.x);
-  ASSIGN_OR_RETURN(Selection selection, Resolve(context, x.shape, TakeIndex(scope, op.index)));
-  ASSIGN_OR_RETURN(x, Unpacked(context, std::move(x)));
-  if (selection.arrays.empty()) {
-    return GetSlice(context, std::move(x), Join(selection.outer, selection.inner));
-  }
+absl::StatusOr<Value> Lower(const op::GetItem& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
+  ASSIGN_OR_RETURN(const Selection selection,
+                   Resolve(context, x.shape(), TakeIndex(scope, op.index)));
+  ASSIGN_OR_RETURN(Formula sliced, Sliced(context, x, selection.slicing));
+  if (selection.arrays.empty()) return Value(std::move(sliced));
   if (selection.is_masked()) {
-    return Select(context, x, selection.View(), selection.arrays[0].tensor);
+    ASSIGN_OR_RETURN(CountedMask mask, Count(context, selection.arrays[0].value));
+    return Select(std::move(sliced), selection.cover(), std::move(mask));
   }
 
-  ASSIGN_OR_RETURN(const Tensor offsets, Offsets(context, std::move(selection.arrays)));
-  ASSIGN_OR_RETURN(Shape shape, PickedShape(selection, offsets));
-  ASSIGN_OR_RETURN(Tensor out, context.Allocate(x.dtype, std::move(shape)));
-  RETURN_IF_ERROR(context.Launch(kernels::Gather{Width(x.dtype), x.buffer.data(),
-                                                 PicksOf(selection, offsets), out.buffer.data()}));
-  return out;
+  // Where the formula reads one tensor, only what is picked from that is computed.
+  if (sliced.read_count() != 1 || sliced.Reads()[0].type().is_bit) {
+    ASSIGN_OR_RETURN(sliced, Viewed(context, sliced));
+  }
+  const Formula view = sliced.Reads()[0];
+  ASSIGN_OR_RETURN(const Picked picked, Pick(context, selection, view.layout()));
+  ASSIGN_OR_RETURN(Tensor gathered, Gather(context, view, picked));
+  return Value(sliced.WithReads(picked.shape(), {Formula(std::move(gathered))}));
 }
 
 }  // namespace tensift::ops

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/elementwise.h"
 
 namespace tensift::ops {
 
-absl::Status CheckBoolMask(const Tensor& mask) {
-  if (mask.dtype == DType::kBool) return absl::OkStatus();
-  return Error(Reason::kWrongDtype, "mask has dtype ", mask.dtype,
+absl::Status CheckBoolMask(const Value& mask) {
+  if (mask.dtype() == DType::kBool) return absl::OkStatus();
+  return Error(Reason::kWrongDtype, "mask has dtype ", mask.dtype(),
                " and must be bool; make one with a comparison such as mask != 0, or cast it");
 }
 
@@ -29,19 +29,30 @@ absl::Status CheckMaskCovers(ShapeSpan mask, ShapeSpan x, int start) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Tensor> BlockCounts(Context& context, const Tensor& bits) {
-  if (bits.size() == 0) return Zeros(context, DType::kInt64, {1});
-  const int64_t blocks = CeilDiv(bits.size(), kernels::kBlockBits);
-  ASSIGN_OR_RETURN(Tensor counts, context.Allocate(DType::kInt64, {blocks + 1}));
-  RETURN_IF_ERROR(context.Launch(kernels::CountBits{bits.buffer.data<uint64_t>(), bits.size(),
-                                                    counts.buffer.data<int64_t>()}));
-  return counts;
+absl::StatusOr<Tensor> BitsOf(Context& context, const Value& mask) {
+  std::optional<Tensor>& bits = mask.state().bits;
+  if (!bits) {
+    ASSIGN_OR_RETURN(bits, DenseAs(context, mask, kBit));
+  }
+  return *bits;
 }
 
-absl::StatusOr<CountedMask> Count(Context& context, Tensor mask, int64_t guess) {
+absl::StatusOr<Tensor> CountsOf(Context& context, const Value& mask) {
+  if (mask.size() == 0) return DenseAs(context, Scalar(false), {DType::kInt64});
+  std::optional<Tensor>& counts = mask.state().counts;
+  if (counts) return *counts;
+  ASSIGN_OR_RETURN(const Tensor bits, BitsOf(context, mask));
+  const int64_t blocks = CeilDiv(bits.size(), kernels::kBlockBits);
+  ASSIGN_OR_RETURN(counts, context.Allocate({DType::kInt64}, {blocks + 1}));
+  RETURN_IF_ERROR(context.Launch(kernels::CountBits{bits.buffer.data<uint64_t>(), bits.size(),
+                                                    counts->buffer.data<int64_t>()}));
+  return *counts;
+}
+
+absl::StatusOr<CountedMask> Count(Context& context, const Value& mask, int64_t guess) {
   CountedMask counted;
-  ASSIGN_OR_RETURN(counted.bits, Packed(context, std::move(mask)));
-  ASSIGN_OR_RETURN(counted.counts, BlockCounts(context, counted.bits));
+  ASSIGN_OR_RETURN(counted.bits, BitsOf(context, mask));
+  ASSIGN_OR_RETURN(counted.counts, CountsOf(context, mask));
   const int64_t* total = counted.counts.buffer.data<int64_t>(counted.counts.size() - 1);
   ASSIGN_OR_RETURN(counted.trues, context.Read(total, std::min(guess, counted.bits.size())));
   return counted;
@@ -54,40 +65,17 @@ absl::Status WritePositions(Context& context, const CountedMask& mask, Layout la
       kernels::Positions{mask.Over(Layout::Contiguous(mask.bits.size())), std::move(layout), out});
 }
 
-Layout MaskedView::Elements() const { return Join(outer, covered, inner); }
-
-Layout MaskedView::MaskLayout() const {
-  return Join(Layout::Broadcast({}, ShapeOf(outer)),
-              Layout::Broadcast(mask_shape, ShapeOf(covered)),
-              Layout::Broadcast({}, ShapeOf(inner)));
-}
-
-int64_t MaskedView::Repeats() const {
-  return covered.size() / std::max<int64_t>(ElementCount(mask_shape), 1);
-}
-
-Shape MaskedView::SelectedShape(int64_t trues) const {
-  return Concat(ShapeOf(outer), {trues * Repeats()}, ShapeOf(inner));
-}
-
-MaskedView Cover(const Layout& x, int start, const Shape& mask_shape) {
-  const size_t end = start + mask_shape.size();
-  MaskedView view{AxesOf(x, 0, start), AxesOf(x, start, end), AxesOf(x, end, x.axes.size()),
-                  mask_shape};
-  for (size_t i = 0; i < mask_shape.size(); ++i) view.covered.axes[i].size = mask_shape[i];
-  return view;
-}
-
-absl::StatusOr<Tensor> Select(Context& context, const Tensor& x, const MaskedView& view,
-                              Tensor mask) {
-  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, std::move(mask)));
-  ASSIGN_OR_RETURN(Tensor out, context.Allocate(x.dtype, view.SelectedShape(counted.trues)));
-  if (out.size() == 0) return out;
-  RETURN_IF_ERROR(context.Launch(kernels::Compress{Width(x.dtype),
-                                                   {x.buffer.data(), view.Elements()},
-                                                   counted.Over(view.MaskLayout()),
-                                                   out.buffer.data()}));
+absl::StatusOr<Tensor> Positions(Context& context, const CountedMask& mask, Layout layout) {
+  ASSIGN_OR_RETURN(Tensor out, context.Allocate({DType::kInt64}, {mask.trues}));
+  RETURN_IF_ERROR(WritePositions(context, mask, std::move(layout), out.buffer.data<int64_t>()));
   return out;
+}
+
+absl::StatusOr<Value> Select(Formula x, Cover cover, CountedMask mask) {
+  Shape shape = cover.Selected(mask.trues);
+  RETURN_IF_ERROR(CheckResult(shape));
+  if (ElementCount(shape) == 0) return Value(Tensor{x.type().dtype, std::move(shape)});
+  return Value({std::move(x), Filter{std::move(cover), std::move(mask)}});
 }
 
 }  // namespace tensift::ops

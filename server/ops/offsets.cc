@@ -1,72 +1,113 @@
 #include "server/ops/offsets.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/dense.h"
+#include "server/ops/elementwise.h"
 
 namespace tensift::ops {
 namespace {
 
-// Makes a mask into the offsets of its true elements, which index x as if it were flat.
-absl::Status ReplaceMask(Context& context, IndexArray& array) {
-  ASSIGN_OR_RETURN(const CountedMask mask, Count(context, std::move(array.tensor)));
-  ASSIGN_OR_RETURN(array.tensor, Offsets(context, mask, array.axes));
-  array.axes = Layout::Contiguous(kMaxElements);
-  return absl::OkStatus();
+// Integers that index one axis.
+struct Indices {
+  Formula view;  // Of int64 or uint64.
+  Axis axis;
+  int number;  // Of x's axis.
+};
+
+// A mask becomes the offsets of its true elements, which index x as if it were flat. They count
+// from the lowest that it covers, which is added to `shift`.
+absl::StatusOr<Indices> IndicesOf(Context& context, const IndexArray& array, Layout axes,
+                                  int64_t& shift) {
+  if (array.is_mask()) {
+    ASSIGN_OR_RETURN(const CountedMask mask, Count(context, array.value));
+    if (mask.trues > 0) axes.offset = -axes.Reach().first;
+    shift -= axes.offset;
+    ASSIGN_OR_RETURN(Tensor offsets, Positions(context, mask, axes));
+    return Indices{Formula(std::move(offsets)), {kMaxElements, 1}, array.first_axis};
+  }
+  const DType dtype = array.value.dtype() == DType::kUInt64 ? DType::kUInt64 : DType::kInt64;
+  ASSIGN_OR_RETURN(const Value wide, As(context, array.value, {dtype}));
+  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, wide));
+  ASSIGN_OR_RETURN(Formula view, Viewed(context, formula));
+  return Indices{std::move(view), axes.axes[0], array.first_axis};
 }
 
-absl::StatusOr<Shape> BroadcastArrays(const std::vector<IndexArray>& arrays) {
-  const auto format = [](std::string* out, const IndexArray& array) {
-    out->append(FormatShape(array.tensor.shape));
+absl::StatusOr<Shape> BroadcastIndices(const std::vector<Indices>& all) {
+  const auto format = [](std::string* out, const Indices& indices) {
+    out->append(FormatShape(indices.view.shape()));
   };
   Shape shape;
-  for (const IndexArray& array : arrays) {
-    const std::optional<Shape> grown = BroadcastShapes(shape, array.tensor.shape);
+  for (const Indices& indices : all) {
+    const std::optional<Shape> grown = BroadcastShapes(shape, indices.view.shape());
     if (!grown) {
       return Error(Reason::kInvalidIndex, "the index's arrays have shapes ",
-                   absl::StrJoin(arrays, ", ", format), ", which do not broadcast together");
+                   absl::StrJoin(all, ", ", format), ", which do not broadcast together");
     }
     shape = *grown;
   }
+  RETURN_IF_ERROR(CheckResult(shape));
   return shape;
 }
 
-// Whether an int64 array over an axis of stride 1 can stand as its own offsets, which it can if no
-// index is negative or out of range. Finding out costs half as much as writing offsets.
-absl::StatusOr<bool> IsOwnOffsets(Context& context, const IndexArray& array) {
-  const Tensor& index = array.tensor;
-  const Axis axis = array.axes.axes[0];
-  if (index.dtype != DType::kInt64 || axis.stride != 1) return false;
-  ASSIGN_OR_RETURN(const Tensor size, context.Constant(axis.size, DType::kUInt64));
-  ASSIGN_OR_RETURN(Tensor outside, context.AllocateBits(index.shape));
-  RETURN_IF_ERROR(context.Launch(
-      kernels::Compare{kernels::Relation::kLessEqual, DType::kUInt64, SourceOf(size, index.shape),
-                       SourceOf({DType::kUInt64, index.shape, index.buffer}, index.shape),
-                       outside.buffer.data<uint64_t>()}));
-  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, std::move(outside)));
+// Whether a dense int64 array over an axis of stride 1 can stand as its own offsets, which it can if
+// no index is negative or out of range. Finding out costs half as much as writing offsets.
+absl::StatusOr<bool> AreOwnOffsets(Context& context, const Indices& indices) {
+  const auto& [view, axis, number] = indices;
+  if (view.type().dtype != DType::kInt64 || axis.stride != 1 || !view.is_dense()) return false;
+  const Value index(Formula({DType::kUInt64}, view.buffer(), view.layout()));
+  ASSIGN_OR_RETURN(const Value size, As(context, Scalar(axis.size), index.type()));
+  ASSIGN_OR_RETURN(const Value outside,
+                   Apply(context, kernels::Relation::kLessEqual, kBit, {size, index}));
+  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, outside));
   return counted.trues == 0;
 }
 
-absl::Status AddOffsets(Context& context, IndexArray array, bool accumulate, Tensor& offsets) {
-  const DType dtype = array.tensor.dtype == DType::kUInt64 ? DType::kUInt64 : DType::kInt64;
-  ASSIGN_OR_RETURN(const Tensor index, As(context, std::move(array.tensor), dtype));
-  const kernels::TypedSource source = SourceOf(index, offsets.shape);
-  const Axis axis = array.axes.axes[0];
-
+absl::Status AddOffsets(Context& context, const Indices& indices, bool accumulate,
+                        const Tensor& offsets) {
+  const Formula view = indices.view.Broadcast(offsets.shape);
+  const DType dtype = view.type().dtype;
   const int64_t none = offsets.size();
-  ASSIGN_OR_RETURN(const Tensor first_bad, context.Constant(none, DType::kInt64));
+  ASSIGN_OR_RETURN(const Tensor first_bad, context.Constant(DType::kInt64, &none));
   RETURN_IF_ERROR(context.Launch(kernels::IndexOffsets{
-      source, axis, accumulate, offsets.buffer.data<int64_t>(), first_bad.buffer.data<int64_t>()}));
+      {dtype, view.buffer().data(), view.layout()}, indices.axis, accumulate,
+      offsets.buffer.data<int64_t>(), first_bad.buffer.data<int64_t>()}));
   ASSIGN_OR_RETURN(const int64_t position, context.Read(first_bad.buffer.data<int64_t>(), none));
   if (position == none) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const int64_t bad,
-                   context.Read(index.buffer.data<int64_t>(source.layout.OffsetOf(position)), 0));
-  return IndexOutOfRange(LoadScalar(dtype, &bad), array.first_axis, axis.size);
+                   context.Read(view.buffer().data<int64_t>(view.layout().OffsetOf(position)), 0));
+  return IndexOutOfRange(LoadScalar(dtype, &bad), indices.number, indices.axis.size);
+}
+
+absl::StatusOr<Tensor> Offsets(Context& context, const std::vector<Indices>& all) {
+  if (all.size() == 1) {
+    ASSIGN_OR_RETURN(const bool own, AreOwnOffsets(context, all[0]));
+    if (own) return all[0].view.tensor();
+  }
+  ASSIGN_OR_RETURN(Shape shape, BroadcastIndices(all));
+  ASSIGN_OR_RETURN(Tensor offsets, context.Allocate({DType::kInt64}, std::move(shape)));
+  for (size_t i = 0; i < all.size(); ++i) {
+    RETURN_IF_ERROR(AddOffsets(context, all[i], /*accumulate=*/i > 0, offsets));
+  }
+  return offsets;
+}
+
+// All but the offsets.
+Picked Around(const Selection& selection, const Layout& sliced) {
+  Picked picked{.outer = AxesOf(sliced, 0, selection.outer_end),
+                .inner = AxesOf(sliced, selection.inner_begin, sliced.axes.size())};
+  picked.outer.offset = sliced.offset;
+  for (size_t i = selection.outer_end; i < selection.inner_begin; ++i) {
+    picked.span += std::max<int64_t>(sliced.axes[i].size - 1, 0) * std::abs(sliced.axes[i].stride);
+  }
+  return picked;
 }
 
 }  // namespace
@@ -76,44 +117,38 @@ absl::Status IndexOutOfRange(const Scalar& index, int axis, int64_t size) {
                axis, " with size ", size);
 }
 
-absl::StatusOr<Tensor> Offsets(Context& context, std::vector<IndexArray> arrays) {
-  for (IndexArray& array : arrays) {
-    if (array.tensor.dtype == DType::kBool) RETURN_IF_ERROR(ReplaceMask(context, array));
-  }
-  if (arrays.size() == 1) {
-    ASSIGN_OR_RETURN(const bool own, IsOwnOffsets(context, arrays[0]));
-    if (own) return std::move(arrays[0].tensor);
-  }
-  ASSIGN_OR_RETURN(Shape shape, BroadcastArrays(arrays));
-  ASSIGN_OR_RETURN(Tensor offsets, context.Allocate(DType::kInt64, std::move(shape)));
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    RETURN_IF_ERROR(AddOffsets(context, std::move(arrays[i]), /*accumulate=*/i > 0, offsets));
-  }
-  return offsets;
-}
+Shape Picked::shape() const { return Concat(ShapeOf(outer), offsets.shape, ShapeOf(inner)); }
 
-absl::StatusOr<Tensor> Offsets(Context& context, const CountedMask& mask, const Layout& axes) {
-  ASSIGN_OR_RETURN(Tensor offsets, context.Allocate(DType::kInt64, {mask.trues}));
-  RETURN_IF_ERROR(WritePositions(context, mask, axes, offsets.buffer.data<int64_t>()));
-  return offsets;
-}
-
-int64_t SpanOf(const Selection& selection) {
-  int64_t span = 1;
+absl::StatusOr<Picked> Pick(Context& context, const Selection& selection, const Layout& sliced) {
+  Picked picked = Around(selection, sliced);
+  const Layout indexed = AxesOf(sliced, selection.outer_end, selection.inner_begin);
+  std::vector<Indices> all;
+  size_t next = 0;
   for (const IndexArray& array : selection.arrays) {
-    for (const Axis& axis : array.axes.axes) span += (axis.size - 1) * std::abs(axis.stride);
+    const size_t first = std::exchange(next, next + array.axis_count());
+    ASSIGN_OR_RETURN(Indices indices,
+                     IndicesOf(context, array, AxesOf(indexed, first, next), picked.outer.offset));
+    all.push_back(std::move(indices));
   }
-  return span;
+  ASSIGN_OR_RETURN(picked.offsets, Offsets(context, all));
+  RETURN_IF_ERROR(Within("the index names too many elements", CheckShape(picked.shape())));
+  return picked;
 }
 
-absl::StatusOr<Shape> PickedShape(const Selection& selection, const Tensor& offsets) {
-  Shape shape = Concat(ShapeOf(selection.outer), offsets.shape, ShapeOf(selection.inner));
-  RETURN_IF_ERROR(Within("the index names too many elements", CheckShape(shape)));
-  return shape;
+absl::StatusOr<Picked> Pick(Context& context, const Selection& selection, const Layout& sliced,
+                            const CountedMask& mask) {
+  Picked picked = Around(selection, sliced);
+  const Layout indexed = AxesOf(sliced, selection.outer_end, selection.inner_begin);
+  ASSIGN_OR_RETURN(picked.offsets, Positions(context, mask, indexed));
+  picked.distinct = true;
+  return picked;
 }
 
-kernels::Picks PicksOf(const Selection& selection, const Tensor& offsets) {
-  return {selection.outer, offsets.buffer.data<int64_t>(), offsets.size(), selection.inner};
+absl::StatusOr<Tensor> Gather(Context& context, const Formula& view, const Picked& picked) {
+  ASSIGN_OR_RETURN(Tensor out, context.Allocate(view.type(), picked.shape()));
+  RETURN_IF_ERROR(context.Launch(
+      kernels::Gather{Width(out.dtype), view.buffer().data(), picked.picks(), out.buffer.data()}));
+  return out;
 }
 
 }  // namespace tensift::ops

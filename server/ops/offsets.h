@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "core/tensor/scalar.h"
 #include "server/ops/context.h"
@@ -12,19 +11,15 @@ namespace tensift::ops {
 
 absl::Status IndexOutOfRange(const Scalar& index, int axis, int64_t size);
 
-// An int64 tensor with the shape that the arrays broadcast to: where each of their combinations
-// lies in x. Every index is in range if this succeeds.
-absl::StatusOr<Tensor> Offsets(Context& context, std::vector<IndexArray> arrays);
+// Where the elements of `x[index]` lie, if those of its slicing lie at `sliced`. The offsets have
+// the shape that the arrays broadcast to. Every index is in range if this succeeds.
+absl::StatusOr<Picked> Pick(Context& context, const Selection& selection, const Layout& sliced);
 
-// The offsets of a mask's true elements within `axes`.
-absl::StatusOr<Tensor> Offsets(Context& context, const CountedMask& mask, const Layout& axes);
+// The same with one mask over all the indexed axes in the place of the selection's arrays.
+absl::StatusOr<Picked> Pick(Context& context, const Selection& selection, const Layout& sliced,
+                            const CountedMask& mask);
 
-// More than the difference between any two offsets that the selection's arrays can give.
-int64_t SpanOf(const Selection& selection);
-
-// The shape of `x[index]`.
-absl::StatusOr<Shape> PickedShape(const Selection& selection, const Tensor& offsets);
-
-kernels::Picks PicksOf(const Selection& selection, const Tensor& offsets);
+// A new tensor of the elements that are picked from a view's buffer.
+absl::StatusOr<Tensor> Gather(Context& context, const Formula& view, const Picked& picked);
 
 }  // namespace tensift::ops

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/base/units.h"
-#include "core/program/uses.h"
 #include "server/ops/execute.h"
 
 namespace tensift::ops {
@@ -19,30 +18,17 @@ Buffer Phantom(int64_t bytes, Release release) {
 }
 
 // Stands in for the device, its memory and the store, and only keeps count.
-class Tally : public kernels::Stream, public Allocator, public Residents {
+class StandIn : public kernels::Stream, public Allocator, public Residents {
  public:
-  Tally(TensorMap residents, TensorMap kept, Footprint footprint)
-      : residents_(std::move(residents)), kept_(std::move(kept)), footprint_(footprint) {
-    for (TensorMap* held : {&residents_, &kept_}) {
-      for (auto& [name, tensor] : *held) tensor.buffer = Phantom(tensor.buffer_size(), [] {});
-    }
-  }
+  StandIn(const Holdings& holdings, Footprint footprint)
+      : holdings_(holdings), footprint_(footprint) {}
 
   Allocator* device_memory() override { return nullptr; }
   void Upload(const void* /*host*/, void* /*device*/, int64_t /*bytes*/) override {}
   void Download(const void* /*device*/, void* /*host*/, int64_t /*bytes*/) override {}
   int64_t ScratchBytes(const kernels::Primitive& /*primitive*/) override { return 0; }
   absl::Status Wait() override { return absl::OkStatus(); }
-
-  void Launch(const kernels::Primitive& primitive, void* /*scratch*/) override {
-    const auto width = [](const auto& p) {
-      if constexpr (requires { p.width; }) return p.width;
-      if constexpr (requires { p.dtype; }) return Width(p.dtype);
-      return 1;
-    };
-    forecast.work_bytes +=
-        static_cast<double>(PositionCount(primitive)) * std::visit(width, primitive);
-  }
+  void Launch(const kernels::Primitive& /*primitive*/, void* /*scratch*/) override {}
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     const int64_t taken = footprint_(bytes);
@@ -51,41 +37,59 @@ class Tally : public kernels::Stream, public Allocator, public Residents {
     }
     held_ += taken;
     forecast.worst_bytes = std::max(forecast.worst_bytes, held_);
-    if (certain) forecast.least_bytes = forecast.worst_bytes;
+    if (forecast.certain) forecast.least_bytes = forecast.worst_bytes;
     return Phantom(bytes, [this, taken] { held_ -= taken; });
   }
 
   absl::StatusOr<Tensor> Load(const std::string& name, Context& /*context*/) override {
-    return residents_.at(name);
+    return Fetch(holdings_.residents.at(name));
   }
 
   absl::StatusOr<Tensor> Recall(const std::string& id, Context& /*context*/) override {
-    return kept_.at(id);
+    return Fetch(holdings_.kept.at(id));
+  }
+
+  std::optional<Tensor> Patchable(const std::string& name) override {
+    const auto found = holdings_.residents.find(name);
+    if (found == holdings_.residents.end() || found->second.shared || found->second.elsewhere) {
+      return std::nullopt;
+    }
+    return *Fetch(found->second);
   }
 
   absl::Status Stage(const Output& output, Tensor tensor) override {
-    if (!certain)
-      forecast.output_bytes += MaxSentBackBytes(output.keep);  // It may turn out that small.
+    // It may turn out small enough to be sent back, or to be computed where here it is dropped.
+    if (!forecast.certain) forecast.output_bytes += MaxSentBackBytes(output.keep);
+    if (!forecast.certain && !tensor.has_elements()) {
+      ASSIGN_OR_RETURN(tensor.buffer, Allocate(kMaxSmallKeptBytes));
+    }
     staged_.push_back(std::move(tensor.buffer));
     return absl::OkStatus();
   }
 
   absl::Status Stage(const op::Store& store, Tensor tensor) override {
-    if (certain) forecast.stored[store.name] = {tensor.dtype, tensor.shape};
+    if (forecast.certain) forecast.stored[store.name] = {tensor.dtype, tensor.shape};
     staged_.push_back(std::move(tensor.buffer));
     return absl::OkStatus();
   }
 
-  bool Holds(const std::string& name, const Buffer& /*buffer*/) const override {
-    return residents_.contains(name);
-  }
-
   Forecast forecast;
-  bool certain = true;
+  double copied_bytes = 0;  // From other devices.
 
  private:
-  TensorMap residents_;
-  TensorMap kept_;
+  absl::StatusOr<Tensor> Fetch(const Stored& stored) {
+    Tensor tensor{stored.dtype, stored.shape, {}, stored.bit_packed};
+    if (stored.elsewhere) {
+      copied_bytes += static_cast<double>(tensor.buffer_size());
+      ASSIGN_OR_RETURN(tensor.buffer, Allocate(tensor.buffer_size()));
+    } else {
+      tensor.buffer = held_buffers_.try_emplace(&stored, Phantom(tensor.buffer_size(), [] {})).first->second;
+    }
+    return tensor;
+  }
+
+  const Holdings& holdings_;
+  std::map<const Stored*, Buffer> held_buffers_;
   Footprint footprint_;
   int64_t held_ = 0;
   std::vector<Buffer> staged_;
@@ -93,46 +97,48 @@ class Tally : public kernels::Stream, public Allocator, public Residents {
 
 class GuessingContext : public Context {
  public:
-  explicit GuessingContext(Tally& tally) : Context(tally, tally, tally), tally_(tally) {}
+  explicit GuessingContext(StandIn& stand_in) : Context(stand_in, stand_in, stand_in), stand_in_(stand_in) {}
 
   absl::StatusOr<int64_t> Read(const int64_t* /*number*/, int64_t guess) override {
-    tally_.certain = false;
+    stand_in_.forecast.certain = false;
     return guess;
   }
 
  private:
-  Tally& tally_;
+  StandIn& stand_in_;
 };
 
 }  // namespace
 
-absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
-                                  Footprint footprint, const TensorMap& kept) {
-  Tally tally(residents, kept, footprint);
-  Forecast& forecast = tally.forecast;
-  TensorMap inputs = program.inputs;
-  const auto reads = CountReads(program);
+absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Footprint footprint) {
+  StandIn stand_in(holdings, footprint);
+  Forecast& forecast = stand_in.forecast;
+  TensorMap inputs = plan.program().inputs;
+  auto slot = plan.slots().begin();
   for (auto& [name, input] : inputs) {
-    if (!reads.contains(name)) continue;
-    ASSIGN_OR_RETURN(input.buffer, tally.Allocate(input.buffer_size()));
+    input.buffer = {};
+    if (slot++->reads == 0 || input.size() == 0) continue;
+    ASSIGN_OR_RETURN(input.buffer, stand_in.Allocate(input.buffer_size()));
   }
   forecast.input_bytes = forecast.least_bytes;
 
-  GuessingContext context(tally);
-  const absl::StatusOr<TensorMap> outputs =
-      Execute(program, std::move(inputs), context, tally,
-              [](const TensorMap&) { return absl::OkStatus(); });
-  if (!outputs.ok()) {
-    if (tally.certain) return outputs.status();
+  GuessingContext context(stand_in);
+  const absl::StatusOr<Executed> executed =
+      Execute(plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}), context, stand_in);
+  forecast.work_bytes = context.work_bytes() + stand_in.copied_bytes;
+  if (!executed.ok()) {
+    if (forecast.certain) return executed.status();
     forecast.complete = false;
     return forecast;
   }
   // Outputs may share a buffer, so their sum is not bounded by the memory held.
-  for (const auto& [name, output] : *outputs) {
+  for (const auto& [name, output] : executed->outputs) {
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
   }
-  const bool shapes_only = std::ranges::all_of(OutputsOf(program), &Output::shape_only);
-  if (tally.certain && shapes_only && forecast.stored.empty()) forecast.answer = *outputs;
+  const auto needs_elements = [](const Slot& s) { return s.output && !s.output->shape_only; };
+  if (forecast.certain && plan.stores().empty() && std::ranges::none_of(plan.slots(), needs_elements)) {
+    forecast.answer = executed->outputs;
+  }
   return forecast;
 }
 

@@ -3,10 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
-#include "core/program/program.h"
+#include "server/ops/plan.h"
 
 namespace tensift::ops {
 
@@ -21,6 +24,8 @@ struct Forecast {
   int64_t output_bytes = 0;
   // About how many bytes the kernels touch.
   double work_bytes = 0;
+  // True if it made no guess, so that the run will do just the same.
+  bool certain = true;
   // False if a guess led to an error, so that the figures leave out the later steps.
   bool complete = true;
 
@@ -33,9 +38,25 @@ struct Forecast {
 // The memory that a buffer of a given size really takes.
 using Footprint = int64_t (*)(int64_t bytes);
 
-// Refuses a program that is certain to fail. `residents` has the dtype and shape of each tensor
-// that it loads, by name, and `kept` the same for each value that it recalls, by id.
-absl::StatusOr<Forecast> Rehearse(const Program& program, const TensorMap& residents,
-                                  Footprint footprint, const TensorMap& kept = {});
+// What a rehearsal knows of a resident tensor or a kept value.
+struct Stored {
+  friend bool operator==(const Stored&, const Stored&) = default;
+
+  DType dtype;
+  Shape shape;
+  bool bit_packed = false;
+  bool shared = false;     // With another name, or a kept value.
+  bool elsewhere = false;  // On another device than the request's.
+};
+
+struct Holdings {
+  friend bool operator==(const Holdings&, const Holdings&) = default;
+
+  std::map<std::string, Stored, std::less<>> residents;  // By name.
+  std::map<std::string, Stored, std::less<>> kept;       // By id.
+};
+
+// Refuses a program that is certain to fail. `holdings` has all that it loads or recalls.
+absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Footprint footprint);
 
 }  // namespace tensift::ops

@@ -1,10 +1,11 @@
-// The operations that change a shape and move no element.
+// The operations that change a shape. As in NumPy, they copy only where no strides will do.
 
 #include <algorithm>
 #include <optional>
 #include <string_view>
 
 #include "server/ops/axes.h"
+#include "server/ops/dense.h"
 #include "server/ops/lower.h"
 
 namespace tensift::ops {
@@ -29,31 +30,39 @@ absl::StatusOr<AxisRange> ResolveRange(std::optional<int64_t> begin, std::option
   return range;
 }
 
+absl::StatusOr<Value> Reshaped(Context& context, const Value& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, x));
+  if (std::optional<Formula> reshaped = formula.Reshaped(shape)) return Value(*std::move(reshaped));
+  ASSIGN_OR_RETURN(Tensor dense, Dense(context, x));
+  dense.shape = shape;
+  return Value(std::move(dense));
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> Lower(const op::ReshapeLike& op, Scope& scope, Context& /*context*/) {
-  Tensor x = scope.Take(op.x);
-  const Tensor like = scope.Header(op.like.name);
+absl::StatusOr<Value> Lower(const op::ReshapeLike& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
+  const Shape& like = scope.ShapeOf(op.like);
   ASSIGN_OR_RETURN(const AxisRange lhs,
                    ResolveRange(op.lhs_begin, op.lhs_end, x.rank(), "lhs", "x"));
   ASSIGN_OR_RETURN(const AxisRange rhs,
-                   ResolveRange(op.rhs_begin, op.rhs_end, like.rank(), "rhs", "like"));
-  const ShapeSpan own = x.shape;
+                   ResolveRange(op.rhs_begin, op.rhs_end, static_cast<int>(like.size()), "rhs", "like"));
+  const ShapeSpan own = x.shape();
   const Shape shape =
-      Concat(own.first(lhs.begin), ShapeSpan(like.shape).first(rhs.end).subspan(rhs.begin),
+      Concat(own.first(lhs.begin), ShapeSpan(like).first(rhs.end).subspan(rhs.begin),
              own.subspan(lhs.end));
   RETURN_IF_ERROR(CheckShape(shape));
   if (ElementCount(shape) != x.size()) {
-    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape), " has ", x.size(),
-                 " elements, but like shape ", FormatShape(like.shape), " makes it ",
+    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape()), " has ", x.size(),
+                 " elements, but like shape ", FormatShape(like), " makes it ",
                  FormatShape(shape), ", which has ", ElementCount(shape));
   }
-  x.shape = shape;
-  return x;
+  return Reshaped(context, x, shape);
 }
 
-absl::StatusOr<Tensor> Lower(const op::Reshape& op, Scope& scope, Context& /*context*/) {
-  Tensor x = scope.Take(op.x);
+absl::StatusOr<Value> Lower(const op::Reshape& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
   if (std::ranges::count(op.shape, -1) > 1) {
     return Error(Reason::kInvalidValue, "shape ", FormatShape(op.shape), " has more than one -1");
   }
@@ -63,12 +72,11 @@ absl::StatusOr<Tensor> Lower(const op::Reshape& op, Scope& scope, Context& /*con
   RETURN_IF_ERROR(CheckShape(shape));
   const int64_t known = ElementCount(shape);
   if (unknown == shape.end() ? known != x.size() : known == 0 || x.size() % known != 0) {
-    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape), " has ", x.size(),
+    return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape()), " has ", x.size(),
                  " elements, and cannot become shape ", FormatShape(op.shape));
   }
   if (unknown != shape.end()) *unknown = x.size() / known;
-  x.shape = shape;
-  return x;
+  return Reshaped(context, x, shape);
 }
 
 }  // namespace tensift::ops

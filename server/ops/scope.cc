@@ -4,31 +4,25 @@
 
 namespace tensift::ops {
 
-void Scope::Define(const std::string& name, Tensor tensor) {
-  if (reads(name) == 0) tensor.buffer = {};
-  values_[name] = std::move(tensor);
+Scope::Scope(const Plan& plan) {
+  cells_.reserve(plan.slots().size());
+  for (const Slot& slot : plan.slots()) cells_.emplace_back().reads_left = slot.reads;
 }
 
-int Scope::reads(const std::string& name) const {
-  const auto found = reads_.find(name);
-  return found == reads_.end() ? 0 : found->second;
+void Scope::Define(int slot, const Value& value) {
+  Cell& cell = cells_[slot];
+  cell.shape = value.shape();
+  if (cell.reads_left > 0) cell.value = value;
 }
 
-Tensor Scope::Take(const Ref& ref) {
-  Tensor& value = values_.at(ref.name);
-  Tensor taken = value;
-  if (--reads_.at(ref.name) == 0) value.buffer = {};
-  return taken;
+Value Scope::Take(int slot) {
+  Cell& cell = cells_[slot];
+  return --cell.reads_left == 0 ? *std::exchange(cell.value, std::nullopt) : *cell.value;
 }
 
-Value Scope::Take(const Operand& operand) {
+Argument Scope::Take(const Operand& operand) {
   if (const auto* ref = std::get_if<Ref>(&operand)) return Take(*ref);
   return std::get<Scalar>(operand);
-}
-
-Tensor Scope::Header(const std::string& name) const {
-  const Tensor& value = values_.at(name);
-  return {value.dtype, value.shape};
 }
 
 }  // namespace tensift::ops

@@ -1,39 +1,41 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <string>
-#include <variant>
+#include <optional>
+#include <vector>
 
-#include "core/program/program.h"
-#include "core/program/uses.h"
+#include "server/ops/elementwise.h"
+#include "server/ops/plan.h"
+#include "server/ops/value.h"
 
 namespace tensift::ops {
 
-// An operand, looked up.
-using Value = std::variant<Tensor, Scalar>;
-
-// The values of a running program. Each lets go of its elements at its last read, so memory is
-// freed early, and a step that holds the only handle to an operand may overwrite it.
+// The values of a running program. Each is let go of at its last read, so memory is freed early,
+// and a value that holds the only handle to a buffer may overwrite it.
 class Scope {
  public:
-  explicit Scope(const Program& program) : reads_(CountReads(program)) {}
+  explicit Scope(const Plan& plan);
 
-  void Define(const std::string& name, Tensor tensor);
+  void Define(int slot, const Value& value);
 
-  // How many reads of the value's elements are still to come.
-  int reads(const std::string& name) const;
+  // Each read that the plan counted is good for one Take.
+  Value Take(int slot);
 
-  // Each mention of a value in the program is good for one Take.
-  Tensor Take(const Ref& ref);
-  Value Take(const Operand& operand);
+  // The rest look up the operands of this step.
+  void Enter(const PlannedStep& step) { step_ = &step; }
 
-  // The dtype and shape alone.
-  Tensor Header(const std::string& name) const;
+  Value Take(const Ref& ref) { return Take(step_->SlotOf(ref.name)); }
+  Argument Take(const Operand& operand);
+  const Shape& ShapeOf(const ShapeRef& ref) const { return cells_[step_->SlotOf(ref.name)].shape; }
 
  private:
-  TensorMap values_;
-  std::map<std::string, int, std::less<>> reads_;
+  struct Cell {
+    int reads_left;
+    Shape shape;
+    std::optional<Value> value;
+  };
+
+  std::vector<Cell> cells_;
+  const PlannedStep* step_ = nullptr;
 };
 
 }  // namespace tensift::ops

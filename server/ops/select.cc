@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/dense.h"
 #include "server/ops/lower.h"
 #include "server/ops/mask.h"
 #include "server/ops/sum.h"
@@ -13,40 +13,52 @@
 namespace tensift::ops {
 namespace {
 
-absl::StatusOr<MaskedView> CoverFromAxis(const Layout& x, const Shape& mask, int64_t start_axis) {
-  const Shape shape = ShapeOf(x);
+// The elements of x in the shape `cover.Whole()`, and how the mask lies over those.
+struct Arrangement {
+  Slicing slicing;
+  Cover cover;
+};
+
+absl::StatusOr<Arrangement> FromAxis(Slicing x, const Shape& mask, int64_t start_axis) {
+  const Shape shape = x.shape();
   ASSIGN_OR_RETURN(const int start, ResolveBound(start_axis, shape.size(), "start_axis", "x"));
   RETURN_IF_ERROR(CheckMaskCovers(mask, shape, start));
-  return Cover(x, start, mask);
+  for (size_t i = 0; i < mask.size(); ++i) x.axes[start + i].size = mask[i];
+  const auto* covered = shape.begin() + start;
+  return Arrangement{std::move(x),
+                     {{shape.begin(), covered}, mask, {covered + mask.size(), shape.end()}, mask}};
 }
 
-absl::StatusOr<MaskedView> CoverByBroadcasting(const Layout& x, const Shape& mask) {
-  const Shape shape = ShapeOf(x);
+absl::StatusOr<Arrangement> ByBroadcasting(const Slicing& x, const Shape& mask) {
+  const Shape shape = x.shape();
   const absl::StatusOr<Shape> grown = BroadcastTogether({{"mask", mask}, {"x", shape}});
   if (!grown.ok()) {
     if (!CheckMaskCovers(mask, shape, 0).ok()) return grown.status();
     return Error(ReasonOf(grown.status()), grown.status().message(),
                  "; to select rows, set start_axis to 0");
   }
-  MaskedView view{.covered = Layout::Broadcast({}, *grown), .mask_shape = mask};
-  auto axis = view.covered.axes.end() - x.axes.size();
-  for (const Axis& own : x.axes) (axis++)->stride = own.size == 1 ? 0 : own.stride;
-  return view;
+  Slicing slicing = Slicing::Broadcast(shape, *grown);
+  for (Slicing::Range& range : slicing.axes) {
+    if (range.source != Slicing::kNone) range = x.axes[range.source];
+  }
+  return Arrangement{std::move(slicing), {.covered = *grown, .mask = mask}};
 }
 
-// How the mask lies over x. Both operations take the same options.
+// Both operations take the same options.
 template <class Op>
-absl::StatusOr<MaskedView> ViewOf(const Op& op, const Shape& x, const Tensor& mask) {
+absl::StatusOr<Arrangement> Arrange(const Op& op, const Shape& x, const Value& mask) {
   RETURN_IF_ERROR(CheckBoolMask(mask));
-  ASSIGN_OR_RETURN(const Partition axes, PartitionAxes(LayoutOf(x), op.vmap_axes, "vmap_axes"));
-  absl::StatusOr<MaskedView> view = op.start_axis
-                                        ? CoverFromAxis(axes.rest, mask.shape, *op.start_axis)
-                                        : CoverByBroadcasting(axes.rest, mask.shape);
-  if (op.vmap_axes.empty()) return view;
-  RETURN_IF_ERROR(Within("for each example", view.status()));
-  view->outer = Join(axes.listed, view->outer);
-  RETURN_IF_ERROR(CheckShape({view->outer.size(), view->covered.size()}));
-  return view;
+  ASSIGN_OR_RETURN(const Partition axes, PartitionAxes(x, op.vmap_axes, "vmap_axes"));
+  absl::StatusOr<Arrangement> each = op.start_axis
+                                         ? FromAxis(axes.rest, mask.shape(), *op.start_axis)
+                                         : ByBroadcasting(axes.rest, mask.shape());
+  if (op.vmap_axes.empty()) return each;
+  RETURN_IF_ERROR(Within("for each example", each.status()));
+  auto& [slicing, cover] = *each;
+  slicing.axes.insert(slicing.axes.begin(), axes.listed.axes.begin(), axes.listed.axes.end());
+  cover.outer = Concat(axes.listed.shape(), cover.outer);
+  RETURN_IF_ERROR(CheckShape({ElementCount(cover.outer), ElementCount(cover.covered)}));
+  return each;
 }
 
 // Turns `spread`, which has a place for each of `elements`, back into the tensor that they are of.
@@ -69,44 +81,46 @@ absl::StatusOr<Tensor> Unspread(Context& context, Tensor spread, const Layout& e
 
   if (!summed.axes.empty()) return Sum(context, std::move(spread), kept, summed);
   if (kept.Merged().IsRun()) return spread;
-  return Copied(context, spread, kept);
+  return Computed(context, Formula({spread.dtype}, spread.buffer, kept));
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> Lower(const op::MaskedSelect& op, Scope& scope, Context& context) {
-  Tensor x = scope.Take(op.x);
-  Tensor mask = scope.Take(op.mask);
-  ASSIGN_OR_RETURN(const MaskedView view, ViewOf(op, x.shape, mask));
-  ASSIGN_OR_RETURN(x, Unpacked(context, std::move(x)));
-  return Select(context, x, view, std::move(mask));
+absl::StatusOr<Value> Lower(const op::MaskedSelect& op, Scope& scope, Context& context) {
+  const Value x = scope.Take(op.x);
+  const Value mask = scope.Take(op.mask);
+  ASSIGN_OR_RETURN(Arrangement arranged, Arrange(op, x.shape(), mask));
+  ASSIGN_OR_RETURN(CountedMask counted, Count(context, mask));
+  ASSIGN_OR_RETURN(Formula whole, Sliced(context, x, arranged.slicing));
+  return Select(std::move(whole), std::move(arranged.cover), std::move(counted));
 }
 
-absl::StatusOr<Tensor> Lower(const op::MaskedSelectGrad& op, Scope& scope, Context& context) {
-  Tensor grad = scope.Take(op.grad);
-  Tensor mask = scope.Take(op.mask);
+absl::StatusOr<Value> Lower(const op::MaskedSelectGrad& op, Scope& scope, Context& context) {
+  const Value grad = scope.Take(op.grad);
+  const Value mask = scope.Take(op.mask);
   RETURN_IF_ERROR(Within("x_shape", CheckShape(op.x_shape)));
-  ASSIGN_OR_RETURN(const MaskedView view, ViewOf(op, op.x_shape, mask));
+  ASSIGN_OR_RETURN(const Arrangement arranged, Arrange(op, op.x_shape, mask));
+  const Cover& cover = arranged.cover;
 
-  const int64_t per_true = std::max<int64_t>(ElementCount(view.SelectedShape(1)), 1);
-  ASSIGN_OR_RETURN(const CountedMask counted,
-                   Count(context, std::move(mask), grad.size() / per_true));
-  if (const Shape selected = view.SelectedShape(counted.trues); grad.shape != selected) {
-    return Error(Reason::kShapeMismatch, "grad has shape ", FormatShape(grad.shape),
+  const int64_t per_true = std::max<int64_t>(ElementCount(cover.Selected(1)), 1);
+  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, mask, grad.size() / per_true));
+  if (const Shape selected = cover.Selected(counted.trues); grad.shape() != selected) {
+    return Error(Reason::kShapeMismatch, "grad has shape ", FormatShape(grad.shape()),
                  ", but the mask selects shape ", FormatShape(selected));
   }
-  const DType dtype = grad.dtype;
-  if (grad.size() == 0) return Zeros(context, dtype, op.x_shape);
+  const Layout elements = arranged.slicing.Of(LayoutOf(op.x_shape));
+  const bool sums = grad.size() > 0 && elements.size() > ElementCount(op.x_shape);
+  const Type type{sums ? SummableDType(grad.dtype()) : grad.dtype()};
+  ASSIGN_OR_RETURN(const Formula zero, Formula::Of(false, type));
+  if (grad.size() == 0) return Value(zero.Broadcast(op.x_shape));
 
-  const Layout elements = view.Elements();
-  const bool sums = elements.size() > ElementCount(op.x_shape);
-  ASSIGN_OR_RETURN(grad, As(context, std::move(grad), sums ? SummableDType(dtype) : dtype));
-  ASSIGN_OR_RETURN(Tensor x, Zeros(context, grad.dtype, {elements.size()}));
+  ASSIGN_OR_RETURN(const Tensor values, DenseAs(context, grad, type));
+  ASSIGN_OR_RETURN(Tensor x, Computed(context, zero.Broadcast({elements.size()})));
   RETURN_IF_ERROR(context.Launch(kernels::Expand{
-      Width(grad.dtype), grad.buffer.data(), counted.Over(view.MaskLayout()), x.buffer.data()}));
+      Width(type.dtype), values.buffer.data(), counted.Over(cover.BitLayout()), x.buffer.data()}));
   ASSIGN_OR_RETURN(x, Unspread(context, std::move(x), elements));
   x.shape = op.x_shape;
-  return As(context, std::move(x), dtype);
+  return As(context, Value(std::move(x)), {grad.dtype()});
 }
 
 }  // namespace tensift::ops

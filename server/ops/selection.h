@@ -12,28 +12,33 @@ namespace tensift::ops {
 
 // An integer or bool tensor of an index. True and False are bool tensors over no axes.
 struct IndexArray {
-  Tensor tensor;
-  int first_axis = 0;
-  Layout axes;  // Those of x that it indexes.
+  bool is_mask() const { return value.dtype() == DType::kBool; }
+  // How many axes of x it indexes.
+  int axis_count() const { return is_mask() ? value.rank() : 1; }
+
+  Value value;
+  int first_axis = 0;  // Of x, for messages.
 };
 
-// An index with its integers, slices and new axes applied. The arrays, if any, broadcast together
-// into axes that stand between `outer` and `inner`.
+// An index in two steps. `slicing` applies its integers, slices and new axes, and leaves the axes
+// in three groups: outer ones, those that the arrays index, and inner ones. The arrays, if any,
+// then broadcast together into axes that take the place of the middle group.
 //
-//   x[1:, [0, 2], 3] for x (4, 5, 6):  outer {3, 30} at offset 33, one array over {5, 6}
+//   x[1:, [0, 2], 3] for x (4, 5, 6):  the slicing is x[1:, :, 3], with one outer axis
 struct Selection {
   // Whether the arrays are one mask, which can be applied with no offsets.
-  bool is_masked() const { return arrays.size() == 1 && arrays[0].tensor.dtype == DType::kBool; }
+  bool is_masked() const { return arrays.size() == 1 && arrays[0].is_mask(); }
   // Needs is_masked().
-  MaskedView View() const { return {outer, arrays[0].axes, inner, arrays[0].tensor.shape}; }
+  Cover cover() const;
 
-  Layout outer;
+  Slicing slicing;
   std::vector<IndexArray> arrays;
-  Layout inner;
+  size_t outer_end = 0;  // Among the slicing's axes.
+  size_t inner_begin = 0;
 };
 
-Index<Tensor> TakeIndex(Scope& scope, const Index<Ref>& index);
+Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index);
 
-absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Tensor> index);
+absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Value> index);
 
 }  // namespace tensift::ops

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/convert.h"
+#include "server/ops/dense.h"
 
 namespace tensift::ops {
 namespace {
@@ -35,12 +35,15 @@ absl::StatusOr<Tensor> Sum(Context& context, Tensor x, Layout kept, Layout summe
   const DType dtype = x.dtype == DType::kBool ? DType::kInt64 : x.dtype;
   const Shape shape = ShapeOf(kept);
   const int64_t sums = kept.size();
-  if (sums == 0 || summed.size() == 0) return Zeros(context, dtype, shape);
+  if (sums == 0 || summed.size() == 0) {
+    ASSIGN_OR_RETURN(const Formula zero, Formula::Of(false, {dtype}));
+    return Computed(context, zero.Broadcast(shape));
+  }
 
   // Each pass leaves one partial sum for each block, until there is one block.
   while (true) {
     const int64_t blocks = CeilDiv(summed.size(), kernels::kSumBlock);
-    ASSIGN_OR_RETURN(Tensor partial, context.Allocate(dtype, {blocks, sums}));
+    ASSIGN_OR_RETURN(Tensor partial, context.Allocate({dtype}, {blocks, sums}));
     RETURN_IF_ERROR(context.Launch(
         kernels::SumBlocks{x.dtype, x.buffer.data(), kept, summed, partial.buffer.data()}));
     if (blocks == 1) return Tensor{dtype, shape, partial.buffer};

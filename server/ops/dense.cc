@@ -1,0 +1,176 @@
+#include "server/ops/dense.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/ops/axes.h"
+#include "server/ops/flatten.h"
+#include "server/ops/overwrite.h"
+
+namespace tensift::ops {
+namespace {
+
+// The primitive that writes the formula to `out`. Plain moves have faster ones than Evaluate.
+kernels::Primitive Filling(const Formula& formula, void* out) {
+  const Layout run = Layout::Contiguous(formula.size());
+  const Type type = formula.type();
+  if (formula.is_view() && !type.is_bit) {
+    return kernels::Copy{Width(type.dtype), SourceOf(formula), out, run};
+  }
+  const kernels::Tape& tape = formula.tape();
+  const auto* read = std::get_if<kernels::Read>(&tape[0].action);
+  if (read && tape.size() == 2 && std::holds_alternative<kernels::Cast>(tape[1].action) &&
+      read->layout.Merged() == run) {
+    if (type.is_bit) {
+      return kernels::PackBits{tape[0].type.dtype, read->data, run.size(),
+                               static_cast<uint64_t*>(out)};
+    }
+    if (tape[0].type.is_bit) {
+      return kernels::UnpackBits{static_cast<const uint64_t*>(read->data), run.size(),
+                                 static_cast<uint8_t*>(out)};
+    }
+  }
+  return kernels::Evaluate{tape, out, run};
+}
+
+// The selected elements of a view of the filter's whole shape.
+absl::StatusOr<Formula> Compressed(Context& context, const Formula& view, const Filter& filter) {
+  const auto& [cover, mask] = filter;
+  const Shape selected = cover.Selected(mask.trues);
+  const size_t end = cover.outer.size() + cover.covered.size();
+  const Layout covered = AxesOf(view.layout(), cover.outer.size(), end);
+  if (std::ranges::all_of(covered.axes, [](const Axis& axis) { return axis.stride == 0; })) {
+    Slicing same = Slicing::All(view.shape());
+    auto* at = same.axes.erase(same.axes.begin() + cover.outer.size(), same.axes.begin() + end);
+    same.axes.insert(at, Slicing::Range{selected[cover.outer.size()]});
+    return view.Sliced(same);
+  }
+  ASSIGN_OR_RETURN(Tensor out, context.Allocate(view.type(), selected));
+  RETURN_IF_ERROR(context.Launch(kernels::Compress{
+      Width(out.dtype), SourceOf(view), mask.Over(cover.BitLayout()), out.buffer.data()}));
+  return Formula(std::move(out));
+}
+
+// Selects from each Read, so that the rest of the tape runs on the selected elements alone.
+absl::Status RemoveFilter(Context& context, const Value& value) {
+  Value::State& state = value.state();
+  if (!state.filter) return absl::OkStatus();
+  Formula formula = state.formula;
+  const auto reads_bits = [](const Formula& view) { return view.type().is_bit; };
+  if (std::ranges::any_of(formula.Reads(), reads_bits)) {  // Compress moves no bits.
+    ASSIGN_OR_RETURN(formula, Viewed(context, formula));
+    if (value.type().is_bit) formula = Formula::Apply(kernels::Cast{}, kBit, {formula});
+  }
+  std::vector<Formula> views = formula.Reads();
+  for (Formula& view : views) {
+    ASSIGN_OR_RETURN(view, Compressed(context, view, *state.filter));
+  }
+  state.formula = formula.WithReads(value.shape(), views);
+  state.filter.reset();
+  return absl::OkStatus();
+}
+
+// A buffer that the value reads at its own positions, and that nothing else holds.
+std::optional<Tensor> SpareBuffer(const Value& value) {
+  const Value::State& state = value.state();
+  if (value.type().is_bit) return std::nullopt;
+  const std::vector<Formula> views = state.formula.Reads();
+  for (const Formula& view : views) {
+    if (view.type().is_bit || Width(view.type().dtype) != Width(value.dtype())) continue;
+    int64_t own = 2 * state.formula.HandlesTo(view.buffer());  // The formula's, and those of `views`.
+    for (const Patch& patch : state.patches) own += patch.values.HandlesTo(view.buffer());
+    if (view.is_dense() && view.buffer().handles() == own) {
+      return Tensor{value.dtype(), value.shape(), view.buffer()};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> Dense(Context& context, const Value& value) {
+  RETURN_IF_ERROR(RemoveFilter(context, value));
+  Value::State& state = value.state();
+  if (state.patches.empty() && state.formula.is_dense()) return state.formula.tensor();
+
+  std::optional<Tensor> tensor = SpareBuffer(value);
+  if (!tensor) {
+    ASSIGN_OR_RETURN(tensor, Computed(context, state.formula));
+    state.formula = Formula(*tensor);
+    if (state.patches.empty()) return *std::move(tensor);
+  }
+  Overwrites overwrites;
+  RETURN_IF_ERROR(overwrites.Add(context, *tensor, state));
+  for (const kernels::Launchable& write : overwrites.writes()) context.Launch(write);
+  state.formula = Formula(*tensor);
+  state.patches.clear();
+  return *std::move(tensor);
+}
+
+absl::StatusOr<Formula> FormulaOf(Context& context, const Value& value) {
+  RETURN_IF_ERROR(RemoveFilter(context, value));
+  if (value.state().patches.empty()) return value.state().formula;
+  if (!SpareBuffer(value)) {
+    ASSIGN_OR_RETURN(std::optional<Formula> flat, Flattened(context, value.state()));
+    if (flat) return *std::move(flat);
+  }
+  ASSIGN_OR_RETURN(Tensor tensor, Dense(context, value));
+  return Formula(std::move(tensor));
+}
+
+absl::StatusOr<Formula> Sliced(Context& context, const Value& value, const Slicing& slicing) {
+  const Value::State& state = value.state();
+  if (!state.patches.empty()) {
+    const Layout whole = LayoutOf(value.shape());
+    const Layout seen = slicing.Of(whole);
+    const auto last = std::find_if(state.patches.rbegin(), state.patches.rend(), [&](auto& patch) {
+      return MayOverlap(patch.region.Of(whole), seen);
+    });
+    if (last == state.patches.rend()) return state.formula.Sliced(slicing);
+    if (last->region.Of(whole) == seen && std::holds_alternative<Patch::Everywhere>(last->where)) {
+      return last->values;
+    }
+  }
+  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, value));
+  return formula.Sliced(slicing);
+}
+
+absl::StatusOr<Value> Patched(Context& context, const Value& x, Patch patch) {
+  if (patch.values.size() == 0) return x;
+  RETURN_IF_ERROR(RemoveFilter(context, x));
+  Value::State state{x.state().formula, {}, x.state().patches};
+  state.patches.push_back(std::move(patch));
+  return Value(std::move(state));
+}
+
+absl::StatusOr<Tensor> Computed(Context& context, const Formula& formula) {
+  ASSIGN_OR_RETURN(Tensor out, context.Allocate(formula.type(), formula.shape()));
+  if (out.size() == 0) return out;
+  if (!formula.is_plain() || out.bit_packed) {
+    RETURN_IF_ERROR(context.Launch(Filling(formula, out.buffer.data())));
+    return out;
+  }
+  ASSIGN_OR_RETURN(const Formula view, Viewed(context, formula));
+  RETURN_IF_ERROR(context.Launch(Filling(view, out.buffer.data())));
+  return out;
+}
+
+absl::StatusOr<Formula> Detached(Context& context, const Formula& formula) {
+  ASSIGN_OR_RETURN(Tensor distinct, Computed(context, formula.Unbroadcast()));
+  return Formula(std::move(distinct)).Broadcast(formula.shape());
+}
+
+absl::StatusOr<Formula> Viewed(Context& context, const Formula& formula) {
+  if (formula.type().is_bit) {
+    // A full tape has no room for the cast.
+    ASSIGN_OR_RETURN(const Formula bits, formula.is_view() ? formula : Detached(context, formula));
+    return Detached(context, Formula::Apply(kernels::Cast{}, {DType::kBool}, {bits}));
+  }
+  if (!formula.is_plain()) return Detached(context, formula);
+  if (formula.is_view()) return formula;
+  const auto& constant = std::get<kernels::Constant>(formula.tape()[0].action);
+  ASSIGN_OR_RETURN(Tensor element, context.Constant(formula.type().dtype, constant.bytes.data()));
+  return Formula(std::move(element)).Broadcast(formula.shape());
+}
+
+}  // namespace tensift::ops

@@ -1,0 +1,91 @@
+#include "server/ops/plan.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/program/uses.h"
+
+namespace tensift::ops {
+
+int PlannedStep::SlotOf(std::string_view name) const {
+  return std::ranges::find(operands, name, &std::pair<std::string_view, int>::first)->second;
+}
+
+absl::Status PlannedStep::Blame(const absl::Status& status) const {
+  if (status.ok()) return status;
+  return Within(absl::StrCat("step ", number, " (", Name(*operation), ")"), status);
+}
+
+absl::StatusOr<Plan> Plan::Of(Program program) {
+  if (program.steps.empty() && program.outputs.empty()) {
+    return Error(Reason::kInvalidProgram, "the request has no steps and no outputs");
+  }
+  Plan plan(std::move(program));
+  Names names;
+  for (const auto& [name, input] : plan.program_.inputs) names.emplace(name, names.size());
+  plan.slots_.resize(names.size());
+  int number = 0;
+  for (const Step& step : plan.program_.steps) {
+    const PlannedStep planned{&step.operation, number++};
+    RETURN_IF_ERROR(planned.Blame(plan.AddStep(step, planned, names)));
+  }
+  for (const Output& output : OutputsOf(plan.program_)) {
+    RETURN_IF_ERROR(plan.AddOutput(output, names));
+  }
+  return plan;
+}
+
+absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) {
+  absl::Status status;
+  ForEachUse(step.operation, [&](const Use& use) {
+    const auto found = names.find(use.name);
+    if (found == names.end()) {
+      return status.Update(Error(Reason::kInvalidProgram, use.field, " names ", Quoted(use.name),
+                                 ", which is neither an input nor an earlier step's result"));
+    }
+    planned.operands.emplace_back(*found);
+    if (!use.shape_only) ++slots_[found->second].reads;
+  });
+  RETURN_IF_ERROR(status);
+
+  if (const auto* store = std::get_if<op::Store>(&step.operation)) {
+    if (step.name != kDefaultResultName) {
+      return Error(Reason::kInvalidProgram, "it has no result to name ", Quoted(step.name));
+    }
+    if (std::exchange(residents_[store->name], true)) {
+      return Error(Reason::kInvalidProgram, "an earlier step stores ", Quoted(store->name), " too");
+    }
+    writes_store_ = true;
+    stores_.push_back(std::move(planned));
+    return absl::OkStatus();
+  }
+
+  planned.result = static_cast<int>(slots_.size());
+  if (!names.emplace(step.name, planned.result).second) {
+    return Error(Reason::kInvalidProgram, "the name ", Quoted(step.name),
+                 " is taken; give each step's result its own name");
+  }
+  if (const auto* load = std::get_if<op::Load>(&step.operation)) residents_.try_emplace(load->name);
+  reads_store_ |= !Computes(step.operation);
+  slots_.emplace_back();
+  steps_.push_back(std::move(planned));
+  return absl::OkStatus();
+}
+
+absl::Status Plan::AddOutput(const Output& output, const Names& names) {
+  const auto found = names.find(output.name);
+  if (found == names.end()) {
+    return Error(Reason::kInvalidProgram, "the output ", Quoted(output.name),
+                 " is neither an input nor a step's result");
+  }
+  Slot& slot = slots_[found->second];
+  if (slot.output) {
+    return Error(Reason::kInvalidProgram, "the output ", Quoted(output.name), " is listed twice");
+  }
+  slot.output = output;
+  if (!output.shape_only) ++slot.reads;
+  writes_store_ |= output.keep != Keep::kNever;
+  return absl::OkStatus();
+}
+
+}  // namespace tensift::ops

@@ -1,0 +1,81 @@
+// A program, checked and worked out once: each value has a numbered *slot*, and what reads it is
+// counted. The rehearsal, the store and the run all work from this.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "core/program/program.h"
+
+namespace tensift::ops {
+
+struct Slot {
+  int reads = 0;  // Of its elements, by steps and by its output.
+  std::optional<Output> output;
+};
+
+struct PlannedStep {
+  // The slot of a value that the step names.
+  int SlotOf(std::string_view name) const;
+
+  // The same error with "step 2 (getitem): " before its message.
+  absl::Status Blame(const absl::Status& status) const;
+
+  const Operation* operation;
+  int number;      // In the program.
+  int result = 0;  // Its slot. A store has none.
+  absl::InlinedVector<std::pair<std::string_view, int>, 3> operands;
+};
+
+class Plan {
+ public:
+  // Refuses a program unless each value is defined once, and before its use.
+  static absl::StatusOr<Plan> Of(Program program);
+
+  Plan(Plan&&) = default;
+  Plan& operator=(Plan&&) = default;
+
+  const Program& program() const { return program_; }
+  // To give them elements, or to take those away.
+  TensorMap& inputs() { return program_.inputs; }
+
+  // The inputs have the first slots, in their own order.
+  const std::vector<Slot>& slots() const { return slots_; }
+  // The steps that have a result, and the stores.
+  const std::vector<PlannedStep>& steps() const { return steps_; }
+  const std::vector<PlannedStep>& stores() const { return stores_; }
+
+  // The names of the resident tensors that it uses, each with whether it stores that one.
+  const std::map<std::string, bool, std::less<>>& residents() const { return residents_; }
+
+  // Whether it reads what the server holds. Such a request may have to start again, so its steps
+  // never overwrite its inputs.
+  bool reads_store() const { return reads_store_; }
+  // Whether it stores or keeps anything.
+  bool writes_store() const { return writes_store_; }
+
+ private:
+  using Names = std::map<std::string_view, int>;
+
+  explicit Plan(Program program) : program_(std::move(program)) {}
+
+  absl::Status AddStep(const Step& step, PlannedStep planned, Names& names);
+  absl::Status AddOutput(const Output& output, const Names& names);
+
+  Program program_;
+  std::vector<Slot> slots_;
+  std::vector<PlannedStep> steps_;
+  std::vector<PlannedStep> stores_;
+  std::map<std::string, bool, std::less<>> residents_;
+  bool reads_store_ = false;
+  bool writes_store_ = false;
+};
+
+}  // namespace tensift::ops
