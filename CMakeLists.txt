@@ -24,7 +24,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 # A switch has no default, so that one which forgets an enumerator does not compile.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
 # GCC takes an absl::InlinedVector's unused inline slots for uninitialised reads.
-add_compile_options(-Wno-maybe-uninitialized)
+add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized)
 # A fused multiply-add rounds once where NumPy rounds twice.
 add_compile_options(-ffp-contract=off)
 # Nothing reads errno after a square root, and a loop that might set it is not vectorised.

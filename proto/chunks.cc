@@ -33,7 +33,7 @@ void Splitter::Next(v1::Chunk& chunk) {
   const auto& [name, tensor] = *pending_.begin();
   const int64_t size = std::min(kChunkBytes, tensor.byte_size() - sent_);
   chunk.set_name(name);
-  chunk.set_data(ShareBytes(tensor, sent_, size));
+  chunk.set_data(ShareBytes(tensor.buffer.Part(sent_, size)));
   sent_ += size;
   if (sent_ == tensor.byte_size()) {
     pending_.erase(pending_.begin());

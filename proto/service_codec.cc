@@ -61,7 +61,7 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
     v1::Tensor& input = (*message.mutable_inputs())[name];
     EncodeHeader(tensor, input);
     if (elements == Elements::kInMessage && tensor.has_elements()) {
-      input.set_data(ShareBytes(tensor, 0, tensor.byte_size()));
+      input.set_data(ShareBytes(tensor.buffer.Part(0, tensor.byte_size())));
     }
   }
   for (const Step& step : program.steps) Encode(step, *message.add_steps());
@@ -148,7 +148,7 @@ absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& 
     if (lists) {
       EncodeList(tensor, output);
     } else {
-      output.set_data(ShareBytes(tensor, 0, tensor.byte_size()));
+      output.set_data(ShareBytes(tensor.buffer.Part(0, tensor.byte_size())));
     }
   }
   // A streamed reply wraps this message in a tag and a length.

@@ -101,10 +101,9 @@ void EncodeHeader(const Tensor& tensor, v1::Tensor& message) {
   message.set_bit_packed(tensor.bit_packed);
 }
 
-absl::Cord ShareBytes(const Tensor& tensor, int64_t offset, int64_t size) {
+absl::Cord ShareBytes(const Buffer& bytes) {
   // gRPC may hold a cord after its call has ended, so only the releaser may let the buffer go.
-  return absl::MakeCordFromExternal(std::string_view(tensor.buffer.data<char>(offset), size),
-                                    [buffer = tensor.buffer] {});
+  return absl::MakeCordFromExternal(std::string_view(bytes.data<char>(), bytes.size()), [bytes] {});
 }
 
 void EncodeList(const Tensor& tensor, v1::Tensor& message) {

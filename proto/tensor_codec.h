@@ -22,7 +22,7 @@ absl::StatusOr<Scalar> Decode(const v1::Scalar& message);
 void EncodeHeader(const Tensor& tensor, v1::Tensor& message);
 
 // A range of a tensor's bytes, not copied: the cord keeps the buffer alive.
-absl::Cord ShareBytes(const Tensor& tensor, int64_t offset, int64_t size);
+absl::Cord ShareBytes(const Buffer& bytes);
 
 // The elements into the list for their dtype, which is never packed.
 void EncodeList(const Tensor& tensor, v1::Tensor& message);

@@ -1,8 +1,9 @@
 #include "kernels/cuda/gpu_stream.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <optional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,9 @@
 
 namespace tensift::kernels::cuda {
 namespace {
+
+// A thread visits up to about a hundred elements, so a card should take well under a second for these.
+constexpr int64_t kThreadsAtOnce = int64_t{1} << 28;
 
 class GpuStream final : public Stream, private Allocator {
  public:
@@ -54,15 +58,29 @@ class GpuStream final : public Stream, private Allocator {
 
   void Launch(const Primitive& primitive, void* scratch) override {
     Enqueue([&]() -> absl::Status {
-      const std::vector<Kernel> kernels = Lower(primitive, scratch);
-      RETURN_IF_ERROR(device_.driver().Launch(queue_.get(), kernels.front()));
-      // Half a primitive could leave a resident tensor half written, which nobody may then read.
-      for (const Kernel& kernel : std::span(kernels).subspan(1)) {
-        device_.Expect(device_.driver().Launch(queue_.get(), kernel));
-        RETURN_IF_ERROR(device_.health());
+      for (Kernel& kernel : Lower(primitive, scratch)) RETURN_IF_ERROR(LaunchInParts(kernel));
+      return absl::OkStatus();
+    });
+  }
+
+  // Half of it would leave a resident tensor half written, which nobody may then read.
+  void LaunchTogether(absl::Span<const Launchable> all) override {
+    Enqueue([&]() -> absl::Status {
+      bool has_begun = false;
+      for (const auto& [primitive, scratch] : all) {
+        for (const Kernel& kernel : Lower(primitive, scratch)) {
+          const absl::Status launched = device_.driver().Launch(queue_.get(), kernel);
+          if (std::exchange(has_begun, true)) device_.Expect(launched);
+          RETURN_IF_ERROR(device_.health());
+          RETURN_IF_ERROR(launched);
+        }
       }
       return absl::OkStatus();
     });
+  }
+
+  void set_still_wanted(std::function<absl::Status()> still_wanted) override {
+    still_wanted_ = std::move(still_wanted);
   }
 
   absl::Status Wait() override {
@@ -76,9 +94,28 @@ class GpuStream final : public Stream, private Allocator {
   }
 
  private:
+  // A kernel cannot be stopped. So the queue never holds more than about kThreadsAtOnce threads
+  // that were launched without asking.
+  absl::Status LaunchInParts(Kernel& kernel) {
+    auto* const grid = std::get_if<Grid>(&kernel);
+    if (grid == nullptr || !still_wanted_) return device_.driver().Launch(queue_.get(), kernel);
+    for (const int64_t end = grid->end; grid->begin < end; grid->begin = grid->end) {
+      if (queued_threads_ >= kThreadsAtOnce) {
+        device_.Drain(queue_.get(), event_.get());
+        queued_threads_ = 0;
+      }
+      RETURN_IF_ERROR(still_wanted_());
+      grid->end = std::min(end, grid->begin + kThreadsAtOnce);
+      queued_threads_ += grid->end - grid->begin;
+      RETURN_IF_ERROR(device_.driver().Launch(queue_.get(), kernel));
+    }
+    return absl::OkStatus();
+  }
+
   // Delivers the downloads and the outcome of a queue that has drained.
   absl::Status Collect() {
     staging_.Finish();
+    queued_threads_ = 0;
     absl::Status failure = std::exchange(failure_, absl::OkStatus());
     RETURN_IF_ERROR(device_.health());
     return failure;
@@ -125,6 +162,8 @@ class GpuStream final : public Stream, private Allocator {
   Staging staging_;
   std::optional<DeviceMemory::Batch> batch_;
   absl::Status failure_;
+  std::function<absl::Status()> still_wanted_;
+  int64_t queued_threads_ = 0;
 };
 
 class DrivenGpu final : public Gpu {

@@ -10,6 +10,7 @@
 
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
+#include "proto/tensor_codec.h"
 #include "server/rpc/handlers.h"
 
 namespace tensift::rpc {
@@ -55,10 +56,10 @@ class Exchange {
     if (const std::optional<store::Access> access = AccessOf(*program)) {
       CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
     }
-    absl::StatusOr<std::shared_ptr<runtime::Job>> planned =
-        backend_.engine.Plan(*std::move(program));
-    CO_RETURN_IF_ERROR(planned.status());
-    job_ = *std::move(planned);
+    absl::StatusOr<std::shared_ptr<runtime::Job>> prepared =
+        backend_.engine.Prepare(*std::move(program));
+    CO_RETURN_IF_ERROR(prepared.status());
+    job_ = *std::move(prepared);
     call_.record.stats.device = job_->device();
     call_.WhenCancelled([weak = std::weak_ptr(job_)] {
       if (const auto job = weak.lock()) job->Cancel();
@@ -103,17 +104,17 @@ class Exchange {
     const absl::StatusOr<Buffer> list_room =
         encoding == Encoding::kLists ? job_->ReserveForLists() : Buffer();
     CO_RETURN_IF_ERROR(list_room.status());
-    absl::StatusOr<Reply> reply =
-        co_await Await<absl::StatusOr<Reply>>([this, one_message](auto then) {
-          job_->Run(std::bind_front(&Exchange::BeforeCommit, this, one_message), std::move(then));
-        });
+    using Outcome = absl::StatusOr<runtime::Response>;
+    Outcome response = co_await Await<Outcome>([this, one_message](auto then) {
+      job_->Run(std::bind_front(&Exchange::BeforeCommit, this, one_message), std::move(then));
+    });
     job_ = nullptr;
-    CO_RETURN_IF_ERROR(reply.status());
-    call_.record.stats = reply->stats;
-    if (!one_message) co_return co_await Stream(*reply);
+    CO_RETURN_IF_ERROR(response.status());
+    call_.record.stats = response->reply.stats;
+    if (!one_message) co_return co_await Stream(response->reply, response->pinned);
 
     v1::ExecuteStreamResponse part;
-    CO_RETURN_IF_ERROR(proto::Encode(*reply, encoding, *part.mutable_header()));
+    CO_RETURN_IF_ERROR(proto::Encode(response->reply, encoding, *part.mutable_header()));
     const Call::Message& message =
         streamed ? static_cast<const Call::Message&>(part) : part.header();
     if (encoding == Encoding::kLists) {
@@ -159,13 +160,28 @@ class Exchange {
     }
   }
 
-  Task Stream(Reply& reply) {
+  Task Stream(Reply& reply, store::Pinned& pinned) {
     v1::ExecuteStreamResponse part;
     proto::EncodeHeader(reply, *part.mutable_header());
-    proto::Splitter splitter(std::exchange(reply.outputs, {}));
-    while (!splitter.done()) {
-      CO_RETURN_IF_ERROR(co_await call_.Write(part));
-      splitter.Next(*part.mutable_chunk());
+    while (!reply.outputs.empty()) {
+      auto output = reply.outputs.extract(reply.outputs.begin());
+      const auto pin = pinned.outputs.extract(output.key());
+      while (pin && !pin.mapped()->done()) {
+        CO_RETURN_IF_ERROR(co_await call_.Write(part));
+        part.mutable_chunk()->clear_data();  // Which frees the buffer that the next one takes.
+        const absl::StatusOr<Buffer> bytes = pinned.Next(*pin.mapped());
+        CO_RETURN_IF_ERROR(bytes.status());
+        part.mutable_chunk()->set_name(output.key());
+        part.mutable_chunk()->set_data(proto::ShareBytes(*bytes));
+      }
+      if (pin) continue;
+      TensorMap one;
+      one.insert(std::move(output));
+      proto::Splitter splitter(std::move(one));
+      while (!splitter.done()) {
+        CO_RETURN_IF_ERROR(co_await call_.Write(part));
+        splitter.Next(*part.mutable_chunk());
+      }
     }
     call_.WriteLast(part);
     co_return absl::OkStatus();

@@ -4,6 +4,7 @@ add_library(tensift_runtime
   device.cc
   engine.cc
   job.cc
+  outlook.cc
   placement.cc
   pool.cc
   workers.cc

@@ -27,11 +27,12 @@ struct Account::Ledger {
   int64_t spare = 0;  // Reserved and not allocated.
   int64_t held = 0;
   int64_t peak = 0;
+  int64_t wanted = 0;  // In all, when it last fell short.
   bool open = true;
 };
 
 Account::Account(Device& device, Allocator& memory, int64_t reserved)
-    : device_(device), memory_(memory), ledger_(new Ledger{device.budget(), {}, reserved}) {}
+    : device_(device), memory_(&memory), ledger_(new Ledger{device.budget(), {}, reserved}) {}
 
 Account::~Account() {
   std::unique_lock lock(ledger_->mutex);
@@ -49,6 +50,7 @@ absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
     if (lacking > 0 && !ledger_->budget.TryReserve(lacking)) {
       const int64_t total = ledger_->held + size;
       if (total > device_.capacity()) return device_.PastCapacity(total);
+      ledger_->wanted = total;
       return Error(Reason::kOverloaded, "the request needs ", FormatBytes(lacking), " more on ",
                    device_.name(), ", which other requests hold; try again later");
     }
@@ -56,7 +58,7 @@ absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
     ledger_->held += size;
     ledger_->peak = std::max(ledger_->peak, ledger_->held);
   }
-  absl::StatusOr<Buffer> buffer = memory_.Allocate(bytes);
+  absl::StatusOr<Buffer> buffer = memory_->Allocate(bytes);
   if (!buffer.ok()) {
     ledger_->Return(size);
     return buffer;
@@ -67,6 +69,28 @@ absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
     ledger->Return(size);
   };
   return Buffer({data, std::move(free)}, bytes);
+}
+
+bool Account::fell_short() const {
+  const std::lock_guard lock(ledger_->mutex);
+  return ledger_->wanted > 0;
+}
+
+void Account::AwaitShortfall(const void* caller, Clock::time_point deadline,
+                             Budget::Decided decided) {
+  std::unique_lock lock(ledger_->mutex);
+  const int64_t held = ledger_->held;
+  const int64_t bytes = std::exchange(ledger_->wanted, 0) - held;
+  const int64_t spare = std::exchange(ledger_->spare, 0);
+  lock.unlock();
+  auto credit = [ledger = ledger_, bytes, decided = std::move(decided)](absl::Status status) mutable {
+    if (status.ok()) {
+      const std::lock_guard credited(ledger->mutex);
+      ledger->spare += bytes;
+    }
+    decided(std::move(status));
+  };
+  ledger_->budget.Resume(caller, bytes, held, spare, deadline, std::move(credit));
 }
 
 int64_t Account::peak_bytes() const {

@@ -24,13 +24,21 @@ class Account : public Allocator {
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
 
+  // For a request that goes on with another of a GPU's streams.
+  void set_memory(Allocator& memory) { memory_ = &memory; }
+
+  // Whether it has refused an allocation because other requests hold the memory.
+  bool fell_short() const;
+  // Waits until it has reserved all that it would then have held. Free what can be freed first.
+  void AwaitShortfall(const void* caller, Clock::time_point deadline, Budget::Decided decided);
+
   int64_t peak_bytes() const;
 
  private:
   struct Ledger;
 
   Device& device_;
-  Allocator& memory_;
+  Allocator* memory_;
   const std::shared_ptr<Ledger> ledger_;
 };
 

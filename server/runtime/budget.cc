@@ -36,6 +36,16 @@ bool Budget::Reserve(const void* caller, int64_t bytes, Clock::duration patience
   return false;
 }
 
+void Budget::Resume(const void* caller, int64_t bytes, int64_t held, int64_t spare,
+                    Clock::time_point deadline, Decided decided) {
+  std::unique_lock lock(mutex_);
+  if (waiters_.empty()) head_since_ = Clock::now();
+  waiters_.insert(std::ranges::find(waiters_, false, &Waiter::resumed),
+                  {caller, bytes, deadline, std::move(decided), {}, /*resumed=*/true, held});
+  used_ -= spare;
+  Settle(std::move(lock), {});
+}
+
 void Budget::Withdraw(const void* caller, const absl::Status& why) {
   std::unique_lock lock(mutex_);
   const auto waiter = std::ranges::find(waiters_, caller, &Waiter::caller);
@@ -50,9 +60,13 @@ void Budget::Sweep(int64_t attainable) {
   std::unique_lock lock(mutex_);
   const Clock::time_point now = Clock::now();
   std::list<Waiter> ended;
+  // What a waiter holds is not free before its own turn.
+  for (const Waiter& waiter : waiters_) attainable -= waiter.held;
   for (auto next = waiters_.begin(); next != waiters_.end();) {
     const auto waiter = next++;
-    if (waiter->deadline > now && waiter->bytes <= attainable) continue;
+    const bool can_be_served = waiter->bytes <= attainable;
+    attainable += waiter->held;
+    if (waiter->deadline > now && can_be_served) continue;
     waiter->outcome =
         Error(Reason::kOverloaded,
               "the request waited in vain for memory that others hold; try again later");

@@ -16,8 +16,8 @@ using Clock = std::chrono::steady_clock;
 // What a call ends with, and a wait is withdrawn with, once nobody is left to answer.
 absl::Status CallerGone();
 
-// Bytes that are reserved before they are allocated. Only a caller that holds none may wait for
-// some, so no two callers can be waiting for each other. Safe on any thread.
+// Bytes that are reserved before they are allocated. A caller waits for some only while it holds none,
+// or through Resume, whose waits Sweep ends if they could be for each other. Safe on any thread.
 class Budget {
  public:
   // Runs on whichever thread decides, which may be inside gRPC, so it must do next to nothing.
@@ -32,6 +32,10 @@ class Budget {
   // Returns true if the bytes are reserved now. Otherwise the caller waits its turn, and `decided`
   // learns whether it got them, was withdrawn, or was still waiting after `patience`.
   bool Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided);
+  // For a caller that has had its turn and found it too little, and now holds only `held` bytes. It
+  // gives back `spare` more, and waits ahead of those that have had no turn.
+  void Resume(const void* caller, int64_t bytes, int64_t held, int64_t spare,
+              Clock::time_point deadline, Decided decided);
   // Ends the caller's wait with `why`, if it is waiting.
   void Withdraw(const void* caller, const absl::Status& why);
   // Ends the waits that have run out of patience, and those for more than the `attainable` bytes
@@ -49,6 +53,8 @@ class Budget {
     Clock::time_point deadline;
     Decided decided;
     absl::Status outcome;
+    bool resumed = false;
+    int64_t held = 0;
   };
 
   // Grants what now fits, unlocks, and tells those and the `ended` waiters.

@@ -1,10 +1,10 @@
 #include "server/runtime/engine.h"
 
+#include <algorithm>
 #include <future>
 #include <ranges>
 #include <utility>
 
-#include "server/ops/check.h"
 #include "server/store/transaction.h"
 
 namespace tensift::runtime {
@@ -77,33 +77,38 @@ absl::Status Engine::Load(const std::filesystem::path& data_dir,
   });
 }
 
-absl::StatusOr<std::shared_ptr<Job>> Engine::Plan(Program program) {
+absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program) {
   for (const std::string& id : program.release) leases_.Release(program.name_space, id);
-  RETURN_IF_ERROR(ops::CheckNames(program));
-  ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, program));
-  ASSIGN_OR_RETURN(store::Recalled recalled, leases_.Recall(program));
-  TensorMap resident_headers;
-  TensorMap kept_headers;
-  std::vector<const store::Entry*> used;
-  for (const auto& [name, entry] : residents)
-    resident_headers[name] = used.emplace_back(&entry)->tensor;
-  for (const auto& [id, entry] : recalled)
-    kept_headers[id] = used.emplace_back(entry.get())->tensor;
-  ASSIGN_OR_RETURN(ops::Forecast forecast,
-                   ops::Rehearse(program, resident_headers, Footprint, kept_headers));
-  ASSIGN_OR_RETURN(Device * device, ChooseDevice(devices_, program.device, forecast, used));
+  ASSIGN_OR_RETURN(ops::Plan plan, ops::Plan::Of(std::move(program)));
+  ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, plan));
+  ASSIGN_OR_RETURN(store::Recalled recalled, leases_.Recall(plan));
+  ASSIGN_OR_RETURN(Outlook outlook, Outlook::Of(plan, HoldingsOf(residents, recalled, nullptr)));
 
-  for (const auto& [name, tensor] : forecast.stored) {
-    RETURN_IF_ERROR(store_.CheckRoom({program.name_space, name}, tensor, *device));
+  std::vector<const store::Entry*> used;
+  for (const auto& [name, entry] : residents) used.push_back(&entry);
+  for (const auto& [id, entry] : recalled) used.push_back(entry.get());
+  ASSIGN_OR_RETURN(Device * device,
+                   ChooseDevice(devices_, plan.program().device, outlook.forecast, used));
+  if (std::ranges::any_of(used, [&](const store::Entry* entry) { return entry->place != device; })) {
+    ASSIGN_OR_RETURN(outlook, Outlook::Of(plan, HoldingsOf(residents, recalled, device)));
   }
-  if (!forecast.answer && forecast.least_bytes > device->capacity()) {
-    return device->PastCapacity(forecast.least_bytes);
+  RETURN_IF_ERROR(WithWayOut(CheckRoom(plan, outlook.forecast, *device), plan, outlook.holdings));
+  return std::make_shared<Job>(host_, *device, std::move(plan), std::move(outlook),
+                               std::move(residents), std::move(recalled));
+}
+
+absl::Status Engine::CheckRoom(const ops::Plan& plan, const ops::Forecast& forecast,
+                               const Device& device) const {
+  for (const auto& [name, tensor] : forecast.stored) {
+    RETURN_IF_ERROR(store_.CheckRoom({plan.program().name_space, name}, tensor, device));
+  }
+  if (!forecast.answer && forecast.least_bytes > device.capacity()) {
+    return device.PastCapacity(forecast.least_bytes);
   }
   if (forecast.input_bytes > host_.cpu.capacity()) {
     return host_.cpu.PastCapacity(forecast.input_bytes);
   }
-  return std::make_shared<Job>(host_, *device, std::move(program), std::move(forecast),
-                               std::move(residents), std::move(recalled));
+  return absl::OkStatus();
 }
 
 void Engine::Save(store::Key key, StillWanted still_wanted, Answer<Resident> answer) {
@@ -141,7 +146,6 @@ absl::Status Engine::OnArchiveThread(absl::FunctionRef<absl::Status()> work) {
 }
 
 void Engine::Tick() {
-  host_.cpu.budget().Sweep(host_.cpu.capacity());
   const Clock::time_point stale = Clock::now() - kIdleBufferLife;
   pool_.Trim(stale);
   leases_.ReleaseLapsed(Clock::now());
@@ -152,6 +156,7 @@ void Engine::Tick() {
     });
   }
   for (const std::unique_ptr<Device>& device : devices_.all) {
+    device->budget().Sweep(device->capacity());
     device->Trim(stale);
     if (absl::Status health = device->health();
         !health.ok() && failed_.insert(device.get()).second) {

@@ -54,7 +54,7 @@ class Engine {
   absl::Status Load(const std::filesystem::path& data_dir, const std::filesystem::path& import_dir);
 
   // Checks a program whose inputs have no elements yet, and picks its device. Holds no memory.
-  absl::StatusOr<std::shared_ptr<Job>> Plan(Program program);
+  absl::StatusOr<std::shared_ptr<Job>> Prepare(Program program);
 
   const std::vector<std::unique_ptr<Device>>& devices() const { return devices_.all; }
   const store::Store& store() const { return store_; }
@@ -71,6 +71,10 @@ class Engine {
 
  private:
   Engine(Devices devices, const EngineOptions& options);
+
+  // Refuses what is certain not to fit, however long it waits.
+  absl::Status CheckRoom(const ops::Plan& plan, const ops::Forecast& forecast,
+                         const Device& device) const;
 
   // Runs `work` after all earlier work on the archive, and waits for it.
   absl::Status OnArchiveThread(absl::FunctionRef<absl::Status()> work);

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/error.h"
 #include "core/base/units.h"
-#include "core/program/uses.h"
 #include "server/ops/execute.h"
-#include "server/store/transaction.h"
 
 namespace tensift::runtime {
 namespace {
@@ -17,16 +16,22 @@ constexpr double kInlineWorkBytes = 64 * kKiB;
 // Work that holds up the express worker for well under a millisecond.
 constexpr double kExpressWorkBytes = 2 * kMiB;
 
+// Adds the time that it lives to `total`.
+auto Timing(Clock::duration& total) {
+  return absl::Cleanup([&total, start = Clock::now()] { total += Clock::now() - start; });
+}
+
 }  // namespace
 
-Job::Job(const Host& host, Device& device, Program program, ops::Forecast forecast,
+Job::Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook,
          store::Entries residents, store::Recalled recalled)
     : host_(host),
       device_(device),
-      program_(std::move(program)),
-      forecast_(std::move(forecast)),
+      plan_(std::move(plan)),
+      outlook_(std::move(outlook)),
       residents_(std::move(residents)),
-      recalled_(std::move(recalled)) {}
+      recalled_(std::move(recalled)),
+      claim_(host.store.locks(), store::NamesUsed(plan_)) {}
 
 void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted) {
   const int64_t bytes = Reservation(transit_bytes);
@@ -58,127 +63,212 @@ void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> ad
 }
 
 absl::StatusOr<Buffer> Job::ReserveForLists() {
+  const ops::Forecast& forecast = outlook_.forecast;
   // A float16 becomes a double, and a packed bool a byte.
-  const int64_t most = forecast_.complete ? 8 * forecast_.output_bytes : kMaxMessageBytes;
+  const int64_t most = forecast.complete ? 8 * forecast.output_bytes : kMaxMessageBytes;
   return account_->Allocate(std::min(most, kMaxMessageBytes));
 }
 
 void Job::Run(BeforeCommit before_commit, Done done) {
-  if (forecast_.answer) {
+  const ops::Forecast& forecast = outlook_.forecast;
+  if (forecast.answer) {
     account_.reset();
-    done(Reply{*forecast_.answer, {device_.name(), queued_}, store::Summarize(residents_)});
+    done(Response{{*forecast.answer, {device_.name(), queued_}, store::Summarize(residents_)}});
     return;
   }
   before_commit_ = std::move(before_commit);
   done_ = std::move(done);
   waiting_since_ = Clock::now();
-  device_.backlog += forecast_.work_bytes;
+  device_.backlog += backlog_bytes_ = forecast.work_bytes;
 
-  std::map<store::Key, store::Access> names = store::NamesUsed(program_);
-  if (!names.empty()) {
-    claim_.emplace(host_.store.locks(), std::move(names));
-  } else if (!device_.is_gpu() && forecast_.complete && forecast_.work_bytes <= kInlineWorkBytes) {
-    Finish(/*worker=*/0);
-    return;
-  }
-  device_.workers().Submit(lane(), std::bind_front(&Job::Start, shared_from_this()));
+  const bool is_slight = forecast.complete && forecast.work_bytes <= kInlineWorkBytes;
+  if (is_slight && plan_.residents().empty() && !device_.is_gpu()) return Compute(/*worker=*/0);
+  Enqueue();
 }
 
 void Job::Cancel() {
   cancelled_ = true;
   host_.cpu.budget().Withdraw(this, CallerGone());
+  if (device_.is_gpu()) device_.budget().Withdraw(this, CallerGone());
+  claim_.Cancel();
 }
 
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
-  const bool whole = device_.workers().ParallelFor(count, piece, [this] { return stopped(); });
-  return whole ? absl::OkStatus() : CallerGone();
+  const auto stopped = [this] { return cancelled_ && !sealed_; };
+  return device_.workers().ParallelFor(count, piece, stopped) ? absl::OkStatus() : CallerGone();
 }
 
-// What the request is certain to need, and for results of unknown size as much again as it sends.
+// What the request is certain to need. If its results' size depends on the elements, it reserves the
+// inputs' size again, as a guess at them.
 int64_t Job::Reservation(int64_t transit_bytes) const {
-  const int64_t inputs = forecast_.input_bytes;
-  const bool runs_here = !forecast_.answer && !device_.is_gpu();
-  const int64_t results = runs_here ? forecast_.worst_bytes - inputs : forecast_.output_bytes;
+  const ops::Forecast& forecast = outlook_.forecast;
+  const int64_t inputs = forecast.input_bytes;
+  const bool runs_here = !forecast.answer && !device_.is_gpu();
+  const int64_t results = runs_here ? forecast.worst_bytes - inputs : forecast.output_bytes;
   const int64_t likely = inputs + std::max(std::min(results, inputs), transit_bytes);
-  const int64_t certain = runs_here ? forecast_.least_bytes : inputs;
+  const int64_t certain = runs_here ? forecast.least_bytes : inputs;
   return std::max(certain, std::min(likely, host_.cpu.capacity()));
 }
 
 absl::Status Job::AllocateInputs() {
-  const auto reads = CountReads(program_);
-  for (auto& [name, input] : program_.inputs) {
-    if (!reads.contains(name) || input.size() == 0) continue;
+  auto slot = plan_.slots().begin();
+  for (auto& [name, input] : plan_.inputs()) {
+    if (slot++->reads == 0 || input.size() == 0) continue;
     ASSIGN_OR_RETURN(input.buffer, account_->Allocate(input.buffer_size()));
   }
   return absl::OkStatus();
 }
 
-// A job that must wait for a name gives its worker back, and is first in line once it has the name.
+void Job::Enqueue() {
+  device_.workers().Submit(lane(), std::bind_front(&Job::Start, shared_from_this()));
+}
+
+// A job claims its names only once it has a worker, so that it holds none while it queues for one.
 void Job::Start(int worker) {
-  const auto granted = [self = shared_from_this()] {
-    self->device_.workers().SubmitFirst(self->lane(), std::bind_front(&Job::Finish, self));
-  };
-  if (!claim_ || cancelled_ || claim_->Request(granted)) Finish(worker);
+  using enum store::Claim::Purpose;
+  const store::Claim::Purpose purpose = plan_.writes_store()                ? kUpdate
+                                        : lane() == Workers::Lane::kExpress ? kShortQuery
+                                                                            : kLongQuery;
+  if (cancelled_ || claim_.Request(purpose, Later(lane(), &Job::Compute))) Compute(worker);
 }
 
-void Job::Finish(int worker) {
-  const Clock::time_point start = Clock::now();
-  absl::StatusOr<Reply> reply = Compute(worker);
-  claim_.reset();
-  device_.backlog -= forecast_.work_bytes;
-  if (reply.ok()) {
-    reply->stats = {device_.name(), queued_ + (start - waiting_since_), Clock::now() - start,
-                    reply->stats.peak_bytes + account_->peak_bytes()};
+void Job::Compute(int worker) {
+  if (cancelled_) return End(CallerGone());
+  absl::StatusOr<store::Entries> seen = store::Survey(host_.store, plan_);
+  if (!seen.ok()) return End(seen.status());
+
+  if (ops::Holdings now = HoldingsOf(*seen, recalled_, &device_); now != outlook_.holdings) {
+    absl::StatusOr<Outlook> outlook = Outlook::Of(plan_, std::move(now));
+    if (!outlook.ok()) return End(outlook.status());
+    const Workers::Lane before = lane();
+    outlook_ = *std::move(outlook);
+    if (before == Workers::Lane::kExpress && lane() != before) {
+      Retreat();
+      return Enqueue();
+    }
   }
-  program_.inputs.clear();
+
+  if (const absl::Status status = Execute(worker, *std::move(seen)); !status.ok()) {
+    for (std::optional<Account>* account : {&account_, &device_account_}) {
+      if (plan_.reads_store() && *account && (*account)->fell_short()) return AwaitMemory(**account);
+    }
+    return End(WithWayOut(status, plan_, outlook_.holdings));
+  }
+  if (!plan_.writes_store()) return End(absl::OkStatus());
+
+  const Workers::Lane next = attempt_->patches.writes().empty() ? Workers::Lane::kExpress : lane();
+  if (claim_.Exclude(Later(next, &Job::Commit))) Commit(worker);
+}
+
+void Job::Commit(int worker) {
+  if (cancelled_) return End(CallerGone());
+  const Workers::Lane before = lane();
+  pinned_bytes_ = attempt_->transaction.FindPinnedPieces(attempt_->patches);
+  if (before == Workers::Lane::kExpress && lane() != before) {
+    Retreat();
+    return Enqueue();
+  }
+  End(Land(worker));
+}
+
+void Job::End(const absl::Status& status) {
+  absl::StatusOr<Response> response = status.ok() ? absl::StatusOr<Response>(Response()) : status;
+  if (response.ok()) {
+    *response = std::move(attempt_->response);
+    attempt_->transaction.Commit(host_.leases, response->reply);
+    const int64_t peak_bytes =
+        account_->peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
+    const Clock::duration waited = queued_ + (Clock::now() - waiting_since_) - worked_;
+    response->reply.stats = {device_.name(), waited, worked_, peak_bytes};
+  }
+  Retreat();
+  device_.backlog -= backlog_bytes_;
+  recalled_.clear();
+  plan_.inputs().clear();
+  device_account_.reset();
   account_.reset();
-  std::exchange(done_, nullptr)(std::move(reply));
+  std::exchange(done_, nullptr)(std::move(response));
 }
 
-absl::StatusOr<Reply> Job::Compute(int worker) {
-  if (cancelled_) return CallerGone();
-  if (!device_.is_gpu()) return Transact(*kernels::NewCpuStream(*this), *account_);
-
+absl::Status Job::Execute(int worker, store::Entries seen) {
+  const auto timing = Timing(worked_);
   RETURN_IF_ERROR(Within(device_.name(), device_.health()));
-  kernels::Stream& stream = device_.stream(worker);
-  Account device_memory(device_, *stream.device_memory(), 0);
-  ASSIGN_OR_RETURN(Reply reply, Transact(stream, device_memory));
-  reply.stats.peak_bytes = device_memory.peak_bytes();
-  return reply;
-}
-
-absl::StatusOr<Reply> Job::Transact(kernels::Stream& stream, Allocator& device_memory) {
-  ASSIGN_OR_RETURN(store::Entries seen, store::Survey(host_.store, program_));
-  store::Transaction transaction(host_.store, device_, program_, std::move(seen),
-                                 std::move(recalled_));
-  ops::Context context(stream, *account_, device_memory);
-  absl::StatusOr<TensorMap> outputs =
-      ops::Execute(program_, std::exchange(program_.inputs, {}), context, transaction,
-                   std::bind_front(&Job::Seal, this));
-  if (ReasonOf(outputs.status()) == Reason::kMemoryLimit && transaction.WritesSharedTensor()) {
-    return Error(
-        Reason::kOverloaded, outputs.status().message(),
-        "; a write must copy a tensor that a reply or a save is still reading, or that has "
-        "a second name or a kept copy");
+  kernels::Stream& stream = StreamOf(worker);
+  stream.set_still_wanted([this] { return cancelled_ ? CallerGone() : absl::OkStatus(); });
+  const absl::Cleanup forget = [&stream] { stream.set_still_wanted(nullptr); };
+  if (device_.is_gpu()) {
+    if (!device_account_) device_account_.emplace(device_, *stream.device_memory(), 0);
+    device_account_->set_memory(*stream.device_memory());
   }
-  Reply reply;
-  ASSIGN_OR_RETURN(reply.outputs, std::move(outputs));
-  if (transaction.has_writes() && !sealed_) RETURN_IF_ERROR(Seal(reply.outputs));
-  transaction.Commit(host_.leases, reply);
-  return reply;
-}
 
-absl::Status Job::Seal(const TensorMap& outputs) {
-  if (cancelled_) return CallerGone();
-  if (before_commit_) RETURN_IF_ERROR(before_commit_(outputs));
-  sealed_ = true;
+  attempt_.emplace(*this, std::move(seen));
+  ops::Context context(stream, *account_, device_.is_gpu() ? *device_account_ : *account_);
+  TensorMap inputs = plan_.reads_store() ? plan_.inputs() : std::exchange(plan_.inputs(), {});
+  ASSIGN_OR_RETURN(ops::Executed executed,
+                   ops::Execute(plan_, std::move(inputs), context, attempt_->transaction));
+  attempt_->patches = std::move(executed.patches);
+
+  // As a list, an element of eight bytes may take only one.
+  const int64_t shrinkage = program().encoding == Encoding::kLists ? 8 : 1;
+  Response& response = attempt_->response;
+  response.reply.outputs = std::move(executed.outputs);
+  ASSIGN_OR_RETURN(response.pinned, attempt_->transaction.Isolate(
+                       response.reply.outputs, shrinkage * kMaxMessageBytes, *account_));
   return absl::OkStatus();
 }
 
+// Everything that can refuse the request comes before the first patch.
+absl::Status Job::Land(int worker) {
+  const auto timing = Timing(worked_);
+  RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));
+  if (cancelled_) return CallerGone();
+  if (before_commit_) RETURN_IF_ERROR(before_commit_(attempt_->response.reply.outputs));
+  sealed_ = true;
+  if (attempt_->patches.writes().empty()) return absl::OkStatus();
+
+  kernels::Stream& stream = StreamOf(worker);
+  stream.LaunchTogether(attempt_->patches.writes());
+  return stream.Wait();
+}
+
+// Lets go of all that the last attempt held.
+void Job::Retreat() {
+  attempt_.reset();
+  claim_.Release();
+}
+
+// Others may finish meanwhile, and the next attempt starts with what this one lacked.
+void Job::AwaitMemory(Account& account) {
+  Retreat();
+  const auto decided = [self = shared_from_this()](absl::Status status) {
+    if (status.ok()) return self->Enqueue();
+    self->device_.workers().Submit(Workers::Lane::kExpress, [self, status](int) { self->End(status); });
+  };
+  const std::shared_ptr<Job> self = shared_from_this();
+  account.AwaitShortfall(this, waiting_since_ + host_.queue_timeout, decided);
+  if (cancelled_) Cancel();
+}
+
+// A job that has waited for a claim is first in line. If it was cancelled, it has little left to do.
+store::Claim::Woken Job::Later(Workers::Lane lane, Stage stage) {
+  return [self = shared_from_this(), lane, stage] {
+    self->device_.workers().SubmitFirst(self->cancelled_ ? Workers::Lane::kExpress : lane,
+                                        std::bind_front(stage, self));
+  };
+}
+
+kernels::Stream& Job::StreamOf(int worker) {
+  if (device_.is_gpu()) return device_.stream(worker);
+  if (!cpu_stream_) cpu_stream_ = kernels::NewCpuStream(*this);
+  return *cpu_stream_;
+}
+
 Workers::Lane Job::lane() const {
-  const double bytes = forecast_.work_bytes + (device_.is_gpu() ? forecast_.input_bytes : 0);
-  return forecast_.complete && bytes <= kExpressWorkBytes ? Workers::Lane::kExpress
-                                                          : Workers::Lane::kBulk;
+  const ops::Forecast& forecast = outlook_.forecast;
+  const double moved = pinned_bytes_ + (device_.is_gpu() ? forecast.input_bytes : 0);
+  return forecast.complete && forecast.work_bytes + moved <= kExpressWorkBytes
+             ? Workers::Lane::kExpress
+             : Workers::Lane::kBulk;
 }
 
 }  // namespace tensift::runtime

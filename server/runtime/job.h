@@ -9,11 +9,10 @@
 #include "absl/functional/any_invocable.h"
 #include "core/program/program.h"
 #include "kernels/cpu/cpu_stream.h"
-#include "server/ops/rehearse.h"
 #include "server/runtime/account.h"
 #include "server/runtime/device.h"
-#include "server/store/leases.h"
-#include "server/store/store.h"
+#include "server/runtime/outlook.h"
+#include "server/store/transaction.h"
 
 namespace tensift::runtime {
 
@@ -26,6 +25,12 @@ struct Host {
   Clock::duration queue_timeout;
 };
 
+struct Response {
+  Reply reply;
+  // Those outputs that still lie in the store. There are none if the reply could fit one message.
+  store::Pinned pinned;
+};
+
 // One request on its way through the server: Admit, fill the inputs, Run. Drop it at any point
 // between those, and all that it held is free. A callback runs exactly once, on any thread, and
 // perhaps before the call returns.
@@ -33,10 +38,10 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
  public:
   // The last chance to refuse a request that writes, given its outputs. Nothing is stored before.
   using BeforeCommit = std::function<absl::Status(const TensorMap&)>;
-  using Done = absl::AnyInvocable<void(absl::StatusOr<Reply>)>;
+  using Done = absl::AnyInvocable<void(absl::StatusOr<Response>)>;
 
-  // Engine::Plan makes jobs.
-  Job(const Host& host, Device& device, Program program, ops::Forecast forecast,
+  // Engine::Prepare makes jobs.
+  Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook,
       store::Entries residents, store::Recalled recalled);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
@@ -44,7 +49,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted);
 
   // Keep no handle to an input's buffer past Run, or steps will copy it instead of reusing it.
-  const Program& program() const { return program_; }
+  const Program& program() const { return plan_.program(); }
 
   const std::string& device() const { return device_.name(); }
 
@@ -57,32 +62,58 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Cancel();
 
  private:
+  using Stage = void (Job::*)(int worker);
+
+  // What one try at running the program holds, from its survey to its commit.
+  struct Attempt {
+    Attempt(const Job& job, store::Entries seen)
+        : transaction(job.host_.store, job.device_, job.plan_, std::move(seen), job.recalled_) {}
+
+    store::Transaction transaction;
+    ops::Overwrites patches;
+    Response response;
+  };
+
   absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override;
 
   int64_t Reservation(int64_t transit_bytes) const;
   absl::Status AllocateInputs();
+
+  // The stages, in order. One that must wait gives its worker back, and has the next one queued.
+  void Enqueue();
   void Start(int worker);
-  void Finish(int worker);
-  absl::StatusOr<Reply> Compute(int worker);
-  absl::StatusOr<Reply> Transact(kernels::Stream& stream, Allocator& device_memory);
-  absl::Status Seal(const TensorMap& outputs);
-  bool stopped() const { return cancelled_ && !sealed_; }
+  void Compute(int worker);
+  void Commit(int worker);
+  void End(const absl::Status& status);
+
+  absl::Status Execute(int worker, store::Entries seen);
+  absl::Status Land(int worker);
+  void Retreat();
+  void AwaitMemory(Account& account);
+  store::Claim::Woken Later(Workers::Lane lane, Stage stage);
+  kernels::Stream& StreamOf(int worker);
   Workers::Lane lane() const;
 
   const Host& host_;
   Device& device_;
-  Program program_;
-  const ops::Forecast forecast_;
-  const store::Entries residents_;  // As they were when the job was planned.
+  ops::Plan plan_;
+  Outlook outlook_;
+  const store::Entries residents_;  // As they were when the job was prepared.
   store::Recalled recalled_;
 
-  std::optional<Account> account_;  // Of host memory.
-  std::optional<store::Claim> claim_;
+  std::optional<Account> account_;         // Of host memory.
+  std::optional<Account> device_account_;  // Of a GPU's.
+  std::unique_ptr<kernels::Stream> cpu_stream_;
+  store::Claim claim_;
+  std::optional<Attempt> attempt_;
   BeforeCommit before_commit_;
   Done done_;
 
+  double backlog_bytes_ = 0;  // Its share of the device's.
+  int64_t pinned_bytes_ = 0;  // What an earlier attempt found that it must copy for other replies.
   Clock::time_point waiting_since_;
   Clock::duration queued_{};
+  Clock::duration worked_{};
   std::atomic<bool> cancelled_ = false;
   bool sealed_ = false;  // Past the point of no return.
 };

@@ -73,7 +73,7 @@ absl::StatusOr<Resident> Archive::Save(const Key& key, const StillWanted& still_
     return Error(Reason::kNoDataDir, "this server saves nothing; start it with --data-dir");
   }
   RETURN_IF_ERROR(still_wanted());
-  ASSIGN_OR_RETURN(Entry entry, Snapshot(key));
+  ASSIGN_OR_RETURN(Entry entry, Snapshot(key, still_wanted));
   RETURN_IF_ERROR(folder_->Save(
       {key.name_space, key.name, entry.version, entry.expiry, std::move(entry.tensor)},
       still_wanted));
@@ -85,21 +85,22 @@ absl::StatusOr<Resident> Archive::Save(const Key& key, const StillWanted& still_
 absl::StatusOr<Store::Held> Archive::Delete(const Key& key, std::optional<int64_t> if_version,
                                             const StillWanted& still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kWrite}});
-  claim.RequestAndWait();
+  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
   ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));
   RETURN_IF_ERROR(CheckVersion(key, &entry, if_version));
+  RETURN_IF_ERROR(claim.ExcludeAndWait(still_wanted));
   RETURN_IF_ERROR(still_wanted());
-  RETURN_IF_ERROR(DeleteFile(key));
+  RETURN_IF_ERROR(DeleteFile(key, claim));
   return store_.Erase(key);
 }
 
 void Archive::DeleteExpired() {
   for (const Key& key : store_.Expired()) {
     Claim claim(store_.locks(), {{key, Access::kWrite}});
-    claim.RequestAndWait();
+    claim.RequestAndWait().IgnoreError();
     const absl::StatusOr<Entry> successor = store_.Find(key);
     if (successor.ok() && successor->saved_version != 0) continue;
-    if (const absl::Status status = DeleteFile(key); !status.ok()) warn_(status.message());
+    if (const absl::Status status = DeleteFile(key, claim); !status.ok()) warn_(status.message());
     if (successor.ok()) {
       store_.MarkSaved(key, 0);
     } else {
@@ -133,19 +134,28 @@ absl::Status Archive::WarnIfDamaged(const absl::Status& status) {
   return absl::OkStatus();
 }
 
-// The name is free again before the disk is touched. A write that comes while this handle lives
+// The name is free again before the disk is touched. A write that comes while this entry lives
 // copies the tensor, so a slow disk blocks nobody.
-absl::StatusOr<Entry> Archive::Snapshot(const Key& key) {
+absl::StatusOr<Entry> Archive::Snapshot(const Key& key, const StillWanted& still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kRead}});
-  claim.RequestAndWait();
+  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
   ASSIGN_OR_RETURN(Entry entry, store_.Find(key));
-  entry.tensor.buffer = store_.Elements(key);
+  const Store::Elements elements = store_.ElementsOf(key);
+  entry.tensor.buffer = elements.buffer;
+  if (entry.place == &host_) entry.pins = elements.pins->shared_from_this();
   ASSIGN_OR_RETURN(entry.tensor, entry.place->ToHost(std::move(entry.tensor), allocator_));
   return entry;
 }
 
-absl::Status Archive::DeleteFile(const Key& key) {
-  return folder_ ? folder_->Delete(key.name_space, key.name) : absl::OkStatus();
+// Queries go on while the disk works. Afterwards the claim excludes them.
+absl::Status Archive::DeleteFile(const Key& key, Claim& claim) {
+  absl::Status status;
+  if (folder_) {
+    claim.AdmitQueries();
+    status = folder_->Delete(key.name_space, key.name);
+  }
+  status.Update(claim.ExcludeAndWait());
+  return status;
 }
 
 }  // namespace tensift::store

@@ -39,8 +39,8 @@ class Archive {
  private:
   absl::Status Add(const Key& key, Entry entry);
   absl::Status WarnIfDamaged(const absl::Status& status);
-  absl::StatusOr<Entry> Snapshot(const Key& key);
-  absl::Status DeleteFile(const Key& key);
+  absl::StatusOr<Entry> Snapshot(const Key& key, const StillWanted& still_wanted);
+  absl::Status DeleteFile(const Key& key, Claim& claim);
 
   Store& store_;
   Place& host_;

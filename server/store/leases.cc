@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "server/ops/check.h"
 
 namespace tensift::store {
 namespace {
@@ -47,16 +46,15 @@ void Leases::ReleaseLapsed(Clock::time_point now) {
   }
 }
 
-absl::StatusOr<Recalled> Leases::Recall(const Program& program) const {
+absl::StatusOr<Recalled> Leases::Recall(const ops::Plan& plan) const {
   Recalled recalled;
-  for (const Step& step : program.steps) {
-    const auto* recall = std::get_if<op::Recall>(&step.operation);
+  for (const ops::PlannedStep& step : plan.steps()) {
+    const auto* recall = std::get_if<op::Recall>(step.operation);
     if (recall == nullptr) continue;
     const std::lock_guard lock(mutex_);
-    const auto found = leases_.find({program.name_space, recall->id});
+    const auto found = leases_.find({plan.program().name_space, recall->id});
     if (found == leases_.end()) {
-      return ops::InStep(program, step,
-                         Error(Reason::kValueLost, "the kept value is gone: it was released, its ",
+      return step.Blame(                         Error(Reason::kValueLost, "the kept value is gone: it was released, its ",
                                "lease lapsed, or the server restarted"));
     }
     recalled[recall->id] = found->second.value;

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/program/kept.h"
-#include "core/program/program.h"
+#include "server/ops/plan.h"
 #include "server/store/store.h"
 
 namespace tensift::store {
@@ -32,7 +32,7 @@ class Leases {
   void ReleaseLapsed(Clock::time_point now);
 
   // Refuses a program that recalls a value which is gone.
-  absl::StatusOr<Recalled> Recall(const Program& program) const;
+  absl::StatusOr<Recalled> Recall(const ops::Plan& plan) const;
 
  private:
   struct Lease {

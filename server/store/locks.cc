@@ -1,52 +1,153 @@
 #include "server/store/locks.h"
 
+#include <chrono>
 #include <future>
 #include <utility>
 #include <vector>
 
 namespace tensift::store {
+namespace {
 
-Claim::~Claim() {
-  std::vector<absl::AnyInvocable<void()>> grants;
-  {
-    const std::lock_guard lock(locks_.mutex_);
-    for (const auto& [key, access] : names_) locks_.queues_[key].remove(this);
-    for (const auto& [key, access] : names_) {
-      const auto queue = locks_.queues_.find(key);
-      for (Claim* claim : queue->second) {
-        if (claim->granted_ && claim->HasTurn()) {
-          grants.push_back(std::exchange(claim->granted_, nullptr));
-        }
-        if (claim->names_.at(key) == Access::kWrite) break;
-      }
-      if (queue->second.empty()) locks_.queues_.erase(queue);
-    }
-  }
-  for (auto& granted : grants) granted();
+// How often a blocked thread asks whether it is still wanted.
+constexpr std::chrono::milliseconds kAskingTime(10);
+
+}  // namespace
+
+bool Claim::Request(Purpose purpose, Woken woken) {
+  if (names_.empty()) return true;
+  std::unique_lock lock(locks_.mutex_);
+  purpose_ = purpose;
+  state_ = State::kQueued;
+  for (const auto& [key, access] : names_) locks_.queues_[key].push_back(this);
+  return Await(std::move(lock), std::move(woken));
 }
 
-bool Claim::Request(absl::AnyInvocable<void()> granted) {
-  const std::lock_guard lock(locks_.mutex_);
-  for (const auto& [key, access] : names_) locks_.queues_[key].push_back(this);
-  if (HasTurn()) return true;
-  granted_ = std::move(granted);
+bool Claim::Exclude(Woken woken) {
+  if (names_.empty()) return true;
+  std::unique_lock lock(locks_.mutex_);
+  state_ = State::kExcluding;
+  return Await(std::move(lock), std::move(woken));
+}
+
+absl::Status Claim::RequestAndWait(const std::function<absl::Status()>& still_wanted) {
+  return Block([this](Woken woken) { return Request(Purpose::kUpdate, std::move(woken)); },
+               still_wanted);
+}
+
+absl::Status Claim::ExcludeAndWait(const std::function<absl::Status()>& still_wanted) {
+  return Block([this](Woken woken) { return Exclude(std::move(woken)); }, still_wanted);
+}
+
+void Claim::AdmitQueries() {
+  std::unique_lock lock(locks_.mutex_);
+  state_ = State::kOnDisk;
+  Settle(std::move(lock));
+}
+
+void Claim::Release() {
+  if (names_.empty()) return;
+  std::unique_lock lock(locks_.mutex_);
+  if (std::exchange(state_, State::kOut) != State::kOut) Settle(std::move(lock));
+}
+
+void Claim::Cancel() {
+  if (names_.empty()) return;
+  std::unique_lock lock(locks_.mutex_);
+  cancelled_ = true;
+  if (!woken_) return;
+  Woken woken = std::exchange(woken_, nullptr);
+  state_ = State::kOut;
+  Settle(std::move(lock));
+  woken();
+}
+
+bool Claim::Await(std::unique_lock<std::mutex> lock, Woken woken) {
+  if (Advance()) return true;
+  woken_ = std::move(woken);
+  if (cancelled_) {
+    lock.unlock();
+    Cancel();
+  }
   return false;
 }
 
-void Claim::RequestAndWait() {
+absl::Status Claim::Block(const std::function<bool(Woken)>& ask,
+                          const std::function<absl::Status()>& still_wanted) {
   std::promise<void> promise;
   const std::future<void> turn = promise.get_future();
-  if (!Request([promise = std::move(promise)]() mutable { promise.set_value(); })) turn.wait();
+  if (ask([promise = std::move(promise)]() mutable { promise.set_value(); })) {
+    return absl::OkStatus();
+  }
+  while (turn.wait_for(kAskingTime) == std::future_status::timeout) {
+    if (absl::Status wanted = still_wanted(); !wanted.ok()) {
+      Cancel();
+      return wanted;
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Claim::Settle(std::unique_lock<std::mutex> lock) {
+  if (state_ == State::kOut) {
+    for (const auto& [key, access] : names_) locks_.queues_.at(key).remove(this);
+  }
+  std::vector<Woken> turns;
+  for (const auto& [key, access] : names_) {
+    const auto queue = locks_.queues_.find(key);
+    for (Claim* claim : queue->second) {
+      if (claim->woken_ && claim->Advance()) turns.push_back(std::exchange(claim->woken_, nullptr));
+    }
+    if (queue->second.empty()) locks_.queues_.erase(queue);
+  }
+  lock.unlock();
+  for (Woken& woken : turns) woken();
+}
+
+// Grants what the claim waits for, if it can have that now.
+bool Claim::Advance() {
+  if (state_ == State::kQueued) {
+    if (!HasTurn()) return false;
+    state_ = State::kGranted;
+    return true;
+  }
+  if (WaitsFor(Purpose::kShortQuery) || WaitsFor(Purpose::kLongQuery)) return false;
+  state_ = State::kExclusive;
+  return true;
 }
 
 bool Claim::HasTurn() const {
   for (const auto& [key, access] : names_) {
     for (const Claim* earlier : locks_.queues_.at(key)) {
       if (earlier == this) break;
-      if (access == Access::kWrite || earlier->names_.at(key) == Access::kWrite) return false;
+      if (earlier->purpose_ != Purpose::kUpdate) continue;
+      if (access == Access::kRead && earlier->names_.at(key) == Access::kRead) continue;
+      if (purpose_ == Purpose::kUpdate || earlier->KeepsOut(*this)) return false;
+      break;  // Any later writer of this name waits for that one.
     }
   }
   return true;
+}
+
+// Whether this update holds up a later query of a name that it writes.
+bool Claim::KeepsOut(const Claim& query) const {
+  if (query.purpose_ == Purpose::kLongQuery) return state_ != State::kOnDisk;
+  return state_ == State::kExclusive ||
+         (state_ == State::kExcluding && !WaitsFor(Purpose::kLongQuery));
+}
+
+// Whether such a query of a name that this update writes is running, or came before it.
+bool Claim::WaitsFor(Purpose kind_of_query) const {
+  for (const auto& [key, access] : names_) {
+    if (access == Access::kRead) continue;
+    bool is_earlier = true;
+    for (const Claim* other : locks_.queues_.at(key)) {
+      is_earlier &= other != this;
+      if (other->purpose_ == kind_of_query && (is_earlier || other->state_ == State::kGranted)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace tensift::store

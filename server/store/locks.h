@@ -1,15 +1,26 @@
-// Reader-writer locks on the names of resident tensors.
+// Claims on the names of resident tensors: who may run, and when.
 //
 // A claim joins the queue of every name that it needs in one step, so any two claims stand in the
-// same order in every queue that they share, and none can deadlock. Queues are first come, first
-// served, so readers cannot starve a writer.
+// same order in every queue that they share. Each waits only for earlier claims, or for queries that
+// are running and wait for nothing, so none can deadlock.
+//
+// A *query* only reads, and leaves nothing behind on the server. Any other claim is an *update*.
+// Updates that write a name which the other uses take turns. An update does not keep queries out
+// until it calls Exclude, just before it changes anything, and so may compute while they run.
+//
+// - A short query waits only for an update that is about to commit: it passes one that is queued,
+//   computing, or held up by a long query. Once those long ones have ended no more may pass, so the
+//   update does not starve.
+// - A long query waits for the updates that came before it, unless they are waiting for the disk.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
 #include "server/store/key.h"
 
 namespace tensift::store {
@@ -23,28 +34,64 @@ class Locks {
   friend class Claim;
 
   std::mutex mutex_;
-  std::map<Key, std::list<Claim*>> queues_;  // Guarded by mutex_. Holders first; none is empty.
+  std::map<Key, std::list<Claim*>> queues_;  // Guarded by mutex_. In order of arrival; none is empty.
 };
 
-// Holds its names from when it is granted until it is destroyed.
+// Holds its names from when it is granted until it is released or destroyed. Safe on any thread.
 class Claim {
  public:
+  enum class Purpose { kShortQuery, kLongQuery, kUpdate };
+
+  // Runs on whichever thread ends the wait, and must not block.
+  using Woken = absl::AnyInvocable<void()>;
+
   Claim(Locks& locks, std::map<Key, Access> names) : locks_(locks), names_(std::move(names)) {}
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
-  ~Claim();
+  ~Claim() { Release(); }
 
-  // Call one of these, once. Request returns true if the names are held now. Otherwise the thread
-  // that frees the last of them calls `granted`, which must not block.
-  bool Request(absl::AnyInvocable<void()> granted);
-  void RequestAndWait();
+  // These two return true if there is nothing to wait for. Otherwise `woken` is called once the
+  // claim has what it asked for, or is cancelled.
+  bool Request(Purpose purpose, Woken woken);
+  // For a granted update: waits until no query reads the names that it writes, and lets none in.
+  bool Exclude(Woken woken);
+
+  // The same two for an update that can block. They give up once `still_wanted` refuses.
+  absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
+  absl::Status ExcludeAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
+
+  // For a granted update that is about to wait for the disk: lets all queries in, until Exclude.
+  void AdmitQueries();
+
+  // Leaves the queues. It may then be requested again.
+  void Release();
+
+  // If the claim waits, now or later, it leaves the queues and is woken with nothing granted.
+  void Cancel();
 
  private:
+  enum class State { kOut, kQueued, kGranted, kOnDisk, kExcluding, kExclusive };
+
+  bool Await(std::unique_lock<std::mutex> lock, Woken woken);
+  absl::Status Block(const std::function<bool(Woken)>& ask,
+                     const std::function<absl::Status()>& still_wanted);
+  // Leaves the queues if its state is kOut, and wakes the claims whose turn has come.
+  void Settle(std::unique_lock<std::mutex> lock);
+
+  // These need locks_.mutex_.
+  bool Advance();
   bool HasTurn() const;
+  bool KeepsOut(const Claim& query) const;
+  bool WaitsFor(Purpose kind_of_query) const;
 
   Locks& locks_;
   const std::map<Key, Access> names_;
-  absl::AnyInvocable<void()> granted_;  // Guarded by locks_.mutex_. Set while the claim waits.
+
+  // Guarded by locks_.mutex_.
+  Purpose purpose_ = Purpose::kUpdate;
+  State state_ = State::kOut;
+  bool cancelled_ = false;
+  Woken woken_;  // Set while the claim waits.
 };
 
 }  // namespace tensift::store

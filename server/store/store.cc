@@ -23,11 +23,12 @@ bool IsLive(const Entry& entry, Clock::time_point now) {
 }
 
 Entry WithoutElements(const Entry& entry) {
-  return {{entry.tensor.dtype, entry.tensor.shape},
-          entry.place,
-          entry.version,
-          entry.expiry,
-          entry.saved_version};
+  return {.tensor = {entry.tensor.dtype, entry.tensor.shape},
+          .place = entry.place,
+          .version = entry.version,
+          .expiry = entry.expiry,
+          .saved_version = entry.saved_version,
+          .shared = entry.pins.use_count() > 1};
 }
 
 }  // namespace
@@ -96,10 +97,10 @@ Entries Store::List(const std::string& name_space, const std::string& prefix,
   return found;
 }
 
-Buffer Store::Elements(const Key& key) const {
+Store::Elements Store::ElementsOf(const Key& key) const {
   const std::lock_guard lock(mutex_);
-  const auto at = entries_.find(key);
-  return at == entries_.end() ? Buffer() : at->second.tensor.buffer;
+  const Entry& entry = entries_.at(key);
+  return {entry.tensor.buffer, entry.pins.get()};
 }
 
 absl::StatusOr<Store::Write> Store::Reserve(Key key, Entry entry) {
@@ -119,12 +120,13 @@ absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, const Place&
   return RoomNeeded(key, tensor, place).status();
 }
 
-absl::StatusOr<Store::Held> Store::Hold(Tensor tensor, Place& place, int64_t overdraft) {
+absl::StatusOr<Store::Held> Store::Hold(Entry entry, int64_t overdraft) {
+  const Tensor& tensor = entry.tensor;
+  const Place& place = *entry.place;
   const std::lock_guard lock(mutex_);
   if (Charge(tensor) - overdraft > place.store_limit() - place.stored_bytes()) {
     return Full(place, absl::StrCat("keeping ", Describe(tensor)), Charge(tensor));
   }
-  Entry entry{std::move(tensor), &place};
   TakeRoom(entry);
   return std::make_shared<const Entry>(std::move(entry));
 }
@@ -142,9 +144,12 @@ Entries Store::Commit(std::vector<Write> writes) {
       } else if (old->saved_version != 0) {
         orphaned_files_.insert(key);
       }
+      if (!entry.pins && old->tensor.buffer.Shares(entry.tensor.buffer)) entry.pins = old->pins;
       old->room = nullptr;
+      old->pins = nullptr;
       replaced.push_back(*std::move(old));
     }
+    if (!entry.pins) entry.pins = std::make_shared<Pins>(entry.tensor.buffer);
     if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
     last_version_ = std::max(last_version_, entry.version);
     entry.place->stored_bytes_ -= reserved_bytes;

@@ -17,6 +17,7 @@
 #include "core/tensor/tensor.h"
 #include "server/store/key.h"
 #include "server/store/locks.h"
+#include "server/store/pins.h"
 #include "server/store/place.h"
 
 namespace tensift::store {
@@ -32,6 +33,10 @@ struct Entry {
   int64_t saved_version = 0;
   // Its share of the store limit, which is free again once no entry holds this.
   std::shared_ptr<const void> room;
+  // Those of its buffer. The store makes them for an entry that comes with none.
+  std::shared_ptr<Pins> pins;
+  // In an entry that comes without its elements: whether another has the same buffer.
+  bool shared = false;
 };
 
 // By name, within one namespace.
@@ -60,16 +65,20 @@ class Store {
   Locks& locks() { return locks_; }
   size_t size() const;
 
-  // These three leave out expired tensors, and the elements of all: a stray handle to a buffer
-  // would make the next write copy it.
+  // These three leave out expired tensors, and the elements of all.
   absl::StatusOr<Entry> Find(const Key& key) const;
   Entries FindAll(const std::string& name_space, const std::vector<std::string>& names) const;
   // The first `limit` names that start with `prefix` and come after `after`.
   Entries List(const std::string& name_space, const std::string& prefix, const std::string& after,
                size_t limit) const;
 
-  // The elements of a tensor that was found under the claim that the caller holds; else empty.
-  Buffer Elements(const Key& key) const;
+  // The elements of a tensor that was found under the claim that the caller holds. They may be
+  // overwritten once that is released, unless the caller pins them or takes a share of `pins`.
+  struct Elements {
+    Buffer buffer;
+    Pins* pins;
+  };
+  Elements ElementsOf(const Key& key) const;
 
   // Takes the room that `entry` needs beyond that of the tensor that it replaces. The caller holds
   // the name for writing, and passes the result to Commit or Abandon.
@@ -78,8 +87,8 @@ class Store {
   // Whether Reserve would succeed now.
   absl::Status CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const;
 
-  // Takes room for a tensor that has no name. It may pass the limit by `overdraft` bytes.
-  absl::StatusOr<Held> Hold(Tensor tensor, Place& place, int64_t overdraft = 0);
+  // Takes room for an entry that has no name. It may pass the limit by `overdraft` bytes.
+  absl::StatusOr<Held> Hold(Entry entry, int64_t overdraft = 0);
 
   // Gives a new version to each entry that has none. Returns them without their elements.
   Entries Commit(std::vector<Write> writes);

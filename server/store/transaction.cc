@@ -1,9 +1,10 @@
 #include "server/store/transaction.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/base/error.h"
-#include "server/ops/check.h"
+#include "core/program/server_info.h"
 
 namespace tensift::store {
 namespace {
@@ -28,11 +29,12 @@ absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& e
   return CheckVersion(key, entry, store.if_version);
 }
 
-absl::Status CheckStep(const Step& step, const std::string& name_space, const Entries& entries) {
-  if (const auto* store = std::get_if<op::Store>(&step.operation)) {
+absl::Status CheckStep(const Operation& operation, const std::string& name_space,
+                       const Entries& entries) {
+  if (const auto* store = std::get_if<op::Store>(&operation)) {
     return CheckStore(*store, {name_space, store->name}, entries);
   }
-  const auto* load = std::get_if<op::Load>(&step.operation);
+  const auto* load = std::get_if<op::Load>(&operation);
   if (load == nullptr || entries.contains(load->name)) return absl::OkStatus();
   RETURN_IF_ERROR(CheckKey({name_space, load->name}));
   return NotFound({name_space, load->name});
@@ -40,26 +42,25 @@ absl::Status CheckStep(const Step& step, const std::string& name_space, const En
 
 }  // namespace
 
-std::map<Key, Access> NamesUsed(const Program& program) {
+std::map<Key, Access> NamesUsed(const ops::Plan& plan) {
   std::map<Key, Access> names;
-  for (const Step& step : program.steps) {
-    if (const auto* load = std::get_if<op::Load>(&step.operation)) {
-      names.emplace(Key{program.name_space, load->name}, Access::kRead);
-    } else if (const auto* store = std::get_if<op::Store>(&step.operation)) {
-      names[{program.name_space, store->name}] = Access::kWrite;
-    }
+  for (const auto& [name, is_stored] : plan.residents()) {
+    names[{plan.program().name_space, name}] = is_stored ? Access::kWrite : Access::kRead;
   }
   return names;
 }
 
-absl::StatusOr<Entries> Survey(const Store& store, const Program& program) {
-  RETURN_IF_ERROR(CheckNamespace(program.name_space));
+absl::StatusOr<Entries> Survey(const Store& store, const ops::Plan& plan) {
+  const std::string& name_space = plan.program().name_space;
+  RETURN_IF_ERROR(CheckNamespace(name_space));
+  if (plan.residents().empty()) return Entries();
   std::vector<std::string> names;
-  for (const auto& [key, access] : NamesUsed(program)) names.push_back(key.name);
-  if (names.empty()) return Entries();
-  Entries entries = store.FindAll(program.name_space, names);
-  for (const Step& step : program.steps) {
-    RETURN_IF_ERROR(ops::InStep(program, step, CheckStep(step, program.name_space, entries)));
+  for (const auto& [name, is_stored] : plan.residents()) names.push_back(name);
+  Entries entries = store.FindAll(name_space, names);
+  for (const auto* steps : {&plan.steps(), &plan.stores()}) {
+    for (const ops::PlannedStep& step : *steps) {
+      RETURN_IF_ERROR(step.Blame(CheckStep(*step.operation, name_space, entries)));
+    }
   }
   return entries;
 }
@@ -77,24 +78,38 @@ Transaction::~Transaction() {
 absl::StatusOr<Tensor> Transaction::Load(const std::string& name, ops::Context& context) {
   const Entry& entry = seen_.at(name);
   Tensor tensor = entry.tensor;
-  tensor.buffer = store_.Elements({program_.name_space, name});
-  return Fetch(*entry.place, std::move(tensor), context);
+  auto [buffer, pins] = store_.ElementsOf(KeyOf(name));
+  tensor.buffer = std::move(buffer);
+  return Fetch(*entry.place, std::move(tensor), pins, context);
 }
 
 absl::StatusOr<Tensor> Transaction::Recall(const std::string& id, ops::Context& context) {
   const Entry& entry = *recalled_.at(id);
-  return Fetch(*entry.place, entry.tensor, context);
+  return Fetch(*entry.place, entry.tensor, entry.pins.get(), context);
+}
+
+std::optional<Tensor> Transaction::Patchable(const std::string& name) {
+  const auto found = seen_.find(name);
+  if (found == seen_.end() || found->second.shared || found->second.place != &place_) {
+    return std::nullopt;
+  }
+  Tensor tensor = found->second.tensor;
+  tensor.buffer = store_.ElementsOf(KeyOf(name)).buffer;
+  return tensor;
 }
 
 absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
-  Entry entry{std::move(tensor), &place_};
+  // A tensor that keeps its buffer keeps its pins, and must not seem shared meanwhile.
+  const bool stays = seen_.contains(store.name) &&
+                     store_.ElementsOf(KeyOf(store.name)).buffer.Shares(tensor.buffer);
+  Entry entry = stays ? Entry{std::move(tensor), &place_} : NewEntry(std::move(tensor));
   if (!store.ttl_millis) {
     if (seen_.contains(store.name)) entry.expiry = seen_.at(store.name).expiry;
   } else if (*store.ttl_millis > 0) {
     entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
   ASSIGN_OR_RETURN(Store::Write write,
-                   store_.Reserve({program_.name_space, store.name}, std::move(entry)));
+                   store_.Reserve(KeyOf(store.name), std::move(entry)));
   write.continues = seen_.contains(store.name);
   writes_.push_back(std::move(write));
   return absl::OkStatus();
@@ -110,22 +125,57 @@ absl::Status Transaction::Stage(const Output& output, Tensor tensor) {
     }
   }
   Keeping& keeping = keeps_[output.name];
+  keeping.entry = NewEntry(std::move(tensor));
   if (IsNeeded(output.keep)) {
-    ASSIGN_OR_RETURN(keeping.held, store_.Hold(std::move(tensor), place_));
-  } else {
-    keeping.tensor = std::move(tensor);
+    ASSIGN_OR_RETURN(keeping.held, store_.Hold(std::move(keeping.entry)));
   }
   return absl::OkStatus();
 }
 
-bool Transaction::Holds(const std::string& name, const Buffer& buffer) const {
-  return store_.Elements({program_.name_space, name}).data() == buffer.data();
+absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_copied,
+                                            Allocator& host) {
+  int64_t bytes = 0;
+  for (const auto& [name, output] : outputs) bytes += PinsOf(output.buffer) ? output.byte_size() : 0;
+  Pinned pinned;
+  if (bytes > most_copied) {
+    ASSIGN_OR_RETURN(pinned.transit, host.Allocate(kChunkBytes));
+  }
+  for (auto& [name, output] : outputs) {
+    Pins* const pins = PinsOf(output.buffer);
+    if (pins == nullptr) continue;
+    if (bytes > most_copied) {
+      pinned.outputs[name] = pins->Add(output.buffer.Part(0, output.byte_size()));
+    } else {
+      ASSIGN_OR_RETURN(Buffer copy, host.Allocate(output.buffer_size()));
+      std::memcpy(copy.data(), output.buffer.data(), copy.size());
+      output.buffer = std::move(copy);
+    }
+  }
+  return pinned;
 }
 
-bool Transaction::WritesSharedTensor() const {
-  return std::ranges::any_of(NamesUsed(program_), [&](const auto& use) {
-    return use.second == Access::kWrite && store_.Elements(use.first).handles() > 2;
-  });
+int64_t Transaction::FindPinnedPieces(const ops::Overwrites& patches) {
+  pinned_pieces_.clear();
+  int64_t bytes = 0;
+  for (const Store::Write& write : writes_) {
+    if (!patches.Changes(write.entry.tensor.buffer)) continue;
+    Pins* const pins = store_.ElementsOf(write.key).pins;
+    pinned_pieces_.emplace_back(pins, pins->AtRisk(patches.writes()));
+    bytes += kChunkBytes * std::ssize(pinned_pieces_.back().second);
+  }
+  return bytes;
+}
+
+absl::Status Transaction::SavePinnedPieces(Allocator& host) {
+  for (const auto& [pins, pieces] : pinned_pieces_) {
+    if (pieces.empty()) continue;
+    if (const absl::Status status = pins->Save(pieces, host); !status.ok()) {
+      return Error(Reason::kOverloaded, status.message(),
+                   "; a write must first copy what it changes of a tensor that a reply is still "
+                   "reading");
+    }
+  }
+  return absl::OkStatus();
 }
 
 void Transaction::Commit(Leases& leases, Reply& reply) {
@@ -136,31 +186,52 @@ void Transaction::Commit(Leases& leases, Reply& reply) {
   }
   reply.residents = Summarize(seen_);
   for (auto& [name, keeping] : std::exchange(keeps_, {})) {
-    Store::Held held = keeping.held ? std::move(keeping.held) : HoldIfRoom(keeping.tensor);
-    reply.kept[name] = held ? leases.Add(program_.name_space, std::move(held)) : Kept();
+    Store::Held held = keeping.held ? std::move(keeping.held) : HoldIfRoom(std::move(keeping.entry));
+    reply.kept[name] = held ? leases.Add(plan_.program().name_space, std::move(held)) : Kept();
   }
 }
 
-absl::StatusOr<Tensor> Transaction::Fetch(Place& from, Tensor tensor, ops::Context& context) const {
-  if (&from == &place_) return tensor;
+absl::StatusOr<Tensor> Transaction::Fetch(Place& from, Tensor tensor, Pins* pins,
+                                          ops::Context& context) {
+  if (&from == &place_) {
+    buffers_.push_back({tensor.buffer, pins});
+    return tensor;
+  }
   ASSIGN_OR_RETURN(tensor, from.ToHost(std::move(tensor), context.host()));
   return context.Upload(std::move(tensor));
 }
 
+Pins* Transaction::PinsOf(const Buffer& buffer) const {
+  for (const auto& [known, pins] : buffers_) {
+    if (known.Shares(buffer)) return pins;
+  }
+  return nullptr;
+}
+
+Entry Transaction::NewEntry(Tensor tensor) {
+  Entry entry{std::move(tensor), &place_};
+  if (Pins* const known = PinsOf(entry.tensor.buffer)) {
+    entry.pins = known->shared_from_this();
+  } else {
+    entry.pins = std::make_shared<Pins>(entry.tensor.buffer);
+    buffers_.push_back({entry.tensor.buffer, entry.pins.get()});
+  }
+  return entry;
+}
+
 int64_t Transaction::ReplacedBytes() const {
   int64_t bytes = 0;
-  for (const Step& step : program_.steps) {
-    const auto* store = std::get_if<op::Store>(&step.operation);
-    if (store && seen_.contains(store->name)) bytes += seen_.at(store->name).tensor.byte_size();
+  for (const auto& [name, entry] : seen_) {
+    if (plan_.residents().at(name)) bytes += entry.tensor.byte_size();
   }
   return bytes;
 }
 
-Store::Held Transaction::HoldIfRoom(const Tensor& tensor) {
-  if (!tensor.has_elements()) return nullptr;
+Store::Held Transaction::HoldIfRoom(Entry entry) {
+  if (!entry.tensor.has_elements()) return nullptr;
   // Enough for the mask of any tensor in a full store.
   const int64_t overdraft = place_.store_limit() / 8;
-  return store_.Hold(tensor, place_, overdraft).value_or(nullptr);
+  return store_.Hold(std::move(entry), overdraft).value_or(nullptr);
 }
 
 }  // namespace tensift::store

@@ -14,61 +14,69 @@
 namespace tensift::store {
 
 // The names that a program must claim before it runs.
-std::map<Key, Access> NamesUsed(const Program& program);
+std::map<Key, Access> NamesUsed(const ops::Plan& plan);
 
 // Those of the names that exist now, without their elements. Refuses a bad name, a load of a
 // missing one, and a store whose condition does not hold.
-absl::StatusOr<Entries> Survey(const Store& store, const Program& program);
+absl::StatusOr<Entries> Survey(const Store& store, const ops::Plan& plan);
 
 std::vector<Resident> Summarize(const Entries& entries);
 
+// Execute the program with it, exclude queries if it writes, make the patches, and commit.
 class Transaction : public ops::Residents {
  public:
-  // `seen` is a survey made under a claim that outlives this. The program runs on `place`.
-  Transaction(Store& store, Place& place, const Program& program, Entries seen, Recalled recalled)
-      : store_(store),
-        place_(place),
-        program_(program),
-        seen_(std::move(seen)),
-        recalled_(std::move(recalled)) {}
+  // `seen` is a survey made under a claim that lasts until the commit. The program runs on `place`.
+  Transaction(Store& store, Place& place, const ops::Plan& plan, Entries seen,
+              const Recalled& recalled)
+      : store_(store), place_(place), plan_(plan), seen_(std::move(seen)), recalled_(recalled) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() override;
 
   absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& context) override;
   absl::StatusOr<Tensor> Recall(const std::string& id, ops::Context& context) override;
+  std::optional<Tensor> Patchable(const std::string& name) override;
   absl::Status Stage(const op::Store& store, Tensor tensor) override;
   absl::Status Stage(const Output& output, Tensor tensor) override;
-  bool Holds(const std::string& name, const Buffer& buffer) const override;
 
-  bool has_writes() const { return !writes_.empty() || !keeps_.empty(); }
+  // Keeps later writes from changing the outputs that share a buffer with the store. They are copied
+  // if they take at most `most_copied` bytes in all, and otherwise pinned.
+  absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Allocator& host);
 
-  // Whether something outside the store holds a tensor that the program replaces. Ask after
-  // Execute.
-  bool WritesSharedTensor() const;
+  // Finds the pieces that the patches would change under other replies, and returns their bytes.
+  int64_t FindPinnedPieces(const ops::Overwrites& patches);
+  // Gives those replies their own copies.
+  absl::Status SavePinnedPieces(Allocator& host);
 
-  // Lands the writes, and fills in the reply's `residents` and `kept`.
+  // Lands the writes, once the patches have been made, and fills in the reply's `residents` and
+  // `kept`.
   void Commit(Leases& leases, Reply& reply);
 
  private:
   // An output to keep. Only one that the request cannot do without has its room before the commit.
   struct Keeping {
-    Tensor tensor;
+    Entry entry;
     Store::Held held;
   };
 
-  absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, ops::Context& context) const;
+  Key KeyOf(const std::string& name) const { return {plan_.program().name_space, name}; }
+  absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, Pins* pins,
+                               ops::Context& context);
+  Pins* PinsOf(const Buffer& buffer) const;
+  Entry NewEntry(Tensor tensor);
   int64_t ReplacedBytes() const;
-  Store::Held HoldIfRoom(const Tensor& tensor);
+  Store::Held HoldIfRoom(Entry entry);
 
   Store& store_;
   Place& place_;
-  const Program& program_;
+  const ops::Plan& plan_;
   Entries seen_;
-  const Recalled recalled_;
+  const Recalled& recalled_;
+  std::vector<Store::Elements> buffers_;  // That the store has, or will have.
   std::vector<Store::Write> writes_;
   std::map<std::string, Keeping> keeps_;  // By the output's name.
   int64_t bytes_if_cheaper_ = 0;          // Of the outputs with Keep::kIfCheaper.
+  std::vector<std::pair<Pins*, std::vector<int64_t>>> pinned_pieces_;
 };
 
 }  // namespace tensift::store

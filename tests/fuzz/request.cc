@@ -1,14 +1,16 @@
 // A request from its bytes to its reply. It runs once on its own, with no rehearsal and a bound on
 // its work; the rehearsal and a whole engine must then agree with that run. That engine prefers a
-// GPU, if the program is linked with any.
+// GPU, if the program is linked with any. A second run on its own writes in place, and must cost
+// what the rehearsal foresaw.
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "core/program/uses.h"
 #include "kernels/gpu.h"
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
-#include "server/ops/check.h"
 #include "server/ops/execute.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/roll.h"
@@ -32,9 +34,27 @@ class Impatient : public kernels::Threads {
   int pieces_left_ = 12;
 };
 
-// The sample residents, which it never lends for overwriting.
+// Counts the most bytes that it has handed out at once.
+class Meter : public Allocator {
+ public:
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    ASSIGN_OR_RETURN(Buffer buffer, memory_.Allocate(bytes));
+    peak = std::max(peak, held_ += bytes);
+    return Buffer({buffer.data(), [this, buffer](std::byte*) { held_ -= buffer.size(); }}, bytes);
+  }
+
+  int64_t peak = 0;
+
+ private:
+  DirtyMemory memory_{0x5A};
+  int64_t held_ = 0;
+};
+
+// The sample residents. It lets them be patched or not, but never makes the patches.
 class Shelf : public ops::Residents {
  public:
+  explicit Shelf(bool patchable) : patchable_(patchable) {}
+
   absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& /*context*/) override {
     return SampleResidents().at(name);
   }
@@ -49,9 +69,15 @@ class Shelf : public ops::Residents {
     stored[store.name] = std::move(tensor);
     return absl::OkStatus();
   }
-  bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
+  std::optional<Tensor> Patchable(const std::string& name) override {
+    if (!patchable_ || !SampleResidents().contains(name)) return std::nullopt;
+    return SampleResidents().at(name);
+  }
 
   TensorMap stored;
+
+ private:
+  const bool patchable_;
 };
 
 // The program with the elements of each input that it reads.
@@ -59,7 +85,7 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   v1::ExecuteRequest message;
   RETURN_IF_ERROR(Receive(bytes, message));
   ASSIGN_OR_RETURN(Program program, proto::Decode(message, proto::Elements::kInMessage, Limits()));
-  RETURN_IF_ERROR(ops::CheckNames(program));
+  RETURN_IF_ERROR(ops::Plan::Of(program).status());
   for (const Step& step : program.steps) {
     const auto* load = std::get_if<op::Load>(&step.operation);
     if (load && !SampleResidents().contains(load->name)) return Error(Reason::kNotFound, "absent");
@@ -140,12 +166,14 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
 Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& expected,
                     const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
-  if (!stored.empty()) {
+  const auto is_store = [](const Step& step) { return std::holds_alternative<op::Store>(step.operation); };
+  const bool stores = std::ranges::any_of(program.steps, is_store);
+  if (stores) {
     RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap()));
   }
   // Only the engine knows the rules for devices, namespaces and stores.
   const bool plain =
-      stored.empty() && program.device.empty() && program.name_space == kDefaultNamespace;
+      !stores && program.device.empty() && program.name_space == kDefaultNamespace;
   if (plain && expected.ok()) {
     RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
@@ -160,30 +188,63 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& exp
   return Outcome::kAccepted;
 }
 
+// A certain forecast is exact. One that guessed is a bound, but for what a smaller count changes: a
+// selection of one element broadcasts, and so cannot be overwritten.
+absl::Status CheckForecast(const ops::Plan& plan, const ops::Forecast& forecast) {
+  Meter meter;
+  TensorMap inputs = plan.program().inputs;
+  for (auto& [name, input] : inputs) {
+    if (input.buffer.size() == 0) continue;
+    ASSIGN_OR_RETURN(Buffer copy, meter.Allocate(input.buffer.size()));
+    std::copy_n(input.buffer.data(), copy.size(), copy.data());
+    input.buffer = std::move(copy);
+  }
+  Impatient threads;
+  const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
+  ops::Context context(*stream, meter, meter);
+  Shelf shelf(/*patchable=*/true);
+  if (!ops::Execute(plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}), context, shelf).ok()) {
+    return absl::OkStatus();
+  }
+  const double work = context.work_bytes();
+  const bool is_true = forecast.certain
+                           ? meter.peak == forecast.worst_bytes && work == forecast.work_bytes
+                           : meter.peak >= forecast.least_bytes &&
+                                 (!forecast.complete || (meter.peak <= 2 * forecast.worst_bytes &&
+                                                         work <= 2 * forecast.work_bytes));
+  if (is_true) return absl::OkStatus();
+  return Finding("the run held ", meter.peak, " bytes and worked on ", work, ", but the ",
+                 forecast.certain ? "certain " : "", "forecast was ", forecast.least_bytes, " to ",
+                 forecast.worst_bytes, " and ", forecast.work_bytes);
+}
+
 Verdict TryMessage(std::string_view bytes) {
   DirtyMemory memory(0xA5);
   const absl::StatusOr<Program> program = ReadProgram(bytes, memory);
   if (!program.ok()) return Refusal(program.status());
+  const ops::Plan plan = *ops::Plan::Of(*program);
 
   Impatient threads;
   const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
   ops::Context context(*stream, memory, memory);
-  Shelf shelf;
-  const absl::StatusOr<TensorMap> outputs = ops::Execute(
-      *program, program->inputs, context, shelf, [](const TensorMap&) { return absl::OkStatus(); });
-
-  Program headers = *program;
-  for (auto& [name, input] : headers.inputs) input.buffer = {};
-  const absl::Status rehearsed =
-      ops::Rehearse(headers, SampleResidents(), runtime::Footprint).status();
-  if (outputs.ok()) {
-    RETURN_IF_ERROR(Within("the rehearsal refused a program that runs", rehearsed));
-  } else {
-    RETURN_IF_ERROR(Refusal(outputs.status()).status());
-    const Reason reason = ReasonOf(outputs.status());
+  Shelf shelf(/*patchable=*/false);
+  const absl::StatusOr<ops::Executed> executed = ops::Execute(plan, program->inputs, context, shelf);
+  if (!executed.ok()) {
+    RETURN_IF_ERROR(Refusal(executed.status()).status());
+    const Reason reason = ReasonOf(executed.status());
     if (reason == Reason::kMemoryLimit || reason == Reason::kCancelled) return Outcome::kRefused;
+    return RunOnEngine(*program, executed.status(), shelf.stored);
   }
-  return RunOnEngine(*program, outputs, shelf.stored);
+
+  ops::Holdings holdings;
+  for (const auto& [name, tensor] : SampleResidents()) {
+    holdings.residents[name] = {tensor.dtype, tensor.shape};
+  }
+  const absl::StatusOr<ops::Forecast> forecast =
+      ops::Rehearse(plan, holdings, [](int64_t size) { return size; });
+  RETURN_IF_ERROR(Within("the rehearsal refused a program that runs", forecast.status()));
+  RETURN_IF_ERROR(CheckForecast(plan, *forecast));
+  return RunOnEngine(*program, executed->outputs, shelf.stored);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "core/text/literal.h"
 #include "core/text/print.h"
 #include "proto/tensor_codec.h"
-#include "server/ops/check.h"
+#include "server/ops/plan.h"
 #include "tests/fuzz/checks.h"
 
 namespace tensift::fuzz {
@@ -18,7 +18,7 @@ Verdict Build(const absl::StatusOr<Expr>& value) {
   builder.Output(*value);
   const absl::StatusOr<Program> program = builder.Build();
   if (!program.ok()) return Refusal(program.status());
-  RETURN_IF_ERROR(Within("the builder's program", ops::CheckNames(*program)));
+  RETURN_IF_ERROR(Within("the builder's program", ops::Plan::Of(*program).status()));
   return Outcome::kAccepted;
 }
 

@@ -93,7 +93,7 @@ TEST(TensorCodec, RefusesAHeaderThatDisagreesWithItself) {
 
 TEST(TensorCodec, SharedBytesKeepTheirBufferAlive) {
   const Tensor tensor = NoiseTensor(DType::kInt8, {4000});
-  absl::Cord cord = ShareBytes(tensor, 1000, 2000);
+  absl::Cord cord = ShareBytes(tensor.buffer.Part(1000, 2000));
   EXPECT_EQ(cord.Flatten().data(), tensor.buffer.data<char>(1000));
   EXPECT_EQ(tensor.buffer.handles(), 2);
   cord.Clear();

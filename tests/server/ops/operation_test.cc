@@ -6,7 +6,6 @@
 
 #include "core/text/literal.h"
 #include "core/text/print.h"
-#include "server/ops/rehearse.h"
 
 namespace tensift {
 
@@ -49,6 +48,11 @@ MATCHER_P(HoldsTensor, expected, "is " + testing::PrintToString(expected)) {
 }
 
 }  // namespace
+
+absl::StatusOr<Forecast> Foresee(Program program, const Holdings& holdings) {
+  ASSIGN_OR_RETURN(const Plan plan, Plan::Of(std::move(program)));
+  return Rehearse(plan, holdings, [](int64_t bytes) { return bytes; });
+}
 
 Tensor Array(std::string_view literal, std::optional<DType> dtype) {
   return ParseTensor(literal, dtype).value();
@@ -102,8 +106,7 @@ Result OperationTest::Run(const Operation& operation) {
   EXPECT_EQ(again.status(), result.status());
   if (result.ok()) EXPECT_THAT(again, Is(*result));
 
-  const absl::Status rehearsed =
-      Rehearse(program, {}, [](int64_t bytes) { return bytes; }).status();
+  const absl::Status rehearsed = Foresee(program).status();
   if (!rehearsed.ok()) EXPECT_EQ(rehearsed, result.status());
   return result;
 }

@@ -9,6 +9,7 @@
 #include "core/program/program.h"
 #include "gmock/gmock.h"
 #include "kernels/stream.h"
+#include "server/ops/rehearse.h"
 #include "tests/refusal.h"
 
 namespace tensift {
@@ -20,6 +21,8 @@ namespace ops {
 using enum DType;
 using enum Reason;
 using Result = absl::StatusOr<Tensor>;
+
+absl::StatusOr<Forecast> Foresee(Program program, const Holdings& holdings = {});
 
 // As np.array(literal, dtype).
 Tensor Array(std::string_view literal, std::optional<DType> dtype = {});

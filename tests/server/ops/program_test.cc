@@ -1,14 +1,9 @@
-#include "server/ops/rehearse.h"
 #include "tests/server/ops/operation_test.h"
 
 namespace tensift::ops {
 namespace {
 
 using ProgramTest = OperationTest;
-
-absl::StatusOr<Forecast> Foresee(const Program& program) {
-  return Rehearse(program, {}, [](int64_t bytes) { return bytes; });
-}
 
 TEST_F(ProgramTest, PassesValuesBetweenSteps) {
   const TensorMap outputs =
@@ -64,9 +59,27 @@ TEST(RehearsalTest, SeesThatAOneRowPatchCostsOneRow) {
                                 {op::SetItem{{"old"}, {7}, Scalar(0.0)}, "new"},
                                 {op::Store{"t", {"new"}}}}};
   const Forecast forecast =
-      Rehearse(patch, {{"t", {kFloat32, {1 << 20, 256}}}}, [](int64_t n) { return n; }).value();
+Foresee(patch, {{{"t", {kFloat32, {1 << 20, 256}}}}}).value();
   EXPECT_EQ(forecast.work_bytes, 1024);
   EXPECT_EQ(forecast.worst_bytes, 4);
+}
+
+TEST(RehearsalTest, SeesTheCopyWhereAPatchCannotGoInPlace) {
+  const auto patch_into = [](std::string name, Stored a) {
+    const Stored b{kFloat32, {1 << 18, 256}};
+    return Foresee({.steps = {{op::Load{"a"}, "old"},
+                              {op::SetItem{{"old"}, {0}, Scalar(1.0)}, "new"},
+                              {op::Store{std::move(name), {"new"}}}}},
+                   {{{"a", std::move(a)}, {"b", b}}})
+        .value();
+  };
+  const Shape shape = {1 << 18, 256};
+  for (const Forecast& forecast : {patch_into("b", {kFloat32, shape}),
+                                   patch_into("a", {kFloat32, shape, false, /*shared=*/true}),
+                                   patch_into("a", {.dtype = kFloat32, .shape = shape, .elsewhere = true})}) {
+    EXPECT_EQ(forecast.work_bytes, 256 * kMiB + kKiB);
+    EXPECT_EQ(forecast.least_bytes, 256 * kMiB + 4);
+  }
 }
 
 TEST(RehearsalTest, AnswersAQuestionAboutShapes) {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "server/ops/check.h"
 #include "server/ops/execute.h"
 
 namespace tensift::ops {
@@ -20,17 +19,18 @@ class NoResidents : public Residents {
   }
   absl::Status Stage(const Output& /*output*/, Tensor /*tensor*/) override { return Refusal(); }
   absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
-  bool Holds(const std::string& /*name*/, const Buffer& /*buffer*/) const override { return false; }
+  std::optional<Tensor> Patchable(const std::string& /*name*/) override { return std::nullopt; }
 
  private:
   static absl::Status Refusal() { return Error(Reason::kInvalidProgram, "there is no store"); }
 };
 
 inline absl::StatusOr<TensorMap> Execute(Program program, Context& context) {
-  RETURN_IF_ERROR(CheckNames(program));
+  ASSIGN_OR_RETURN(Plan plan, Plan::Of(std::move(program)));
   NoResidents residents;
-  return Execute(program, std::exchange(program.inputs, {}), context, residents,
-                 [](const TensorMap&) { return absl::OkStatus(); });
+  ASSIGN_OR_RETURN(Executed executed,
+                   Execute(plan, std::exchange(plan.inputs(), {}), context, residents));
+  return std::move(executed.outputs);
 }
 
 }  // namespace tensift::ops

@@ -4,7 +4,7 @@ tensift_test(runtime_test THREADED
     archive_test.cc
     engine_test.cc
     kept_test.cc
-    memory_test.cc
+    memory_test.cc patches_test.cc
     residents_test.cc
     workers_test.cc
   LIBRARIES tensift_runtime)

@@ -1,6 +1,7 @@
 // Takes requests through an engine as the RPC layer does, but blocking.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <future>
 #include <memory>
@@ -21,7 +22,7 @@ std::future<T> Eventually(auto start) {
 
 inline absl::StatusOr<std::shared_ptr<Job>> PlanJob(Engine& engine, Program program) {
   for (auto& [name, input] : program.inputs) input.buffer = {};
-  return engine.Plan(std::move(program));
+  return engine.Prepare(std::move(program));
 }
 
 inline std::future<absl::Status> AdmitJob(Job& job) {
@@ -29,21 +30,41 @@ inline std::future<absl::Status> AdmitJob(Job& job) {
 }
 
 // Fills an admitted job's inputs from the program's, and runs it.
-inline std::future<absl::StatusOr<Reply>> RunJob(Job& job, const Program& program,
-                                                 Job::BeforeCommit check = nullptr) {
+inline std::future<absl::StatusOr<Response>> RunJob(Job& job, const Program& program,
+                                                    Job::BeforeCommit check = nullptr) {
   for (const auto& [name, input] : job.program().inputs) {
     if (input.buffer.size() == 0) continue;
     std::memcpy(input.buffer.data(), program.inputs.at(name).buffer.data(), input.buffer.size());
   }
-  return Eventually<absl::StatusOr<Reply>>(
+  return Eventually<absl::StatusOr<Response>>(
       [&](auto then) { job.Run(std::move(check), std::move(then)); });
+}
+
+// Leaves the pinned outputs unread.
+inline absl::StatusOr<Response> Respond(Engine& engine, const Program& program,
+                                        Job::BeforeCommit check = nullptr) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, PlanJob(engine, program));
+  RETURN_IF_ERROR(AdmitJob(*job).get());
+  return RunJob(*job, program, std::move(check)).get();
+}
+
+// Reads the pinned outputs to their ends.
+inline Reply Download(Response response) {
+  for (const auto& [name, pin] : response.pinned.outputs) {
+    Tensor& output = response.reply.outputs.at(name);
+    output.buffer = Heap().Allocate(output.buffer_size()).value();
+    for (std::byte* to = output.buffer.data(); !pin->done();) {
+      const Buffer bytes = response.pinned.Next(*pin).value();
+      to = std::copy_n(bytes.data(), bytes.size(), to);
+    }
+  }
+  return std::move(response.reply);
 }
 
 inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
                                     Job::BeforeCommit check = nullptr) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, PlanJob(engine, program));
-  RETURN_IF_ERROR(AdmitJob(*job).get());
-  return RunJob(*job, program, std::move(check)).get();
+  ASSIGN_OR_RETURN(Response response, Respond(engine, program, std::move(check)));
+  return Download(std::move(response));
 }
 
 inline std::future<absl::StatusOr<store::Store::Held>> Delete(

@@ -79,10 +79,10 @@ TEST_F(EngineTest, EveryReplyIsRightOrCancelledUnderOverload) {
       const bool cancels = round % 4 == 3;
       const std::jthread canceller([&] { cancels ? job->Cancel() : void(); });
       const absl::Status admitted = AdmitJob(*job).get();
-      const absl::StatusOr<Reply> reply = admitted.ok() ? RunJob(*job, program).get() : admitted;
+      const absl::StatusOr<Response> reply = admitted.ok() ? RunJob(*job, program).get() : admitted;
       if (cancels && ReasonOf(reply.status()) == Reason::kCancelled) continue;
       ASSERT_THAT(reply, IsOk());
-      const Tensor& result = reply->outputs.at("result");
+      const Tensor& result = reply->reply.outputs.at("result");
       ASSERT_EQ(result.size(), size);
       ASSERT_EQ(std::memcmp(result.buffer.data(), program.inputs.at("x").buffer.data(), size * 8),
                 0);

@@ -88,14 +88,10 @@ TEST_F(ResidentsTest, ASlowReaderKeepsItsVersionAndBlocksNoWriter) {
   EXPECT_EQ(First("t"), 2);
 }
 
-TEST_F(ResidentsTest, AWriteWithNoRoomToCopyMayBeRetriedAfterTheReader) {
+TEST_F(ResidentsTest, APutOverANameThatLeavesNoRoomSaysToDeleteFirst) {
   Store({"t"}, Filled(large, 1));
-  const Program patch{.steps = Add("t", {0}, 1)};
-  {
-    const Reply unread = Submit(*engine, Fetch("t")).value();
-    EXPECT_THAT(Submit(*engine, patch), IsRefused(Reason::kOverloaded, "still reading"));
-  }
-  EXPECT_THAT(Submit(*engine, patch), IsOk());
+  EXPECT_THAT(Submit(*engine, Put({"t"}, Filled(large, 2))),
+              IsRefused(Reason::kMemoryLimit, "delete \"t\" first"));
 }
 
 TEST_F(ResidentsTest, APatchCostsOneRowWhileOthersQuery) {

@@ -1,0 +1,82 @@
+// Replies that stream from a buffer which the store holds.
+//
+// Such a reply *pins* the version that it saw, and holds no claim. A write that comes meanwhile first
+// copies those *pieces* of the buffer, 1 MiB each, that it will change and the reply has yet to send.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/tensor/buffer.h"
+#include "kernels/stream.h"
+
+namespace tensift::store {
+
+// One reader's way through a range of a buffer in host memory.
+class Pin {
+ public:
+  Pin(Buffer whole, int64_t begin, int64_t end)
+      : whole_(std::move(whole)), end_(end), next_(begin) {}
+
+  // These two are the reader's.
+  bool done() const { return next_ == end_; }
+  // The next bytes, up to the end of a piece, where no write will change them. That may be in
+  // `transit`, which has room for a piece. Needs !done().
+  Buffer Next(const Buffer& transit);
+
+ private:
+  friend class Pins;
+
+  bool Needs(int64_t piece);
+  void Save(int64_t piece, const Buffer& copy);
+  bool IsAhead(int64_t piece) const;  // Needs mutex_.
+
+  const Buffer whole_;
+  const int64_t end_;
+
+  std::mutex mutex_;
+  int64_t next_;                     // Changed only under mutex_.
+  std::map<int64_t, Buffer> saved_;  // Guarded by mutex_. By the number of the piece.
+};
+
+// The outputs of one reply that are pinned. Their elements must be read through the pins alone.
+struct Pinned {
+  // The next bytes of `pin`, which is one of these.
+  absl::StatusOr<Buffer> Next(Pin& pin) const;
+
+  std::map<std::string, std::shared_ptr<Pin>, std::less<>> outputs;
+  Buffer transit;
+};
+
+// The pins on one buffer. Each name and kept value that has the buffer has a share of this, and so
+// has a save. Nothing else does, so the number of shares says whether a write may go in place.
+class Pins : public std::enable_shared_from_this<Pins> {
+ public:
+  explicit Pins(Buffer buffer) : buffer_(std::move(buffer)) {}
+
+  // Pins `part` of the buffer, while no write can be under way.
+  std::shared_ptr<Pin> Add(const Buffer& part);
+
+  // The numbers of the pieces that some pin still needs, and that one of `writes` may change.
+  std::vector<int64_t> AtRisk(absl::Span<const kernels::Launchable> writes);
+
+  // Gives the pins copies of those pieces. Call it while no pin can be added.
+  absl::Status Save(absl::Span<const int64_t> pieces, Allocator& allocator);
+
+ private:
+  std::vector<std::shared_ptr<Pin>> Live();
+
+  const Buffer buffer_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Pin>> pins_;  // Guarded by mutex_.
+};
+
+}  // namespace tensift::store
