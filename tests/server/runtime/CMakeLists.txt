@@ -4,10 +4,11 @@ tensift_test(runtime_test THREADED
     archive_test.cc
     engine_test.cc
     kept_test.cc
-    memory_test.cc patches_test.cc
+    memory_test.cc
+    patches_test.cc
     residents_test.cc
     workers_test.cc
-  LIBRARIES tensift_runtime)
+  LIBRARIES tensift_runtime tensift_expression)
 
 if(TENSIFT_PTX)
   tensift_test(gpu_workers_test THREADED SOURCES gpu_workers_test.cc
