@@ -12,6 +12,7 @@ namespace tensift::proto {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "the wire format is memory's own");
+static_assert(v1::Dtype_MAX == kDTypeCount, "see core/tensor/dtype.h");
 
 int64_t ListEntries(const v1::Tensor& message) {
   return message.bools_size() + message.ints_size() + message.uints_size() + message.floats_size();

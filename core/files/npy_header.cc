@@ -1,6 +1,5 @@
 #include "core/files/npy_header.h"
 
-#include <array>
 #include <charconv>
 #include <set>
 
@@ -13,58 +12,28 @@
 namespace tensift {
 namespace {
 
-// A type string without its byte order, such as "f4".
-std::string TypeCode(DType dtype) {
-  if (dtype == DType::kBFloat16) return "V2";
-  constexpr std::string_view kLetterOfKind = "buifc";
-  return absl::StrCat(kLetterOfKind.substr(static_cast<int>(KindOf(dtype)), 1), Width(dtype));
-}
-
-// What np.dtype takes on 64-bit Linux besides a TypeCode and a Name.
-struct NumpyAlias {
-  DType dtype;
-  std::string_view letters;  // A byte order may stand before one of these.
-  std::string_view names;
-};
-
-constexpr auto kNumpyAliases = std::to_array<NumpyAlias>({
-    {DType::kBool, "?", "bool_"},
-    {DType::kInt8, "b", "byte"},
-    {DType::kInt16, "h", "short"},
-    {DType::kInt32, "i", "intc"},
-    {DType::kInt64, "lnpq", "int int_ intp long longlong"},
-    {DType::kUInt8, "B", "ubyte"},
-    {DType::kUInt16, "H", "ushort"},
-    {DType::kUInt32, "I", "uintc"},
-    {DType::kUInt64, "LNPQ", "uint uintp ulong ulonglong"},
-    {DType::kFloat16, "e", "half"},
-    {DType::kFloat32, "f", "single"},
-    {DType::kFloat64, "d", "double float"},
-    {DType::kComplex64, "F", "csingle"},
-    {DType::kComplex128, "D", "cdouble complex"},
-});
-
 std::optional<DType> ParseTypeName(std::string_view text) {
-  for (const NumpyAlias& alias : kNumpyAliases) {
-    for (const std::string_view name : absl::StrSplit(alias.names, ' ')) {
-      if (name == text) return alias.dtype;
+  for (DType dtype : kAllDTypes) {
+    const std::string_view aliases = RowOf(dtype).numpy.aliases;
+    for (const std::string_view alias : absl::StrSplit(aliases, ' ', absl::SkipEmpty())) {
+      if (alias == text) return dtype;
     }
   }
   return ParseDType(text);
 }
 
+// `code` is a type string without its byte order, such as "f4".
 absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> raw_dtype) {
   if (raw_dtype && code == absl::StrCat("V", Width(*raw_dtype))) return *raw_dtype;
-  if (code == TypeCode(DType::kBFloat16)) {
-    return BadFile(
-        "it holds raw 2-byte values (<V2), which is ambiguous: NumPy saves bfloat16 that way. If "
-        "that is what they are, give tensift --dtype bfloat16, or save them as safetensors");
-  }
   for (DType dtype : kAllDTypes) {
-    if (code == TypeCode(dtype)) return dtype;
-  }
-  for (const NumpyAlias& alias : kNumpyAliases) {
-    if (code.size() == 1 && absl::StrContains(alias.letters, code)) return alias.dtype;
+    const NumpySpellings& numpy = RowOf(dtype).numpy;
+    if (code.size() == 1 && absl::StrContains(numpy.letters, code)) return dtype;
+    if (code != numpy.code) continue;
+    if (IsNativeToNumpy(dtype)) return dtype;
+    return BadFile("it holds raw ", Width(dtype), "-byte values (<", code,
+                   "), which is ambiguous: NumPy saves ", dtype,
+                   " that way. If that is what they are, give tensift --dtype ", dtype,
+                   ", or save them as safetensors");
   }
   const auto is_one_of = [&](std::string_view letters) { return code.find_first_of(letters) == 0; };
   const std::string_view contents = is_one_of("O")     ? "pickled Python objects"
@@ -154,7 +123,7 @@ absl::StatusOr<NpyHeader> ParseNpyHeader(std::string_view text, std::optional<DT
 }
 
 std::string FormatNpyHeader(DType dtype, ShapeSpan shape) {
-  return absl::StrCat("{'descr': '", Width(dtype) == 1 ? "|" : "<", TypeCode(dtype),
+  return absl::StrCat("{'descr': '", Width(dtype) == 1 ? "|" : "<", RowOf(dtype).numpy.code,
                       "', 'fortran_order': False, 'shape': ", FormatShape(shape), ", }");
 }
 

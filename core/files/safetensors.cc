@@ -1,9 +1,9 @@
 #include "core/files/safetensors.h"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <string_view>
 #include <tuple>
 
@@ -18,12 +18,17 @@ using Entry = SafetensorsHeader::Entry;
 // The reference reader's limit.
 constexpr uint64_t kMaxJsonBytes = 100'000'000;
 
-// In the order of kAllDTypes. The format has no complex128, which is written as pairs of F64.
-constexpr std::array<std::string_view, kAllDTypes.size()> kCodes = {
-    "BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
-    "U64",  "F16", "BF16", "F32", "F64", "C64", "F64"};
+std::optional<DType> DTypeOfCode(std::string_view code) {
+  for (DType dtype : kAllDTypes) {
+    if (!code.empty() && RowOf(dtype).safetensors_code == code) return dtype;
+  }
+  return std::nullopt;
+}
 
-// The metadata key that tells such pairs from a float64 tensor.
+// A complex dtype that the format lacks is written as floats, with a last axis of two.
+bool IsWrittenAsPairs(DType dtype) { return RowOf(dtype).safetensors_code.empty(); }
+
+// The metadata key that tells such pairs from a tensor of floats.
 std::string DTypeKey(std::string_view member) { return absl::StrCat("tensift.dtype.", member); }
 
 absl::Status CheckHeaderSize(uint64_t bytes) {
@@ -50,16 +55,18 @@ absl::Status CheckCoverage(const std::vector<Entry>& entries, int64_t data_bytes
 
 // The dtype and shape that an entry stands for, if its offsets agree with them.
 absl::StatusOr<Tensor> DeclaredTensor(const Entry& entry, const Metadata& metadata) {
-  const auto* code = std::ranges::find(kCodes, entry.dtype);
-  if (code == kCodes.end()) return BadFile("its dtype ", Quoted(entry.dtype), " is unsupported");
-  Tensor tensor{kAllDTypes[code - kCodes.begin()], entry.shape};
-  if (const auto mark = metadata.find(DTypeKey(entry.name));
-      mark != metadata.end() && mark->second == Name(DType::kComplex128)) {
-    if (tensor.dtype != DType::kFloat64 || tensor.shape.empty() || tensor.shape.back() != 2) {
-      return BadFile("it is marked as complex128, but ", Describe(tensor),
-                     " is not pairs of float64");
+  const std::optional<DType> written = DTypeOfCode(entry.dtype);
+  if (!written) return BadFile("its dtype ", Quoted(entry.dtype), " is unsupported");
+  Tensor tensor{*written, entry.shape};
+  const auto mark = metadata.find(DTypeKey(entry.name));
+  const std::optional<DType> marked =
+      mark == metadata.end() ? std::nullopt : ParseDType(mark->second);
+  if (marked && IsWrittenAsPairs(*marked)) {
+    if (tensor.dtype != PartDType(*marked) || tensor.shape.empty() || tensor.shape.back() != 2) {
+      return BadFile("it is marked as ", *marked, ", but ", Describe(tensor), " is not pairs of ",
+                     PartDType(*marked));
     }
-    tensor.dtype = DType::kComplex128;
+    tensor.dtype = *marked;
     tensor.shape.pop_back();
   }
   if (absl::Status valid = CheckShape(tensor.shape); !valid.ok()) return BadFile(valid.message());
@@ -73,10 +80,12 @@ absl::StatusOr<Tensor> DeclaredTensor(const Entry& entry, const Metadata& metada
 // An entry whose offsets span the tensor's bytes, from zero. Brings its DTypeKey up to date.
 Entry EntryFor(const NamedTensor& member, Metadata& metadata) {
   const auto& [name, tensor] = member;
-  Entry entry{name, std::string(kCodes[static_cast<int>(tensor.dtype) - 1]), tensor.shape, 0,
+  const bool pairs = IsWrittenAsPairs(tensor.dtype);
+  const DType written = pairs ? PartDType(tensor.dtype) : tensor.dtype;
+  Entry entry{name, std::string(RowOf(written).safetensors_code), tensor.shape, 0,
               BytesInFile(tensor)};
   metadata.erase(DTypeKey(name));
-  if (tensor.dtype == DType::kComplex128) {
+  if (pairs) {
     entry.shape.push_back(2);
     metadata[DTypeKey(name)] = Name(tensor.dtype);
   }
@@ -85,8 +94,8 @@ Entry EntryFor(const NamedTensor& member, Metadata& metadata) {
 
 // The bytes of one element. The format's dtypes that tensift lacks take one or less.
 int64_t AlignmentOf(const Entry& entry) {
-  const auto* code = std::ranges::find(kCodes, entry.dtype);
-  return code == kCodes.end() ? 1 : Width(kAllDTypes[code - kCodes.begin()]);
+  const std::optional<DType> dtype = DTypeOfCode(entry.dtype);
+  return dtype ? Width(*dtype) : 1;
 }
 
 // Indices of entries, in the order in which their bytes follow the header.

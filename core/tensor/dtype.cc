@@ -6,31 +6,51 @@
 namespace tensift {
 namespace {
 
-struct DTypeRow {
-  std::string_view name;
-  Kind kind;
-  int width;
-};
+// The table. It is a switch so that the compiler finds a dtype that has no row.
+constexpr std::optional<DTypeRow> FindRow(DType dtype) {
+  using Row = DTypeRow;
+  switch (dtype) {
+    case DType::kBool:
+      return Row{"bool", Kind::kBool, 1, {"b1", "?", "bool_"}, "BOOL"};
+    case DType::kInt8:
+      return Row{"int8", Kind::kSigned, 1, {"i1", "b", "byte"}, "I8"};
+    case DType::kInt16:
+      return Row{"int16", Kind::kSigned, 2, {"i2", "h", "short"}, "I16"};
+    case DType::kInt32:
+      return Row{"int32", Kind::kSigned, 4, {"i4", "i", "intc"}, "I32"};
+    case DType::kInt64:
+      return Row{"int64", Kind::kSigned, 8, {"i8", "lnpq", "int int_ intp long longlong"}, "I64"};
+    case DType::kUInt8:
+      return Row{"uint8", Kind::kUnsigned, 1, {"u1", "B", "ubyte"}, "U8"};
+    case DType::kUInt16:
+      return Row{"uint16", Kind::kUnsigned, 2, {"u2", "H", "ushort"}, "U16"};
+    case DType::kUInt32:
+      return Row{"uint32", Kind::kUnsigned, 4, {"u4", "I", "uintc"}, "U32"};
+    case DType::kUInt64:
+      return Row{"uint64", Kind::kUnsigned, 8, {"u8", "LNPQ", "uint uintp ulong ulonglong"}, "U64"};
+    case DType::kFloat16:
+      return Row{"float16", Kind::kFloat, 2, {"f2", "e", "half"}, "F16", {5, 10}};
+    case DType::kBFloat16:
+      return Row{"bfloat16", Kind::kFloat, 2, {"V2"}, "BF16", {8, 7}};
+    case DType::kFloat32:
+      return Row{"float32", Kind::kFloat, 4, {"f4", "f", "single"}, "F32", {8, 23}};
+    case DType::kFloat64:
+      return Row{"float64", Kind::kFloat, 8, {"f8", "d", "double float"}, "F64", {11, 52}};
+    case DType::kComplex64:
+      return Row{"complex64", Kind::kComplex, 8, {"c8", "F", "csingle"}, "C64", {8, 23}};
+    case DType::kComplex128:
+      return Row{"complex128", Kind::kComplex, 16, {"c16", "D", "cdouble complex"}, "", {11, 52}};
+  }
+  return std::nullopt;
+}
 
-constexpr std::array<DTypeRow, kAllDTypes.size()> kRows = {{
-    {"bool", Kind::kBool, 1},
-    {"int8", Kind::kSigned, 1},
-    {"int16", Kind::kSigned, 2},
-    {"int32", Kind::kSigned, 4},
-    {"int64", Kind::kSigned, 8},
-    {"uint8", Kind::kUnsigned, 1},
-    {"uint16", Kind::kUnsigned, 2},
-    {"uint32", Kind::kUnsigned, 4},
-    {"uint64", Kind::kUnsigned, 8},
-    {"float16", Kind::kFloat, 2},
-    {"bfloat16", Kind::kFloat, 2},
-    {"float32", Kind::kFloat, 4},
-    {"float64", Kind::kFloat, 8},
-    {"complex64", Kind::kComplex, 8},
-    {"complex128", Kind::kComplex, 16},
-}};
+static_assert(!FindRow(DType{kDTypeCount + 1}), "kDTypeCount must count the last dtype");
 
-const DTypeRow& Row(DType dtype) { return kRows[static_cast<int>(dtype) - 1]; }
+constexpr auto kRows = [] {
+  std::array<DTypeRow, kDTypeCount> rows{};
+  std::ranges::transform(kAllDTypes, rows.begin(), [](DType d) { return FindRow(d).value(); });
+  return rows;
+}();
 
 // The width that a dtype of `kind` needs to hold the values of `dtype`, whose kind is no higher.
 int WidthAs(Kind kind, DType dtype) {
@@ -42,7 +62,9 @@ int WidthAs(Kind kind, DType dtype) {
 
 }  // namespace
 
-std::string_view Name(DType dtype) { return Row(dtype).name; }
+const DTypeRow& RowOf(DType dtype) { return kRows[static_cast<int>(dtype) - 1]; }
+
+std::string_view Name(DType dtype) { return RowOf(dtype).name; }
 
 std::optional<DType> ParseDType(std::string_view name) {
   for (DType dtype : kAllDTypes) {
@@ -51,16 +73,21 @@ std::optional<DType> ParseDType(std::string_view name) {
   return std::nullopt;
 }
 
-int Width(DType dtype) { return Row(dtype).width; }
+int Width(DType dtype) { return RowOf(dtype).width; }
 
-Kind KindOf(DType dtype) { return Row(dtype).kind; }
+Kind KindOf(DType dtype) { return RowOf(dtype).kind; }
 
 bool IsInteger(DType dtype) {
   return KindOf(dtype) == Kind::kSigned || KindOf(dtype) == Kind::kUnsigned;
 }
 
+bool IsNativeToNumpy(DType dtype) { return !RowOf(dtype).numpy.code.starts_with('V'); }
+
 DType PartDType(DType complex) {
-  return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+  for (DType part : kAllDTypes) {
+    if (KindOf(part) == Kind::kFloat && RowOf(part).floats == RowOf(complex).floats) return part;
+  }
+  return DType::kFloat64;  // Only for what is not complex.
 }
 
 DType Promote(DType a, DType b) {

@@ -1,4 +1,7 @@
-// Element types, and NumPy's rules for combining them.
+// Element types, the table that describes them, and NumPy's rules for combining them.
+//
+// To add one, give it the next number in tensift.v1.Dtype and in DType. Nothing then compiles until
+// it has a row in dtype.cc and a C++ type in element.h, and kDTypeCount counts it.
 #pragma once
 
 #include <array>
@@ -26,14 +29,42 @@ enum class DType {
   kComplex128,
 };
 
-inline constexpr std::array kAllDTypes = {
-    DType::kBool,     DType::kInt8,    DType::kInt16,   DType::kInt32,     DType::kInt64,
-    DType::kUInt8,    DType::kUInt16,  DType::kUInt32,  DType::kUInt64,    DType::kFloat16,
-    DType::kBFloat16, DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128,
-};
+inline constexpr int kDTypeCount = static_cast<int>(DType::kComplex128);
+
+inline constexpr auto kAllDTypes = [] {
+  std::array<DType, kDTypeCount> all{};
+  for (int i = 0; i < kDTypeCount; ++i) all[i] = DType{i + 1};
+  return all;
+}();
 
 // In the order of promotion.
 enum class Kind { kBool, kUnsigned, kSigned, kFloat, kComplex };
+
+// How a binary float divides the bits that follow its sign.
+struct FloatTraits {
+  bool operator==(const FloatTraits&) const = default;
+
+  int exponent_bits = 0;
+  int fraction_bits = 0;
+};
+
+// What np.dtype takes for a dtype on 64-bit Linux, besides its name.
+struct NumpySpellings {
+  std::string_view code;     // As in a .npy file, without the byte order: "f4".
+  std::string_view letters;  // Each of these stands for the code.
+  std::string_view aliases;  // Other names, with spaces between them.
+};
+
+struct DTypeRow {
+  std::string_view name;
+  Kind kind;
+  int width;
+  NumpySpellings numpy;
+  std::string_view safetensors_code;  // Empty for a complex dtype that the format lacks.
+  FloatTraits floats = {};            // Of a float, or of each part of a complex number.
+};
+
+const DTypeRow& RowOf(DType dtype);
 
 // NumPy's name, such as "float32".
 std::string_view Name(DType dtype);
@@ -43,6 +74,9 @@ std::optional<DType> ParseDType(std::string_view name);
 int Width(DType dtype);
 Kind KindOf(DType dtype);
 bool IsInteger(DType dtype);
+
+// Whether NumPy itself has the dtype. The others come from ml_dtypes, and are saved as raw bytes.
+bool IsNativeToNumpy(DType dtype);
 
 // The dtype of the real and imaginary parts of a complex one.
 DType PartDType(DType complex);

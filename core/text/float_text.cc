@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "core/tensor/element.h"
+#include "core/tensor/cast.h"
 
 namespace tensift {
 namespace {
@@ -31,8 +31,7 @@ double Parse(std::string_view text) {
 }
 
 double RoundTo(DType dtype, double value) {
-  if (dtype == DType::kFloat16) return Float16::From(value).ToFloat();
-  return dtype == DType::kFloat32 ? static_cast<float>(value) : value;
+  return VisitDType(dtype, [&]<class T>(T) { return Convert<double>(Convert<T>(value)); });
 }
 
 // The shortest decimal that rounds to the finite `value` in `dtype`. As a double it prints as
@@ -43,8 +42,9 @@ double Shortest(double value, DType dtype) {
     return Parse(Chars(static_cast<float>(value), Notation::scientific));
   // Above a power of two the floats are twice as far apart, so a decimal there may round to it
   // though a nearer one below does not. The second aim is the middle of that lopsided interval.
+  const double middle = value + std::ldexp(value, -RowOf(dtype).floats.fraction_bits - 3);
   for (int precision = 0;; ++precision) {
-    for (double aim : {value, value * (1 + 0x1p-13)}) {
+    for (double aim : {value, middle}) {
       const double decimal = Parse(Chars(aim, Notation::scientific, precision));
       if (RoundTo(dtype, decimal) == value) return decimal;
     }
@@ -53,7 +53,9 @@ double Shortest(double value, DType dtype) {
 
 // From here up, a float of `dtype` is written with an exponent.
 double FixedLimit(DType dtype, double for_float64) {
-  return dtype == DType::kFloat16 ? 1e3 : dtype == DType::kFloat32 ? 1e6 : for_float64;
+  if (dtype == DType::kFloat64) return for_float64;
+  const double sure_digits = std::floor(RowOf(dtype).floats.fraction_bits * std::log10(2));
+  return std::pow(10, sure_digits);
 }
 
 Notation ChooseNotation(absl::Span<const double> values, DType dtype) {

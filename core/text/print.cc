@@ -47,7 +47,7 @@ void CollectShown(const Tensor& tensor, int axis, int64_t block, std::vector<Sca
 // As str() of a NumPy scalar.
 std::string FormatAlone(const Scalar& element, DType dtype) {
   if (const auto* real = std::get_if<double>(&element)) {
-    if (dtype == DType::kBFloat16) return absl::StrCat(*real);  // ml_dtypes prints six digits.
+    if (!IsNativeToNumpy(dtype)) return absl::StrCat(*real);  // ml_dtypes prints six digits.
     const std::string text = FormatFloat(*real, dtype);
     return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
   }
@@ -77,7 +77,7 @@ Words FormatComplex(const std::vector<Scalar>& elements, DType dtype) {
 
 Words FormatTogether(const std::vector<Scalar>& elements, DType dtype) {
   if (KindOf(dtype) == Kind::kComplex) return FormatComplex(elements, dtype);
-  if (KindOf(dtype) == Kind::kFloat && dtype != DType::kBFloat16) {
+  if (KindOf(dtype) == Kind::kFloat && IsNativeToNumpy(dtype)) {
     std::vector<double> values;
     values.reserve(elements.size());
     for (const Scalar& element : elements) values.push_back(std::get<double>(element));

@@ -1,5 +1,5 @@
 tensift_test(core_test
-  SOURCES element_test.cc machine_test.cc shape_test.cc
+  SOURCES dtype_test.cc element_test.cc machine_test.cc shape_test.cc
   LIBRARIES tensift_core)
 
 add_subdirectory(files)
