@@ -7,6 +7,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -14,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/options.h"
+#include "core/program/functions.h"
 
 namespace tensift::cli {
 namespace {
@@ -38,8 +40,11 @@ constexpr std::string_view kExamples = R"(Examples:
 
 bool IsOption(std::string_view word) {
   if (word.size() < 2 || word[0] != '-') return false;
-  for (const std::string_view negative : {"-inf", "-nan", "-abs(", "-np."}) {
+  for (const std::string_view negative : {"-inf", "-nan", "-np."}) {
     if (absl::StartsWithIgnoreCase(word, negative)) return false;
+  }
+  for (Function function : kAllFunctions) {
+    if (word.starts_with(absl::StrCat("-", RowOf(function).name, "("))) return false;
   }
   return word[1] == '-' || absl::ascii_isalpha(word[1]);
 }

@@ -1,13 +1,15 @@
 #include <algorithm>
-#include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/options.h"
 #include "client/cli/session.h"
+#include "core/program/functions.h"
 
 namespace tensift::cli {
 namespace {
@@ -18,18 +20,26 @@ absl::StatusOr<Shape> ShapeOperand(const Session& s, std::string_view name) {
   return shape;
 }
 
-// `names` are NumPy's, in the order of the enum, and the last `unary` of them take no B.
+// `names` are NumPy's, in the order of the enum.
 template <class Op>
-absl::StatusOr<Op> OpOperand(const Session& s, std::initializer_list<std::string_view> names,
-                             int unary) {
-  const auto* found = std::ranges::find(names, s.Text("OP"));
+absl::StatusOr<Op> OpOperand(const Session& s, const std::vector<std::string_view>& names) {
+  const auto found = std::ranges::find(names, s.Text("OP"));
   if (found == names.end()) {
     return UsageError("OP is one of ", absl::StrJoin(names, ", "), "; not ", Quoted(s.Text("OP")));
   }
-  if (const bool binary = names.end() - found > unary; binary != s.Has("B")) {
-    return UsageError(*found, binary ? " takes two operands" : " takes one operand");
-  }
   return static_cast<Op>(found - names.begin() + 1);
+}
+
+absl::Status CheckOperandCount(const Session& s, int arity) {
+  if (arity == (s.Has("B") ? 2 : 1)) return absl::OkStatus();
+  return UsageError(s.Text("OP"), arity == 2 ? " takes two operands" : " takes one operand");
+}
+
+std::vector<std::string_view> ArithmeticNames() {
+  std::vector<std::string_view> names;
+  names.reserve(kAllFunctions.size());
+  for (Function function : kAllFunctions) names.push_back(RowOf(function).name);
+  return names;
 }
 
 std::optional<Expr> OptionalSide(Session& s, std::string_view name) {
@@ -102,23 +112,21 @@ absl::Status RunFull(Session& s) {
 }
 
 absl::Status RunCompare(Session& s) {
-  ASSIGN_OR_RETURN(
-      const auto relation,
-      OpOperand<op::Compare::Op>(
-          s, {"equal", "not-equal", "less", "less-equal", "greater", "greater-equal"}, 0));
+  ASSIGN_OR_RETURN(const auto relation,
+                   OpOperand<op::Compare::Op>(s, {"equal", "not-equal", "less", "less-equal",
+                                                  "greater", "greater-equal"}));
   return s.Deliver(Compare(relation, s.Side("A"), s.Side("B")));
 }
 
 absl::Status RunLogical(Session& s) {
-  ASSIGN_OR_RETURN(const auto function,
-                   OpOperand<op::Logical::Op>(s, {"and", "or", "xor", "not"}, 1));
+  ASSIGN_OR_RETURN(const auto function, OpOperand<op::Logical::Op>(s, {"and", "or", "xor", "not"}));
+  RETURN_IF_ERROR(CheckOperandCount(s, function == op::Logical::Op::kNot ? 1 : 2));
   return s.Deliver(Logical(function, s.Side("A"), OptionalSide(s, "B")));
 }
 
 absl::Status RunArithmetic(Session& s) {
-  ASSIGN_OR_RETURN(const auto function,
-                   OpOperand<op::Arithmetic::Op>(
-                       s, {"add", "subtract", "multiply", "divide", "negative", "abs"}, 2));
+  ASSIGN_OR_RETURN(const auto function, OpOperand<Function>(s, ArithmeticNames()));
+  RETURN_IF_ERROR(CheckOperandCount(s, RowOf(function).arity));
   const Expr a = s.Side("A");
   const std::optional<Expr> b = OptionalSide(s, "B");
   return s.Deliver(Arithmetic(function, a, b), a.get_if<Scalar>() ? b : a);
@@ -240,6 +248,7 @@ std::vector<Command> IndexAndShapeCommands() {
 }
 
 std::vector<Command> ElementwiseCommands() {
+  static const std::string functions = absl::StrJoin(ArithmeticNames(), ", ");
   return {
       {"compare",
        "Make a mask by comparing A with B",
@@ -261,10 +270,10 @@ std::vector<Command> ElementwiseCommands() {
        {"isfinite '[1, nan, inf]'"},
        RunOnX<IsFinite>},
       {"arithmetic",
-       "Add, subtract, multiply, divide, negate or take absolute values",
-       {{"OP", "add, subtract, multiply, divide, negative or abs"}, kA, kOptionalB},
+       "Apply one of NumPy's functions of numbers to each element",
+       {{"OP", functions}, kA, kOptionalB},
        {},
-       {"arithmetic multiply x.npy 2", "arithmetic abs '[-1, 2]'"},
+       {"arithmetic multiply x.npy 2", "arithmetic abs '[-1, 2]'", "arithmetic maximum x.npy 0"},
        RunArithmetic},
   };
 }

@@ -12,7 +12,6 @@ namespace {
 
 using Relation = op::Compare::Op;
 using Connective = op::Logical::Op;
-using Function = op::Arithmetic::Op;
 
 Expr Apply(Operation operation, std::vector<Expr> operands) {
   return Expr(Expr::Call{std::move(operation), std::move(operands)});
@@ -183,6 +182,9 @@ Expr Arithmetic(Function function, Expr a, std::optional<Expr> b) {
 Expr IsNan(Expr x) { return Apply(op::IsNan{}, {std::move(x)}); }
 Expr IsFinite(Expr x) { return Apply(op::IsFinite{}, {std::move(x)}); }
 Expr Abs(Expr x) { return Arithmetic(Function::kAbs, std::move(x)); }
+Expr Sqrt(Expr x) { return Arithmetic(Function::kSqrt, std::move(x)); }
+Expr Minimum(Expr a, Expr b) { return Arithmetic(Function::kMinimum, std::move(a), std::move(b)); }
+Expr Maximum(Expr a, Expr b) { return Arithmetic(Function::kMaximum, std::move(a), std::move(b)); }
 
 Expr operator==(const Expr& a, const Expr& b) { return Compare(Relation::kEqual, a, b); }
 Expr operator!=(const Expr& a, const Expr& b) { return Compare(Relation::kNotEqual, a, b); }

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/program/functions.h"
 #include "core/program/index.h"
 #include "core/program/operations.h"
 #include "core/tensor/scalar.h"
@@ -131,11 +132,15 @@ Expr Full(Shape shape, Expr value, std::optional<DType> dtype = {});
 
 Expr Compare(op::Compare::Op relation, Expr a, Expr b);
 Expr Logical(op::Logical::Op function, Expr a, std::optional<Expr> b = {});
-// Between real numbers the result is a number again, and so stays weak, as in Python.
-Expr Arithmetic(op::Arithmetic::Op function, Expr a, std::optional<Expr> b = {});
+// Of real numbers, Python's operators and `abs` give a number again, which stays weak. The other
+// functions give a 0-d tensor, as NumPy's do.
+Expr Arithmetic(Function function, Expr a, std::optional<Expr> b = {});
 Expr IsNan(Expr x);
 Expr IsFinite(Expr x);
 Expr Abs(Expr x);
+Expr Sqrt(Expr x);
+Expr Minimum(Expr a, Expr b);
+Expr Maximum(Expr a, Expr b);
 
 Expr operator==(const Expr& a, const Expr& b);
 Expr operator!=(const Expr& a, const Expr& b);

@@ -1,7 +1,6 @@
 #include "core/program/fold.h"
 
 #include <algorithm>
-#include <cmath>
 #include <complex>
 #include <cstdint>
 #include <limits>
@@ -13,8 +12,6 @@
 namespace tensift {
 namespace {
 
-using Function = op::Arithmetic::Op;
-
 template <class T>
 T Real(const Scalar& scalar) {
   return std::visit(Overloaded{
@@ -24,45 +21,36 @@ T Real(const Scalar& scalar) {
                     scalar);
 }
 
-template <class T>
-T Compute(Function function, const Scalar& left, const Scalar& right) {
-  const T a = Real<T>(left);
-  const T b = Real<T>(right);
-  switch (function) {  // clang-format off
-    case Function::kAdd: return a + b;
-    case Function::kSubtract: return a - b;
-    case Function::kMultiply: return a * b;
-    case Function::kDivide: return a / b;
-    case Function::kNegative: return -a;
-    case Function::kAbs: break;
-  }  // clang-format on
-  return std::abs(a);
-}
-
-}  // namespace
-
-std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, const Scalar* b) {
-  const bool unary = function == Function::kNegative || function == Function::kAbs;
-  if (unary != (b == nullptr)) return std::nullopt;
-  const Scalar& right = unary ? a : *b;
-  const Kind kind = std::max(KindOf(DefaultDType(a)), KindOf(DefaultDType(right)));
-  if (kind == Kind::kComplex) return std::nullopt;
-
-  if (function == Function::kDivide && Real<double>(right) == 0) {
-    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
-  }
-  if (kind == Kind::kFloat || function == Function::kDivide) {
-    return Scalar(Compute<double>(function, a, right));
-  }
-
+template <class F>
+absl::StatusOr<Scalar> FoldIntegers(const Scalar& a, const Scalar& b) {
   static_assert(std::numeric_limits<long double>::digits >= 64, "every result that fits is exact");
-  const auto result = Compute<long double>(function, a, right);
+  const long double result = Calculate<F>(Real<long double>(a), Real<long double>(b));
   if (result < -0x1p63L || result >= 0x1p64L) {
     return Error(Reason::kScalarOverflow, "the number ", static_cast<double>(result),
                  " does not fit a 64-bit integer");
   }
   if (result < 0x1p63L) return Scalar(static_cast<int64_t>(result));
   return Scalar(static_cast<uint64_t>(result));
+}
+
+}  // namespace
+
+std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, const Scalar* b) {
+  const FunctionRow row = RowOf(function);
+  if (row.in_python.empty() || row.arity != (b ? 2 : 1)) return std::nullopt;
+  const Scalar& right = b ? *b : a;
+  const Kind kind = std::max(KindOf(DefaultDType(a)), KindOf(DefaultDType(right)));
+  if (kind == Kind::kComplex) return std::nullopt;
+
+  if (function == Function::kDivide && Real<double>(right) == 0) {
+    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
+  }
+  return VisitFunction(function, [&]<class F>(F) -> absl::StatusOr<Scalar> {
+    if constexpr (WorksIn<F, int64_t>) {
+      if (kind != Kind::kFloat) return FoldIntegers<F>(a, right);
+    }
+    return Scalar(Calculate<F>(Real<double>(a), Real<double>(right)));
+  });
 }
 
 }  // namespace tensift

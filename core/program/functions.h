@@ -37,6 +37,9 @@ struct FunctionRow {
   std::string_view name;  // NumPy's.
   int arity;
   DTypeRule rule;
+  // Python's own operator or built-in function, if it has one. Only that gives a weak number for
+  // weak numbers: `1 / 3` is one, where `np.sqrt(2)` is a float64.
+  std::string_view in_python = {};
 };
 
 // A function's row, and in `Of` what it does to elements. Those are floats, doubles, or integers if
@@ -58,38 +61,38 @@ constexpr auto Wrapping(T value) {
 
 template <>
 struct Definition<Function::kAdd> {
-  static constexpr FunctionRow kRow{"add", 2, DTypeRule::kPromoted};
+  static constexpr FunctionRow kRow{"add", 2, DTypeRule::kPromoted, "+"};
   static constexpr auto Of(auto a, auto b) { return Wrapping(a) + Wrapping(b); }
 };
 
 template <>
 struct Definition<Function::kSubtract> {
-  static constexpr FunctionRow kRow{"subtract", 2, DTypeRule::kNoBools};
+  static constexpr FunctionRow kRow{"subtract", 2, DTypeRule::kNoBools, "-"};
   static constexpr auto Of(auto a, auto b) { return Wrapping(a) - Wrapping(b); }
 };
 
 template <>
 struct Definition<Function::kMultiply> {
-  static constexpr FunctionRow kRow{"multiply", 2, DTypeRule::kPromoted};
+  static constexpr FunctionRow kRow{"multiply", 2, DTypeRule::kPromoted, "*"};
   static constexpr auto Of(auto a, auto b) { return Wrapping(a) * Wrapping(b); }
 };
 
 template <>
 struct Definition<Function::kDivide> {
-  static constexpr FunctionRow kRow{"divide", 2, DTypeRule::kFloat64};
+  static constexpr FunctionRow kRow{"divide", 2, DTypeRule::kFloat64, "/"};
   static constexpr auto Of(auto a, auto b) { return a / b; }
 };
 
 template <>
 struct Definition<Function::kNegative> {
-  static constexpr FunctionRow kRow{"negative", 1, DTypeRule::kNoBools};
+  static constexpr FunctionRow kRow{"negative", 1, DTypeRule::kNoBools, "-"};
   static constexpr auto Of(auto a) { return -Wrapping(a); }
 };
 
 template <>
 struct Definition<Function::kAbs> {
-  static constexpr FunctionRow kRow{"abs", 1, DTypeRule::kPromoted};
-  static constexpr auto Of(std::integral auto a) { return a > 0 ? Wrapping(a) : -Wrapping(a); }
+  static constexpr FunctionRow kRow{"abs", 1, DTypeRule::kPromoted, "abs"};
+  static constexpr auto Of(auto a) { return a > 0 ? Wrapping(a) : -Wrapping(a); }
   static constexpr float Of(float a) { return __builtin_fabsf(a); }
   static constexpr double Of(double a) { return __builtin_fabs(a); }
 };

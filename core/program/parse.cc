@@ -6,10 +6,13 @@
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "core/base/error.h"
+#include "core/program/functions.h"
 #include "core/text/literal.h"
 #include "core/text/number.h"
 
@@ -42,8 +45,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"/", 5, operator/},
 });
 
-constexpr auto kFunctions = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
-    {"abs", Abs},
+// The operations of their own that are spelled as functions.
+constexpr auto kPredicates = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
     {"isnan", IsNan},
     {"isfinite", IsFinite},
 });
@@ -106,6 +109,24 @@ bool AtIndexEnd(const Scanner& scanner) {
 absl::StatusOr<Expr> Checked(const Expr& value) {
   if (const auto* mistake = value.get_if<absl::Status>()) return *mistake;
   return value;
+}
+
+// A function that is called by name is NumPy's, whose result has a dtype, unless Python has one of
+// that name.
+Expr CallByName(Function function, std::vector<Expr> arguments) {
+  const FunctionRow row = RowOf(function);
+  const std::optional<Expr> b = row.arity == 2 ? std::optional(arguments[1]) : std::nullopt;
+  if (row.name == row.in_python) return Arithmetic(function, arguments[0], b);
+  op::Arithmetic operation{.op = function};
+  if (b) operation.b = Ref{};
+  return Expr(Expr::Call{std::move(operation), std::move(arguments)});
+}
+
+std::string FunctionNames() {
+  std::string names;
+  for (Function function : kAllFunctions) absl::StrAppend(&names, RowOf(function).name, ", ");
+  for (const auto& [name, predicate] : kPredicates) absl::StrAppend(&names, name, ", ");
+  return names.substr(0, names.rfind(','));
 }
 
 class Parser {
@@ -275,10 +296,16 @@ class Parser {
       return Checked(*operand);
     }
     scanner_.Consume("np.");
-    for (const auto& [name, function] : kFunctions) {
+    for (Function function : kAllFunctions) {
+      const FunctionRow row = RowOf(function);
+      if (!scanner_.ConsumeWord(row.name)) continue;
+      ASSIGN_OR_RETURN(std::vector<Expr> arguments, ReadArguments(row.name, row.arity));
+      return CallByName(function, std::move(arguments));
+    }
+    for (const auto& [name, predicate] : kPredicates) {
       if (!scanner_.ConsumeWord(name)) continue;
-      ASSIGN_OR_RETURN(const Expr argument, ReadGroup());
-      return function(argument);
+      ASSIGN_OR_RETURN(const std::vector<Expr> arguments, ReadArguments(name, 1));
+      return predicate(arguments[0]);
     }
 
     Scanner ahead = scanner_;
@@ -289,7 +316,10 @@ class Parser {
     }
     const char first = scanner_.at_end() ? ' ' : scanner_.rest().front();
     if (first == '[' || absl::ascii_isdigit(first)) return literal.status();
-    if (first != '(') return scanner_.Expected("a number, a list, @NAME, abs, isnan or isfinite");
+    if (first != '(') {
+      return scanner_.Expected(
+          absl::StrCat("a number, a list, @NAME or a function (", FunctionNames(), ")"));
+    }
     absl::StatusOr<Expr> group = ReadGroup();
     const bool tuple = !group.ok() && scanner_.rest().starts_with(',');
     return tuple ? literal.status() : group;
@@ -300,6 +330,23 @@ class Parser {
     ASSIGN_OR_RETURN(Expr value, ReadExpression());
     RETURN_IF_ERROR(scanner_.Expect(")"));
     return value;
+  }
+
+  // The parenthesis that follows the name of `function`.
+  absl::StatusOr<std::vector<Expr>> ReadArguments(std::string_view function, int arity) {
+    const size_t start = scanner_.position();
+    RETURN_IF_ERROR(scanner_.Expect("("));
+    std::vector<Expr> arguments;
+    while (!scanner_.rest().starts_with(')')) {
+      ASSIGN_OR_RETURN(Expr argument, ReadExpression());
+      arguments.push_back(std::move(argument));
+      if (!scanner_.Consume(",")) break;
+    }
+    RETURN_IF_ERROR(scanner_.Expect(")"));
+    if (std::ssize(arguments) == arity) return arguments;
+    return scanner_.ErrorAt(
+        start, absl::StrCat(function, " takes ", arity, arity == 1 ? " argument" : " arguments",
+                            ", not ", arguments.size(), ","));
   }
 
   absl::StatusOr<Expr> ReadResident() {

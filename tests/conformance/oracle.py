@@ -1,11 +1,22 @@
 """Each operation in NumPy. Where tensift differs on purpose, a comment says how."""
 
 import math
+import operator
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from tensift._operations import ARITHMETIC
 from tests.arrays import BFLOAT16, FLOATS, INTEGERS
+
+# The table of functions, as the protocol lists it.
+FUNCTIONS = [getattr(np, name) for name in ARITHMETIC]
+IN_PLACE = {
+    np.add: operator.iadd,
+    np.subtract: operator.isub,
+    np.multiply: operator.imul,
+    np.divide: operator.itruediv,
+}
 
 
 def is_weak(value):
@@ -186,18 +197,19 @@ def elementwise(ufunc, *values):
     if name.startswith("logical"):
         return ufunc(*(np.asarray(value).astype(bool) for value in values))
     dtype = promoted(*values)
-    if dtype.kind == "c" and name in (
-        "add",
-        "subtract",
-        "multiply",
-        "divide",
-        "negative",
-        "absolute",
-    ):
+    if dtype.kind == "c" and ufunc in FUNCTIONS:
         raise TypeError  # tensift has no complex arithmetic.
     if any(getattr(value, "dtype", bool) == BFLOAT16 for value in values):
         values = [stored(value, dtype) for value in values]
     return ufunc(*values)
+
+
+def untied(ufunc, result):
+    """The result with one kind of zero, for the functions in which zeros of either sign tie."""
+    result = np.asarray(result)
+    if ufunc not in (np.minimum, np.maximum):
+        return result
+    return np.where(result == 0, np.zeros((), result.dtype), result)
 
 
 def in_place(ufunc, a, b):

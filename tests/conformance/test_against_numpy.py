@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tensift
+from tensift import _operations
 from tests.arrays import DTYPES, FLOATS, assert_same
 from tests.conformance import oracle
 from tests.conformance import strategies as some
@@ -202,14 +203,6 @@ def test_assignment_to_a_resident(client, call):
     )
 
 
-IN_PLACE = {
-    np.add: operator.iadd,
-    np.subtract: operator.isub,
-    np.multiply: operator.imul,
-    np.divide: operator.itruediv,
-}
-
-
 def update_call(draw):
     x = some.array(draw, some.shape(draw), draw(st.sampled_from(FLOATS + DTYPES)))
     index = some.index(draw, x.shape)
@@ -218,7 +211,7 @@ def update_call(draw):
         index, target = ..., x
     own = some.array(draw, some.broadcasting_to(draw, target.shape), x.dtype)
     other = own if chance(draw, 2) else some.operand(draw, target.shape)
-    return x, index, draw(st.sampled_from(list(IN_PLACE))), other
+    return x, index, draw(st.sampled_from(list(oracle.IN_PLACE))), other
 
 
 @calls(update_call)
@@ -227,7 +220,7 @@ def test_update_of_a_resident(client, call):
     old = oracle.getitem(x, index)
 
     def update(t):
-        t[index] = IN_PLACE[ufunc](t[index], other)
+        t[index] = oracle.IN_PLACE[ufunc](t[index], other)
 
     agree(
         lambda: after(client, x, update),
@@ -301,11 +294,16 @@ def test_reshape_and_reshape_like(client, call):
 
 
 UFUNCS = [
-    *IN_PLACE,
-    *(np.negative, np.absolute, np.isnan, np.isfinite),
+    *oracle.FUNCTIONS,
+    *(np.isnan, np.isfinite),
     *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
     *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
 ]
+
+
+def on_server(client, ufunc, *operands):
+    """The step itself: a call of the ufunc would leave some complex operands to NumPy."""
+    return client.lazy(0)._then(_operations.elementwise(ufunc.__name__, *operands))
 
 
 def elementwise_call(draw):
@@ -318,9 +316,10 @@ def elementwise_call(draw):
 @calls(elementwise_call)
 def test_elementwise(client, call):
     ufunc, x, others, order = call
+    operands = [client.lazy(x), *others][::order]
     agree(
-        lambda: ufunc(*[client.lazy(x), *others][::order]).numpy(),
-        lambda: oracle.elementwise(ufunc, *[x, *others][::order]),
+        lambda: oracle.untied(ufunc, on_server(client, ufunc, *operands).numpy()),
+        lambda: oracle.untied(ufunc, oracle.elementwise(ufunc, *[x, *others][::order])),
         any_nan=True,
         other_faults=[broadcast(x, *others)],
     )

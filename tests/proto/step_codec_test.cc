@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "tests/proto/messages.h"
 #include "tests/refusal.h"
 
@@ -42,7 +43,6 @@ TEST(StepCodec, NumbersOperatorsAsTheProtocolDoes) {
   };
   using enum op::Compare::Op;
   using enum op::Logical::Op;
-  using enum op::Arithmetic::Op;
   expect("EQUAL", op::Compare{kEqual});
   expect("NOT_EQUAL", op::Compare{kNotEqual});
   expect("LESS", op::Compare{kLess});
@@ -53,12 +53,9 @@ TEST(StepCodec, NumbersOperatorsAsTheProtocolDoes) {
   expect("OR", op::Logical{kOr});
   expect("XOR", op::Logical{kXor});
   expect("NOT", op::Logical{kNot});
-  expect("ADD", op::Arithmetic{kAdd});
-  expect("SUBTRACT", op::Arithmetic{kSubtract});
-  expect("MULTIPLY", op::Arithmetic{kMultiply});
-  expect("DIVIDE", op::Arithmetic{kDivide});
-  expect("NEGATIVE", op::Arithmetic{kNegative});
-  expect("ABS", op::Arithmetic{kAbs});
+  for (Function function : kAllFunctions) {
+    expect(absl::AsciiStrToUpper(RowOf(function).name), op::Arithmetic{function});
+  }
 }
 
 TEST(StepCodec, CarriesEveryOperationBothWays) {

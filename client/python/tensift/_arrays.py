@@ -19,9 +19,8 @@ TorchDevice: TypeAlias = Any
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)  # Importing ml_dtypes also teaches NumPy the name.
 
 _DTYPES: dict[int, np.dtype[Any]] = {
-    value.number: np.dtype(value.name.removeprefix("DTYPE_").lower())
-    for value in _wire.message_class("Tensor").DESCRIPTOR.fields_by_name["dtype"].enum_type.values
-    if value.number
+    number: np.dtype(name.removeprefix("DTYPE_").lower())
+    for name, number in _wire.enum_numbers("Tensor", "dtype").items()
 }
 _NUMBERS = {
     dtype.newbyteorder(order): number for number, dtype in _DTYPES.items() for order in ("<", ">")
@@ -47,6 +46,13 @@ def dtype_to_wire(dtype: Any, what: str = "dtype") -> int:
 
 def is_sendable(dtype: np.dtype[Any]) -> bool:
     return dtype in _NUMBERS
+
+
+def is_plain(value: object) -> bool:
+    """Whether a local value has a dtype of the server's, and no rules of its own for ufuncs."""
+    if type(value) is not np.ndarray and hasattr(value, "__array_ufunc__"):
+        return False
+    return is_sendable(to_numpy(value, "operand").dtype)
 
 
 def _is_torch(value: object, kind: str = "Tensor") -> bool:

@@ -7,12 +7,16 @@ import dask.array as da
 import numpy as np
 
 from tensift import _operations as ops
-from tensift._arrays import to_numpy
+from tensift._arrays import is_plain, to_numpy
 
 ArrayT = TypeVar("ArrayT", bound=da.Array)
 
 
 def on_server(ufunc: np.ufunc, operands: Sequence[Any]) -> bool:
+    if ufunc.__name__ in ops.NAMED_FUNCTIONS and not all(
+        isinstance(x, da.Array) or is_plain(x) for x in operands
+    ):
+        return False
     kinds = {
         (x if isinstance(x, da.Array) else to_numpy(x, "operand")).dtype.kind for x in operands
     }

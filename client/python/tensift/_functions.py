@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from tensift import _operations as ops
-from tensift._arrays import TensorLike, to_numpy
+from tensift._arrays import TensorLike, is_plain, to_numpy
 from tensift._errors import AxisError, InvalidValueError, converting
-from tensift._graph import Expression
+from tensift._graph import Expression, Node
 from tensift._lazy import Lazy
 from tensift._operands import integers, tensor
+from tensift._session import Session
 
 # Values of NumPy's options that ask for nothing more.
 _DEFAULTS = {"out": None, "mode": "raise", "order": "C", "subok": False, "device": None}
@@ -40,6 +41,24 @@ def run_there(
         return ours(at, *args, **asked)
     except TypeError:  # An option or a dtype that the server lacks.
         return NotImplemented
+
+
+def has_ufunc(at: Lazy, ufunc: np.ufunc, operands: Sequence[Any]) -> bool:
+    """Whether a plain call of the ufunc is for the server to run."""
+    if ufunc.__name__ not in ops.NAMED_FUNCTIONS:
+        return ufunc.__name__ in ops.UFUNCS
+    session = at._session
+
+    def dtype_of(node: Node) -> np.dtype[Any]:
+        return session.block_on(Session.header, node)[0]
+
+    def is_taken(value: Any) -> bool:
+        if not isinstance(value, Lazy):
+            return is_plain(value) and to_numpy(value, "operand").dtype.kind != "c"
+        return value._session.store == session.store and not ops.is_complex(value._node, dtype_of)
+
+    # Under asyncio NumPy cannot fetch, so there is nothing to decide and no reason to block.
+    return session.awaits or all(map(is_taken, operands))
 
 
 def _is_default(key: str, value: Any) -> bool:

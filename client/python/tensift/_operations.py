@@ -1,10 +1,12 @@
 """Each operation as a step. The rules are the server's; `_client` has the docstrings."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from tensift import _wire
 from tensift._arrays import TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
 from tensift._errors import converting
 from tensift._graph import Expression, Input, Node, Returned, Shape, Step, Untyped, step
@@ -107,17 +109,32 @@ def where(mask: TensorLike, a: TensorLike, b: TensorLike) -> Node:
     return step("where", mask=as_mask(mask), **_pair("where", a, b))
 
 
+def _ops_of(message: str, prefix: str = "") -> dict[str, str]:
+    """The protocol's name for each `op` of the message, by the name of NumPy's ufunc."""
+    return {
+        getattr(np, prefix + op.removeprefix("OP_").lower()).__name__: op
+        for op in _wire.enum_numbers(message, "op")
+    }
+
+
 # By the names of NumPy's ufuncs.
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute")
-_LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
+_COMPARISONS = _ops_of("Compare")
+ARITHMETIC = _ops_of("Arithmetic")
+_LOGICAL = _ops_of("Logical", "logical_")
 BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
 _TESTS = ("isnan", "isfinite")
-_OPS = {
-    ufunc: "OP_" + ufunc.removeprefix("logical_").replace("absolute", "abs").upper()
-    for ufunc in (*_COMPARISONS, *ARITHMETIC, *_LOGICAL)
-}
+_OPS = _COMPARISONS | ARITHMETIC | _LOGICAL
 UFUNCS = frozenset((*_OPS, *BITWISE, *_TESTS))
+# The arithmetic for which Python has no operator. NumPy runs it on operands that the server would
+# refuse. An operator has no such way out, since finding a dtype may take a request.
+NAMED_FUNCTIONS = ARITHMETIC.keys() - {
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "negative",
+    "absolute",
+}
 
 
 def elementwise(
@@ -156,6 +173,19 @@ def is_mask(node: Node) -> bool:
         "logical",
         *_TESTS,
     )
+
+
+def is_complex(node: Node, dtype_of: Callable[[Node], np.dtype[Any]]) -> bool:
+    """`dtype_of` asks the server. It gets the node that decides, which is cheaper to describe."""
+    while isinstance(source := node.source, Step):
+        if is_mask(node) or source.operation in ("arithmetic", "nonzero", "count_nonzero"):
+            return False
+        if number := source.fields.get("dtype"):
+            return dtype_from_wire(number).kind == "c"
+        if "x" not in source.fields:
+            break
+        node = source.fields["x"]  # The remaining operations on an x only move its elements.
+    return dtype_of(node).kind == "c"
 
 
 def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:

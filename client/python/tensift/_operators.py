@@ -35,7 +35,7 @@ def _in_place(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
 class Operators(Lazy):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         """Keeps `np.isnan(t)` and `array < t` lazy. What the server lacks runs here, on a copy."""
-        if method == "__call__" and ufunc.__name__ in ops.UFUNCS and not kwargs:
+        if method == "__call__" and not kwargs and _functions.has_ufunc(self, ufunc, inputs):
             return self._then(ops.elementwise(ufunc.__name__, *inputs))
         name = f"numpy.{ufunc.__name__}.{method}".removesuffix(".__call__")
         written = kwargs.get("out", inputs[:1] if method == "at" else ())

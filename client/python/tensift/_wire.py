@@ -33,6 +33,12 @@ def message_class(name: str) -> Any:
     return _CLASSES[f"tensift.v1.{name}"]
 
 
+def enum_numbers(message: str, field: str) -> dict[str, int]:
+    """The values that a message's enum field can have, by name, but for the unspecified one."""
+    enum = message_class(message).DESCRIPTOR.fields_by_name[field].enum_type
+    return {value.name: value.number for value in enum.values if value.number}
+
+
 def _varint(number: int) -> bytes:
     digits = bytearray()
     while number > 0x7F:

@@ -68,6 +68,8 @@ def test_the_manual_lists_every_command_and_exit_code(cli):
         ("compare > 1 2", 2, "OP is one of equal, not-equal"),
         ("logical and True", 2, "and takes two operands"),
         ("arithmetic abs 1 2", 2, "abs takes one operand"),
+        ("arithmetic minimum 1", 2, "minimum takes two operands"),
+        ("arithmetic root 1", 2, "abs, sqrt, minimum, maximum"),
         ("select [1,2 True", 4, 'X: expected "," or "]" at the end'),
         ("select [1,2] [1,0]", 4, "int64"),
         ("get [1,2] 0,,1", 4, "INDEX: expected an integer"),

@@ -58,10 +58,14 @@ CASES = {
     "isfinite [1,nan,inf]": np.array([True, False, False]),
     **{
         f"arithmetic {name} {X} -4": getattr(np, name)(x, -4)
-        for name in ["add", "subtract", "multiply", "divide"]
+        for name in ["add", "subtract", "multiply", "divide", "minimum", "maximum"]
     },
     f"arithmetic negative {X}": -x,
     f"arithmetic abs {X}": abs(x),
+    "arithmetic sqrt [2,9] --dtype int16": np.sqrt(np.int16([2, 9])),
+    "get '-sqrt(np.maximum([-1, 2], 1))'": -np.sqrt([1, 2]),
+    "arithmetic multiply [1] '1 / 3' --dtype float32": np.float32([1]) * (1 / 3),
+    "arithmetic multiply [1] 'sqrt(2)' --dtype float32": np.float32([1]) * np.sqrt(2),
     "arithmetic multiply [1,2] 0.5 --dtype int32": np.array([0.5, 1]),
 }
 

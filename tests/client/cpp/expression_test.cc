@@ -52,6 +52,20 @@ TEST(ExpressionTest, KeepsNumbersWeakAndExact) {
   EXPECT_THAT(Spell(t + Expr(1) / 0), HasSubstr("divided by zero"));
 }
 
+TEST(ExpressionTest, FoldsIntegersExactly) {
+  const Expr t = Load("t");
+  const Expr lowest = std::numeric_limits<int64_t>::min();
+  EXPECT_EQ(Spell(t == Abs(lowest)), "load(@t); compare(1, load, 9223372036854775808)");
+  EXPECT_EQ(Spell(t == Abs(0) - true - true), "load(@t); compare(1, load, -2)");
+  EXPECT_THAT(Spell(t == lowest - 1), HasSubstr("does not fit a 64-bit integer"));
+}
+
+TEST(ExpressionTest, LeavesNumpysFunctionsOfNumbersToTheServer) {
+  EXPECT_EQ(Spell(Sqrt(2)), "arithmetic(7, 2)");
+  EXPECT_EQ(Spell(Minimum(1, 2.5)), "arithmetic(8, 1, 2.5)");
+  EXPECT_EQ(Spell(Maximum(true, 0)), "arithmetic(9, True, 0)");
+}
+
 TEST(ExpressionTest, SendsANumberAsATensorWhereNoScalarMayStand) {
   EXPECT_EQ(Spell(MaskedSelect(1.5, true)), "mask=bool (); x=float64 (); masked_select(x, mask)");
 }

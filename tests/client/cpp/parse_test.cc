@@ -74,7 +74,8 @@ TEST(ParseIndexTest, GivesThePositionOfAMistake) {
            {"0]", "expected nothing more at character 2"},
            {"0, (1, x)", "at character 8"},
            {"(0, 1", "expected \")\" at the end"},
-           {"rows", "expected a number, a list, @NAME, abs, isnan or isfinite at character 1"},
+           {"rows", "expected a number, a list, @NAME or a function (add, subtract, "},
+           {"rows", ", isnan, isfinite) at character 1"},
        }) {
     EXPECT_THAT(ParseIndex(text), IsRefused(Reason::kInvalidValue, message)) << text;
   }
@@ -91,12 +92,36 @@ TEST(ParseExpressionTest, FollowsPythonsPrecedence) {
       {"@a & @b == @a", (a & b) == a},
       {"(@a >= 0) & (@a != @b)", (a >= 0) & (a != b)},
       {"~isnan(@a) & np.isfinite(abs(@b))", ~IsNan(a) & IsFinite(Abs(b))},
+      {"-sqrt(@a)[0] * 2", -(Sqrt(a)[0]) * 2},
+      {"np.minimum(@a + 1, maximum(0, @b,))", Minimum(a + 1, Maximum(0, b))},
       {"-@a[0][1]", -(a[0][1])},
       {"@a[@b[(0, 1)] < +1e-3]", a[b[{0, 1}] < 1e-3]},
       {"@a == -1+2j", a == std::complex<double>(-1, 2)},
       {"@a * (1 / 4)", a * 0.25},
   };
   for (const auto& [text, value] : cases) EXPECT_EQ(SpellExpression(text), Spell(value)) << text;
+}
+
+TEST(ParseExpressionTest, CallsEveryFunctionOfTheTable) {
+  const Expr a = Load("a");
+  for (Function function : kAllFunctions) {
+    const FunctionRow row = RowOf(function);
+    const std::string text = std::string(row.name) + (row.arity == 1 ? "(@a)" : "(@a, 2)");
+    const Expr call = row.arity == 1 ? Arithmetic(function, a) : Arithmetic(function, a, 2);
+    EXPECT_EQ(SpellExpression(text), Spell(call));
+    EXPECT_EQ(SpellExpression("np." + text), Spell(call));
+  }
+}
+
+TEST(ParseExpressionTest, KeepsWeakOnlyWhatPythonComputes) {
+  for (const auto& [text, program] : Cases{
+           {"@a * (1 / 4)", "load(@a); arithmetic(3, load, 0.25)"},
+           {"@a * abs(-4)", "load(@a); arithmetic(3, load, 4)"},
+           {"sqrt(4)", "arithmetic(7, 4)"},
+           {"np.divide(1, 0)", "arithmetic(4, 1, 0)"},
+       }) {
+    EXPECT_EQ(SpellExpression(text), program) << text;
+  }
 }
 
 TEST(ParseExpressionTest, FindsTheEndOfAResidentsName) {
@@ -134,6 +159,10 @@ TEST(ParseExpressionTest, ExplainsCommonMistakes) {
            {"@", "expected a name after the @"},
            {"@'a", "no closing quote"},
            {"abs @a", "expected \"(\" at character 5"},
+           {"sqrt(@a, 2)", "sqrt takes 1 argument, not 2, at character 5"},
+           {"np.minimum(@a)", "minimum takes 2 arguments, not 1, at character 11"},
+           {"isnan()", "isnan takes 1 argument, not 0"},
+           {"maximum(@a 1)", "expected \")\" at character 12"},
            {"(@a", "expected \")\" at the end"},
            {"@a[0", "expected \"]\" at the end"},
        }) {
@@ -142,7 +171,7 @@ TEST(ParseExpressionTest, ExplainsCommonMistakes) {
 }
 
 TEST(ParseExpressionTest, BoundsItsDepth) {
-  for (const std::string_view opening : {"(", "-", "~", "abs(", "@a[", "@a[("}) {
+  for (const std::string_view opening : {"(", "-", "~", "abs(", "minimum(1, ", "@a[", "@a[("}) {
     EXPECT_THAT(ParseExpression(Repeat(opening, 5000) + "@a"),
                 IsRefused(Reason::kInvalidValue, "nests more than 64 deep"))
         << opening;

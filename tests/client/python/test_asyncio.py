@@ -28,6 +28,17 @@ def test_it_has_the_blocking_clients_methods():
         assert [name for name in public(kind) if not getattr(kind, name).__doc__] == []
 
 
+def test_numpys_functions_are_lazy(server):
+    async def scenario(client):
+        x = noise(9)
+        t = await client.put("functions", x)
+        await t.write(..., np.sqrt(np.maximum(t, 0)))
+        assert_same(await np.minimum(1, t).numpy(), np.minimum(1, np.sqrt(np.maximum(x, 0))))
+        await client.delete("functions")
+
+    run(server.address, scenario)
+
+
 def test_concurrent_calls_of_every_kind(server):
     async def scenario(client):
         arrays = [noise(size) for size in (10, 2_000_000, 1000, 700_000)]

@@ -32,6 +32,7 @@ ON_THE_SERVERS = [
     "d[X < d * 2]",
     "abs(-d[..., 1]) / (1 + d[:, 2])",
     "np.isnan(d) | np.isfinite(d)",
+    "np.minimum(np.sqrt(abs(d)), np.maximum(X[0], d))",
     "d[95:805:7, None, 1]",
     "d[:, [3, 0]].astype('float16')",
     "d[5:5]",
@@ -59,6 +60,9 @@ PARTLY_IN_DASK = [
     "np.sqrt(abs(d)).max(axis=0)",
     "d.astype('int8') & 3",
     "d.astype('complex64') * 2",
+    "np.sqrt(d.astype('complex64'))",
+    "np.minimum(d, np.longdouble(0)).astype('float32')",
+    "np.maximum(d[555, 2], 0)",
     "d[d[:, 0] > d[:, 0].max() - 1]",
 ]
 STATEMENTS = [

@@ -25,6 +25,7 @@ EXPRESSIONS = [
     "t.reshape(4, -1).astype('float16')",
     "np.float64(2) * t",
     "t + [1, 2, 3, 4]",
+    "np.minimum(np.sqrt(t * t)[1:], np.maximum(X[0], t[0].astype('int8')))",
 ]
 STATEMENTS = [
     "t[t < 0] = 0",
@@ -188,7 +189,7 @@ def test_conversions(client):
     t = client.put("t", ar(3, 2))
     assert_same(np.asarray(t), ar(3, 2))
     assert_same(np.array(t, "float32"), ar(3, 2).astype("float32"))
-    assert_same(np.sqrt(t), np.sqrt(ar(3, 2)))
+    assert_same(np.exp(t), np.exp(ar(3, 2)))
     assert (int(t[2, 1]), float(t[1, 1]), bool(t[0, 0]), np.sum(t)) == (5, 3.0, False, 15)
     assert [row.numpy().tolist() for row in t] == ar(3, 2).tolist()
     assert (5 in t, 6 in t) == (True, False)
