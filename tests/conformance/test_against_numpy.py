@@ -209,6 +209,9 @@ def update_call(draw):
     target, refusal = outcome(lambda: oracle.getitem(x, index))
     if refusal:
         index, target = ..., x
+    elif target.ndim == 0 and not isinstance(x[index], np.ndarray):
+        # The rules for `+=` are an array's only with this. test_programs.py has those of a number.
+        index = (*index, ...) if isinstance(index, tuple) else (index, ...)
     own = some.array(draw, some.broadcasting_to(draw, target.shape), x.dtype)
     other = own if chance(draw, 2) else some.operand(draw, target.shape)
     return x, index, draw(st.sampled_from(list(oracle.IN_PLACE))), other
