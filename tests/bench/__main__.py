@@ -12,7 +12,7 @@ from tests.bench.page import PAGE, with_section
 from tests.bench.plot import redraw
 from tests.bench.report import tables
 
-BENCHMARKS = ["kernels", "widths", "indexing", "service", "python", "resident", "tester"]
+BENCHMARKS = ["kernels", "widths", "indexing", "service", "python", "resident", "queries", "tester"]
 
 # Read on import. Polars and Arrow would give idle memory back to the system between their turns,
 # and then pay for fresh pages in a row that compares warm ones.

@@ -40,7 +40,7 @@ class Row:
         return f"{figure(amount / UNITS[self.unit])} {self.unit}"
 
     def in_list(self):
-        target = f"{self.target:g}, {'MISSED' if self.missed else 'met'}" if self.target else ""
+        target = f"{self.target:.3g}, {'MISSED' if self.missed else 'met'}" if self.target else ""
         costs = self.cost(self.ours), self.peer, self.cost(self.theirs)
         return [self.case, *costs, figure(self.ratio), target]
 
