@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 SIZE = 2**24
+SHARE_OF_READING = 0.85  # The target of a kernel against `reading` its operands.
 
 
 def select_operands():
@@ -43,6 +44,11 @@ def timed(call, expected=None):
     if expected is not None:
         np.testing.assert_array_equal(result, expected)
     return stopwatch(call)
+
+
+def reading(*operands):
+    """The contender that only reads its operands, which is as fast as memory lets any kernel be."""
+    return timed(lambda: [operand.view(np.uint8).max() for operand in operands])
 
 
 def turns(*contenders, rounds):

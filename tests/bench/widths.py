@@ -1,11 +1,12 @@
 """Select on one thread from 2^24 elements of each width. Runs are 1,000 elements long.
 
 Each peer runs once, and those within twice the fastest then take turns with tensift. A cell is the
-ratio to the best of them, with its initial: NumPy, Torch, Arrow or Polars. The target is 1.5 at 50%
-random, and elsewhere 1 less the noise.
+ratio to the best of them, with its initial: NumPy, Torch, Arrow or Polars. The target is 1, less
+the noise.
 
-The last grid counts the bytes of x, the packed mask and the result in a second, over those that a
-64 MiB `memcpy` reads and writes. Its target is 0.8. tensift's time is in brackets.
+The other grids have tensift's time in brackets. One is the ratio to only reading x and the packed
+mask, and its target is 0.85. The other counts the bytes of x, the packed mask and the result in a
+second, over those that a 64 MiB `memcpy` reads and writes. Its target is 0.8.
 """
 
 import ctypes
@@ -15,7 +16,7 @@ import itertools
 import numpy as np
 
 from tests.bench import peers
-from tests.bench.measure import SIZE, noise, one_core, timed, turns
+from tests.bench.measure import SHARE_OF_READING, SIZE, noise, one_core, reading, timed, turns
 from tests.bench.report import Cell, Row, figure
 from tests.bench.worker import Workers
 
@@ -34,7 +35,7 @@ def finalists(rivals):
     return [peer for peer, time in zip(rivals, times, strict=True) if time <= 2 * min(times)]
 
 
-def against_peers(start, memory, rivals, cell, target):
+def against_peers(start, memory, rivals, cell):
     """The row of the peer that tensift leads by least, each from the same form of mask."""
     rivals = finalists(rivals)
     ours = {peer.mask: start(memory, peer.mask) for peer in rivals}
@@ -49,12 +50,19 @@ def against_peers(start, memory, rivals, cell, target):
             np.median(mine),
             peer.name,
             np.median(theirs),
-            target,
-            noise=noise(mine, theirs) if target == 1 else 0,
+            target=1,
+            noise=noise(mine, theirs),
             cell=cell._replace(note=peer.name.removeprefix("Py")[0]),
         )
 
     return min(map(row, rivals), key=lambda row: row.ratio)
+
+
+def against_reading(ours, x, mask, cell):
+    ours, limit = np.median(turns(ours, reading(x, np.packbits(mask)), rounds=9), axis=1)
+    cell = cell._replace(note=f"({figure(ours * 1e3)} ms)")
+    case = "Reused output, against only reading"
+    return Row(case, ours, "only reading", limit, SHARE_OF_READING, cell=cell)
 
 
 def against_memcpy(ours, moved, cell, target):
@@ -73,9 +81,10 @@ def case(x, mask, percent, pattern):
         def start(memory, form):
             return workers.start("kernels", memory, "select", form, expected=kept)
 
-        target = 1.5 if (percent, pattern) == (50, "random") else 1
         for memory, rivals in peers.selects(x, mask, kept.size).items():
-            yield against_peers(start, memory, rivals, cell, target)
+            yield against_peers(start, memory, rivals, cell)
+        if (percent, pattern) == (50, "random"):
+            yield against_reading(start("reused", "bits"), x, mask, cell)
         if percent >= 50:
             moved = x.nbytes + x.size / 8 + kept.nbytes
             yield against_memcpy(start("reused", "bits"), moved, cell, 0.8)
