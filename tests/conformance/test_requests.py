@@ -1,0 +1,92 @@
+"""Random programs give NumPy's bytes, whether they are one request or one for each step.
+
+TENSIFT_PROGRAMS=N runs N of them on each back end, and TENSIFT_SEED=S starts from the seed S. Each
+program has the next seed, so a failure comes again with its own seed and N=1.
+"""
+
+import os
+import traceback
+
+import pytest
+
+import tensift
+from tests.arrays import assert_same
+from tests.conformance.generator import generate
+from tests.conformance.steps import lazily, with_values
+from tests.server_process import ON_PTX, PROGRAMS
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+COUNTS = {"cpu": 3000, "cuda": 500}
+MOST_FAILURES = 5
+
+
+def put_tensors(client, program):
+    """Returns their handles. Where two start alike, the server may give them one buffer."""
+    t, u = (program.tensors[name].array for name in "tu")
+    client.execute(put={name: x.array for name, x in program.tensors.items()})
+    if u is t:
+        client.put("u", client.resident("t"))
+    return {x: client.resident(name) for name, x in program.tensors.items()}
+
+
+def build(client, step, lazies):
+    return lazily(client, step.operation, with_values(step.arguments, lazies.get))
+
+
+def check(arrays, values):
+    for array, value in zip(arrays, values, strict=True):
+        try:
+            assert_same(array, value.array, any_nan=True)
+        except AssertionError as error:
+            error.add_note(f"in {value}")
+            raise
+
+
+def run_as_one_request(client, program):
+    """Returns the device that it ran on."""
+    lazies = put_tensors(client, program)
+    for step in program.steps:
+        lazies[step] = build(client, step, lazies)
+    outputs = [lazies[x] for x in program.outputs]
+    puts = {name: lazies[x] for name, x in program.puts.items()}
+    lazies.clear()  # Or the request would keep each step's value, and so could fuse none.
+    reply = client.execute(*outputs, put=puts)
+    check(reply.outputs, program.outputs)
+    check(client.execute(*map(client.resident, program.final)).outputs, program.final.values())
+    return reply.stats.device
+
+
+def run_step_by_step(client, program):
+    """Stores each step's value: over its first operand, if nothing else will read that."""
+    handles = put_tensors(client, program)
+    results = [*program.outputs, *program.final.values()]
+    last_reader = {x: step for step in program.steps for x in step.operands()}
+    for step in program.steps:
+        spent = [x for x in step.operands()[:1] if last_reader[x] is step and x not in results]
+        name = handles[spent[0]].name if spent else step.name
+        handles[step] = client.put(name, build(client, step, handles))
+    check(client.execute(*(handles[x] for x in results)).outputs, results)
+
+
+@pytest.mark.parametrize("device", COUNTS)
+def test_random_programs(start_server, device):
+    first = int(os.environ.get("TENSIFT_SEED", "0"))
+    count = int(os.environ.get("TENSIFT_PROGRAMS", COUNTS[device]))
+    programs = ON_PTX if device == "cuda" else PROGRAMS
+    server = start_server("--device", device, "--log-requests", "failed", programs=programs)
+    failures, elsewhere = [], 0
+    with tensift.Client(server.address, timeout=120, retries=0) as client:
+        for seed in range(first, first + count):
+            program = generate(seed)
+            try:
+                elsewhere += not run_as_one_request(client, program).startswith(device)
+                run_step_by_step(client, program)
+            except (AssertionError, tensift.Error):
+                failures.append(f"TENSIFT_SEED={seed}\n{program}\n{traceback.format_exc(limit=2)}")
+                if len(failures) == MOST_FAILURES:
+                    break
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+    assert server.stop() == 0, server.log()
+    assert elsewhere <= count / 10  # `--device cuda` only prefers a card.
