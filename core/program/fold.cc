@@ -46,7 +46,7 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
     return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
   }
   return VisitFunction(function, [&]<class F>(F) -> absl::StatusOr<Scalar> {
-    if constexpr (WorksIn<F, int64_t>) {
+    if constexpr (!F::kRow.in_python.empty() && WorksIn<F, int64_t>) {
       if (kind != Kind::kFloat) return FoldIntegers<F>(a, right);
     }
     return Scalar(Calculate<F>(Real<double>(a), Real<double>(right)));
