@@ -3,12 +3,14 @@ add_library(tensift_kernel_suite OBJECT EXCLUDE_FROM_ALL
   bits_test.cc
   cases.cc
   kernel_test.cc
-  math_test.cc
   move_test.cc
+  sum_test.cc
+  tape_test.cc
+  tapes.cc
 )
 target_link_libraries(tensift_kernel_suite PUBLIC tensift_kernels GTest::gtest)
-# Its loops make and check every element of every case.
-set_source_files_properties(cases.cc PROPERTIES COMPILE_OPTIONS -O2)
+# Their loops make and check every element of every case.
+set_source_files_properties(cases.cc tapes.cc PROPERTIES COMPILE_OPTIONS -O2)
 
 add_subdirectory(cpu)
 add_subdirectory(cuda)

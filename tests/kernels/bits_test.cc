@@ -1,5 +1,6 @@
-// The primitives that make, combine, count and list bits.
+// The primitives that make, count and list bits.
 
+#include "core/tensor/cast.h"
 #include "kernels/rank.h"
 #include "tests/kernels/kernel_test.h"
 
@@ -51,25 +52,6 @@ TEST_F(BitsTest, PositionsListsTheOffsetsOfTrueBits) {
     int64_t* out = RoomFor(expected);
     ASSERT_TRUE(Yields(Positions{PutCounted(mask), layout, out}, out, expected))
         << test << Describe(layout);
-  }
-}
-
-TEST_F(BitsTest, LogicalCombinesBroadcastBits) {
-  std::vector<Case> cases = random_.Cases();
-  std::erase_if(cases, [](const Case& test) { return test.width < 8; });
-  cases.push_back({1, {2900, 2901}, true, 0b01, Pattern::kHalf});  // Two pieces of words.
-  for (const Case& test : cases) {
-    const TestMask a = random_.Mask(test);
-    const TestMask b = random_.Mask({1, test.shape, true, random_.Next(), Pattern::kHalf});
-    const auto gate = static_cast<Gate>(random_.Below(3));
-    Flags flags(test.size());
-    for (int64_t i = 0; i < std::ssize(flags); ++i) {
-      flags[i] = Combine(gate, a.bits[a.layout.OffsetOf(i)], b.bits[b.layout.OffsetOf(i)]);
-    }
-    const std::vector<uint64_t> expected = Words(flags);
-    uint64_t* words = RoomFor(expected);
-    ASSERT_TRUE(Yields(Logical{gate, Put(a), Put(b), words}, words, expected))
-        << test << Describe(b.layout);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "absl/strings/str_cat.h"
+#include "core/tensor/cast.h"
 #include "kernels/primitives.h"
 
 namespace tensift::kernels {

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "tests/kernels/backend.h"
-#include "tests/nans.h"
 
 namespace tensift::kernels {
 namespace {
@@ -56,13 +55,6 @@ Bytes KernelTest::Fetch(const void* device, int64_t bytes) {
   if (bytes > 0) stream_->Download(device, host.data(), bytes);
   EXPECT_EQ(stream_->Wait(), absl::OkStatus());
   return host;
-}
-
-testing::AssertionResult KernelTest::YieldsNumbers(const Primitive& primitive, const void* result,
-                                                   DType dtype, Bytes expected) {
-  Bytes actual = Launch(primitive, result, std::ssize(expected));
-  return SameBytes(WithOneNaN(std::move(actual), dtype),
-                   WithOneNaN(std::move(expected), dtype).data());
 }
 
 testing::AssertionResult KernelTest::SameBytes(const Bytes& actual, const void* expected) {

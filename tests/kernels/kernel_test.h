@@ -44,17 +44,13 @@ class KernelTest : public testing::Test {
     return SameBytes(Launch(primitive, result, expected.size() * sizeof(T)), expected.data());
   }
 
-  // The same for numbers, where any NaN is as good as another.
-  testing::AssertionResult YieldsNumbers(const Primitive& primitive, const void* result,
-                                         DType dtype, Bytes expected);
+  static testing::AssertionResult SameBytes(const Bytes& actual, const void* expected);
 
   Bytes Fetch(const void* device, int64_t bytes);
 
   Random random_;
 
  private:
-  static testing::AssertionResult SameBytes(const Bytes& actual, const void* expected);
-
   std::unique_ptr<Stream> stream_;
   std::vector<Buffer> next_;      // Buffers for the coming launch.
   std::vector<Buffer> launched_;  // Those of the last one.

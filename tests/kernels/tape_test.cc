@@ -1,0 +1,351 @@
+// Evaluate: each action alone, each form of result, and whole tapes.
+
+#include <bit>
+#include <numeric>
+#include <optional>
+
+#include "tests/kernels/kernel_test.h"
+#include "tests/kernels/tapes.h"
+#include "tests/nans.h"
+
+namespace tensift::kernels {
+namespace {
+
+using enum DType;
+using testing::AssertionResult;
+
+constexpr DType kOneOfEachWidth[] = {kUInt8, kInt16, kFloat32, kFloat64, kComplex128};
+
+// Where a tape's elements go.
+struct Sink {
+  Layout layout;
+  std::optional<TestMask> mask;
+  std::optional<int> over;  // The place of a Read with this layout, whose buffer is written.
+};
+
+class TapeTest : public KernelTest {
+ protected:
+  // Whether the tape's result arrives in a contiguous buffer.
+  AssertionResult Runs(const TestTape& tape) {
+    const Layout all = Layout::Contiguous(tape.size());
+    if (!tape.type().is_bit) return Runs(tape, {all});
+    const std::vector<uint64_t> expected = Words(tape.result());
+    uint64_t* words = RoomFor(expected);
+    return Yields(Evaluate{PutInputs(tape), words, all}, words, expected) << ", for " << tape;
+  }
+
+  // Whether it arrives at `sink`, and every other byte there stays as it was.
+  AssertionResult Runs(const TestTape& tape, const Sink& sink) {
+    const DType dtype = tape.type().dtype;
+    const int width = Width(dtype);
+    Bytes expected =
+        sink.over ? tape.inputs().at(*sink.over) : random_.Noise(Extent(sink.layout) * width);
+    Evaluate evaluate{PutInputs(tape), Put(expected, width), sink.layout};
+    if (sink.over) std::get<Read>(evaluate.tape[*sink.over].action).data = evaluate.out;
+    if (sink.mask) evaluate.mask = Put(*sink.mask);
+    Bytes actual = Launch(evaluate, evaluate.out, std::ssize(expected));
+
+    std::vector<int64_t> written =
+        sink.mask ? sink.mask->TruePositions() : Offsets(Layout::Contiguous(tape.size()));
+    const Bytes results = Take(tape.result(), width, written);
+    for (int64_t& position : written) position = sink.layout.OffsetOf(position);
+    Place(results, width, written, expected);
+    if (!tape.OnlyMoves()) {
+      for (Bytes* x : {&actual, &expected}) {
+        Place(WithOneNaN(Take(*x, width, written), dtype), width, written, *x);
+      }
+    }
+    return SameBytes(actual, expected.data())
+           << ", stored " << Describe(sink.layout)
+           << (sink.mask ? "under a mask " + Describe(sink.mask->layout) : "") << "for " << tape;
+  }
+
+  AssertionResult Casts(Type from, const Bytes& x, Type to) {
+    const int width = Width(from.dtype);
+    TestTape tape(std::ssize(x) / width);
+    tape.Add(Cast{}, to, {tape.AddRead(from, {width, x, Layout::Contiguous(tape.size())})});
+    return Runs(tape);
+  }
+
+  // Runs `action` on operands of one type: Reads of many layouts, and Constants on either side.
+  void Sweep(const Action& action, int arity, Type operand, Type result) {
+    std::vector<Case> cases;
+    for (const int64_t size : {1, 63, 64, 65, 4999}) cases.push_back({0, {size}, true});
+    for (int i = 0; i < 4; ++i) cases.push_back({0, random_.SmallShape(3, 6000), false});
+    if (operand.dtype == kFloat64) cases.push_back({0, {LargeSize(8) / 2}, false});
+    const auto check = [&](const Case& test, std::optional<int> constant) {
+      RandomTape tape(random_, test);
+      absl::InlinedVector<int, 3> places;
+      for (int i = 0; i < arity; ++i) {
+        places.push_back(i == constant ? tape.AnyConstant(operand) : tape.AnyRead(operand));
+      }
+      tape.Add(action, result, places);
+      EXPECT_TRUE(Runs(tape));
+    };
+    for (const Case& test : cases) check(test, std::nullopt);
+    for (int constant = 0; constant < arity; ++constant) check({0, {777}, true}, constant);
+  }
+
+  // Adds a few instructions that make a new value of `x`.
+  static void Update(RandomTape& tape, int x) {
+    const Type type = tape.tape()[x].type;
+    if (Applies(Function::kAdd, type.dtype)) {
+      tape.Add(Function::kAdd, type, {x, tape.AnyConstant(type)});
+    } else {
+      tape.Add(Choose{}, type, {tape.AnyRead(kBit), x, tape.AnyConstant(type)});
+    }
+  }
+
+ private:
+  Tape PutInputs(const TestTape& test) {
+    Tape tape = test.tape();
+    for (const auto& [place, input] : test.inputs()) {
+      const Type type = tape[place].type;
+      std::get<Read>(tape[place].action).data =
+          type.is_bit ? Put(WordsAmidOnes(input)) : Put(input, Width(type.dtype));
+    }
+    return tape;
+  }
+
+  // A Read may name only some of a word's bits, and the others must not reach the result.
+  static std::vector<uint64_t> WordsAmidOnes(Flags flags) {
+    flags.resize(CeilDiv(std::ssize(flags), kWordBits) * kWordBits, 1);
+    return Words(flags);
+  }
+};
+
+TEST_F(TapeTest, RunsTheExampleInItsHeader) {
+  const auto bytes = []<class T>(std::vector<T> values) {
+    const auto* first = reinterpret_cast<const uint8_t*>(values.data());
+    return Bytes(first, first + values.size() * sizeof(T));
+  };
+  TestTape tape(3);
+  tape.AddRead({kFloat32}, {4, bytes(std::vector{0.0F, 3.0F, -1.0F}), Layout::Contiguous(3)});
+  tape.AddConstant({kFloat32}, bytes(std::vector{1.0F}));
+  tape.Add(Function::kSubtract, {kFloat32}, {0, 1});
+  tape.Add(Function::kMultiply, {kFloat32}, {2, 2});
+  tape.Add(Cast{}, {kFloat64}, {3});
+  tape.AddRead({kFloat64}, {8, bytes(std::vector{1.5, 4.0, 4.5}), Layout::Contiguous(3)});
+  tape.Add(Relation::kLess, kBit, {4, 5});
+  EXPECT_EQ(tape.result(), (Flags{1, 0, 1}));
+  EXPECT_TRUE(Runs(tape));
+}
+
+TEST_F(TapeTest, CastAgreesWithConvertForEveryPair) {
+  for (const DType from : kAllDTypes) {
+    for (const DType to : kAllDTypes) {
+      if (from == to) continue;
+      for (const int64_t size : {1 + random_.Below(70), 2100 + random_.Below(70)}) {
+        EXPECT_TRUE(Casts({from}, random_.Numbers(from, size), {to}));
+      }
+    }
+  }
+  EXPECT_TRUE(Casts({kInt16}, random_.Numbers(kInt16, LargeSize(8)), {kFloat64}));
+  EXPECT_TRUE(Casts({kComplex128}, random_.Numbers(kComplex128, LargeSize(16)), {kInt8}));
+}
+
+TEST_F(TapeTest, CastIsRightForEveryHalfAndBetweenEachTwo) {
+  Bytes halves(2 << 16);
+  std::iota(reinterpret_cast<uint16_t*>(halves.data()),
+            reinterpret_cast<uint16_t*>(halves.data()) + (1 << 16), 0);
+  for (const DType half : {kFloat16, kBFloat16}) {
+    EXPECT_TRUE(Casts({half}, halves, {kFloat32}));
+    Bytes floats = Converted(halves, half, kFloat32);
+    auto* values = reinterpret_cast<float*>(floats.data());
+    for (int i = 0; i + 1 < 1 << 16; ++i) values[i] += (values[i + 1] - values[i]) / 2;
+    EXPECT_TRUE(Casts({kFloat32}, floats, {half}));
+  }
+}
+
+TEST_F(TapeTest, CastMakesBitsOfEveryDTypeAndBoolsOfBits) {
+  for (const DType dtype : kAllDTypes) Sweep(Cast{}, 1, {dtype}, kBit);
+  Sweep(Cast{}, 1, kBit, {kBool});
+}
+
+TEST_F(TapeTest, RelationsAgreeWithHolds) {
+  using enum Relation;
+  for (const DType dtype : kAllDTypes) {
+    if (!IsComparable(dtype)) continue;
+    for (const Relation relation : {kEqual, kNotEqual, kLess, kLessEqual}) {
+      Sweep(relation, 2, {dtype}, kBit);
+    }
+  }
+}
+
+TEST_F(TapeTest, FunctionsAgreeWithCalculate) {
+  for (const Function function : kAllFunctions) {
+    for (const DType dtype : kAllDTypes) {
+      if (Applies(function, dtype)) Sweep(function, RowOf(function).arity, {dtype}, {dtype});
+    }
+  }
+}
+
+TEST_F(TapeTest, GatesCombineBitsOfAnyLayout) {
+  for (const Gate gate : {Gate::kAnd, Gate::kOr, Gate::kXor}) Sweep(gate, 2, kBit, kBit);
+}
+
+TEST_F(TapeTest, GatesCombineBroadcastBits) {
+  std::vector<Case> cases = random_.Cases();
+  std::erase_if(cases, [](const Case& test) { return test.width < 8; });
+  cases.push_back({1, {2900, 2901}, true, 0b01, Pattern::kHalf});  // Two pieces of words.
+  for (const Case& test : cases) {
+    const TestMask a = random_.Mask(test);
+    const TestMask b = random_.Mask({1, test.shape, true, random_.Next(), Pattern::kHalf});
+    TestTape tape(test.size());
+    tape.Add(
+        static_cast<Gate>(random_.Below(3)), kBit,
+        {tape.AddRead(kBit, {1, a.bits, a.layout}), tape.AddRead(kBit, {1, b.bits, b.layout})});
+    ASSERT_TRUE(Runs(tape));
+  }
+}
+
+// ~a | b, which is true wherever both are false, as they may be past the end.
+TEST_F(TapeTest, SpareBitsAreZero) {
+  std::vector<int64_t> lengths = Lengths();
+  lengths.insert(lengths.end(), {1 << 17, (1 << 17) + 1, (1 << 17) + 300});
+  for (const int64_t size : lengths) {
+    for (const int64_t offset : {0, 5, 64}) {
+      RandomTape tape(random_, {0, {size}, true});
+      const int a = tape.AnyRead(kBit, {offset, {{size, 1}}});
+      const int not_a = tape.Add(Gate::kXor, kBit, {a, tape.AddConstant(kBit, {1})});
+      tape.Add(Gate::kOr, kBit, {not_a, tape.AnyRead(kBit)});
+      ASSERT_TRUE(Runs(tape));
+    }
+  }
+}
+
+TEST_F(TapeTest, ChooseKeepsTheBitsOfEveryDType) {
+  for (const DType dtype : kAllDTypes) {
+    for (int constants = 0; constants < 8; ++constants) {
+      RandomTape tape(random_, {0, random_.SmallShape(3, 3000), random_.Below(2) == 0});
+      const auto leaf = [&](int i, Type type) {
+        return constants >> i & 1 ? tape.AnyConstant(type) : tape.AnyRead(type);
+      };
+      tape.Add(Choose{}, {dtype}, {leaf(0, kBit), leaf(1, {dtype}), leaf(2, {dtype})});
+      ASSERT_TRUE(Runs(tape));
+    }
+  }
+}
+
+TEST_F(TapeTest, AReadOrAConstantIsAWholeTape) {
+  for (const Type type : {kBit, {kBool}, {kFloat16}, {kFloat32}, {kComplex64}, {kComplex128}}) {
+    for (int i = 0; i < 12; ++i) {
+      RandomTape tape(random_, {0, random_.SmallShape(3, 6000), i % 2 == 0});
+      i % 3 == 0 ? tape.AnyConstant(type) : tape.AnyRead(type);
+      ASSERT_TRUE(Runs(tape));
+    }
+  }
+}
+
+TEST_F(TapeTest, EveryShortLength) {
+  for (const DType dtype : kOneOfEachWidth) {
+    for (const int64_t size : Lengths()) {
+      RandomTape tape(random_, {0, {size}, true});
+      Update(tape, tape.AnyRead({dtype}));
+      ASSERT_TRUE(Runs(tape));
+      const int updated = static_cast<int>(tape.tape().size()) - 1;
+      tape.Add(Relation::kLess, kBit, {updated, tape.AnyRead({dtype})});
+      ASSERT_TRUE(Runs(tape));
+    }
+  }
+}
+
+// A column's buffer ends with its last element, so a load of the whole last row would be caught.
+TEST_F(TapeTest, ReadsAndWritesColumnsOfShortRows) {
+  for (const DType dtype : kOneOfEachWidth) {
+    for (const int64_t columns : {2, 3, 4}) {
+      for (const int64_t rows : {1, 2, 15, 16, 17, 63, 64, 65, 128, 1024, 4099}) {
+        for (int64_t column = 0; column < columns; ++column) {
+          const Layout layout{column, {{rows, columns}}};
+          RandomTape tape(random_, {0, {rows}, true});
+          const int x = tape.AnyRead({dtype}, layout);
+          Update(tape, x);
+          ASSERT_TRUE(Runs(tape));
+          ASSERT_TRUE(Runs(tape, {.layout = layout, .over = x}));
+        }
+      }
+    }
+  }
+}
+
+// Plain, row, column and other masks, over contiguous and strided elements, new and in place.
+TEST_F(TapeTest, StoresOnlyWhereTheMaskIsTrue) {
+  for (const Case& test : random_.Cases()) {
+    const DType dtype = kOneOfEachWidth[std::countr_zero<unsigned>(test.width)];
+    if (test.size() > LargeSize(8)) continue;
+    Sink sink{random_.Elements(test, /*may_repeat=*/false).layout, random_.Mask(test)};
+    RandomTape tape(random_, test);
+    if (random_.Below(2)) sink.over = tape.AnyRead({dtype}, sink.layout);
+    Update(tape, sink.over ? *sink.over : tape.AnyRead({dtype}));
+    ASSERT_TRUE(Runs(tape, sink)) << test;
+  }
+}
+
+TEST_F(TapeTest, WritesOverAReadOfAnotherDTypeAsWide) {
+  for (const auto& [from, to] :
+       {std::pair(kInt8, kBool), {kFloat16, kInt16}, {kInt32, kFloat32}, {kComplex64, kFloat64}}) {
+    for (const bool contiguous : {true, false}) {
+      const Case test{1, {70, 131}, contiguous};
+      const Layout layout = random_.Elements(test, /*may_repeat=*/false).layout;
+      RandomTape tape(random_, test);
+      const int x = tape.AnyRead({from}, layout);
+      tape.Add(Cast{}, {to}, {x});
+      ASSERT_TRUE(Runs(tape, {.layout = layout, .over = x}));
+    }
+  }
+}
+
+TEST_F(TapeTest, RandomTapes) {
+  for (int i = 0; i < 600; ++i) {
+    const Shape shape = i % 200 == 1 ? Shape{LargeSize(8) / 3, 3} : random_.SmallShape(4, 5000);
+    const Case test{1, shape, random_.Below(2) == 0, random_.Next(), Pattern::kHalf};
+    const Type type = i % 4 == 0 ? kBit : Type{kAllDTypes[random_.Below(kAllDTypes.size())]};
+    Sink sink{random_.Elements(test, /*may_repeat=*/false).layout};
+    if (random_.Below(2)) sink.mask = random_.Mask(test);
+    RandomTape tape(random_, test);
+    const int length = 1 + random_.Below(kMaxInstructions);
+    if (!type.is_bit && length > 3 && random_.Below(3) == 0) {
+      sink.over = tape.AnyRead(type, sink.layout);
+      const int other = tape.AnyExpression(type, length - 3);
+      tape.Add(Choose{}, type, {tape.AnyConstant(kBit), *sink.over, other});
+    } else {
+      tape.AnyExpression(type, length);
+    }
+    ASSERT_TRUE(type.is_bit ? Runs(tape) : Runs(tape, sink)) << "tape " << i;
+  }
+}
+
+// All the values are made before any is used.
+TEST_F(TapeTest, TheLongestTapeWithTheMostLiveValues) {
+  constexpr int kValues = 29;
+  for (const DType dtype : kOneOfEachWidth) {
+    for (const bool contiguous : {true, false}) {
+      RandomTape tape(random_, {0, {37, 41}, contiguous});
+      for (int i = 0; i < kMaxReads; ++i) tape.AnyRead({dtype});
+      for (int i = kMaxReads; i < kValues; ++i) tape.AnyConstant({dtype});
+      // Each round takes in three more values, and the last of them is a Read.
+      int chosen = 0;
+      for (int round = 1; round <= 9; ++round) {
+        const int bit = tape.Add(Relation::kLess, kBit, {round + 9, round + 18});
+        chosen = tape.Add(Choose{}, {dtype}, {bit, chosen, round});
+      }
+      tape.Add(Relation::kLessEqual, kBit, {chosen, kValues - 1});
+      ASSERT_EQ(tape.tape().size(), kMaxInstructions);
+      ASSERT_TRUE(Runs(tape));
+    }
+  }
+}
+
+TEST_F(TapeTest, TheMostReadsWithManyAxesEach) {
+  const Shape shape(11, 2);
+  const Case test{1, shape, false, 0b10101010101, Pattern::kHalf};
+  RandomTape tape(random_, test);
+  int sum = tape.AnyRead({kInt16});
+  for (int i = 1; i < kMaxReads; ++i) {
+    sum = tape.Add(Function::kAdd, {kInt16}, {sum, tape.AnyRead({kInt16})});
+  }
+  EXPECT_TRUE(Runs(tape, {random_.View(shape, /*may_repeat=*/false), random_.Mask(test)}));
+}
+
+}  // namespace
+}  // namespace tensift::kernels
