@@ -1,6 +1,6 @@
 # All of the back end but CUDA itself. It needs no toolkit.
-add_library(tensift_gpu_stream device.cc device_memory.cc gpu_stream.cc lowering.cc staging.cc
-                               tiling.cc tuning.cc)
+add_library(tensift_gpu_stream assembler.cc device.cc device_memory.cc gpu_stream.cc lowering.cc
+                               staging.cc tape_lowering.cc tiling.cc tuning.cc)
 target_link_libraries(tensift_gpu_stream PUBLIC tensift_kernels)
 
 # The rest. Tests compile it again, for the PTX runner.

@@ -68,25 +68,32 @@ struct Nearby {
   std::array<uint32_t, kSize> beyond;
 };
 
+// Where some positions lie, in a layout of `rank` axes that starts at `offset`.
 template <size_t kSize>
-TENSIFT_DEVICE std::array<int64_t, kSize> OffsetsOf(const Walk& walk,
-                                                    const Nearby<kSize>& positions) {
+TENSIFT_DEVICE std::array<int64_t, kSize> OffsetsOf(int64_t offset, const Walk::Step* axes,
+                                                    int rank, const Nearby<kSize>& positions) {
   std::array<int64_t, kSize> rest;
   std::array<int64_t, kSize> offsets;
 #pragma unroll
   for (size_t i = 0; i < kSize; ++i) {
     rest[i] = positions[i];
-    offsets[i] = walk.offset;
+    offsets[i] = offset;
   }
 #pragma unroll 1
-  for (int axis = walk.rank - 1; axis > 0; --axis) {
-    const Walk::Step step = walk.axes[axis];
+  for (int axis = rank - 1; axis > 0; --axis) {
+    const Walk::Step step = axes[axis];
 #pragma unroll
     for (size_t i = 0; i < kSize; ++i) offsets[i] += DivideOff(rest[i], step) * step.stride;
   }
 #pragma unroll
-  for (size_t i = 0; i < kSize; ++i) offsets[i] += rest[i] * walk.axes[0].stride;
+  for (size_t i = 0; i < kSize; ++i) offsets[i] += rest[i] * axes[0].stride;
   return offsets;
+}
+
+template <size_t kSize>
+TENSIFT_DEVICE std::array<int64_t, kSize> OffsetsOf(const Walk& walk,
+                                                    const Nearby<kSize>& positions) {
+  return OffsetsOf(walk.offset, walk.axes, walk.rank, positions);
 }
 
 TENSIFT_DEVICE int64_t OffsetOf(const Walk& walk, int64_t position) {

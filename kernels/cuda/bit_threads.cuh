@@ -10,14 +10,6 @@
 
 namespace tensift::kernels::cuda {
 
-// Byte number `byte` of a sequence of `size` bits, each of which is `bit(position)`.
-template <class Bit>
-TENSIFT_DEVICE uint8_t MakeByte(int64_t byte, int64_t size, Bit bit) {
-  unsigned bits = 0;
-  for (int i = 0; i < 8 && byte * 8 + i < size; ++i) bits |= unsigned{bit(byte * 8 + i)} << i;
-  return static_cast<uint8_t>(bits);
-}
-
 template <class T>
 TENSIFT_DEVICE unsigned IsSet(T element, uint64_t magnitude) {
   if constexpr (std::is_same_v<T, Bytes16>) {
@@ -95,17 +87,6 @@ TENSIFT_DEVICE void RunThread(const CountBlocks& body, int64_t block) {
     if (word * kWordBits < body.size) count += __popcll(body.words[word]);
   }
   body.counts[block] = count;
-}
-
-TENSIFT_DEVICE void RunThread(const CombineWords& body, int64_t word) {
-  body.words[word] = Combine(body.gate, body.a[word], body.b[word]);
-}
-
-TENSIFT_DEVICE void RunThread(const CombineBytes& body, int64_t byte) {
-  reinterpret_cast<uint8_t*>(body.words)[byte] = MakeByte(byte, body.size, [&](int64_t i) {
-    return Combine(body.gate, BitAt(body.a, OffsetOf(body.a_walk, i)),
-                   BitAt(body.b, OffsetOf(body.b_walk, i))) != 0;
-  });
 }
 
 }  // namespace tensift::kernels::cuda

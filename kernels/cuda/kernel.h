@@ -118,7 +118,7 @@ struct BlendUnder {
 };
 
 // One element, which a thread repeats until it is as wide as what it stores.
-struct Constant {
+struct Filler {
   int width;
   const void* element;
 };
@@ -127,7 +127,7 @@ template <class Mask>
 struct FillUnder {
   int width;
   Mask mask;
-  Constant value;
+  Filler value;
   void* x;
 };
 
@@ -152,7 +152,7 @@ struct CopyElements {
 struct FillElements {
   int width;
   int64_t size;
-  Constant value;
+  Filler value;
   void* to;
   Walk to_walk;
 };
@@ -209,22 +209,37 @@ struct UnpackParcels : UnpackBits {};
 // The true bits within each block, and a zero for the end, ready for a prefix sum.
 struct CountBlocks : CountBits {};
 
-// For operands that are not broadcast.
-struct CombineWords {
-  Gate gate;
-  const uint64_t* a;
-  const uint64_t* b;
-  uint64_t* words;
+// ---- tape_threads.cuh. A lane runs the `code` of bytecode.h for `kDepth` of the `size` positions,
+// and has `slot_bytes` of shared memory for each.
+
+// The most bytecode that one launch carries. It keeps the arguments as small as a Walk's.
+inline constexpr size_t kArgumentWords = 192;
+
+struct RunTape {
+  static constexpr int kDepth = 8;
+  // A warp then has 24 KiB. Beyond that, too few warps would fit on a multiprocessor.
+  static constexpr int kMaxSlotBytes = 96;
+
+  int64_t size;
+  int slot_bytes;
+  uint64_t code[kArgumentWords];
 };
 
-struct CombineBytes {
-  Gate gate;
-  const uint64_t* a;
-  Walk a_walk;
-  const uint64_t* b;
-  Walk b_walk;
+// For any other tape. StoreWords has put its code into scratch.
+struct RunLargeTape {
+  static constexpr int kDepth = 1;
+
   int64_t size;
-  uint64_t* words;
+  int slot_bytes;
+  const uint64_t* code;
+};
+
+template <class Body>
+concept RunsTape = requires { Body::kDepth; };
+
+struct StoreWords {
+  uint64_t* to;
+  uint64_t words[kArgumentWords];
 };
 
 // ---- value_threads.cuh.
@@ -236,26 +251,6 @@ struct TypedWalk {
   DType dtype;
   const void* data;
   Walk walk;
-};
-
-struct CastElements : Cast {};
-
-struct CompareBytes {
-  Relation relation;
-  DType dtype;
-  TypedWalk a;
-  TypedWalk b;
-  int64_t size;
-  uint64_t* words;
-};
-
-struct CalculateElements {
-  Function function;
-  DType dtype;
-  TypedWalk a;
-  TypedWalk b;
-  DType out_dtype;
-  void* out;
 };
 
 // One thread makes one sum, which keeps the order that SumBlocks fixes.
@@ -288,8 +283,8 @@ using Body =
                  ExpandUnder<BoxedMask>, BlendUnder<BoxedMask>, FillUnder<BoxedMask>,
                  CompressUnder<WalkedMask>, ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>,
                  FillUnder<WalkedMask>, ListPositions, CopyElements, FillElements, GatherRuns,
-                 ScatterRuns, PackParcels, UnpackParcels, CountBlocks, CombineWords, CombineBytes,
-                 CastElements, CompareBytes, CalculateElements, SumElements, ScaleIndices, Iota>;
+                 ScatterRuns, PackParcels, UnpackParcels, CountBlocks, RunTape, RunLargeTape,
+                 StoreWords, SumElements, ScaleIndices, Iota>;
 
 // Runs `body` for each thread number from `begin` up to `end`. Warps run in any order, and share
 // nothing. If a body's lanes work together, both bounds are multiples of kLanes.

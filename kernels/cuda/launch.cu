@@ -8,6 +8,7 @@
 #include "kernels/cuda/block_threads.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/move_threads.cuh"
+#include "kernels/cuda/tape_threads.cuh"
 #include "kernels/cuda/value_threads.cuh"
 
 namespace tensift::kernels::cuda {
@@ -16,11 +17,11 @@ namespace {
 template <class Chosen>
 concept ListsBits = std::is_same_v<decltype(Chosen::mask), BoxedMask>;
 
-// While a warp lists bits it keeps no load in flight, so many other warps must be there to. Room
-// for two of the largest blocks holds a thread to 65,536 / (2 * 512) = 64 registers. Zero sets no
-// bound.
+// While a warp lists bits or works on slots it keeps no load in flight, so many other warps must be
+// there to. Room for two of the largest blocks holds a thread to 65,536 / (2 * 512) = 64 registers.
+// Zero sets no bound.
 template <class Chosen>
-constexpr int kLeastBlocks = ListsBits<Chosen> ? 2 : 0;
+constexpr int kLeastBlocks = ListsBits<Chosen> || RunsTape<Chosen> ? 2 : 0;
 
 // `Element` is one type, for a body with a width, or none. Without __grid_constant__, each thread
 // would copy the layouts in order to index their axes.
@@ -43,18 +44,32 @@ concept HasWidth = requires { &Chosen::width; };
 template <class Chosen, class T>
 concept IsTooWide = sizeof(T) > Chosen::kMaxWidth;
 
+// What every card gives a block without being asked for more.
+constexpr int kSharedBytesPerBlock = 48 * 1024;
+
+template <class Chosen>
+int SharedBytesPerWarp(const Chosen& body) {
+  if constexpr (RunsTape<Chosen>) {
+    return Chosen::kDepth * kLanes * body.slot_bytes;
+  } else {
+    return ListsBits<Chosen> ? BoxedMask::kSharedBytesPerWarp : 0;
+  }
+}
+
 template <class Chosen, class... Element>
 cudaError_t LaunchGrid(const Grid& grid, const Tuning& tuning, cudaStream_t stream) {
   static_assert(sizeof(Chosen) + 2 * sizeof(int64_t) <= 4096, "a kernel's arguments");
-  const int64_t blocks = CeilDiv(grid.end - grid.begin, tuning.threads);
-  const size_t shared_bytes_per_warp = ListsBits<Chosen> ? BoxedMask::kSharedBytesPerWarp : 0;
+  const Chosen& body = std::get<Chosen>(grid.body);
+  const int shared_bytes = SharedBytesPerWarp(body);
+  const int warps =
+      std::min(tuning.threads / kLanes, kSharedBytesPerBlock / std::max(shared_bytes, 1));
+  const int64_t blocks = CeilDiv(grid.end - grid.begin, warps * kLanes);
   const cudaLaunchConfig_t config = {
       .gridDim = static_cast<unsigned>(std::min<int64_t>(blocks, tuning.blocks)),
-      .blockDim = static_cast<unsigned>(tuning.threads),
-      .dynamicSmemBytes = tuning.threads / kLanes * shared_bytes_per_warp,
+      .blockDim = static_cast<unsigned>(warps * kLanes),
+      .dynamicSmemBytes = static_cast<size_t>(warps * shared_bytes),
       .stream = stream};
-  return cudaLaunchKernelEx(&config, RunThreads<Chosen, Element...>, grid.begin, grid.end,
-                            std::get<Chosen>(grid.body));
+  return cudaLaunchKernelEx(&config, RunThreads<Chosen, Element...>, grid.begin, grid.end, body);
 }
 
 struct GridLauncher {

@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/tensor/shape.h"
+#include "kernels/cuda/tape_lowering.h"
 #include "kernels/cuda/tiling.h"
 
 namespace tensift::kernels::cuda {
@@ -124,7 +125,7 @@ class Lowering {
       blocks = BlendBlocks{width, mask.bits.words, values.first, values.layout.axes[0].stride, p.x};
     }
     if (fills) {
-      return AddMasked<FillUnder>(blocks, width, mask, Constant{p.width, values.first}, p.x);
+      return AddMasked<FillUnder>(blocks, width, mask, Filler{p.width, values.first}, p.x);
     }
     AddMasked<BlendUnder>(blocks, width, mask, values.first, Walk(values.layout), p.x);
   }
@@ -184,30 +185,7 @@ class Lowering {
                                                        Walk(p.summed.Merged()), summed, p.out});
   }
 
-  void operator()(const Cast& p) { Add(p.size, CastElements{p}); }
-
-  void operator()(const Compare& p) {
-    const int64_t size = p.a.layout.size();
-    Add(WordCount(size) * 8,
-        CompareBytes{p.relation, p.dtype, TypedWalk(p.a), TypedWalk(p.b), size, p.words});
-  }
-
-  void operator()(const Logical& p) {
-    const Layout a = p.a.layout.Merged();
-    const Layout b = p.b.layout.Merged();
-    const int64_t size = p.a.layout.size();
-    if (a.IsRun() && b.IsRun()) {
-      Add(WordCount(size), CombineWords{p.gate, p.a.words, p.b.words, p.words});
-    } else {
-      Add(WordCount(size) * 8,
-          CombineBytes{p.gate, p.a.words, Walk(a), p.b.words, Walk(b), size, p.words});
-    }
-  }
-
-  void operator()(const Arithmetic& p) {
-    Add(p.a.layout.size(),
-        CalculateElements{p.function, p.dtype, TypedWalk(p.a), TypedWalk(p.b), p.out_dtype, p.out});
-  }
+  void operator()(const Evaluate& p) { kernels_ = LowerTape(p, scratch_); }
 
  private:
   void Add(int64_t threads, const Body& body, int64_t skipped = 0) {
@@ -269,6 +247,7 @@ absl::StatusOr<int64_t> ScratchBytesFor(const Primitive& primitive, Driver& driv
                      driver.WorkspaceBytes(SortPairs{count, KeyBits(*scatter)}));
     return kSortArrays * count * int64_t{sizeof(int64_t)} + workspace;
   }
+  if (const auto* evaluate = std::get_if<Evaluate>(&primitive)) return TapeScratchBytes(*evaluate);
   return 0;
 }
 

@@ -31,7 +31,7 @@ TENSIFT_DEVICE void ForEachTrueIn(const Walk& walk, const Mask& mask, int64_t th
 }
 
 template <class Wide>
-TENSIFT_DEVICE Wide Repeated(Constant constant) {
+TENSIFT_DEVICE Wide Repeated(Filler constant) {
   return VisitWidth(constant.width, [&]<class T>(T) {
     Vector<T, kVectorBytes / sizeof(T)> copies;
 #pragma unroll

@@ -1,6 +1,7 @@
 #include "tests/gpu_check/workloads.h"
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 #include <typeinfo>
 #include <utility>
@@ -18,6 +19,14 @@ constexpr int kPerSector = 32 / kWidth;
 constexpr double kTarget = 0.7;
 // Random data repeats after this many elements, so that making it takes no time.
 constexpr int64_t kPeriod = 1 << 16;
+
+constexpr Type kFloat{DType::kFloat32};
+
+Instruction Number(float value) {
+  Constant constant;
+  std::memcpy(constant.bytes.data(), &value, sizeof(value));
+  return {constant, kFloat};
+}
 
 std::vector<uint8_t> PeriodOfFlags(int percent) {
   std::mt19937 random;
@@ -68,7 +77,9 @@ class Maker {
     AddWhere("the same, m (n, 1, 64)", {size_ / 1024, 1, 64}, {size_ / 1024, 16, 64});
     AddBits();
     AddMoves();
-    AddValues();
+    AddTapes();
+    AddBoxTest();
+    Add("sum, first pass", size_, size_ * kWidth, SumBlocks{DType::kFloat32, x_, {}, all_, y_});
     status_.Update(stream_.Wait());
     RETURN_IF_ERROR(status_);
     return std::move(made_);
@@ -118,8 +129,16 @@ class Maker {
         UnpackBits{words, size_, reinterpret_cast<uint8_t*>(y_)});
     Add("count bits", size_, size_ / 8.0 + size_ / 64.0,
         CountBits{words, size_, New<int64_t>(size_ / kBlockBits + 1)});
-    Add("m & m", size_, size_ / 4.0, Logical{Gate::kAnd, mask.bits, mask.bits, words_});
-    Add("m & a broadcast row", size_, size_ / 4.0, Logical{Gate::kAnd, mask.bits, row, words_});
+    Add("m & m", size_, size_ / 4.0, And(mask.bits, mask.bits));
+    Add("m & a broadcast row", size_, size_ / 4.0, And(mask.bits, row));
+  }
+
+  Evaluate And(const Bits& a, const Bits& b) const {
+    return {{{Read{a.words, a.layout}, kBit},
+             {Read{b.words, b.layout}, kBit},
+             {Gate::kAnd, kBit, {0, 1}}},
+            words_,
+            all_};
   }
 
   void AddMoves() {
@@ -163,15 +182,40 @@ class Maker {
     Add("indices to offsets", count, 16 * count, scale);
   }
 
-  void AddValues() {
-    using enum DType;
+  void AddTapes() {
     const double bytes = size_ * kWidth;
-    const TypedSource x{kFloat32, x_, all_};
-    const TypedSource zero{kFloat32, Put(std::vector{0.0F}), {0, {{size_, 0}}}};
-    Add("x > 0", size_, bytes + size_ / 8.0, Compare{Relation::kLess, kFloat32, zero, x, words_});
-    Add("x + x", size_, 2 * bytes, Arithmetic{Function::kAdd, kFloat32, x, x, kFloat32, y_});
-    Add("cast to float16", size_, 1.5 * bytes, Cast{kFloat32, x_, size_, kFloat16, y_});
-    Add("sum, first pass", size_, bytes, SumBlocks{kFloat32, x_, {}, all_, y_});
+    const Instruction x{Read{x_, all_}, kFloat};
+    const Instruction y{Read{y_, all_}, kFloat};
+    const Instruction sum{Function::kAdd, kFloat, {0, 1}};
+    const Instruction product{Function::kMultiply, kFloat, {0, 1}};
+    Add("x > 0", size_, bytes + size_ / 8.0,
+        Evaluate{{Number(0), x, {Relation::kLess, kBit, {0, 1}}}, words_, all_});
+    Add("x + y", size_, 3 * bytes, Evaluate{{x, y, sum}, New<float>(size_), all_});
+    Add("x *= 2", size_, 2 * bytes, Evaluate{{y, Number(2), product}, y_, all_});
+    Add("x[m] += 1", size_, 2 * bytes + size_ / 8.0,
+        Evaluate{{y, Number(1), sum}, y_, all_, CountedMask(size_).bits});
+    Add("cast to float16", size_, 1.5 * bytes,
+        Evaluate{{x, {Cast{}, {DType::kFloat16}, {0}}}, y_, all_});
+  }
+
+  // Whether each of the first three columns lies between two bounds.
+  void AddBoxTest() {
+    const int64_t rows = size_ / 4;
+    Tape tape;
+    const auto add = [&](Instruction instruction) {
+      tape.push_back(std::move(instruction));
+      return static_cast<int>(tape.size()) - 1;
+    };
+    int inside = 0;
+    for (const int column : {0, 1, 2}) {
+      const int x = add({Read{x_, {column, {{rows, 4}}}}, kFloat});
+      const int above = add({Relation::kLess, kBit, {add(Number(-0.5)), x}});
+      const int below = add({Relation::kLess, kBit, {x, add(Number(0.5))}});
+      const int between = add({Gate::kAnd, kBit, {above, below}});
+      inside = column == 0 ? between : add({Gate::kAnd, kBit, {inside, between}});
+    }
+    Add("a box test on 3 columns, x (n, 4)", size_, size_ * kWidth + rows / 8.0,
+        Evaluate{tape, words_, Layout::Contiguous(rows)});
   }
 
   Mask CountedMask(int64_t bits, int percent = 50) {
@@ -226,7 +270,7 @@ class Maker {
   absl::Status status_;
   Workloads made_;
   float* const x_ = New<float>(size_);
-  // These two are written, and never read.
+  // No result depends on what these two hold.
   float* const y_ = New<float>(size_);
   uint64_t* const words_ = New<uint64_t>(size_ / kWordBits);
   const void* const flags_ = Keep(RandomFlags(stream_, size_, 50));

@@ -143,6 +143,9 @@ class Definitions {
     Comparisons<T>();
     Add("min" + type, [](T a, T b) { return std::min(a, b); });
     Add("max" + type, [](T a, T b) { return std::max(a, b); });
+    if constexpr (std::is_signed_v<T>) {
+      Add("abs" + type, [](T a) { return a < 0 ? 0 - Encode(a) : Encode(a); });
+    }
     Add("mul.hi" + type, [](T a, T b) { return static_cast<T>(Wide{a} * b >> kBitsOf<T>); });
     Add("mul.wide" + type, [](T a, T b) { return Encode(a) * Encode(b); });
     Add("div" + type, [](T a, T b) { return static_cast<T>(b == 0 ? -1 : Wide{a} / b); }).divides =
@@ -182,7 +185,9 @@ class Definitions {
     Add("sub.rn" + type, [](T a, T b) { return a - b; });
     Add("mul.rn" + type, [](T a, T b) { return a * b; });
     Add("div.rn" + type, [](T a, T b) { return a / b; });
+    Add("sqrt.rn" + type, [](T a) { return std::sqrt(a); });
     Add("neg" + type, [](T a) { return -a; });
+    Add("abs" + type, [](T a) { return std::abs(a); });
     Add("cvt.rzi.s64" + type, [](T a) {
       using Limits = std::numeric_limits<int64_t>;
       if (a >= 0x1p63) return Limits::max();

@@ -25,7 +25,8 @@ if(NOT TENSIFT_SANITIZE)
                ENVIRONMENT_MODIFICATION TENSIFT_CUDA_TUNING=set:threads=96,blocks=3,spin_us=0)
 endif()
 
-tensift_test(ptx_counts_test SOURCES counts_test.cc LIBRARIES tensift_ops tensift_ptx_gpu)
+tensift_test(ptx_counts_test SOURCES counts_test.cc tape_counts_test.cc
+  LIBRARIES tensift_ops tensift_gpu_workloads tensift_ptx_gpu)
 
 add_library(tensift_gpu_double gpu_double.cc)
 target_link_libraries(tensift_gpu_double PUBLIC tensift_ptx_gpu)

@@ -137,19 +137,31 @@ TEST_F(FarEnd, CopyAndGather) {
   EXPECT_THAT(std::vector(out_ + kFar - 2, out_ + kFar), ElementsAre(5, 200));
 }
 
-TEST_F(FarEnd, PackUnpackAndCompare) {
+TEST_F(FarEnd, PackAndUnpack) {
   RunLastThreads(UnpackBits{words_, kSize, out_});
   EXPECT_THAT(std::vector(out_ + kFar, out_ + kFar + 4), ElementsAre(0, 1, 0, 1));
 
   RunLastThreads(PackBits{DType::kUInt8, x_, kSize, words_});
   EXPECT_EQ(words_[kFar / kWordBits], ~uint64_t{1});
+}
 
-  RunLastThreads(Compare{Relation::kEqual,
-                         DType::kUInt8,
-                         {DType::kUInt8, x_, all_},
-                         {DType::kUInt8, out_, all_},
-                         words_});
-  EXPECT_EQ(words_[kFar / kWordBits], 0b11);
+TEST_F(FarEnd, Tapes) {
+  constexpr Type kByte{DType::kUInt8};
+  const Instruction x{Read{x_, all_}, kByte};
+  RunLastThreads(Evaluate{{x, {Function::kAdd, kByte, {0, 0}}}, out_, all_, mask_.bits});
+  EXPECT_THAT(std::vector(out_ + kFar, out_ + kFar + 5), ElementsAre(0, 2, 0, 6, 0));
+
+  auto* const less = Zeros<uint64_t>(kSize / kWordBits + 1);
+  const Instruction out{Read{out_, all_}, kByte};
+  RunLastThreads(Evaluate{{x, out, {Relation::kLess, kBit, {0, 1}}}, less, all_});
+  EXPECT_EQ(less[kFar / kWordBits], 0b1010);
+
+  auto* const both = Zeros<uint64_t>(kSize / kWordBits + 1);
+  const Tape tape = {
+      {Read{words_, all_}, kBit}, {Read{less, all_}, kBit}, {Gate::kAnd, kBit, {0, 1}}};
+  RunLastThreads(Evaluate{tape, both, all_});
+  EXPECT_EQ(both[kFar / kWordBits], 0b1010);
+  EXPECT_EQ(both[kSize / kWordBits], 1);
 }
 
 }  // namespace
