@@ -15,7 +15,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/base/units.h"
-#include "core/base/units.h"
 
 namespace tensift {
 namespace {

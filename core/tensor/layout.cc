@@ -32,7 +32,8 @@ int64_t Layout::OffsetOf(int64_t position) const {
 std::pair<int64_t, int64_t> Layout::Reach() const {
   int64_t lowest = offset;
   int64_t highest = offset;
-  for (const Axis& axis : axes) (axis.stride < 0 ? lowest : highest) += (axis.size - 1) * axis.stride;
+  for (const Axis& axis : axes)
+    (axis.stride < 0 ? lowest : highest) += (axis.size - 1) * axis.stride;
   return {lowest, highest};
 }
 

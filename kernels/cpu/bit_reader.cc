@@ -50,7 +50,9 @@ class BitWriter {
     if (const int64_t tail = (total - head) % kWordBits) Append(LowBits(bits, tail), tail);
   }
 
-  void Flush() { if (used_ > 0) *next_ = word_; }
+  void Flush() {
+    if (used_ > 0) *next_ = word_;
+  }
 
  private:
   uint64_t* next_;

@@ -22,7 +22,8 @@ class BitReader {
   // At most kMaxBits, valid until the next call. They start on a word, and end on one or with the
   // sequence. Spare bits are zero.
   const uint64_t* Read(int64_t first, int64_t count) {
- return ViewBits(words_, layout_, first, count, tile_); }
+    return ViewBits(words_, layout_, first, count, tile_);
+  }
 
  private:
   const uint64_t* words_;

@@ -9,13 +9,15 @@ namespace tensift::kernels::cpu {
 void Run(const PackBits& pack, Pieces& pieces) {
   const int width = Width(pack.dtype);
   pieces.Split(pack.size, PieceSize(width), [&](int64_t begin, int64_t end) {
-    simd::PackLoop(pack.dtype)(At(pack.x, begin, width), nullptr, nullptr, end - begin, pack.words + begin / kWordBits);
+    simd::PackLoop(pack.dtype)(At(pack.x, begin, width), nullptr, nullptr, end - begin,
+                               pack.words + begin / kWordBits);
   });
 }
 
 void Run(const UnpackBits& unpack, Pieces& pieces) {
   pieces.Split(unpack.size, PieceSize(1), [&](int64_t begin, int64_t end) {
-    simd::UnpackLoop()(unpack.words + begin / kWordBits, nullptr, nullptr, end - begin, unpack.bytes + begin);
+    simd::UnpackLoop()(unpack.words + begin / kWordBits, nullptr, nullptr, end - begin,
+                       unpack.bytes + begin);
   });
 }
 

@@ -17,7 +17,10 @@
 namespace tensift::kernels::cpu {
 namespace {
 
-int64_t Knob(const char* name, int64_t otherwise) { const char* v = getenv(name); return v ? atoi(v) : otherwise; }
+int64_t Knob(const char* name, int64_t otherwise) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : otherwise;
+}
 // The bytes that one tile of all the instructions may touch.
 const int64_t kWorkingSet = Knob("K_SET", 12 * kKiB);
 // How far ahead of the current tile a sweep is fetched, in bytes.
@@ -126,7 +129,8 @@ void Interpreter::AssignTiles(int64_t size) {
   const std::array<int, kMaxInstructions> last_uses = LastUses(tape_);
   std::array<int64_t, kMaxInstructions> offsets{};
   int64_t total = 0;
-  for (const Stage& stage : uniform_) offsets[stage.place] = std::exchange(total, total + stage.width);
+  for (const Stage& stage : uniform_)
+    offsets[stage.place] = std::exchange(total, total + stage.width);
   absl::InlinedVector<const Stage*, 8> holders;
   for (const Stage& stage : varying_) {
     if (stage.kind == Stage::Kind::kPoint || &stage == &varying_.back()) continue;
@@ -143,8 +147,8 @@ void Interpreter::AssignTiles(int64_t size) {
 
   int64_t touched = total + Width(tape_.back().type.dtype);
   for (const Sweep& sweep : sweeps_) touched += sweep.step;
-  tile_size_ = kWordBits * std::clamp<int64_t>(kWorkingSet / touched / kWordBits, 1,
-                                               CeilDiv(size, kWordBits));
+  tile_size_ = kWordBits *
+               std::clamp<int64_t>(kWorkingSet / touched / kWordBits, 1, CeilDiv(size, kWordBits));
   for (Stage& stage : uniform_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
   for (Stage& stage : varying_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
 }

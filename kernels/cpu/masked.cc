@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/cpu/row_mask.h"
 #include "kernels/cpu/blocks.h"
+#include "kernels/cpu/row_mask.h"
 #include "kernels/cpu/run.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/strided.h"

@@ -18,7 +18,8 @@
 namespace tensift::kernels::cuda {
 namespace {
 
-// A thread visits up to about a hundred elements, so a card should take well under a second for these.
+// A thread visits up to about a hundred elements, so a card should take well under a second for
+// these.
 constexpr int64_t kThreadsAtOnce = int64_t{1} << 28;
 
 class GpuStream final : public Stream, private Allocator {

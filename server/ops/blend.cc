@@ -19,8 +19,8 @@ absl::StatusOr<Value> Grown(Context& context, Argument x, DType dtype, const Sha
   return Value(std::move(grown));
 }
 
-// `a` where the mask is true, and `b` elsewhere. If b is a whole tensor this is a patch of it, which
-// in place touches only what changes.
+// `a` where the mask is true, and `b` elsewhere. If b is a whole tensor this is a patch of it,
+// which in place touches only what changes.
 absl::StatusOr<Value> Choose(Context& context, const Value& mask, Argument a, Argument b,
                              DType dtype, const Shape& shape) {
   ASSIGN_OR_RETURN(const Value values, As(context, std::move(a), {dtype}));
@@ -47,7 +47,8 @@ absl::StatusOr<Value> Lower(const op::MaskedFill& op, Scope& scope, Context& con
     return Error(Reason::kShapeMismatch, "value has shape ", FormatShape(ShapeOf(value)),
                  " and must be a scalar or 0-d; `where` takes a value that broadcasts");
   }
-  ASSIGN_OR_RETURN(const Shape shape, BroadcastTogether({{"mask", mask.shape()}, {"x", x.shape()}}));
+  ASSIGN_OR_RETURN(const Shape shape,
+                   BroadcastTogether({{"mask", mask.shape()}, {"x", x.shape()}}));
   return Choose(context, mask, std::move(value), x, x.dtype(), shape);
 }
 
@@ -57,9 +58,11 @@ absl::StatusOr<Value> Lower(const op::MaskedScatter& op, Scope& scope, Context& 
   const Value source = scope.Take(op.source);
   RETURN_IF_ERROR(CheckBoolMask(mask));
   if (source.dtype() != x.dtype()) {
-    return Error(Reason::kWrongDtype, "source has dtype ", source.dtype(), ", but x has ", x.dtype());
+    return Error(Reason::kWrongDtype, "source has dtype ", source.dtype(), ", but x has ",
+                 x.dtype());
   }
-  ASSIGN_OR_RETURN(const Shape shape, BroadcastTogether({{"mask", mask.shape()}, {"x", x.shape()}}));
+  ASSIGN_OR_RETURN(const Shape shape,
+                   BroadcastTogether({{"mask", mask.shape()}, {"x", x.shape()}}));
 
   const int64_t repeats = ElementCount(shape) / std::max<int64_t>(mask.size(), 1);
   ASSIGN_OR_RETURN(const CountedMask counted,
@@ -74,15 +77,17 @@ absl::StatusOr<Value> Lower(const op::MaskedScatter& op, Scope& scope, Context& 
   if (needed == 0) return grown;
   ASSIGN_OR_RETURN(Tensor values, DenseAs(context, source, grown.type()));
   Patch::InOrder where{counted, Layout::Broadcast(mask.shape(), shape)};
-  return Patched(context, grown, {Slicing::All(shape), std::move(where), Formula(std::move(values))});
+  return Patched(context, grown,
+                 {Slicing::All(shape), std::move(where), Formula(std::move(values))});
 }
 
 absl::StatusOr<Value> Lower(const op::Where& op, Scope& scope, Context& context) {
   const Value mask = scope.Take(op.mask);
   Argument a = scope.Take(op.a);
   Argument b = scope.Take(op.b);
-  ASSIGN_OR_RETURN(const Shape shape,
-                   BroadcastTogether({{"mask", mask.shape()}, {"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
+  ASSIGN_OR_RETURN(
+      const Shape shape,
+      BroadcastTogether({{"mask", mask.shape()}, {"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
   DType dtype = CommonDType(a, b);
   // Two weak integers meet in int64, even if one does not fit it.
   if (std::holds_alternative<Scalar>(a) && std::holds_alternative<Scalar>(b) && IsInteger(dtype)) {

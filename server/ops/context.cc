@@ -82,10 +82,14 @@ Cost CostOf(const kernels::Primitive& primitive) {
       [=](const kernels::Expand& p) { return cost(p.mask.bits.layout.size(), p.width); },
       [=](const kernels::Blend& p) { return cost(p.mask.layout.size(), p.width); },
       [=](const kernels::Copy& p) { return cost(p.to_layout.size(), p.width); },
-      [=](const kernels::IndexOffsets& p) { return cost(p.index.layout.size(), sizeof *p.offsets); },
+      [=](const kernels::IndexOffsets& p) {
+        return cost(p.index.layout.size(), sizeof *p.offsets);
+      },
       [=](const kernels::Gather& p) { return cost(p.picks.size(), p.width); },
       [=](const kernels::Scatter& p) { return cost(p.picks.size(), p.width); },
-      [=](const kernels::SumBlocks& p) { return cost(p.kept.size() * p.summed.size(), Width(p.dtype)); },
+      [=](const kernels::SumBlocks& p) {
+        return cost(p.kept.size() * p.summed.size(), Width(p.dtype));
+      },
       [=](const kernels::Evaluate& p) { return cost(p.out_layout.size(), BytesEach(p.tape)); },
   };
   return std::visit(of, primitive);

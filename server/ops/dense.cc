@@ -77,7 +77,8 @@ std::optional<Tensor> SpareBuffer(const Value& value) {
   const std::vector<Formula> views = state.formula.Reads();
   for (const Formula& view : views) {
     if (view.type().is_bit || Width(view.type().dtype) != Width(value.dtype())) continue;
-    int64_t own = 2 * state.formula.HandlesTo(view.buffer());  // The formula's, and those of `views`.
+    int64_t own =
+        2 * state.formula.HandlesTo(view.buffer());  // The formula's, and those of `views`.
     for (const Patch& patch : state.patches) own += patch.values.HandlesTo(view.buffer());
     if (view.is_dense() && view.buffer().handles() == own) {
       return Tensor{value.dtype(), value.shape(), view.buffer()};

@@ -28,6 +28,8 @@ absl::StatusOr<Formula> Detached(Context& context, const Formula& formula);
 absl::StatusOr<Formula> Viewed(Context& context, const Formula& formula);
 
 // A view, as a primitive reads it.
-inline kernels::Source SourceOf(const Formula& view) { return {view.buffer().data(), view.layout()}; }
+inline kernels::Source SourceOf(const Formula& view) {
+  return {view.buffer().data(), view.layout()};
+}
 
 }  // namespace tensift::ops

@@ -13,7 +13,8 @@ using Operands = std::initializer_list<Value>;
 
 bool HasFilter(const Value& value, const Filter& filter) {
   const std::optional<Filter>& own = value.state().filter;
-  return own && own->Matches(filter.cover, filter.mask.bits) && own->mask.trues == filter.mask.trues;
+  return own && own->Matches(filter.cover, filter.mask.bits) &&
+         own->mask.trues == filter.mask.trues;
 }
 
 // A filter that the result can keep: each operand has it, or is the same at each true element.

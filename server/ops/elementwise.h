@@ -32,8 +32,8 @@ absl::StatusOr<Value> Apply(Context& context, kernels::Action action, Type type,
 // A value is cast, and is itself if it has the type. A scalar is refused unless it fits.
 absl::StatusOr<Value> As(Context& context, Argument argument, Type type);
 
-// The argument as a function or a relation takes a number of `dtype`: a half is a float32, and a bool
-// a uint8 that is 0 or 1.
+// The argument as a function or a relation takes a number of `dtype`: a half is a float32, and a
+// bool a uint8 that is 0 or 1.
 absl::StatusOr<Value> AsNumber(Context& context, Argument argument, DType dtype);
 
 // The value's formula, seen through a slicing that repeats elements.

@@ -155,7 +155,9 @@ class Execution {
 
   absl::Status StageInPlace(const Update& update) {
     const auto& store = std::get<op::Store>(*update.step->operation);
-    const auto is_target = [&](const Buffer& buffer) { return buffer.Shares(update.target.buffer); };
+    const auto is_target = [&](const Buffer& buffer) {
+      return buffer.Shares(update.target.buffer);
+    };
     // The value may have been made dense since, for another name that gets it too.
     const bool is_made = !Reads(update.value.state(), update.target.buffer);
     if (is_made || std::ranges::any_of(staged_, is_target)) return StageNew(store, update.value);

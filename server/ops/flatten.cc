@@ -21,7 +21,8 @@ class Region {
       back_.axes.push_back({whole[axis], is_full ? place : Slicing::kNone});
       if (is_full || whole[axis] == 1) continue;
       const int64_t start = axis < std::ssize(slicing.starts) ? slicing.starts[axis] : 0;
-      cuts_.push_back({axis, {{start}, {{is_kept ? range->size : 1, 0, is_kept ? range->step : 1}}}});
+      cuts_.push_back(
+          {axis, {{start}, {{is_kept ? range->size : 1, 0, is_kept ? range->step : 1}}}});
     }
   }
 

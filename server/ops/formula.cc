@@ -84,7 +84,8 @@ Formula Formula::Sliced(const Slicing& slicing) const {
   Formula sliced = *this;
   sliced.shape_ = slicing.shape();
   for (Instruction& instruction : sliced.tape_) {
-    if (auto* read = std::get_if<Read>(&instruction.action)) read->layout = slicing.Of(read->layout);
+    if (auto* read = std::get_if<Read>(&instruction.action))
+      read->layout = slicing.Of(read->layout);
   }
   return sliced;
 }

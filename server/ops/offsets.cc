@@ -56,8 +56,8 @@ absl::StatusOr<Shape> BroadcastIndices(const std::vector<Indices>& all) {
   return shape;
 }
 
-// Whether a dense int64 array over an axis of stride 1 can stand as its own offsets, which it can if
-// no index is negative or out of range. Finding out costs half as much as writing offsets.
+// Whether a dense int64 array over an axis of stride 1 can stand as its own offsets, which it can
+// if no index is negative or out of range. Finding out costs half as much as writing offsets.
 absl::StatusOr<bool> AreOwnOffsets(Context& context, const Indices& indices) {
   const auto& [view, axis, number] = indices;
   if (view.type().dtype != DType::kInt64 || axis.stride != 1 || !view.is_dense()) return false;
@@ -75,9 +75,11 @@ absl::Status AddOffsets(Context& context, const Indices& indices, bool accumulat
   const DType dtype = view.type().dtype;
   const int64_t none = offsets.size();
   ASSIGN_OR_RETURN(const Tensor first_bad, context.Constant(DType::kInt64, &none));
-  RETURN_IF_ERROR(context.Launch(kernels::IndexOffsets{
-      {dtype, view.buffer().data(), view.layout()}, indices.axis, accumulate,
-      offsets.buffer.data<int64_t>(), first_bad.buffer.data<int64_t>()}));
+  RETURN_IF_ERROR(context.Launch(kernels::IndexOffsets{{dtype, view.buffer().data(), view.layout()},
+                                                       indices.axis,
+                                                       accumulate,
+                                                       offsets.buffer.data<int64_t>(),
+                                                       first_bad.buffer.data<int64_t>()}));
   ASSIGN_OR_RETURN(const int64_t position, context.Read(first_bad.buffer.data<int64_t>(), none));
   if (position == none) return absl::OkStatus();
 

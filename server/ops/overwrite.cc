@@ -70,7 +70,8 @@ absl::Status Overwrites::Add(Context& context, const Tensor& target, const Value
 }
 
 bool Overwrites::Changes(const Buffer& buffer) const {
-  return std::ranges::any_of(regions_, [&](const auto& view) { return view.buffer().Shares(buffer); });
+  return std::ranges::any_of(regions_,
+                             [&](const auto& view) { return view.buffer().Shares(buffer); });
 }
 
 absl::Status Overwrites::Add(Context& context, const Tensor& target, Patch patch) {

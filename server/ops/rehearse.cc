@@ -83,7 +83,8 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
       copied_bytes += static_cast<double>(tensor.buffer_size());
       ASSIGN_OR_RETURN(tensor.buffer, Allocate(tensor.buffer_size()));
     } else {
-      tensor.buffer = held_buffers_.try_emplace(&stored, Phantom(tensor.buffer_size(), [] {})).first->second;
+      tensor.buffer =
+          held_buffers_.try_emplace(&stored, Phantom(tensor.buffer_size(), [] {})).first->second;
     }
     return tensor;
   }
@@ -97,7 +98,8 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
 
 class GuessingContext : public Context {
  public:
-  explicit GuessingContext(StandIn& stand_in) : Context(stand_in, stand_in, stand_in), stand_in_(stand_in) {}
+  explicit GuessingContext(StandIn& stand_in)
+      : Context(stand_in, stand_in, stand_in), stand_in_(stand_in) {}
 
   absl::StatusOr<int64_t> Read(const int64_t* /*number*/, int64_t guess) override {
     stand_in_.forecast.certain = false;
@@ -123,8 +125,8 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
   forecast.input_bytes = forecast.least_bytes;
 
   GuessingContext context(stand_in);
-  const absl::StatusOr<Executed> executed =
-      Execute(plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}), context, stand_in);
+  const absl::StatusOr<Executed> executed = Execute(
+      plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}), context, stand_in);
   forecast.work_bytes = context.work_bytes() + stand_in.copied_bytes;
   if (!executed.ok()) {
     if (forecast.certain) return executed.status();
@@ -136,7 +138,8 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
   }
   const auto needs_elements = [](const Slot& s) { return s.output && !s.output->shape_only; };
-  if (forecast.certain && plan.stores().empty() && std::ranges::none_of(plan.slots(), needs_elements)) {
+  if (forecast.certain && plan.stores().empty() &&
+      std::ranges::none_of(plan.slots(), needs_elements)) {
     forecast.answer = executed->outputs;
   }
   return forecast;

@@ -36,7 +36,8 @@ absl::StatusOr<Formula> LastValues(Context& context, const Formula& values, size
   ASSIGN_OR_RETURN(const CountedMask all, Count(context, Value(yes.Broadcast(cells.shape))));
   ASSIGN_OR_RETURN(Tensor offsets, Positions(context, all, AxesOf(values.layout(), begin, end)));
   const Shape& shape = named.bits.shape;
-  ASSIGN_OR_RETURN(const Value table, LastOfEach(context, shape, cells, Formula(std::move(offsets))));
+  ASSIGN_OR_RETURN(const Value table,
+                   LastOfEach(context, shape, cells, Formula(std::move(offsets))));
   ASSIGN_OR_RETURN(Formula whole, FormulaOf(context, table));
   ASSIGN_OR_RETURN(const Value kept,
                    Select(std::move(whole), {.covered = shape, .mask = shape}, named));

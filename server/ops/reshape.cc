@@ -46,8 +46,8 @@ absl::StatusOr<Value> Lower(const op::ReshapeLike& op, Scope& scope, Context& co
   const Shape& like = scope.ShapeOf(op.like);
   ASSIGN_OR_RETURN(const AxisRange lhs,
                    ResolveRange(op.lhs_begin, op.lhs_end, x.rank(), "lhs", "x"));
-  ASSIGN_OR_RETURN(const AxisRange rhs,
-                   ResolveRange(op.rhs_begin, op.rhs_end, static_cast<int>(like.size()), "rhs", "like"));
+  ASSIGN_OR_RETURN(const AxisRange rhs, ResolveRange(op.rhs_begin, op.rhs_end,
+                                                     static_cast<int>(like.size()), "rhs", "like"));
   const ShapeSpan own = x.shape();
   const Shape shape =
       Concat(own.first(lhs.begin), ShapeSpan(like).first(rhs.end).subspan(rhs.begin),
@@ -55,8 +55,8 @@ absl::StatusOr<Value> Lower(const op::ReshapeLike& op, Scope& scope, Context& co
   RETURN_IF_ERROR(CheckShape(shape));
   if (ElementCount(shape) != x.size()) {
     return Error(Reason::kShapeMismatch, "x shape ", FormatShape(x.shape()), " has ", x.size(),
-                 " elements, but like shape ", FormatShape(like), " makes it ",
-                 FormatShape(shape), ", which has ", ElementCount(shape));
+                 " elements, but like shape ", FormatShape(like), " makes it ", FormatShape(shape),
+                 ", which has ", ElementCount(shape));
   }
   return Reshaped(context, x, shape);
 }

@@ -15,7 +15,8 @@ namespace tensift::ops {
 namespace {
 
 // Python's slice.indices. Returns the first coordinate, and the range.
-absl::StatusOr<std::pair<int64_t, Slicing::Range>> ApplySlice(const Slice& slice, int axis, int64_t length) {
+absl::StatusOr<std::pair<int64_t, Slicing::Range>> ApplySlice(const Slice& slice, int axis,
+                                                              int64_t length) {
   const int64_t step = std::max(slice.step.value_or(1), -std::numeric_limits<int64_t>::max());
   if (step == 0) return Error(Reason::kInvalidValue, "a slice's step cannot be zero");
   const int64_t low = step < 0 ? -1 : 0;
@@ -174,7 +175,10 @@ class Resolver {
 Cover Selection::cover() const {
   const Shape shape = slicing.shape();
   const Shape& mask = arrays[0].value.shape();
-  return {{shape.begin(), shape.begin() + outer_end}, mask, {shape.begin() + inner_begin, shape.end()}, mask};
+  return {{shape.begin(), shape.begin() + outer_end},
+          mask,
+          {shape.begin() + inner_begin, shape.end()},
+          mask};
 }
 
 Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index) {

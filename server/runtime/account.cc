@@ -83,7 +83,8 @@ void Account::AwaitShortfall(const void* caller, Clock::time_point deadline,
   const int64_t bytes = std::exchange(ledger_->wanted, 0) - held;
   const int64_t spare = std::exchange(ledger_->spare, 0);
   lock.unlock();
-  auto credit = [ledger = ledger_, bytes, decided = std::move(decided)](absl::Status status) mutable {
+  auto credit = [ledger = ledger_, bytes,
+                 decided = std::move(decided)](absl::Status status) mutable {
     if (status.ok()) {
       const std::lock_guard credited(ledger->mutex);
       ledger->spare += bytes;

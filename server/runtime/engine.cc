@@ -89,7 +89,8 @@ absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program) {
   for (const auto& [id, entry] : recalled) used.push_back(entry.get());
   ASSIGN_OR_RETURN(Device * device,
                    ChooseDevice(devices_, plan.program().device, outlook.forecast, used));
-  if (std::ranges::any_of(used, [&](const store::Entry* entry) { return entry->place != device; })) {
+  if (std::ranges::any_of(used,
+                          [&](const store::Entry* entry) { return entry->place != device; })) {
     ASSIGN_OR_RETURN(outlook, Outlook::Of(plan, HoldingsOf(residents, recalled, device)));
   }
   RETURN_IF_ERROR(WithWayOut(CheckRoom(plan, outlook.forecast, *device), plan, outlook.holdings));

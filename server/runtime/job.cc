@@ -98,8 +98,8 @@ absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> pi
   return device_.workers().ParallelFor(count, piece, stopped) ? absl::OkStatus() : CallerGone();
 }
 
-// What the request is certain to need. If its results' size depends on the elements, it reserves the
-// inputs' size again, as a guess at them.
+// What the request is certain to need. If its results' size depends on the elements, it reserves
+// the inputs' size again, as a guess at them.
 int64_t Job::Reservation(int64_t transit_bytes) const {
   const ops::Forecast& forecast = outlook_.forecast;
   const int64_t inputs = forecast.input_bytes;
@@ -150,7 +150,8 @@ void Job::Compute(int worker) {
 
   if (const absl::Status status = Execute(worker, *std::move(seen)); !status.ok()) {
     for (std::optional<Account>* account : {&account_, &device_account_}) {
-      if (plan_.reads_store() && *account && (*account)->fell_short()) return AwaitMemory(**account);
+      if (plan_.reads_store() && *account && (*account)->fell_short())
+        return AwaitMemory(**account);
     }
     return End(WithWayOut(status, plan_, outlook_.holdings));
   }
@@ -212,8 +213,9 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
   const int64_t shrinkage = program().encoding == Encoding::kLists ? 8 : 1;
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
-  ASSIGN_OR_RETURN(response.pinned, attempt_->transaction.Isolate(
-                       response.reply.outputs, shrinkage * kMaxMessageBytes, *account_));
+  ASSIGN_OR_RETURN(response.pinned,
+                   attempt_->transaction.Isolate(response.reply.outputs,
+                                                 shrinkage * kMaxMessageBytes, *account_));
   return absl::OkStatus();
 }
 
@@ -242,14 +244,16 @@ void Job::AwaitMemory(Account& account) {
   Retreat();
   const auto decided = [self = shared_from_this()](absl::Status status) {
     if (status.ok()) return self->Enqueue();
-    self->device_.workers().Submit(Workers::Lane::kExpress, [self, status](int) { self->End(status); });
+    self->device_.workers().Submit(Workers::Lane::kExpress,
+                                   [self, status](int) { self->End(status); });
   };
   const std::shared_ptr<Job> self = shared_from_this();
   account.AwaitShortfall(this, waiting_since_ + host_.queue_timeout, decided);
   if (cancelled_) Cancel();
 }
 
-// A job that has waited for a claim is first in line. If it was cancelled, it has little left to do.
+// A job that has waited for a claim is first in line. If it was cancelled, it has little left to
+// do.
 store::Claim::Woken Job::Later(Workers::Lane lane, Stage stage) {
   return [self = shared_from_this(), lane, stage] {
     self->device_.workers().SubmitFirst(self->cancelled_ ? Workers::Lane::kExpress : lane,

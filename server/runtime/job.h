@@ -41,8 +41,8 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   using Done = absl::AnyInvocable<void(absl::StatusOr<Response>)>;
 
   // Engine::Prepare makes jobs.
-  Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook,
-      store::Entries residents, store::Recalled recalled);
+  Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook, store::Entries residents,
+      store::Recalled recalled);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
   // what the caller holds at a time while it fills them.

@@ -16,8 +16,8 @@ absl::StatusOr<Outlook> Outlook::Of(const ops::Plan& plan, ops::Holdings holding
 ops::Holdings HoldingsOf(const store::Entries& residents, const store::Recalled& recalled,
                          const Device* device) {
   const auto describe = [device](const store::Entry& entry) {
-    return ops::Stored{entry.tensor.dtype, entry.tensor.shape, entry.tensor.bit_packed, entry.shared,
-                       device != nullptr && entry.place != device};
+    return ops::Stored{entry.tensor.dtype, entry.tensor.shape, entry.tensor.bit_packed,
+                       entry.shared, device != nullptr && entry.place != device};
   };
   ops::Holdings holdings;
   for (const auto& [name, entry] : residents) holdings.residents.emplace(name, describe(entry));
@@ -31,9 +31,10 @@ absl::Status WithWayOut(const absl::Status& status, const ops::Plan& plan,
   for (const auto& [name, stored] : holdings.residents) {
     if (!plan.residents().at(name)) continue;
     if (stored.shared) {
-      return Error(Reason::kOverloaded, status.message(),
-                   "; a write must copy a tensor that a save is still reading, or that has a second "
-                   "name or a kept copy");
+      return Error(
+          Reason::kOverloaded, status.message(),
+          "; a write must copy a tensor that a save is still reading, or that has a second "
+          "name or a kept copy");
     }
     const auto loads_it = [&](const ops::PlannedStep& step) {
       const auto* load = std::get_if<op::Load>(step.operation);

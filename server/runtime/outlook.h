@@ -19,8 +19,8 @@ struct Outlook {
 ops::Holdings HoldingsOf(const store::Entries& residents, const store::Recalled& recalled,
                          const Device* device);
 
-// A refusal for more memory than there can ever be, with the way out if a store is its cause. Leaves
-// any other status alone.
+// A refusal for more memory than there can ever be, with the way out if a store is its cause.
+// Leaves any other status alone.
 absl::Status WithWayOut(const absl::Status& status, const ops::Plan& plan,
                         const ops::Holdings& holdings);
 

@@ -54,8 +54,8 @@ absl::StatusOr<Recalled> Leases::Recall(const ops::Plan& plan) const {
     const std::lock_guard lock(mutex_);
     const auto found = leases_.find({plan.program().name_space, recall->id});
     if (found == leases_.end()) {
-      return step.Blame(                         Error(Reason::kValueLost, "the kept value is gone: it was released, its ",
-                               "lease lapsed, or the server restarted"));
+      return step.Blame(Error(Reason::kValueLost, "the kept value is gone: it was released, its ",
+                              "lease lapsed, or the server restarted"));
     }
     recalled[recall->id] = found->second.value;
   }

@@ -1,8 +1,8 @@
 // Claims on the names of resident tensors: who may run, and when.
 //
 // A claim joins the queue of every name that it needs in one step, so any two claims stand in the
-// same order in every queue that they share. Each waits only for earlier claims, or for queries that
-// are running and wait for nothing, so none can deadlock.
+// same order in every queue that they share. Each waits only for earlier claims, or for queries
+// that are running and wait for nothing, so none can deadlock.
 //
 // A *query* only reads, and leaves nothing behind on the server. Any other claim is an *update*.
 // Updates that write a name which the other uses take turns. An update does not keep queries out
@@ -34,7 +34,8 @@ class Locks {
   friend class Claim;
 
   std::mutex mutex_;
-  std::map<Key, std::list<Claim*>> queues_;  // Guarded by mutex_. In order of arrival; none is empty.
+  std::map<Key, std::list<Claim*>>
+      queues_;  // Guarded by mutex_. In order of arrival; none is empty.
 };
 
 // Holds its names from when it is granted until it is released or destroyed. Safe on any thread.

@@ -1,7 +1,8 @@
 // Replies that stream from a buffer which the store holds.
 //
-// Such a reply *pins* the version that it saw, and holds no claim. A write that comes meanwhile first
-// copies those *pieces* of the buffer, 1 MiB each, that it will change and the reply has yet to send.
+// Such a reply *pins* the version that it saw, and holds no claim. A write that comes meanwhile
+// first copies those *pieces* of the buffer, 1 MiB each, that it will change and the reply has yet
+// to send.
 #pragma once
 
 #include <cstdint>

@@ -108,8 +108,7 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
   } else if (*store.ttl_millis > 0) {
     entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
-  ASSIGN_OR_RETURN(Store::Write write,
-                   store_.Reserve(KeyOf(store.name), std::move(entry)));
+  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve(KeyOf(store.name), std::move(entry)));
   write.continues = seen_.contains(store.name);
   writes_.push_back(std::move(write));
   return absl::OkStatus();
@@ -135,7 +134,8 @@ absl::Status Transaction::Stage(const Output& output, Tensor tensor) {
 absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_copied,
                                             Allocator& host) {
   int64_t bytes = 0;
-  for (const auto& [name, output] : outputs) bytes += PinsOf(output.buffer) ? output.byte_size() : 0;
+  for (const auto& [name, output] : outputs)
+    bytes += PinsOf(output.buffer) ? output.byte_size() : 0;
   Pinned pinned;
   if (bytes > most_copied) {
     ASSIGN_OR_RETURN(pinned.transit, host.Allocate(kChunkBytes));
@@ -186,7 +186,8 @@ void Transaction::Commit(Leases& leases, Reply& reply) {
   }
   reply.residents = Summarize(seen_);
   for (auto& [name, keeping] : std::exchange(keeps_, {})) {
-    Store::Held held = keeping.held ? std::move(keeping.held) : HoldIfRoom(std::move(keeping.entry));
+    Store::Held held =
+        keeping.held ? std::move(keeping.held) : HoldIfRoom(std::move(keeping.entry));
     reply.kept[name] = held ? leases.Add(plan_.program().name_space, std::move(held)) : Kept();
   }
 }

@@ -39,8 +39,8 @@ class Transaction : public ops::Residents {
   absl::Status Stage(const op::Store& store, Tensor tensor) override;
   absl::Status Stage(const Output& output, Tensor tensor) override;
 
-  // Keeps later writes from changing the outputs that share a buffer with the store. They are copied
-  // if they take at most `most_copied` bytes in all, and otherwise pinned.
+  // Keeps later writes from changing the outputs that share a buffer with the store. They are
+  // copied if they take at most `most_copied` bytes in all, and otherwise pinned.
   absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Allocator& host);
 
   // Finds the pieces that the patches would change under other replies, and returns their bytes.
@@ -60,8 +60,7 @@ class Transaction : public ops::Residents {
   };
 
   Key KeyOf(const std::string& name) const { return {plan_.program().name_space, name}; }
-  absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, Pins* pins,
-                               ops::Context& context);
+  absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, Pins* pins, ops::Context& context);
   Pins* PinsOf(const Buffer& buffer) const;
   Entry NewEntry(Tensor tensor);
   int64_t ReplacedBytes() const;

@@ -166,14 +166,15 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
 Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& expected,
                     const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
-  const auto is_store = [](const Step& step) { return std::holds_alternative<op::Store>(step.operation); };
+  const auto is_store = [](const Step& step) {
+    return std::holds_alternative<op::Store>(step.operation);
+  };
   const bool stores = std::ranges::any_of(program.steps, is_store);
   if (stores) {
     RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap()));
   }
   // Only the engine knows the rules for devices, namespaces and stores.
-  const bool plain =
-      !stores && program.device.empty() && program.name_space == kDefaultNamespace;
+  const bool plain = !stores && program.device.empty() && program.name_space == kDefaultNamespace;
   if (plain && expected.ok()) {
     RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
@@ -203,7 +204,9 @@ absl::Status CheckForecast(const ops::Plan& plan, const ops::Forecast& forecast)
   const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
   ops::Context context(*stream, meter, meter);
   Shelf shelf(/*patchable=*/true);
-  if (!ops::Execute(plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}), context, shelf).ok()) {
+  if (!ops::Execute(plan, plan.reads_store() ? TensorMap(inputs) : std::exchange(inputs, {}),
+                    context, shelf)
+           .ok()) {
     return absl::OkStatus();
   }
   const double work = context.work_bytes();
@@ -228,7 +231,8 @@ Verdict TryMessage(std::string_view bytes) {
   const std::unique_ptr<kernels::Stream> stream = kernels::NewCpuStream(threads);
   ops::Context context(*stream, memory, memory);
   Shelf shelf(/*patchable=*/false);
-  const absl::StatusOr<ops::Executed> executed = ops::Execute(plan, program->inputs, context, shelf);
+  const absl::StatusOr<ops::Executed> executed =
+      ops::Execute(plan, program->inputs, context, shelf);
   if (!executed.ok()) {
     RETURN_IF_ERROR(Refusal(executed.status()).status());
     const Reason reason = ReasonOf(executed.status());

@@ -174,9 +174,10 @@ void ChooseRun(const void* mask, const void* a, const void* b, int64_t size, voi
     const hn::ScalableTag<Lane> d;
     for (constexpr int kLanes = hn::MaxLanes(d); i + kLanes <= size; i += kLanes) {
       const uint64_t bits = words[i / kWordBits] >> i % kWordBits;
-      const auto chosen = hn::IfThenElse(hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&bits)),
-                                         hn::LoadU(d, static_cast<const Lane*>(a) + i),
-                                         hn::LoadU(d, static_cast<const Lane*>(b) + i));
+      const auto chosen =
+          hn::IfThenElse(hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&bits)),
+                         hn::LoadU(d, static_cast<const Lane*>(a) + i),
+                         hn::LoadU(d, static_cast<const Lane*>(b) + i));
       hn::StoreU(chosen, d, static_cast<Lane*>(out) + i);
     }
   }

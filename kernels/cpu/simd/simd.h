@@ -9,8 +9,9 @@
 
 namespace tensift::kernels::simd {
 
-// One instruction of a tape over `size` positions, for a caller that runs it too often to look it up
-// each time. It ignores the operands that it has no use for. `out` may be an operand of its width.
+// One instruction of a tape over `size` positions, for a caller that runs it too often to look it
+// up each time. It ignores the operands that it has no use for. `out` may be an operand of its
+// width.
 using Loop = void (*)(const void* a, const void* b, const void* c, int64_t size, void* out);
 
 // bits.cc

@@ -58,8 +58,7 @@ TEST(RehearsalTest, SeesThatAOneRowPatchCostsOneRow) {
   const Program patch{.steps = {{op::Load{"t"}, "old"},
                                 {op::SetItem{{"old"}, {7}, Scalar(0.0)}, "new"},
                                 {op::Store{"t", {"new"}}}}};
-  const Forecast forecast =
-Foresee(patch, {{{"t", {kFloat32, {1 << 20, 256}}}}}).value();
+  const Forecast forecast = Foresee(patch, {{{"t", {kFloat32, {1 << 20, 256}}}}}).value();
   EXPECT_EQ(forecast.work_bytes, 1024);
   EXPECT_EQ(forecast.worst_bytes, 4);
 }
@@ -74,9 +73,10 @@ TEST(RehearsalTest, SeesTheCopyWhereAPatchCannotGoInPlace) {
         .value();
   };
   const Shape shape = {1 << 18, 256};
-  for (const Forecast& forecast : {patch_into("b", {kFloat32, shape}),
-                                   patch_into("a", {kFloat32, shape, false, /*shared=*/true}),
-                                   patch_into("a", {.dtype = kFloat32, .shape = shape, .elsewhere = true})}) {
+  for (const Forecast& forecast :
+       {patch_into("b", {kFloat32, shape}),
+        patch_into("a", {kFloat32, shape, false, /*shared=*/true}),
+        patch_into("a", {.dtype = kFloat32, .shape = shape, .elsewhere = true})}) {
     EXPECT_EQ(forecast.work_bytes, 256 * kMiB + kKiB);
     EXPECT_EQ(forecast.least_bytes, 256 * kMiB + 4);
   }

@@ -159,7 +159,8 @@ TEST_F(PatchesTest, AReplyFromAKeptValueIsSafeOnceThatIsReleased) {
   const std::string id = Submit(*engine, put).value().kept.at("x").id;
   Response slow = Respond(*engine, {.steps = {{op::Recall{id}}}}).value();
   engine->leases().Release("default", id);
-  EXPECT_LT(Submit(*engine, Writing({{"t", SetItem(t, {-1}, 9)}})).value().stats.peak_bytes, 2 * kMiB);
+  EXPECT_LT(Submit(*engine, Writing({{"t", SetItem(t, {-1}, 9)}})).value().stats.peak_bytes,
+            2 * kMiB);
   const Tensor sent = Only(Download(std::move(slow)));
   EXPECT_THAT(sent.elements<int64_t>(), Each(1));
 }
