@@ -32,16 +32,18 @@ class Roller {
     inputs["m"] = Input(dice_.OneIn(8) ? AnyDtype() : v1::DTYPE_BOOL, RelatedShape());
     inputs["i"] = Input(static_cast<v1::Dtype>(v1::DTYPE_INT8 + dice_.Below(8)), RelatedShape());
     inputs["v"] = Input(dice_.OneIn(2) ? AnyDtype() : inputs["x"].dtype(), RelatedShape());
-    if (dice_.OneIn(3)) AddStep(request).mutable_load()->set_name(ResidentName());
+    const bool loads = dice_.OneIn(3);
+    const std::string resident = ResidentName();
+    if (loads) AddStep(request).mutable_load()->set_name(resident);
     do {
       v1::Step rolled;
       Fill(rolled);
       rolled.clear_name();
       (rolled.has_store() ? *request.add_steps() : AddStep(request)).MergeFrom(rolled);
     } while (request.steps_size() < 8 && dice_.OneIn(3));
-    if (dice_.OneIn(4)) {
+    if (dice_.OneIn(loads ? 2 : 4)) {
       v1::Store& store = *request.add_steps()->mutable_store();
-      store.set_name(ResidentName());
+      store.set_name(dice_.OneIn(4) ? ResidentName() : resident);
       store.set_value(values_.back());
     }
     while (dice_.OneIn(4)) Fill(*request.add_outputs());

@@ -79,6 +79,8 @@ inline Program Put(op::Store store, Tensor tensor) {
   return {{{"x", std::move(tensor)}}, {{store}}};
 }
 
+inline constexpr int64_t kPerMiB = kMiB / sizeof(int64_t);
+
 // An int64 tensor with one value throughout.
 inline Tensor Filled(const Shape& shape, int64_t value) {
   const Tensor tensor = Tensor::Allocate(DType::kInt64, shape).value();

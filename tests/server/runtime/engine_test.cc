@@ -6,7 +6,6 @@
 namespace tensift::runtime {
 namespace {
 
-constexpr int64_t kPerMiB = kMiB / 8;
 
 // Selects all of x, which is `size` copies of `value`.
 Program SelectAll(int64_t size, int64_t value) {

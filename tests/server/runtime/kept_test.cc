@@ -19,8 +19,6 @@ Operation Head(int64_t count) { return op::GetItem{{"t"}, {Slice{.stop = count}}
 
 class KeptTest : public testing::Test {
  protected:
-  static constexpr int64_t kPerMiB = kMiB / sizeof(int64_t);
-
   void Fill(int64_t mebibytes) {
     ASSERT_TRUE(Submit(*engine, Put({"t"}, Filled({mebibytes * kPerMiB}, 1))).ok());
   }

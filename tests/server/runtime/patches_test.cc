@@ -15,7 +15,6 @@ namespace {
 
 using ::testing::Each;
 
-constexpr int64_t kPerMiB = kMiB / sizeof(int64_t);
 constexpr int64_t kRows = 6 * kPerMiB;  // Of four columns: 24 MiB.
 
 Program Writing(const std::map<std::string, Expr>& stores, const std::vector<Expr>& outputs = {}) {
