@@ -17,7 +17,7 @@ class Interpreter {
   // The tape has `size` positions, and outlives this.
   Interpreter(const Tape& tape, int64_t size);
 
-  // Writes the results for `count` positions from `first` side by side, which is a multiple of 64.
+  // Writes the results for `count` positions side by side. `first` is a multiple of 64.
   // Bits fill whole words, whose spare bits are zero. `out` may be what a Read names there.
   void Run(int64_t first, int64_t count, void* out);
 

@@ -25,5 +25,7 @@ add_library(tensift_ops
   selection.cc
   slicing.cc
   sum.cc
+  thrift.cc
+  value.cc
 )
 target_link_libraries(tensift_ops PUBLIC tensift_kernels)

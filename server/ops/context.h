@@ -43,6 +43,9 @@ class Context {
   // `guess`: give the one that needs the most memory and still lets the step succeed.
   virtual absl::StatusOr<int64_t> Read(const int64_t* number, int64_t guess);
 
+  // The same for an integer that says where in a tensor something lies. Its guess is zero.
+  virtual absl::StatusOr<int64_t> ReadIndex(const int64_t* index) { return Read(index, 0); }
+
   absl::Status Wait() { return stream_.Wait(); }
 
  private:

@@ -33,39 +33,60 @@ kernels::Primitive Filling(const Formula& formula, void* out) {
   return kernels::Evaluate{tape, out, run};
 }
 
-// The selected elements of a view of the filter's whole shape.
+// Whether a view of the filter's whole shape has the same elements under each bit.
+bool IsSameForEach(const Formula& view, const Cover& cover) {
+  const Layout covered =
+      AxesOf(view.layout(), cover.outer.size(), cover.outer.size() + cover.covered.size());
+  return std::ranges::all_of(covered.axes, [](const Axis& axis) { return axis.stride == 0; });
+}
+
+// The selected elements of such a view, as a view of the same type.
 absl::StatusOr<Formula> Compressed(Context& context, const Formula& view, const Filter& filter) {
   const auto& [cover, mask] = filter;
   const Shape selected = cover.Selected(mask.trues);
-  const size_t end = cover.outer.size() + cover.covered.size();
-  const Layout covered = AxesOf(view.layout(), cover.outer.size(), end);
-  if (std::ranges::all_of(covered.axes, [](const Axis& axis) { return axis.stride == 0; })) {
+  if (IsSameForEach(view, cover)) {
     Slicing same = Slicing::All(view.shape());
-    auto* at = same.axes.erase(same.axes.begin() + cover.outer.size(), same.axes.begin() + end);
-    same.axes.insert(at, Slicing::Range{selected[cover.outer.size()]});
+    auto* const covered = same.axes.begin() + cover.outer.size();
+    same.axes.insert(same.axes.erase(covered, covered + cover.covered.size()),
+                     Slicing::Range{selected[cover.outer.size()]});
     return view.Sliced(same);
   }
-  ASSIGN_OR_RETURN(Tensor out, context.Allocate(view.type(), selected));
+  ASSIGN_OR_RETURN(const Formula elements, Viewed(context, view));  // Compress moves no bits.
+  ASSIGN_OR_RETURN(Tensor out, context.Allocate(elements.type(), selected));
   RETURN_IF_ERROR(context.Launch(kernels::Compress{
-      Width(out.dtype), SourceOf(view), mask.Over(cover.BitLayout()), out.buffer.data()}));
-  return Formula(std::move(out));
+      Width(out.dtype), SourceOf(elements), mask.Over(cover.BitLayout()), out.buffer.data()}));
+  if (!view.type().is_bit) return Formula(std::move(out));
+  return Detached(context, Formula::Apply(kernels::Cast{}, kBit, {Formula(std::move(out))}));
 }
 
-// Selects from each Read, so that the rest of the tape runs on the selected elements alone.
+// The memory that Compressed takes for each of the views, if it selects `selected` elements.
+double CompressedBytes(absl::Span<const Formula> views, const Cover& cover, double selected) {
+  double bytes = 0;
+  for (const Formula& view : views) {
+    if (IsSameForEach(view, cover)) continue;
+    bytes += selected * Width(view.type().dtype);
+    if (view.type().is_bit) bytes += static_cast<double>(view.Unbroadcast().size());
+  }
+  return bytes;
+}
+
+// Selects from each Read, so that the rest of the tape runs on the selected elements alone. If
+// computing every element first takes less memory, as for a sum of many tensors, it does that.
 absl::Status RemoveFilter(Context& context, const Value& value) {
   Value::State& state = value.state();
   if (!state.filter) return absl::OkStatus();
-  Formula formula = state.formula;
-  const auto reads_bits = [](const Formula& view) { return view.type().is_bit; };
-  if (std::ranges::any_of(formula.Reads(), reads_bits)) {  // Compress moves no bits.
-    ASSIGN_OR_RETURN(formula, Viewed(context, formula));
-    if (value.type().is_bit) formula = Formula::Apply(kernels::Cast{}, kBit, {formula});
+  const auto selected = static_cast<double>(value.size());
+  const double computed_first =
+      (static_cast<double>(state.formula.Unbroadcast().size()) + selected) * Width(value.dtype());
+  if (!state.formula.is_plain() &&
+      computed_first < CompressedBytes(state.formula.Reads(), state.filter->cover, selected)) {
+    ASSIGN_OR_RETURN(state.formula, Detached(context, state.formula));
   }
-  std::vector<Formula> views = formula.Reads();
+  std::vector<Formula> views = state.formula.Reads();
   for (Formula& view : views) {
     ASSIGN_OR_RETURN(view, Compressed(context, view, *state.filter));
   }
-  state.formula = formula.WithReads(value.shape(), views);
+  state.formula = state.formula.WithReads(value.shape(), views);
   state.filter.reset();
   return absl::OkStatus();
 }
@@ -74,14 +95,13 @@ absl::Status RemoveFilter(Context& context, const Value& value) {
 std::optional<Tensor> SpareBuffer(const Value& value) {
   const Value::State& state = value.state();
   if (value.type().is_bit) return std::nullopt;
-  const std::vector<Formula> views = state.formula.Reads();
-  for (const Formula& view : views) {
-    if (view.type().is_bit || Width(view.type().dtype) != Width(value.dtype())) continue;
-    int64_t own =
-        2 * state.formula.HandlesTo(view.buffer());  // The formula's, and those of `views`.
-    for (const Patch& patch : state.patches) own += patch.values.HandlesTo(view.buffer());
-    if (view.is_dense() && view.buffer().handles() == own) {
-      return Tensor{value.dtype(), value.shape(), view.buffer()};
+  for (size_t place = 0; place < state.formula.tape().size(); ++place) {
+    const Buffer& buffer = state.formula.buffers()[place];
+    if (buffer.size() == 0 || buffer.handles() != state.HandlesTo(buffer)) continue;
+    const auto& [action, type, operands] = state.formula.tape()[place];
+    const Formula view(type, buffer, std::get<kernels::Read>(action).layout);
+    if (!type.is_bit && Width(type.dtype) == Width(value.dtype()) && view.is_dense()) {
+      return Tensor{value.dtype(), value.shape(), buffer};
     }
   }
   return std::nullopt;

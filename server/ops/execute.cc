@@ -11,6 +11,7 @@
 #include "server/ops/lower.h"
 #include "server/ops/mask.h"
 #include "server/ops/scope.h"
+#include "server/ops/thrift.h"
 
 namespace tensift::ops {
 namespace {
@@ -66,7 +67,10 @@ class Execution {
   absl::Status Define(int slot, const absl::StatusOr<Value>& value) {
     RETURN_IF_ERROR(value.status());
     scope_.Define(slot, *value);
-    const std::optional<Output>& output = plan_.slots()[slot].output;
+    const auto& [reads, output] = plan_.slots()[slot];
+    // A value that is shared on its way to a store may yet go in place, which saves more.
+    const bool is_shared = plan_.stores().empty() && IsWorthSharing(*value, reads);
+    if (reads > 0 && (is_shared || Hoards(*value))) RETURN_IF_ERROR(Dense(context_, *value).status());
     if (!output) return absl::OkStatus();
     Tensor& delivered = executed_.outputs[output->name] = {value->dtype(), value->shape()};
     if (output->shape_only) return absl::OkStatus();
@@ -120,7 +124,7 @@ class Execution {
       // One whose tensor no other reads goes first, which spares that other a copy.
       auto next = std::ranges::find_if(updates, [&](const Update& update) {
         return std::ranges::none_of(updates, [&](const Update& other) {
-          return &other != &update && Reads(other.in_place, update.target.buffer);
+          return &other != &update && other.in_place.HandlesTo(update.target.buffer) > 0;
         });
       });
       if (next == updates.end()) next = updates.begin();
@@ -158,9 +162,9 @@ class Execution {
     const auto is_target = [&](const Buffer& buffer) {
       return buffer.Shares(update.target.buffer);
     };
-    // The value may have been made dense since, for another name that gets it too.
-    const bool is_made = !Reads(update.value.state(), update.target.buffer);
-    if (is_made || std::ranges::any_of(staged_, is_target)) return StageNew(store, update.value);
+    // It no longer does if it has been made dense since, for another name that gets it too.
+    const bool reads_target = update.value.state().HandlesTo(update.target.buffer) > 0;
+    if (!reads_target || std::ranges::any_of(staged_, is_target)) return StageNew(store, update.value);
     RETURN_IF_ERROR(executed_.patches.Add(context_, update.target, update.in_place));
     return residents_.Stage(store, update.target);
   }
@@ -172,11 +176,6 @@ class Execution {
       ASSIGN_OR_RETURN(output, Computed(context_, Formula(output)));
     }
     return absl::OkStatus();
-  }
-
-  static bool Reads(const Value::State& state, const Buffer& buffer) {
-    const auto reads = [&](const Patch& patch) { return patch.values.HandlesTo(buffer) > 0; };
-    return state.formula.HandlesTo(buffer) > 0 || std::ranges::any_of(state.patches, reads);
   }
 
   const Plan& plan_;

@@ -1,13 +1,55 @@
 #include "server/ops/flatten.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "server/ops/dense.h"
+#include "server/ops/elementwise.h"
 
 namespace tensift::ops {
 namespace {
+
+// The conjunction of those that there are.
+std::optional<Formula> Both(const std::optional<Formula>& a, const std::optional<Formula>& b) {
+  if (!a || !b) return a ? a : b;
+  return Formula::Apply(kernels::Gate::kAnd, kBit, {*a, *b});
+}
+
+absl::StatusOr<Patch> Setting(const Slicing& range, const Scalar& element, Type type) {
+  ASSIGN_OR_RETURN(const Formula constant, Formula::Of(element, type));
+  return Patch{range, Patch::Everywhere{}, constant.Broadcast(range.shape())};
+}
+
+// `length` bits, which are true within a range of one axis. Unless that has gaps, they are written
+// as whole words.
+absl::StatusOr<Tensor> BitsWithin(Context& context, const Slicing& range, int64_t length) {
+  using kernels::kWordBits;
+  const auto [first, last] = range.Of(Layout::Contiguous(length)).Reach();
+  const bool has_gaps = last - first >= range.axes[0].size;
+  const Type type{has_gaps ? DType::kBool : DType::kUInt64};
+  ASSIGN_OR_RETURN(const Formula zero, Formula::Of(false, type));
+  Value::State state{zero.Broadcast({has_gaps ? length : CeilDiv(length, kWordBits)})};
+  if (has_gaps) {
+    ASSIGN_OR_RETURN(Patch inside, Setting(range, true, type));
+    state.patches.push_back(std::move(inside));
+    return DenseAs(context, Value(std::move(state)), kBit);
+  }
+
+  const int64_t low = first / kWordBits;
+  const int64_t high = last / kWordBits;
+  const uint64_t from_first = ~uint64_t{0} << first % kWordBits;
+  const uint64_t up_to_last = ~uint64_t{0} >> (kWordBits - 1 - last % kWordBits);
+  for (const auto& [start, size, word] :
+       {std::tuple(low, high - low + 1, ~uint64_t{0}), {low, 1, from_first},
+        {high, 1, low == high ? from_first & up_to_last : up_to_last}}) {
+    ASSIGN_OR_RETURN(Patch words, Setting({{start}, {{size, 0}}}, word, type));
+    state.patches.push_back(std::move(words));
+  }
+  ASSIGN_OR_RETURN(const Tensor words, Dense(context, Value(std::move(state))));
+  return Tensor{DType::kBool, {length}, words.buffer, /*bit_packed=*/true};
+}
 
 // A region of a value, and the way back from it to the whole.
 class Region {
@@ -43,22 +85,16 @@ class Region {
     return part.WithReads(back_.shape(), views);
   }
 
-  // For each axis that the region cuts, bits that say which coordinates lie within it.
-  absl::StatusOr<std::vector<Formula>> Bounds(Context& context) const {
+  // Bits that say which positions of the whole lie within the region. Nothing if all do.
+  absl::StatusOr<std::optional<Formula>> Within(Context& context) const {
     const Shape whole = back_.shape();
-    std::vector<Formula> bounds;
+    std::optional<Formula> all;
     for (const auto& [axis, range] : cuts_) {
-      ASSIGN_OR_RETURN(const Formula no, Formula::Of(false, {DType::kBool}));
-      ASSIGN_OR_RETURN(const Formula yes, Formula::Of(true, {DType::kBool}));
-      const Patch inside{range, Patch::Everywhere{}, yes.Broadcast(range.shape())};
-      ASSIGN_OR_RETURN(Tensor flags,
-                       Dense(context, Value({no.Broadcast({whole[axis]}), {}, {inside}})));
-      flags.shape.resize(whole.size() - axis, 1);
-      ASSIGN_OR_RETURN(Tensor bits,
-                       Computed(context, Formula::Apply(kernels::Cast{}, kBit, {Formula(flags)})));
-      bounds.push_back(Formula(std::move(bits)).Broadcast(whole));
+      ASSIGN_OR_RETURN(Tensor bits, BitsWithin(context, range, whole[axis]));
+      bits.shape.resize(whole.size() - axis, 1);
+      all = Both(all, Formula(std::move(bits)).Broadcast(whole));
     }
-    return bounds;
+    return all;
   }
 
  private:
@@ -74,11 +110,11 @@ class Region {
 
 }  // namespace
 
-absl::StatusOr<std::optional<Formula>> Flattened(Context& context, const Value::State& state) {
+absl::StatusOr<std::optional<Formula>> Flattened(Context& context, Value::State& state) {
   if (!std::ranges::all_of(state.patches, &Patch::is_positional)) return std::nullopt;
 
   Formula flat = state.formula;
-  for (const Patch& patch : state.patches) {
+  for (Patch& patch : state.patches) {
     const Region region(patch.region, flat.shape());
     const std::vector<Formula> known = flat.Reads();
     std::optional<Formula> values = region.Extend(patch.values, known);
@@ -88,10 +124,10 @@ absl::StatusOr<std::optional<Formula>> Flattened(Context& context, const Value::
       chosen = region.Extend(Formula(kBit, mask->bits.buffer, mask->layout), {});
       if (!chosen) return std::nullopt;
     }
-    ASSIGN_OR_RETURN(const std::vector<Formula> bounds, region.Bounds(context));
-    for (const Formula& bound : bounds) {
-      chosen = chosen ? Formula::Apply(kernels::Gate::kAnd, kBit, {*chosen, bound}) : bound;
+    if (!patch.within) {
+      ASSIGN_OR_RETURN(patch.within, region.Within(context));
     }
+    chosen = Both(chosen, patch.within);
     flat = chosen ? Formula::Apply(kernels::Choose{}, flat.type(), {*chosen, *values, flat})
                   : *std::move(values);
     if (!flat.fits()) return std::nullopt;

@@ -137,10 +137,6 @@ Formula Formula::WithReads(const Shape& shape, absl::Span<const Formula> views) 
   return result;
 }
 
-int64_t Formula::HandlesTo(const Buffer& buffer) const {
-  return std::ranges::count_if(buffers_, [&](const Buffer& own) { return own.Shares(buffer); });
-}
-
 int Formula::Append(Instruction instruction, const Buffer& buffer) {
   for (int place = 0; place < std::ssize(tape_); ++place) {
     // A rehearsal's buffers have no addresses to tell them apart.

@@ -66,8 +66,8 @@ class Formula {
   // The same tape over as many other views, of the same types and of one shape.
   Formula WithReads(const Shape& shape, absl::Span<const Formula> views) const;
 
-  // How many handles it holds to `buffer`.
-  int64_t HandlesTo(const Buffer& buffer) const;
+  // One for each instruction, and empty unless that reads.
+  absl::Span<const Buffer> buffers() const { return buffers_; }
 
  private:
   Formula() = default;
@@ -77,7 +77,7 @@ class Formula {
 
   Shape shape_;
   kernels::Tape tape_;
-  absl::InlinedVector<Buffer, 1> buffers_;  // One for each instruction, and empty unless it reads.
+  absl::InlinedVector<Buffer, 1> buffers_;
   // For a view of a packed tensor, that one's size. A shorter run of its bits may fill as many
   // words, but has spare bits that are not zero.
   int64_t all_bits_ = -1;

@@ -119,8 +119,6 @@ absl::Status IndexOutOfRange(const Scalar& index, int axis, int64_t size) {
                axis, " with size ", size);
 }
 
-Shape Picked::shape() const { return Concat(ShapeOf(outer), offsets.shape, ShapeOf(inner)); }
-
 absl::StatusOr<Picked> Pick(Context& context, const Selection& selection, const Layout& sliced) {
   Picked picked = Around(selection, sliced);
   const Layout indexed = AxesOf(sliced, selection.outer_end, selection.inner_begin);

@@ -10,8 +10,15 @@
 namespace tensift::ops {
 namespace {
 
-// Writes may visit this many elements beyond one pass. The slowest take about a nanosecond each.
-constexpr double kSpareElements = 1 << 28;
+// Effort is counted in instructions on one element, which take up to about a nanosecond each.
+// Writes to a resident tensor may take this much beyond one pass.
+constexpr double kSpareEffort = 1 << 28;
+// That of writing where an index says, which misses the cache.
+constexpr double kPickEffort = 8;
+
+// Where a patch reads more than this share of a tensor after another has changed it, one pass over
+// the whole is better than a copy.
+constexpr double kLargeShare = 1.0 / 16;
 
 bool MayMeet(const Formula& a, const Formula& b) {
   if (!a.buffer().Shares(b.buffer())) return false;
@@ -41,22 +48,27 @@ bool AreEntangled(const Formula& target, const std::vector<Patch>& patches) {
       const auto changes = [&](const Patch& earlier) {
         return MayMeet(target.Sliced(earlier.region), view);
       };
-      const bool is_large = view.Unbroadcast().size() > target.size() / 16;
+      const bool is_large = view.Unbroadcast().size() > kLargeShare * target.size();
       if (is_large && std::any_of(patches.begin(), patch, changes)) return true;
     }
   }
   return false;
 }
 
-// How many elements the patches visit, beyond one pass over the target and over their indices.
+// The patches' effort beyond one pass: the longest of their tapes over the target, or the costliest
+// of them alone.
 double ExcessOf(const Formula& target, const std::vector<Patch>& patches) {
-  auto excess = static_cast<double>(-target.size());
+  double total = 0;
+  double one_pass = 0;
   for (const Patch& patch : patches) {
+    const auto length = static_cast<double>(patch.values.tape().size());
     const auto* picked = std::get_if<Picked>(&patch.where);
-    excess += static_cast<double>(picked ? patch.values.size() - picked->offsets.size()
-                                         : ElementCount(patch.region.shape()));
+    const double effort = picked ? patch.values.size() + kPickEffort * picked->offsets.size()
+                                 : length * ElementCount(patch.region.shape());
+    total += effort;
+    one_pass = std::max({one_pass, effort, length * target.size()});
   }
-  return excess;
+  return total - one_pass;
 }
 
 }  // namespace
@@ -64,7 +76,7 @@ double ExcessOf(const Formula& target, const std::vector<Patch>& patches) {
 absl::Status Overwrites::Add(Context& context, const Tensor& target, const Value::State& value) {
   if (target.size() == 0) return absl::OkStatus();
   for (Patch& patch : PatchesFor(Formula(target), value)) {
-    RETURN_IF_ERROR(Add(context, target, std::move(patch)));
+    RETURN_IF_ERROR(Prepare(context, target, std::move(patch)));
   }
   return absl::OkStatus();
 }
@@ -74,7 +86,7 @@ bool Overwrites::Changes(const Buffer& buffer) const {
                              [&](const auto& view) { return view.buffer().Shares(buffer); });
 }
 
-absl::Status Overwrites::Add(Context& context, const Tensor& target, Patch patch) {
+absl::Status Overwrites::Prepare(Context& context, const Tensor& target, Patch patch) {
   const Formula region = Formula(target).Sliced(patch.region);
   Formula& values = patch.values;
   ASSIGN_OR_RETURN(values, Protected(context, patch, region));
@@ -154,7 +166,7 @@ absl::StatusOr<std::optional<Value::State>> InPlace(Context& context, const Tens
   if (std::ranges::none_of(state.formula.Reads(), is_whole)) return std::nullopt;
 
   const std::vector<Patch> patches = PatchesFor(whole, state);
-  const bool is_long = ExcessOf(whole, patches) > kSpareElements;
+  const bool is_long = ExcessOf(whole, patches) > kSpareEffort;
   if (is_long || AreEntangled(whole, patches)) {
     ASSIGN_OR_RETURN(std::optional<Formula> flat, Flattened(context, state));
     if (flat) return Value::State{*std::move(flat)};

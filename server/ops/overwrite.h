@@ -27,7 +27,7 @@ class Overwrites {
   bool Changes(const Buffer& buffer) const;
 
  private:
-  absl::Status Add(Context& context, const Tensor& target, Patch patch);
+  absl::Status Prepare(Context& context, const Tensor& target, Patch patch);
   absl::StatusOr<Formula> Protected(Context& context, const Patch& patch, const Formula& region);
   bool IsChanged(const Formula& view) const;
 
@@ -38,10 +38,8 @@ class Overwrites {
 };
 
 // The value in the form in which it should overwrite the resident tensor `target`, or nothing if it
-// should be a new tensor instead.
-//
-// It should be if it does not read the tensor at its own positions, and if it would take more than
-// about one pass over the tensor and the operands: writes to a resident tensor cannot be cancelled.
+// should be a new tensor instead. It overwrites the tensor only if it reads that at its own
+// positions, and takes about one pass: writes to a resident tensor cannot be cancelled.
 absl::StatusOr<std::optional<Value::State>> InPlace(Context& context, const Tensor& target,
                                                     const Value& value);
 

@@ -106,6 +106,13 @@ class GuessingContext : public Context {
     return guess;
   }
 
+  absl::StatusOr<int64_t> ReadIndex(const int64_t* index) override {
+    guessed_an_index = true;
+    return Context::ReadIndex(index);
+  }
+
+  bool guessed_an_index = false;
+
  private:
   StandIn& stand_in_;
 };
@@ -133,6 +140,9 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
     forecast.complete = false;
     return forecast;
   }
+  // What an assignment costs depends on whether its places overlap what is read.
+  const auto assigns = [](const PlannedStep& step) { return std::holds_alternative<op::SetItem>(*step.operation); };
+  forecast.complete = !context.guessed_an_index || std::ranges::none_of(plan.steps(), assigns);
   // Outputs may share a buffer, so their sum is not bounded by the memory held.
   for (const auto& [name, output] : executed->outputs) {
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);

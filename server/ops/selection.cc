@@ -137,7 +137,7 @@ class Resolver {
   // To NumPy a 0-d integer tensor is an integer.
   absl::Status ApplyInteger(const Value& array) {
     ASSIGN_OR_RETURN(const Tensor element, DenseAs(context_, array, {DType::kInt64}));
-    ASSIGN_OR_RETURN(const int64_t integer, context_.Read(element.buffer.data<int64_t>(), 0));
+    ASSIGN_OR_RETURN(const int64_t integer, context_.ReadIndex(element.buffer.data<int64_t>()));
     if (array.dtype() == DType::kUInt64 && integer < 0) {
       return IndexOutOfRange(static_cast<uint64_t>(integer), next_axis_, shape_[next_axis_]);
     }

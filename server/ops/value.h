@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/primitives.h"
 #include "server/ops/cover.h"
 #include "server/ops/formula.h"
@@ -79,6 +80,8 @@ struct Patch {
   // With Picked, which counts from the value's first element, `values` are a view of its shape.
   std::variant<Everywhere, UnderMask, InOrder, Picked> where;
   Formula values;
+  // Bits that say which of the value's positions lie in the region, once flatten.h has made them.
+  std::optional<Formula> within;
 };
 
 // Copies of a value are one value: once any has been made dense, all are.
@@ -86,6 +89,10 @@ class Value {
  public:
   // How the elements are had. It changes, but they never do.
   struct State {
+    // Each handle to a buffer that computing the value needs.
+    void ForEachHandle(absl::FunctionRef<void(const Buffer&)> visit) const;
+    int64_t HandlesTo(const Buffer& buffer) const;
+
     Formula formula;
     std::optional<Filter> filter;
     std::vector<Patch> patches;  // In order. None if there is a filter, or a formula of bits.

@@ -16,9 +16,9 @@ using Clock = std::chrono::steady_clock;
 // What a call ends with, and a wait is withdrawn with, once nobody is left to answer.
 absl::Status CallerGone();
 
-// Bytes that are reserved before they are allocated. A caller waits for some only while it holds
-// none, or through Resume, whose waits Sweep ends if they could be for each other. Safe on any
-// thread.
+// Bytes that are reserved before they are allocated. A caller that waits in Reserve holds none, so
+// nobody waits for it. One that waits in Resume may hold some, so Sweep ends that wait if it needs
+// bytes which other waiters hold. Safe on any thread.
 class Budget {
  public:
   // Runs on whichever thread decides, which may be inside gRPC, so it must do next to nothing.

@@ -1,6 +1,7 @@
 #include "server/runtime/job.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -123,7 +124,7 @@ void Job::Enqueue() {
   device_.workers().Submit(lane(), std::bind_front(&Job::Start, shared_from_this()));
 }
 
-// A job claims its names only once it has a worker, so that it holds none while it queues for one.
+// A job claims its names only once it has a worker, so that they do not wait in that queue with it.
 void Job::Start(int worker) {
   using enum store::Claim::Purpose;
   const store::Claim::Purpose purpose = plan_.writes_store()                ? kUpdate
@@ -155,10 +156,23 @@ void Job::Compute(int worker) {
     }
     return End(WithWayOut(status, plan_, outlook_.holdings));
   }
-  if (!plan_.writes_store()) return End(absl::OkStatus());
+  if (!plan_.writes_store()) return End(Conclude());
 
-  const Workers::Lane next = attempt_->patches.writes().empty() ? Workers::Lane::kExpress : lane();
-  if (claim_.Exclude(Later(next, &Job::Commit))) Commit(worker);
+  if (claim_.Outlast(Later(commit_lane(), &Job::Exclude))) Exclude(worker);
+}
+
+// Queries now wait for this job, so it must not then wait for a worker behind unrelated work. The
+// short queries that it waits for can run on the express worker.
+void Job::Exclude(int worker) {
+  if (cancelled_) return End(CallerGone());
+  if (commit_lane() == Workers::Lane::kExpress) {
+    if (claim_.Exclude(Later(Workers::Lane::kExpress, &Job::Commit))) Commit(worker);
+    return;
+  }
+  std::promise<void> turn;
+  const std::future<void> excluded = turn.get_future();
+  if (!claim_.Exclude([turn = std::move(turn)]() mutable { turn.set_value(); })) excluded.wait();
+  Commit(worker);
 }
 
 void Job::Commit(int worker) {
@@ -169,19 +183,21 @@ void Job::Commit(int worker) {
     Retreat();
     return Enqueue();
   }
-  End(Land(worker));
+  const absl::Status patched = MakePatches(worker);
+  End(patched.ok() ? Conclude() : absl::StatusOr<Response>(patched));
 }
 
-void Job::End(const absl::Status& status) {
-  absl::StatusOr<Response> response = status.ok() ? absl::StatusOr<Response>(Response()) : status;
-  if (response.ok()) {
-    *response = std::move(attempt_->response);
-    attempt_->transaction.Commit(host_.leases, response->reply);
-    const int64_t peak_bytes =
-        account_->peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
-    const Clock::duration waited = queued_ + (Clock::now() - waiting_since_) - worked_;
-    response->reply.stats = {device_.name(), waited, worked_, peak_bytes};
-  }
+Response Job::Conclude() {
+  Response response = std::move(attempt_->response);
+  attempt_->transaction.Commit(host_.leases, response.reply);
+  const int64_t peak_bytes =
+      account_->peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
+  const Clock::duration waited = queued_ + (Clock::now() - waiting_since_) - worked_;
+  response.reply.stats = {device_.name(), waited, worked_, peak_bytes};
+  return response;
+}
+
+void Job::End(absl::StatusOr<Response> response) {
   Retreat();
   device_.backlog -= backlog_bytes_;
   recalled_.clear();
@@ -209,18 +225,16 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
                    ops::Execute(plan_, std::move(inputs), context, attempt_->transaction));
   attempt_->patches = std::move(executed.patches);
 
-  // As a list, an element of eight bytes may take only one.
-  const int64_t shrinkage = program().encoding == Encoding::kLists ? 8 : 1;
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
   ASSIGN_OR_RETURN(response.pinned,
                    attempt_->transaction.Isolate(response.reply.outputs,
-                                                 shrinkage * kMaxMessageBytes, *account_));
+                                                 most_copied(), *account_));
   return absl::OkStatus();
 }
 
 // Everything that can refuse the request comes before the first patch.
-absl::Status Job::Land(int worker) {
+absl::Status Job::MakePatches(int worker) {
   const auto timing = Timing(worked_);
   RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));
   if (cancelled_) return CallerGone();
@@ -267,12 +281,27 @@ kernels::Stream& Job::StreamOf(int worker) {
   return *cpu_stream_;
 }
 
+// Outputs that lie in the store are copied if they could fit one message. In a list, an element of
+// eight bytes may take only one.
+int64_t Job::most_copied() const {
+  return (program().encoding == Encoding::kLists ? 8 : 1) * kMaxMessageBytes;
+}
+
 Workers::Lane Job::lane() const {
   const ops::Forecast& forecast = outlook_.forecast;
-  const double moved = pinned_bytes_ + (device_.is_gpu() ? forecast.input_bytes : 0);
+  int64_t moved = pinned_bytes_;
+  if (device_.is_gpu()) {
+    moved += forecast.input_bytes + (plan_.reads_store() ? forecast.output_bytes : 0);
+  } else if (plan_.reads_store() && forecast.output_bytes <= most_copied()) {
+    moved += forecast.output_bytes;
+  }
   return forecast.complete && forecast.work_bytes + moved <= kExpressWorkBytes
              ? Workers::Lane::kExpress
              : Workers::Lane::kBulk;
+}
+
+Workers::Lane Job::commit_lane() const {
+  return attempt_->patches.writes().empty() ? Workers::Lane::kExpress : lane();
 }
 
 }  // namespace tensift::runtime

@@ -83,16 +83,21 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Enqueue();
   void Start(int worker);
   void Compute(int worker);
+  void Exclude(int worker);
   void Commit(int worker);
-  void End(const absl::Status& status);
+  void End(absl::StatusOr<Response> response);
 
   absl::Status Execute(int worker, store::Entries seen);
-  absl::Status Land(int worker);
+  absl::Status MakePatches(int worker);
+  // Commits the transaction, whose patches have been made.
+  Response Conclude();
   void Retreat();
   void AwaitMemory(Account& account);
   store::Claim::Woken Later(Workers::Lane lane, Stage stage);
   kernels::Stream& StreamOf(int worker);
+  int64_t most_copied() const;
   Workers::Lane lane() const;
+  Workers::Lane commit_lane() const;
 
   const Host& host_;
   Device& device_;

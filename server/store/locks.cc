@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/error.h"
+
 namespace tensift::store {
 namespace {
 
@@ -22,6 +24,13 @@ bool Claim::Request(Purpose purpose, Woken woken) {
   return Await(std::move(lock), std::move(woken));
 }
 
+bool Claim::Outlast(Woken woken) {
+  if (names_.empty()) return true;
+  std::unique_lock lock(locks_.mutex_);
+  state_ = State::kOutlasting;
+  return Await(std::move(lock), std::move(woken));
+}
+
 bool Claim::Exclude(Woken woken) {
   if (names_.empty()) return true;
   std::unique_lock lock(locks_.mutex_);
@@ -35,6 +44,7 @@ absl::Status Claim::RequestAndWait(const std::function<absl::Status()>& still_wa
 }
 
 absl::Status Claim::ExcludeAndWait(const std::function<absl::Status()>& still_wanted) {
+  RETURN_IF_ERROR(Block([this](Woken woken) { return Outlast(std::move(woken)); }, still_wanted));
   return Block([this](Woken woken) { return Exclude(std::move(woken)); }, still_wanted);
 }
 
@@ -110,9 +120,7 @@ bool Claim::Advance() {
     state_ = State::kGranted;
     return true;
   }
-  if (WaitsFor(Purpose::kShortQuery) || WaitsFor(Purpose::kLongQuery)) return false;
-  state_ = State::kExclusive;
-  return true;
+  return !WaitsFor(state_ == State::kOutlasting ? Purpose::kLongQuery : Purpose::kShortQuery);
 }
 
 bool Claim::HasTurn() const {
@@ -130,9 +138,7 @@ bool Claim::HasTurn() const {
 
 // Whether this update holds up a later query of a name that it writes.
 bool Claim::KeepsOut(const Claim& query) const {
-  if (query.purpose_ == Purpose::kLongQuery) return state_ != State::kOnDisk;
-  return state_ == State::kExclusive ||
-         (state_ == State::kExcluding && !WaitsFor(Purpose::kLongQuery));
+  return query.purpose_ == Purpose::kLongQuery ? state_ != State::kOnDisk : state_ == State::kExcluding;
 }
 
 // Whether such a query of a name that this update writes is running, or came before it.

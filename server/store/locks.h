@@ -5,13 +5,13 @@
 // that are running and wait for nothing, so none can deadlock.
 //
 // A *query* only reads, and leaves nothing behind on the server. Any other claim is an *update*.
-// Updates that write a name which the other uses take turns. An update does not keep queries out
-// until it calls Exclude, just before it changes anything, and so may compute while they run.
+// Updates take turns wherever one writes a name that the other uses. An update may compute while
+// queries run. Just before it changes anything it calls Outlast and then Exclude.
 //
-// - A short query waits only for an update that is about to commit: it passes one that is queued,
-//   computing, or held up by a long query. Once those long ones have ended no more may pass, so the
-//   update does not starve.
+// - A short query passes an update until that calls Exclude, and so never waits for a long query.
 // - A long query waits for the updates that came before it, unless they are waiting for the disk.
+//
+// So an update does not starve: it outlasts the long queries that were there, and then the short.
 #pragma once
 
 #include <functional>
@@ -51,17 +51,20 @@ class Claim {
   Claim& operator=(const Claim&) = delete;
   ~Claim() { Release(); }
 
-  // These two return true if there is nothing to wait for. Otherwise `woken` is called once the
+  // These three return true if there is nothing to wait for. Otherwise `woken` is called once the
   // claim has what it asked for, or is cancelled.
   bool Request(Purpose purpose, Woken woken);
-  // For a granted update: waits until no query reads the names that it writes, and lets none in.
+  // For a granted update: waits until no long query reads the names that it writes.
+  bool Outlast(Woken woken);
+  // After that: lets no query in, and waits for the short ones to end.
   bool Exclude(Woken woken);
 
-  // The same two for an update that can block. They give up once `still_wanted` refuses.
+  // Request, and the other two in turn, for an update that can block. They give up once
+  // `still_wanted` refuses.
   absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
   absl::Status ExcludeAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
 
-  // For a granted update that is about to wait for the disk: lets all queries in, until Exclude.
+  // For a granted update that is about to wait for the disk: lets all queries in, until Outlast.
   void AdmitQueries();
 
   // Leaves the queues. It may then be requested again.
@@ -71,7 +74,7 @@ class Claim {
   void Cancel();
 
  private:
-  enum class State { kOut, kQueued, kGranted, kOnDisk, kExcluding, kExclusive };
+  enum class State { kOut, kQueued, kGranted, kOnDisk, kOutlasting, kExcluding };
 
   bool Await(std::unique_lock<std::mutex> lock, Woken woken);
   absl::Status Block(const std::function<bool(Woken)>& ask,

@@ -61,7 +61,8 @@ def test_a_cancelled_computation_stops(patient):
     zeros = {"value": {"scalar": {"bool_value": False}}}
     # It would scan 2^48 positions for the few that are true.
     steps = [
-        {"name": "x", "full": {"shape": [2**24, 1], **ones}},
+        {"name": "column", "full": {"shape": [2**24, 1], **ones}},
+        {"name": "x", "setitem": {"x": "column", "index": [{"integer": 0}], **zeros}},
         {"name": "row", "full": {"shape": [1, 2**24], **zeros}},
         {"name": "m", "setitem": {"x": "row", "index": [{"integer": 0}] * 2, **ones}},
         {"masked_select": {"x": "x", "mask": "m"}},

@@ -31,6 +31,16 @@ async def hold(caller, t):
     raise AssertionError(query.details())
 
 
+async def hold_the_disk(client, delete):
+    """Returns once saves wait behind a delete that is under way."""
+    while not delete.done():
+        try:
+            await client.save("probe", timeout=0.5)
+        except TimeoutError:
+            return
+    raise AssertionError(delete.result())
+
+
 @pytest.mark.parametrize("end", ["deadline", "cancellation"])
 def test_calls_that_wait_behind_a_query(start_server, tmp_path, end):
     server = start_server("--data-dir", tmp_path, "--workers", 2)
@@ -47,13 +57,18 @@ def test_calls_that_wait_behind_a_query(start_server, tmp_path, end):
         async with tensift.AsyncClient(server.address, timeout=120) as client:
             t = await client.put("t", np.zeros(1 << 22, "int8"))
             other = await client.put("other", [1])
+            await client.put("probe", [1])
             query = await hold(caller, t)
             await give_up(lambda **options: client.delete("t", **options))
+            await client.save("probe")  # So that delete has left the queue.
+            await hold_the_disk(client, blocker := asyncio.create_task(client.delete("t")))
             await give_up(lambda **options: client.delete("other", **options))
             await give_up(lambda **options: client.save("other", **options))
             await give_up(lambda **options: t.write(0, 1, **options))
             await give_up(lambda **options: client.put("t", np.ones(1 << 22), **options))
             await client.put("other", [2])
+            blocker.cancel()
+            await client.save("probe")
             query.cancel()
             await t.save()  # It comes after all that was given up.
             assert (await t.count_nonzero().item(), await other.item()) == (1, 2)

@@ -180,7 +180,8 @@ def leave_a_computation(user):
     true = {"value": {"scalar": {"bool_value": True}}}
     false = {"value": {"scalar": {"bool_value": False}}}
     steps = [
-        {"name": "x", "full": {"shape": [2**21, 1], **true}},
+        {"name": "column", "full": {"shape": [2**21, 1], **true}},
+        {"name": "x", "setitem": {"x": "column", "index": [{"integer": 0}], **false}},
         {"name": "row", "full": {"shape": [1, 2**21], **false}},
         {"name": "m", "setitem": {"x": "row", "index": [{"integer": 0}] * 2, **true}},
         {"masked_select": {"x": "x", "mask": "m"}},

@@ -79,6 +79,7 @@ class Maker {
     AddMoves();
     AddTapes();
     AddBoxTest();
+    AddLargeTape();
     Add("sum, first pass", size_, size_ * kWidth, SumBlocks{DType::kFloat32, x_, {}, all_, y_});
     status_.Update(stream_.Wait());
     RETURN_IF_ERROR(status_);
@@ -216,6 +217,17 @@ class Maker {
     }
     Add("a box test on 3 columns, x (n, 4)", size_, size_ * kWidth + rows / 8.0,
         Evaluate{tape, words_, Layout::Contiguous(rows)});
+  }
+
+  // The powers are all made before any is used, which takes more slots than RunTape has.
+  void AddLargeTape() {
+    constexpr int kPowers = 24;
+    Tape tape = {{Read{x_, all_}, kFloat}};
+    for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kMultiply, kFloat, {0, i - 1}});
+    for (int i = 0; i < kPowers - 1; ++i) {
+      tape.push_back({Function::kAdd, kFloat, {i, kPowers - 1 + i}});
+    }
+    Add("a sum of 24 powers", size_, 2.0 * size_ * kWidth, Evaluate{tape, y_, all_});
   }
 
   Mask CountedMask(int64_t bits, int percent = 50) {

@@ -175,6 +175,44 @@ TEST(GpuStream, EveryFailingCallIsSurvived) {
   }
 }
 
+Copy Spreading(const Buffer& x, const Buffer& out, int64_t size) {
+  return {8, {x.data(), {.axes = {{size, 0}}}}, out.data(), Layout::Contiguous(size)};
+}
+
+TEST(GpuStream, WritesThatGoTogetherAreNeverLeftHalfDoneOnACardThatIsKept) {
+  int untouched = 0;
+  int lost = 0;
+  for (int64_t call = 0;; ++call) {
+    GpuDouble driver({.failing_call = call, .failure = Reason::kMemoryLimit});
+    const absl::Status outcome = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const std::unique_ptr<Gpu> gpu, driver.Open());
+      ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, gpu->NewStream());
+      ASSIGN_OR_RETURN(const Buffer one, Put(*stream, {1}));
+      ASSIGN_OR_RETURN(const Buffer x, Put(*stream, {0, 0}));
+      RETURN_IF_ERROR(stream->Wait());
+      stream->LaunchTogether({{Spreading(one, x, 1)}, {Spreading(one, x.Part(8, 8), 1)}});
+      const bool landed = stream->Wait().ok();
+      lost += gpu->health().ok() ? 0 : 1;
+      ASSIGN_OR_RETURN(const Numbers seen, Take(*stream, x));
+      untouched += landed ? 0 : 1;
+      EXPECT_EQ(seen, Numbers(2, landed ? 1 : 0)) << call;
+      return absl::OkStatus();
+    }();
+    if (driver.card().calls <= call) break;
+  }
+  EXPECT_GT(untouched, 0);
+  EXPECT_GT(lost, 0);
+}
+
+TEST(GpuStream, WorkThatIsNoLongerWantedIsNotLaunched) {
+  Rig rig;
+  const Buffer x = Put(*rig.stream, {1, 2}).value();
+  rig.stream->set_still_wanted([] { return Error(Reason::kCancelled, "gone"); });
+  rig.stream->Launch(Spreading(x, x.Part(8, 8), int64_t{1} << 45), nullptr);
+  EXPECT_THAT(rig.stream->Wait(), IsRefused(Reason::kCancelled, "gone"));
+  EXPECT_EQ(Take(*rig.stream, x).value(), Numbers({1, 2}));
+}
+
 TEST(GpuDouble, ShowsAMissingWait) {
   Rig rig({.plant = Plant::kMissingWait});
   EXPECT_NE(RoundTrip(*rig.stream, Count(3)).value(), Count(3));

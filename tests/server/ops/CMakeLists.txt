@@ -15,5 +15,6 @@ target_link_libraries(tensift_operation_suite PUBLIC tensift_ops tensift_text GT
 add_library(tensift_operations_on_stream OBJECT on_stream.cc)
 target_link_libraries(tensift_operations_on_stream PUBLIC tensift_ops GTest::gmock)
 
-tensift_test(cpu_operations_test PREFIX cpu.
-  LIBRARIES tensift_operation_suite tensift_operations_on_stream tensift_cpu_test_backend)
+tensift_test(cpu_operations_test PREFIX cpu. SOURCES cost_test.cc
+  LIBRARIES tensift_expression
+            tensift_operation_suite tensift_operations_on_stream tensift_cpu_test_backend)

@@ -59,10 +59,9 @@ Program RaisePositivesOfT() {
            {op::Store{"t", {"y"}}}}};
 }
 
-// Much work, and next to nothing to send.
+// Much work, and next to nothing to send. A count along an axis holds 8 bytes for each of `size`.
 Program CountOnes(int64_t size) {
-  return {{},
-          {{op::Full{{size}, Scalar(int64_t{1}), DType::kInt64}, "x"}, {op::CountNonzero{{"x"}}}}};
+  return {{}, {{op::Full{{8 * size}, Scalar(true)}, "x"}, {op::CountNonzero{{"x"}, {0}}}}};
 }
 
 class GpuWorkers : public testing::Test {

@@ -27,7 +27,10 @@ class LocksTest : public testing::Test {
   }
 
   void Exclude(Claim& claim) {
-    if (claim.Exclude(Note("exclusive"))) Note("exclusive")();
+    const auto exclude = [this, &claim] {
+      if (claim.Exclude(Note("exclusive"))) Note("exclusive")();
+    };
+    if (claim.Outlast(exclude)) exclude();
   }
 
   std::function<void()> Note(const std::string& what) {
@@ -81,6 +84,15 @@ TEST_F(LocksTest, AShortQueryPassesAWriterThatALongOneHoldsUpButDoesNotStarveIt)
   EXPECT_EQ(News(), "long short ");
 }
 
+TEST_F(LocksTest, ShortQueriesGoOnUntilTheWriterIsReadyToCommit) {
+  auto running = Request("a", kLongQuery);
+  auto writer = Request("A");
+  ASSERT_FALSE(writer->Outlast(Note("outlasted")));
+  running = nullptr;
+  auto passer = Request("a", kShortQuery);
+  EXPECT_EQ(News(), "long A outlasted short ");
+}
+
 TEST_F(LocksTest, WritersThatQueuedTogetherAllGoBeforeTheNextLongQuery) {
   auto first = Request("A");
   auto second = Request("A");
@@ -120,14 +132,14 @@ TEST_F(LocksTest, NoQueryWaitsForTheDisk) {
 TEST_F(LocksTest, ACancelledClaimLeavesAtOnce) {
   auto running = Request("a", kLongQuery);
   auto writer = Request("A");
-  Exclude(*writer);
+  ASSERT_FALSE(writer->Outlast(Note("woken")));
   auto queued = Request("AB");
   auto behind = Request("ab", kLongQuery);
   EXPECT_EQ(News(), "long A ");
   queued->Cancel();
   EXPECT_EQ(News(), "AB ");
   writer->Cancel();
-  EXPECT_EQ(News(), "long exclusive ");  // The writer is only woken.
+  EXPECT_EQ(News(), "long woken ");
 }
 
 TEST_F(LocksTest, ABlockedClaimGivesUpWhenItIsNoLongerWanted) {
