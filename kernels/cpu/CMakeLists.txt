@@ -8,6 +8,7 @@ add_library(tensift_cpu
   cpu_stream.cc
   evaluate.cc
   interpreter.cc
+  joins.cc
   masked.cc
   picks.cc
   strided.cc

@@ -13,6 +13,9 @@
 namespace tensift::kernels::cpu {
 namespace {
 
+// Few enough that a column's lines are still in the first-level cache when it is written.
+constexpr int64_t kStridedTile = 256;
+
 // A piece touches about kPieceBytes of its widest values.
 int64_t PieceSizeOf(const Tape& tape) {
   int64_t size = 8 * kPieceBytes;
@@ -26,8 +29,9 @@ int64_t PieceSizeOf(const Tape& tape) {
 void EvaluateUnderMask(const Evaluate& evaluate, const Layout& to, Pieces& pieces) {
   const int width = Width(evaluate.tape.back().type.dtype);
   const RowMask mask(width, *evaluate.mask);
+  const JoinedTape joined(evaluate.tape);
   mask.Split(pieces, [&](int64_t begin, int64_t end) {
-    Interpreter interpreter(evaluate.tape, to.size());
+    Interpreter interpreter(joined, to.size());
     alignas(64) std::byte fresh[kTileBytes];
     alignas(64) std::byte staged[kTileBytes];
     const auto write = [&](int64_t first_row, int64_t rows, const uint64_t* words) {
@@ -54,15 +58,15 @@ void Run(const Evaluate& evaluate, Pieces& pieces) {
 
   const Type type = evaluate.tape.back().type;
   const int width = Width(type.dtype);
+  const JoinedTape joined(evaluate.tape);
   pieces.Split(to.size(), PieceSizeOf(evaluate.tape), [&](int64_t begin, int64_t end) {
-    Interpreter interpreter(evaluate.tape, to.size());
+    Interpreter interpreter(joined, to.size());
     if (type.is_bit) return interpreter.Run(begin, end - begin, At(evaluate.out, begin / 8, 1));
     if (to.IsRun()) {
       return interpreter.Run(begin, end - begin, At(evaluate.out, to.offset + begin, width));
     }
-    // Short tiles, so that a column's lines are still in the cache when it is written.
-    alignas(64) std::byte fresh[kTileBytes / 8];
-    ForEachTile(begin, end, TileSize(width) / 8, [&](int64_t first, int64_t count) {
+    alignas(64) std::byte fresh[kStridedTile * sizeof(Constant::bytes)];
+    ForEachTile(begin, end, kStridedTile, [&](int64_t first, int64_t count) {
       interpreter.Run(first, count, fresh);
       WriteStrided(width, evaluate.out, to, first, count, fresh);
     });

@@ -17,14 +17,14 @@
 namespace tensift::kernels::cpu {
 namespace {
 
-int64_t Knob(const char* name, int64_t otherwise) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : otherwise;
-}
-// The bytes that one tile of all the instructions may touch.
-const int64_t kWorkingSet = Knob("K_SET", 12 * kKiB);
-// How far ahead of the current tile a sweep is fetched, in bytes.
-const int64_t kSweepAhead = Knob("K_AHEAD", 4 * kKiB);
+// The bytes that one tile of all the stages may touch. On Zen 3, half as many make a distance over
+// three columns a fifth slower, and twice as many a test of rows a third.
+constexpr int64_t kWorkingSet = 12 * kKiB;
+// How far ahead of the current tile a sweep is fetched, which is at least a tile.
+constexpr int64_t kSweepAhead = kWorkingSet;
+// The most that is fetched between two stages. With 4 KiB, scaling a column takes a third longer.
+constexpr int64_t kBurstBytes = 3 * kKiB / 2;
+static_assert(kWorkingSet <= kMaxInstructions * 64 * 16, "a tile of each stage fits tiles_");
 
 int64_t BytesOf(Type type, int64_t count) {
   return type.is_bit ? CeilDiv(count, kWordBits) * int64_t{sizeof(uint64_t)}
@@ -38,10 +38,12 @@ void Fill(const Constant& constant, Type type, int64_t count, std::byte* out) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Tape& tape, int64_t size) : tape_(tape) {
+Interpreter::Interpreter(const JoinedTape& joined, int64_t size) : tape_(joined.tape) {
+  const Tape& tape = joined.tape;
   std::array<bool, kMaxInstructions> varies{};
   for (int place = 0; place < std::ssize(tape); ++place) {
     Stage stage = Prepare(place);
+    if (joined.loops[place] != nullptr) stage.loop = joined.loops[place];
     varies[place] = stage.data != nullptr && !stage.layout.IsConstant();
     for (const int operand : tape[place].operands) varies[place] |= varies[operand];
     if (stage.data != nullptr && !tape[place].type.is_bit) NoteSweep(stage);
@@ -145,10 +147,11 @@ void Interpreter::AssignTiles(int64_t size) {
     }
   }
 
-  int64_t touched = total + Width(tape_.back().type.dtype);
-  for (const Sweep& sweep : sweeps_) touched += sweep.step;
-  tile_size_ = kWordBits *
-               std::clamp<int64_t>(kWorkingSet / touched / kWordBits, 1, CeilDiv(size, kWordBits));
+  int64_t swept = 0;
+  for (const Sweep& sweep : sweeps_) swept += sweep.step;
+  int64_t longest = kWorkingSet / (total + swept + Width(tape_.back().type.dtype));
+  if (swept > 0) longest = std::min(longest, kBurstBytes * std::ssize(varying_) / swept);
+  tile_size_ = kWordBits * std::clamp<int64_t>(longest / kWordBits, 1, CeilDiv(size, kWordBits));
   for (Stage& stage : uniform_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
   for (Stage& stage : varying_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
 }

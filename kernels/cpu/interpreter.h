@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
+#include "kernels/cpu/joins.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/tape.h"
 
@@ -15,7 +16,7 @@ namespace tensift::kernels::cpu {
 class Interpreter {
  public:
   // The tape has `size` positions, and outlives this.
-  Interpreter(const Tape& tape, int64_t size);
+  Interpreter(const JoinedTape& joined, int64_t size);
 
   // Writes the results for `count` positions side by side. `first` is a multiple of 64.
   // Bits fill whole words, whose spare bits are zero. `out` may be what a Read names there.

@@ -221,13 +221,12 @@ class Maker {
 
   // The powers are all made before any is used, which takes more slots than RunTape has.
   void AddLargeTape() {
-    constexpr int kPowers = 24;
-    Tape tape = {{Read{x_, all_}, kFloat}};
-    for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kMultiply, kFloat, {0, i - 1}});
-    for (int i = 0; i < kPowers - 1; ++i) {
-      tape.push_back({Function::kAdd, kFloat, {i, kPowers - 1 + i}});
-    }
-    Add("a sum of 24 powers", size_, 2.0 * size_ * kWidth, Evaluate{tape, y_, all_});
+    constexpr int kPowers = 16;
+    constexpr Type kDouble{DType::kFloat64};
+    Tape tape = {{Read{x_, all_}, kFloat}, {Cast{}, kDouble, {0}}};
+    for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kMultiply, kDouble, {1, i}});
+    for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kAdd, kDouble, {i, kPowers - 1 + i}});
+    Add("a sum of 16 powers", size_, 3.0 * size_ * kWidth, Evaluate{tape, New<double>(size_), all_});
   }
 
   Mask CountedMask(int64_t bits, int percent = 50) {

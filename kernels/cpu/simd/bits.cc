@@ -147,6 +147,36 @@ Loop FindCompare(Relation relation, DType dtype) {
   });
 }
 
+template <Relation kLower, Relation kUpper, class T>
+void BetweenRun(const void* lows, const void* elements, const void* highs, int64_t size, void* out) {
+  const auto* low = static_cast<const T*>(lows);
+  const auto* x = static_cast<const T*>(elements);
+  const auto* high = static_cast<const T*>(highs);
+  auto* words = static_cast<uint64_t*>(out);
+  const hn::ScalableTag<T> d;
+  const auto lowest = hn::Set(d, *low);
+  const auto highest = hn::Set(d, *high);
+  const int64_t done = TestVectors(d, size, words, [=](int64_t i) HWY_ATTR {
+    const auto v = hn::LoadU(d, x + i);
+    return hn::And(Relate<kLower>(lowest, v), Relate<kUpper>(v, highest));
+  });
+  TestElements(done, size, words,
+               [=](int64_t i) { return Holds(kLower, *low, x[i]) && Holds(kUpper, x[i], *high); });
+}
+
+Loop FindBetween(Relation lower, Relation upper, DType dtype) {
+  return VisitDType(dtype, [=]<class T>(T) -> Loop {
+    using enum Relation;
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (lower == kLess && upper == kLess) return BetweenRun<kLess, kLess, T>;
+      if (lower == kLess && upper == kLessEqual) return BetweenRun<kLess, kLessEqual, T>;
+      if (lower == kLessEqual && upper == kLess) return BetweenRun<kLessEqual, kLess, T>;
+      if (lower == kLessEqual && upper == kLessEqual) return BetweenRun<kLessEqual, kLessEqual, T>;
+    }
+    return nullptr;
+  });
+}
+
 template <Gate kGate>
 void CombineRun(const void* left, const void* right, const void*, int64_t size, void* out) {
   const auto* a = static_cast<const uint64_t*>(left);
@@ -205,6 +235,7 @@ HWY_EXPORT(Target);
 HWY_EXPORT(FindPack);
 HWY_EXPORT(FindUnpack);
 HWY_EXPORT(FindCompare);
+HWY_EXPORT(FindBetween);
 HWY_EXPORT(FindCombine);
 HWY_EXPORT(FindChoose);
 HWY_EXPORT(CountRun);
@@ -217,6 +248,10 @@ Loop UnpackLoop() { return HWY_DYNAMIC_DISPATCH(FindUnpack)(); }
 
 Loop CompareLoop(Relation relation, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindCompare)(relation, dtype);
+}
+
+Loop BetweenLoop(Relation lower, Relation upper, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindBetween)(lower, upper, dtype);
 }
 
 Loop CombineLoop(Gate gate) { return HWY_DYNAMIC_DISPATCH(FindCombine)(gate); }

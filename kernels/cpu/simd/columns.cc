@@ -1,5 +1,7 @@
 // Vector loops that take one column out of short rows.
 
+#include <array>
+
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/width.h"
 
@@ -14,11 +16,35 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// LoadColumn for rows that each fill a block of 16 bytes. It shuffles within blocks, and across them
+// only once, which is the slow kind on AVX2.
+template <bool kLast, class D>
+HWY_INLINE hn::Vec<D> LoadColumnOfBlocks(D d, const uint32_t* rows) {
+  constexpr uint32_t kLanes = hn::MaxLanes(d);
+  constexpr uint32_t kBlocks = kLanes / 4;
+  const auto zip = [](auto tag, auto a, auto b) HWY_ATTR {
+    return kLast ? hn::InterleaveUpper(tag, a, b) : hn::InterleaveLower(tag, a, b);
+  };
+  const hn::Repartition<uint64_t, D> pairs;
+  const auto low = zip(d, hn::LoadU(d, rows), hn::LoadU(d, rows + kLanes));
+  const auto high = zip(d, hn::LoadU(d, rows + 2 * kLanes), hn::LoadU(d, rows + 3 * kLanes));
+  // Lane j of block b now has row j * kBlocks + b.
+  const auto mixed = hn::BitCast(d, zip(pairs, hn::BitCast(pairs, low), hn::BitCast(pairs, high)));
+  static constexpr auto kOrder = [] {
+    std::array<uint32_t, kLanes> lanes{};
+    for (uint32_t row = 0; row < kLanes; ++row) lanes[row] = row % kBlocks * 4 + row / kBlocks;
+    return lanes;
+  }();
+  return hn::TableLookupLanes(mixed, hn::SetTableIndices(d, kOrder.data()));
+}
+
 // The first or the last column of as many rows as a vector has lanes.
 template <int kStride, bool kLast, class D>
 HWY_INLINE hn::Vec<D> LoadColumn(D d, const hn::TFromD<D>* rows) {
   if constexpr (kStride == 1) {
     return hn::LoadU(d, rows);
+  } else if constexpr (kStride == 4 && sizeof *rows == 4) {
+    return LoadColumnOfBlocks<kLast>(d, rows);
   } else if constexpr (kStride == 3) {
     hn::Vec<D> first, second, third;
     hn::LoadInterleaved3(d, rows, first, second, third);

@@ -123,13 +123,39 @@ Loop FindCast(DType from, DType to) {
   return VisitDType(from, [=]<class From>(From) { return FindCastFrom<From>(to); });
 }
 
+// out[i] = of(i). The inner loop becomes four vectors with no branch between them.
+template <class T, class Of>
+HWY_INLINE void Tabulate(int64_t size, T* out, Of of) {
+  constexpr int64_t kGroup = 4 * HWY_MAX_BYTES / sizeof(T);
+  int64_t done = 0;
+  for (; done + kGroup <= size; done += kGroup) {
+#pragma GCC ivdep
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kGroup; ++i) out[done + i] = of(done + i);
+  }
+  for (; done < size; ++done) out[done] = of(done);
+}
+
 template <class F, class T>
-void CalculateRun(const void* left, const void* right, const void*, int64_t size, void* result) {
+void CalculateRun(const void* left, const void* right, const void*, int64_t size, void* out) {
   const auto* a = static_cast<const T*>(left);
   const auto* b = F::kRow.arity == 1 ? a : static_cast<const T*>(right);
-  auto* out = static_cast<T*>(result);
-#pragma omp simd
-  for (int64_t i = 0; i < size; ++i) out[i] = Calculate<F>(a[i], b[i]);
+  Tabulate(size, static_cast<T*>(out), [=](int64_t i) HWY_ATTR { return Calculate<F>(a[i], b[i]); });
+}
+
+template <class T, bool kAdds>
+void SquaredGapRun(const void* a, const void* b, const void* sum, int64_t size, void* out) {
+  Tabulate(size, static_cast<T*>(out), [=](int64_t i) HWY_ATTR {
+    const T gap = static_cast<const T*>(a)[i] - static_cast<const T*>(b)[i];
+    return kAdds ? static_cast<const T*>(sum)[i] + gap * gap : gap * gap;
+  });
+}
+
+Loop FindSquaredGap(DType dtype, bool adds) {
+  return VisitDType(dtype, [=]<class T>(T) -> Loop {
+    if constexpr (std::floating_point<T>) return adds ? SquaredGapRun<T, true> : SquaredGapRun<T, false>;
+    return nullptr;
+  });
 }
 
 template <class F>
@@ -153,8 +179,11 @@ namespace tensift::kernels::simd {
 
 HWY_EXPORT(FindCast);
 HWY_EXPORT(FindCalculate);
+HWY_EXPORT(FindSquaredGap);
 
 Loop CastLoop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindCast)(from, to); }
+
+Loop SquaredGapLoop(DType dtype, bool adds) { return HWY_DYNAMIC_DISPATCH(FindSquaredGap)(dtype, adds); }
 
 Loop CalculateLoop(Function function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindCalculate)(function, dtype);

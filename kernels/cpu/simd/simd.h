@@ -21,6 +21,8 @@ const char* TargetName();
 Loop PackLoop(DType dtype);
 Loop UnpackLoop();
 Loop CompareLoop(Relation relation, DType dtype);
+// Holds(lower, a[0], b[i]) && Holds(upper, b[i], c[0]). Null unless both relations order real numbers.
+Loop BetweenLoop(Relation lower, Relation upper, DType dtype);
 // These two take bits whose spare ones may be set, and the first may set its own.
 Loop CombineLoop(Gate gate);
 Loop ChooseLoop(int width);
@@ -57,6 +59,8 @@ void Reverse(int width, const void* x, int64_t size, void* out);
 // Null for a complex dtype, and between a half and anything but float32.
 Loop CastLoop(DType from, DType to);
 Loop CalculateLoop(Function function, DType dtype);
+// (a[i] - b[i])^2, plus c[i] if it `adds`. Null for an integer dtype.
+Loop SquaredGapLoop(DType dtype, bool adds);
 
 // columns.cc
 
