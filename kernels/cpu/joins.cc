@@ -28,7 +28,8 @@ class Joiner {
     } else if (Is(place, Function::kAdd) && operands[0] != operands[1]) {
       for (const int side : {1, 0}) {
         const Instruction& square = tape_[operands[side]];
-        if (square.operands.size() != 2 || !loops_[operands[side]] || users_[operands[side]] != place) {
+        if (square.operands.size() != 2 || !loops_[operands[side]] ||
+            users_[operands[side]] != place) {
           continue;
         }
         loops_[place] = simd::SquaredGapLoop(instruction.type.dtype, /*adds=*/true);
@@ -48,8 +49,9 @@ class Joiner {
         const int x = tape_[lower].operands[1];
         const int high = tape_[upper].operands[1];
         if (tape_[upper].operands[0] != x || !IsConstant(low) || !IsConstant(high)) continue;
-        loops_[place] = simd::BetweenLoop(std::get<Relation>(tape_[lower].action),
-                                          std::get<Relation>(tape_[upper].action), tape_[x].type.dtype);
+        loops_[place] =
+            simd::BetweenLoop(std::get<Relation>(tape_[lower].action),
+                              std::get<Relation>(tape_[upper].action), tape_[x].type.dtype);
         if (loops_[place] == nullptr) continue;
         tape_[place].operands = {low, x, high};
         return Withdraw(earlier);
@@ -91,7 +93,8 @@ class Joiner {
   // Whether it is used once, and by an And.
   bool IsConjunct(int place) const {
     const int user = users_[place];
-    return user > kNone && Is(user, Gate::kAnd) && tape_[user].operands[0] != tape_[user].operands[1];
+    return user > kNone && Is(user, Gate::kAnd) &&
+           tape_[user].operands[0] != tape_[user].operands[1];
   }
 
   bool IsLoneTest(int place) const {

@@ -1,5 +1,5 @@
-// Taking a value from one form to another. That changes how the value is held, for every copy of it, and
-// never its elements.
+// Taking a value from one form to another. That changes how the value is held, for every copy of
+// it, and never its elements.
 #pragma once
 
 #include "server/ops/context.h"

@@ -70,7 +70,8 @@ class Execution {
     const auto& [reads, output] = plan_.slots()[slot];
     // A value that is shared on its way to a store may yet go in place, which saves more.
     const bool is_shared = plan_.stores().empty() && IsWorthSharing(*value, reads);
-    if (reads > 0 && (is_shared || Hoards(*value))) RETURN_IF_ERROR(Dense(context_, *value).status());
+    if (reads > 0 && (is_shared || Hoards(*value)))
+      RETURN_IF_ERROR(Dense(context_, *value).status());
     if (!output) return absl::OkStatus();
     Tensor& delivered = executed_.outputs[output->name] = {value->dtype(), value->shape()};
     if (output->shape_only) return absl::OkStatus();
@@ -164,7 +165,8 @@ class Execution {
     };
     // It no longer does if it has been made dense since, for another name that gets it too.
     const bool reads_target = update.value.state().HandlesTo(update.target.buffer) > 0;
-    if (!reads_target || std::ranges::any_of(staged_, is_target)) return StageNew(store, update.value);
+    if (!reads_target || std::ranges::any_of(staged_, is_target))
+      return StageNew(store, update.value);
     RETURN_IF_ERROR(executed_.patches.Add(context_, update.target, update.in_place));
     return residents_.Stage(store, update.target);
   }

@@ -42,7 +42,8 @@ absl::StatusOr<Tensor> BitsWithin(Context& context, const Slicing& range, int64_
   const uint64_t from_first = ~uint64_t{0} << first % kWordBits;
   const uint64_t up_to_last = ~uint64_t{0} >> (kWordBits - 1 - last % kWordBits);
   for (const auto& [start, size, word] :
-       {std::tuple(low, high - low + 1, ~uint64_t{0}), {low, 1, from_first},
+       {std::tuple(low, high - low + 1, ~uint64_t{0}),
+        {low, 1, from_first},
         {high, 1, low == high ? from_first & up_to_last : up_to_last}}) {
     ASSIGN_OR_RETURN(Patch words, Setting({{start}, {{size, 0}}}, word, type));
     state.patches.push_back(std::move(words));

@@ -7,8 +7,8 @@
 
 namespace tensift::ops {
 
-// A patched value as one formula, so that a later step can read it without a copy of the whole. Each patch becomes
-// a choice between its values and what was there:
+// A patched value as one formula, so that a later step can read it without a copy of the whole.
+// Each patch becomes a choice between its values and what was there:
 //
 //   x after x[:, 2] *= 2  is  where([0, 0, 1, 0], x * 2, x)
 //

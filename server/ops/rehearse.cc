@@ -141,7 +141,9 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
     return forecast;
   }
   // What an assignment costs depends on whether its places overlap what is read.
-  const auto assigns = [](const PlannedStep& step) { return std::holds_alternative<op::SetItem>(*step.operation); };
+  const auto assigns = [](const PlannedStep& step) {
+    return std::holds_alternative<op::SetItem>(*step.operation);
+  };
   forecast.complete = !context.guessed_an_index || std::ranges::none_of(plan.steps(), assigns);
   // Outputs may share a buffer, so their sum is not bounded by the memory held.
   for (const auto& [name, output] : executed->outputs) {

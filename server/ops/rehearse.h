@@ -26,8 +26,8 @@ struct Forecast {
   double work_bytes = 0;
   // True if it made no guess, so that the run will do just the same.
   bool certain = true;
-  // False if the figures may be far too low: a guess led to an error, so that they leave out the later
-  // steps, or an assignment's place had to be guessed.
+  // False if the figures may be far too low: a guess led to an error, so that they leave out the
+  // later steps, or an assignment's place had to be guessed.
   bool complete = true;
 
   // What is certain to be stored, by resident name, without elements.

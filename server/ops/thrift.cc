@@ -19,7 +19,8 @@ bool Hoards(const Value& value) {
   absl::InlinedVector<std::pair<const Buffer*, int64_t>, 8> large;  // With the value's handles.
   value.state().ForEachHandle([&](const Buffer& buffer) {
     if (buffer.size() < kSlightBytes / 16) return;
-    auto* known = std::ranges::find_if(large, [&](auto& seen) { return seen.first->Shares(buffer); });
+    auto* known =
+        std::ranges::find_if(large, [&](auto& seen) { return seen.first->Shares(buffer); });
     ++(known != large.end() ? *known : large.emplace_back(&buffer, 0)).second;
   });
   int64_t held = 0;

@@ -228,8 +228,7 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
   ASSIGN_OR_RETURN(response.pinned,
-                   attempt_->transaction.Isolate(response.reply.outputs,
-                                                 most_copied(), *account_));
+                   attempt_->transaction.Isolate(response.reply.outputs, most_copied(), *account_));
   return absl::OkStatus();
 }
 

@@ -138,7 +138,8 @@ bool Claim::HasTurn() const {
 
 // Whether this update holds up a later query of a name that it writes.
 bool Claim::KeepsOut(const Claim& query) const {
-  return query.purpose_ == Purpose::kLongQuery ? state_ != State::kOnDisk : state_ == State::kExcluding;
+  return query.purpose_ == Purpose::kLongQuery ? state_ != State::kOnDisk
+                                               : state_ == State::kExcluding;
 }
 
 // Whether such a query of a name that this update writes is running, or came before it.

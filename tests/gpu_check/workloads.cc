@@ -225,8 +225,10 @@ class Maker {
     constexpr Type kDouble{DType::kFloat64};
     Tape tape = {{Read{x_, all_}, kFloat}, {Cast{}, kDouble, {0}}};
     for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kMultiply, kDouble, {1, i}});
-    for (int i = 1; i < kPowers; ++i) tape.push_back({Function::kAdd, kDouble, {i, kPowers - 1 + i}});
-    Add("a sum of 16 powers", size_, 3.0 * size_ * kWidth, Evaluate{tape, New<double>(size_), all_});
+    for (int i = 1; i < kPowers; ++i)
+      tape.push_back({Function::kAdd, kDouble, {i, kPowers - 1 + i}});
+    Add("a sum of 16 powers", size_, 3.0 * size_ * kWidth,
+        Evaluate{tape, New<double>(size_), all_});
   }
 
   Mask CountedMask(int64_t bits, int percent = 50) {

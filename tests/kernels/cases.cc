@@ -63,7 +63,7 @@ Bytes Take(const Bytes& x, int width, const std::vector<int64_t>& offsets) {
   return taken;
 }
 
-void Place(const Bytes& values, int width, const std::vector<int64_t>& offsets, Bytes& x) {
+void Deposit(const Bytes& values, int width, const std::vector<int64_t>& offsets, Bytes& x) {
   for (size_t i = 0; i < offsets.size(); ++i) {
     std::memcpy(&x[offsets[i] * width], &values[i * width], width);
   }

@@ -24,7 +24,7 @@ std::vector<int64_t> Offsets(const Layout& layout);
 
 // The elements of `x` at `offsets`, and the reverse, in order.
 Bytes Take(const Bytes& x, int width, const std::vector<int64_t>& offsets);
-void Place(const Bytes& values, int width, const std::vector<int64_t>& offsets, Bytes& x);
+void Deposit(const Bytes& values, int width, const std::vector<int64_t>& offsets, Bytes& x);
 
 // Elements in a buffer that ends with the first and the last that the layout names.
 struct Operand {

@@ -56,12 +56,12 @@ TEST_F(MoveTest, MasksOfEvenClustersMoveTheirElements) {
 
         const Bytes before = random_.Noise(kSize * width);
         Bytes after = before;
-        Place(kept, width, positions, after);
+        Deposit(kept, width, positions, after);
         out = Put(before, width);
         ASSERT_TRUE(Yields(Expand{width, Put(kept, width), PutCounted(mask), out}, out, after));
         out = Put(before, width);
         ASSERT_TRUE(Yields(Blend{width, Put(x), Put(mask), out}, out, after));
-        Place(Take(constant.Sequence(), width, positions), width, positions, after);
+        Deposit(Take(constant.Sequence(), width, positions), width, positions, after);
         out = Put(before, width);
         ASSERT_TRUE(Yields(Blend{width, Put(constant), Put(mask), out}, out, after));
       }
@@ -76,7 +76,7 @@ TEST_F(MoveTest, ExpandWritesTheTrueElementsAlone) {
     const Bytes values = random_.Noise(std::ssize(positions) * test.width);
     Bytes expected = random_.Noise(test.size() * test.width);
     void* x = Put(expected, test.width);
-    Place(values, test.width, positions, expected);
+    Deposit(values, test.width, positions, expected);
     const Expand expand{test.width, Put(values, test.width), PutCounted(mask), x};
     ASSERT_TRUE(Yields(expand, x, expected)) << test;
   }
@@ -90,7 +90,7 @@ TEST_F(MoveTest, BlendWritesTheTrueElementsAlone) {
     const Operand values = random_.Below(3) == 0 ? constant : random_.Elements(test);
     Bytes expected = random_.Noise(test.size() * test.width);
     void* x = Put(expected, test.width);
-    Place(Take(values.Sequence(), test.width, positions), test.width, positions, expected);
+    Deposit(Take(values.Sequence(), test.width, positions), test.width, positions, expected);
     ASSERT_TRUE(Yields(Blend{test.width, Put(values), Put(mask), x}, x, expected))
         << test << Describe(values.layout);
   }
@@ -103,7 +103,7 @@ TEST_F(MoveTest, CopyGoesBetweenAnyTwoLayouts) {
     const Operand from = random_.Elements(from_case);
     Operand to = random_.Elements(test, /*may_repeat=*/false);
     void* out = Put(to.bytes, test.width);
-    Place(from.Sequence(), test.width, Offsets(to.layout), to.bytes);
+    Deposit(from.Sequence(), test.width, Offsets(to.layout), to.bytes);
     ASSERT_TRUE(Yields(Copy{test.width, Put(from), out, to.layout}, out, to.bytes))
         << test << Describe(from.layout) << Describe(to.layout);
   }
@@ -116,7 +116,7 @@ TEST_F(MoveTest, CopyFillsARunAndNothingBesideIt) {
       const Layout run{random_.Below(17), {{size, 1}}};
       Bytes expected = random_.Noise((Extent(run) + 17) * width);
       void* out = Put(expected, width);
-      Place(constant.Sequence(), width, Offsets(run), expected);
+      Deposit(constant.Sequence(), width, Offsets(run), expected);
       ASSERT_TRUE(Yields(Copy{width, Put(constant), out, run}, out, expected))
           << Describe(run) << "width " << width;
     }
@@ -128,7 +128,7 @@ TEST_F(MoveTest, CopyFillsAnyLayout) {
     const Operand constant{test.width, random_.Noise(test.width), {.axes = {{test.size(), 0}}}};
     Operand to = random_.Elements(test, /*may_repeat=*/false);
     void* out = Put(to.bytes, test.width);
-    Place(constant.Sequence(), test.width, Offsets(to.layout), to.bytes);
+    Deposit(constant.Sequence(), test.width, Offsets(to.layout), to.bytes);
     ASSERT_TRUE(Yields(Copy{test.width, Put(constant), out, to.layout}, out, to.bytes))
         << test << Describe(to.layout);
   }
@@ -220,7 +220,7 @@ TEST_F(PicksTest, ScatterKeepsTheLastWrite) {
     const bool contiguous = picks.size() > 100000 || random_.Below(2) == 0;
     const Operand values = random_.Elements({test.width, shape, contiguous});
     void* x = Put(expected, test.width);
-    Place(values.Sequence(), test.width, named, expected);
+    Deposit(values.Sequence(), test.width, named, expected);
     ASSERT_TRUE(Yields(Scatter{test.width, Put(values), picks, x}, x, expected))
         << Describe(picks.outer) << picks.count << " picks " << Describe(picks.inner) << "width "
         << test.width;
@@ -241,7 +241,7 @@ TEST_F(PicksTest, ScatterUsesWhatItIsToldOfTheOffsets) {
       const Operand values = random_.Elements({4, {std::ssize(named)}, true});
       Bytes expected = random_.Noise(4 * span);
       void* x = Put(expected, 4);
-      Place(values.bytes, 4, named, expected);
+      Deposit(values.bytes, 4, named, expected);
       const Picks picks{{.offset = -least}, Put(offsets), std::ssize(offsets), {}};
       ASSERT_TRUE(Yields(Scatter{4, Put(values), picks, x, span, distinct}, x, expected)) << span;
     }

@@ -1,5 +1,6 @@
 // Evaluate: each action alone, each form of result, and whole tapes.
 
+#include <array>
 #include <bit>
 #include <numeric>
 #include <optional>
@@ -49,10 +50,10 @@ class TapeTest : public KernelTest {
         sink.mask ? sink.mask->TruePositions() : Offsets(Layout::Contiguous(tape.size()));
     const Bytes results = Take(tape.result(), width, written);
     for (int64_t& position : written) position = sink.layout.OffsetOf(position);
-    Place(results, width, written, expected);
+    Deposit(results, width, written, expected);
     if (!tape.OnlyMoves()) {
       for (Bytes* x : {&actual, &expected}) {
-        Place(WithOneNaN(Take(*x, width, written), dtype), width, written, *x);
+        Deposit(WithOneNaN(Take(*x, width, written), dtype), width, written, *x);
       }
     }
     return SameBytes(actual, expected.data())
@@ -292,6 +293,54 @@ TEST_F(TapeTest, WritesOverAReadOfAnotherDTypeAsWide) {
       tape.Add(Cast{}, {to}, {x});
       ASSERT_TRUE(Runs(tape, {.layout = layout, .over = x}));
     }
+  }
+}
+
+// The CPU joins such bounds into one loop.
+TEST_F(TapeTest, BoundsAnywhereInAConjunction) {
+  for (int round = 0; round < 300; ++round) {
+    const Type type{std::array{kUInt8, kInt32, kFloat32, kFloat64, kComplex64}[round % 5]};
+    RandomTape tape(random_, {0, {1 + random_.Below(700)}, true});
+    const int reads[] = {tape.AnyRead(type), tape.AnyRead(type)};
+    std::vector<int> terms;
+    for (int i = 0, count = 2 + random_.Below(5); i < count; ++i) {
+      absl::InlinedVector<int, 3> sides = {reads[i < 2 ? i : random_.Below(2)],
+                                           tape.AnyConstant(type)};
+      if (random_.Below(2) == 0) std::swap(sides[0], sides[1]);
+      const Relation relation = std::array{Relation::kLess, Relation::kLessEqual, Relation::kLess,
+                                           Relation::kNotEqual}[random_.Below(4)];
+      terms.push_back(tape.Add(relation, kBit, sides));
+      if (random_.Below(8) == 0) terms.push_back(terms.back());
+    }
+    while (terms.size() > 1) {
+      std::swap(terms[random_.Below(std::ssize(terms))], terms.back());
+      const int taken = terms.back();
+      terms.pop_back();
+      int& other = terms[random_.Below(std::ssize(terms))];
+      other = tape.Add(random_.Below(6) == 0 ? Gate::kOr : Gate::kAnd, kBit, {taken, other});
+      if (random_.Below(12) == 0) terms.push_back(int{other});
+    }
+    ASSERT_TRUE(Runs(tape));
+  }
+}
+
+// And such squares, unless a part is needed alone too.
+TEST_F(TapeTest, SumsOfSquaredDifferences) {
+  for (int round = 0; round < 90; ++round) {
+    const Type type{std::array{kInt16, kFloat32, kFloat64}[round % 3]};
+    RandomTape tape(random_, {0, {1 + random_.Below(700)}, true});
+    int sum = tape.AnyRead(type);
+    for (int i = 0; i < 3; ++i) {
+      const int from = random_.Below(4) == 0 ? sum : tape.AnyRead(type);
+      const int gap = tape.Add(Function::kSubtract, type, {from, tape.AnyConstant(type)});
+      const int square = tape.Add(Function::kMultiply, type, {gap, gap});
+      sum = random_.Below(2) == 0 ? tape.Add(Function::kAdd, type, {sum, square})
+                                  : tape.Add(Function::kAdd, type, {square, sum});
+      if (const int again = random_.Below(6); again < 2) {
+        sum = tape.Add(Function::kAdd, type, {sum, again == 0 ? gap : square});
+      }
+    }
+    ASSERT_TRUE(Runs(tape));
   }
 }
 

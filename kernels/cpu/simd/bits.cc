@@ -148,7 +148,8 @@ Loop FindCompare(Relation relation, DType dtype) {
 }
 
 template <Relation kLower, Relation kUpper, class T>
-void BetweenRun(const void* lows, const void* elements, const void* highs, int64_t size, void* out) {
+void BetweenRun(const void* lows, const void* elements, const void* highs, int64_t size,
+                void* out) {
   const auto* low = static_cast<const T*>(lows);
   const auto* x = static_cast<const T*>(elements);
   const auto* high = static_cast<const T*>(highs);

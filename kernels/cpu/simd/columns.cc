@@ -16,8 +16,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// LoadColumn for rows that each fill a block of 16 bytes. It shuffles within blocks, and across them
-// only once, which is the slow kind on AVX2.
+// LoadColumn for rows that each fill a block of 16 bytes. It shuffles within blocks, and across
+// them only once, which is the slow kind on AVX2.
 template <bool kLast, class D>
 HWY_INLINE hn::Vec<D> LoadColumnOfBlocks(D d, const uint32_t* rows) {
   constexpr uint32_t kLanes = hn::MaxLanes(d);

@@ -140,7 +140,8 @@ template <class F, class T>
 void CalculateRun(const void* left, const void* right, const void*, int64_t size, void* out) {
   const auto* a = static_cast<const T*>(left);
   const auto* b = F::kRow.arity == 1 ? a : static_cast<const T*>(right);
-  Tabulate(size, static_cast<T*>(out), [=](int64_t i) HWY_ATTR { return Calculate<F>(a[i], b[i]); });
+  Tabulate(size, static_cast<T*>(out),
+           [=](int64_t i) HWY_ATTR { return Calculate<F>(a[i], b[i]); });
 }
 
 template <class T, bool kAdds>
@@ -153,7 +154,8 @@ void SquaredGapRun(const void* a, const void* b, const void* sum, int64_t size, 
 
 Loop FindSquaredGap(DType dtype, bool adds) {
   return VisitDType(dtype, [=]<class T>(T) -> Loop {
-    if constexpr (std::floating_point<T>) return adds ? SquaredGapRun<T, true> : SquaredGapRun<T, false>;
+    if constexpr (std::floating_point<T>)
+      return adds ? SquaredGapRun<T, true> : SquaredGapRun<T, false>;
     return nullptr;
   });
 }
@@ -183,7 +185,9 @@ HWY_EXPORT(FindSquaredGap);
 
 Loop CastLoop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindCast)(from, to); }
 
-Loop SquaredGapLoop(DType dtype, bool adds) { return HWY_DYNAMIC_DISPATCH(FindSquaredGap)(dtype, adds); }
+Loop SquaredGapLoop(DType dtype, bool adds) {
+  return HWY_DYNAMIC_DISPATCH(FindSquaredGap)(dtype, adds);
+}
 
 Loop CalculateLoop(Function function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindCalculate)(function, dtype);

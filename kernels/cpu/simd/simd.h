@@ -21,7 +21,8 @@ const char* TargetName();
 Loop PackLoop(DType dtype);
 Loop UnpackLoop();
 Loop CompareLoop(Relation relation, DType dtype);
-// Holds(lower, a[0], b[i]) && Holds(upper, b[i], c[0]). Null unless both relations order real numbers.
+// Holds(lower, a[0], b[i]) && Holds(upper, b[i], c[0]). Null unless both relations order real
+// numbers.
 Loop BetweenLoop(Relation lower, Relation upper, DType dtype);
 // These two take bits whose spare ones may be set, and the first may set its own.
 Loop CombineLoop(Gate gate);

@@ -6,7 +6,6 @@
 namespace tensift::runtime {
 namespace {
 
-
 // Selects all of x, which is `size` copies of `value`.
 Program SelectAll(int64_t size, int64_t value) {
   return {{{"x", Filled({size}, value)}},
