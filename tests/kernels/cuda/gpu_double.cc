@@ -34,14 +34,14 @@ struct Mark {
   int64_t length = 0;
 };
 
-struct Task {
+struct Queued {
   Mark after;
   bool eager = false;  // Runs as soon as it may, rather than as late.
   std::function<void()> run = [] {};
 };
 
 struct Fifo {
-  std::deque<Task> tasks;
+  std::deque<Queued> tasks;
   int64_t finished = 0;
 };
 
@@ -210,14 +210,14 @@ class DriverDouble final : public Driver {
     poison_ = Error(Reason::kDeviceFailed, cause);
   }
 
-  void Push(Queue queue, Task task) {
+  void Push(Queue queue, Queued task) {
     FifoOf(queue).tasks.push_back(std::move(task));
     RunEagerTasks();
   }
 
   void RunUpTo(Mark mark) {
     while (!IsOver(mark)) {
-      const Task& task = mark.fifo->tasks.front();
+      const Queued& task = mark.fifo->tasks.front();
       RunUpTo(task.after);
       if (poison_.ok()) task.run();
       mark.fifo->tasks.pop_front();
