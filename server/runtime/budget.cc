@@ -24,9 +24,10 @@ int64_t Budget::waiting() const {
 bool Budget::Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided) {
   const std::lock_guard lock(mutex_);
   // Small callers pass the queue, until its head has stood there so long that they may be the
-  // cause.
+  // cause. They always pass a resumed head, which may be waiting for a slow reader's reply.
   const bool has_turn = waiters_.empty() || bytes == 0 ||
-                        (bytes <= kSmallBytes && Clock::now() - head_since_ < kPassingTime);
+                        (bytes <= kSmallBytes &&
+                         (waiters_.front().resumed || Clock::now() - head_since_ < kPassingTime));
   if (has_turn && bytes <= limit_ - used_) {
     used_ += bytes;
     return true;

@@ -92,6 +92,7 @@ void Job::Cancel() {
   host_.cpu.budget().Withdraw(this, CallerGone());
   if (device_.is_gpu()) device_.budget().Withdraw(this, CallerGone());
   claim_.Cancel();
+  device_.workers().Hasten(this);
 }
 
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
@@ -121,7 +122,9 @@ absl::Status Job::AllocateInputs() {
 }
 
 void Job::Enqueue() {
-  device_.workers().Submit(lane(), std::bind_front(&Job::Start, shared_from_this()));
+  const std::shared_ptr<Job> self = shared_from_this();  // The job may end before Submit returns.
+  device_.workers().Submit(lane(), std::bind_front(&Job::Start, self), this);
+  if (cancelled_) device_.workers().Hasten(this);
 }
 
 // A job claims its names only once it has a worker, so that they do not wait in that queue with it.
@@ -151,8 +154,9 @@ void Job::Compute(int worker) {
 
   if (const absl::Status status = Execute(worker, *std::move(seen)); !status.ok()) {
     for (std::optional<Account>* account : {&account_, &device_account_}) {
-      if (plan_.reads_store() && *account && (*account)->fell_short())
+      if (plan_.reads_store() && *account && (*account)->fell_short()) {
         return AwaitMemory(**account);
+      }
     }
     return End(WithWayOut(status, plan_, outlook_.holdings));
   }
@@ -265,12 +269,12 @@ void Job::AwaitMemory(Account& account) {
   if (cancelled_) Cancel();
 }
 
-// A job that has waited for a claim is first in line. If it was cancelled, it has little left to
-// do.
+// A job that has waited for a claim is first in line.
 store::Claim::Woken Job::Later(Workers::Lane lane, Stage stage) {
   return [self = shared_from_this(), lane, stage] {
-    self->device_.workers().SubmitFirst(self->cancelled_ ? Workers::Lane::kExpress : lane,
-                                        std::bind_front(stage, self));
+    Workers& workers = self->device_.workers();
+    workers.SubmitFirst(lane, std::bind_front(stage, self), self.get());
+    if (self->cancelled_) workers.Hasten(self.get());
   };
 }
 

@@ -1,5 +1,6 @@
 #include "server/runtime/workers.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -18,9 +19,24 @@ Workers::~Workers() {
   general_work_.notify_all();
 }
 
-void Workers::Submit(Lane lane, Work work) { Enqueue(lane, std::move(work), /*first=*/false); }
+void Workers::Submit(Lane lane, Work work, const void* owner) {
+  const std::lock_guard lock(mutex_);
+  Enqueue(lane, {std::move(work), owner}, /*first=*/false);
+}
 
-void Workers::SubmitFirst(Lane lane, Work work) { Enqueue(lane, std::move(work), /*first=*/true); }
+void Workers::SubmitFirst(Lane lane, Work work, const void* owner) {
+  const std::lock_guard lock(mutex_);
+  Enqueue(lane, {std::move(work), owner}, /*first=*/true);
+}
+
+void Workers::Hasten(const void* owner) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(bulk_, owner, &Queued::owner);
+  if (found == bulk_.end()) return;
+  Queued queued = std::move(*found);
+  bulk_.erase(found);
+  Enqueue(Lane::kExpress, std::move(queued), /*first=*/false);
+}
 
 bool Workers::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
                           absl::FunctionRef<bool()> stopped) {
@@ -35,10 +51,9 @@ bool Workers::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
   return batch.next == count;
 }
 
-void Workers::Enqueue(Lane lane, Work work, bool first) {
-  const std::lock_guard lock(mutex_);
-  std::deque<Work>& queue = lane == Lane::kExpress ? express_ : bulk_;
-  queue.insert(first ? queue.begin() : queue.end(), std::move(work));
+void Workers::Enqueue(Lane lane, Queued queued, bool first) {
+  std::deque<Queued>& queue = lane == Lane::kExpress ? express_ : bulk_;
+  queue.insert(first ? queue.begin() : queue.end(), std::move(queued));
   const bool express_is_free = lane == Lane::kExpress && std::ssize(queue) <= idle_express_threads_;
   (express_is_free ? express_work_ : general_work_).notify_one();
 }
@@ -46,9 +61,9 @@ void Workers::Enqueue(Lane lane, Work work, bool first) {
 void Workers::Serve(int worker, bool express_only) {
   std::unique_lock lock(mutex_);
   while (true) {
-    std::deque<Work>& queue = express_only || bulk_.empty() ? express_ : bulk_;
+    std::deque<Queued>& queue = express_only || bulk_.empty() ? express_ : bulk_;
     if (!queue.empty()) {
-      Work work = std::move(queue.front());
+      Work work = std::move(queue.front().work);
       queue.pop_front();
       lock.unlock();
       std::exchange(work, nullptr)(worker);

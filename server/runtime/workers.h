@@ -28,9 +28,11 @@ class Workers {
   // Runs the queued work first.
   ~Workers();
 
-  void Submit(Lane lane, Work work);
+  void Submit(Lane lane, Work work, const void* owner = nullptr);
   // For work that has queued once already.
-  void SubmitFirst(Lane lane, Work work);
+  void SubmitFirst(Lane lane, Work work, const void* owner = nullptr);
+  // Moves the owner's work to the express lane, if it is queued in the other: it has become slight.
+  void Hasten(const void* owner);
 
   // Runs pieces 0 to `count` on this thread and on idle ones; it waits only for pieces that have
   // started. Returns false if it left some out because `stopped` said so.
@@ -46,7 +48,13 @@ class Workers {
     std::condition_variable finished;
   };
 
-  void Enqueue(Lane lane, Work work, bool first);
+  struct Queued {
+    Work work;
+    const void* owner;
+  };
+
+  // Needs mutex_.
+  void Enqueue(Lane lane, Queued queued, bool first);
   void Serve(int worker, bool express_only);
   void RunPiece(Batch& batch, std::unique_lock<std::mutex>& lock);
 
@@ -55,8 +63,8 @@ class Workers {
   std::condition_variable general_work_;
 
   // Guarded by mutex_.
-  std::deque<Work> express_;
-  std::deque<Work> bulk_;
+  std::deque<Queued> express_;
+  std::deque<Queued> bulk_;
   std::list<Batch*> batches_;  // Each has a piece that has not started.
   int idle_express_threads_ = 0;
   bool stopping_ = false;

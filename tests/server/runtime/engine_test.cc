@@ -67,6 +67,22 @@ TEST_F(EngineTest, ARequestWaitsForMemoryUntilItIsFreeOrTheCallerLeaves) {
   EXPECT_THAT(RunJob(*stayer, program).get(), IsOk());
 }
 
+TEST_F(EngineTest, ACancelledRequestDoesNotWaitForABusyWorker) {
+  std::promise<void> done;
+  const std::shared_future<void> released = done.get_future();
+  for (int worker = 0; worker < 3; ++worker) {
+    engine->devices()[0]->workers().Submit(Workers::Lane::kBulk,
+                                           [released](int) { released.wait(); });
+  }
+  const Program program = SelectAll(4 * kPerMiB, 1);
+  const auto job = PlanJob(*engine, program).value();
+  EXPECT_THAT(AdmitJob(*job).get(), IsOk());
+  auto response = RunJob(*job, program);
+  job->Cancel();
+  EXPECT_THAT(response.get(), IsRefused(Reason::kCancelled, ""));
+  done.set_value();
+}
+
 TEST_F(EngineTest, EveryReplyIsRightOrCancelledUnderOverload) {
   std::atomic<int> right = 0;
   const auto call = [&](int64_t caller) {

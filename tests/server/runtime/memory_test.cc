@@ -17,9 +17,13 @@ class BudgetTest : public testing::Test {
   // Each caller is known by the address of its name.
   bool Reserve(const char* caller, int64_t bytes,
                Clock::duration patience = std::chrono::hours(1)) {
-    return budget.Reserve(caller, bytes, patience, [this, caller](const absl::Status& status) {
+    return budget.Reserve(caller, bytes, patience, Noting(caller));
+  }
+
+  Budget::Decided Noting(const char* caller) {
+    return [this, caller](const absl::Status& status) {
       decisions.push_back(absl::StrCat(caller, " ", status.ok() ? "OK" : Name(ReasonOf(status))));
-    });
+    };
   }
 
   Budget budget{10 * kMiB};
@@ -55,6 +59,23 @@ TEST_F(BudgetTest, MovesOnWhenAWaiterLeaves) {
   budget.Sweep(9 * kMiB);
   EXPECT_THAT(decisions, ElementsAre("leaver CANCELLED", "impatient OVERLOADED",
                                      "hopeless OVERLOADED", "next OK"));
+}
+
+TEST_F(BudgetTest, ResumedCallersGoFirstAndNeverWaitForEachOtherForEver) {
+  const auto resume = [&](const char* caller, int64_t bytes, int64_t held) {
+    budget.Resume(caller, bytes, held, 0, Clock::time_point::max(), Noting(caller));
+  };
+  EXPECT_TRUE(Reserve("a", 4 * kMiB));
+  EXPECT_TRUE(Reserve("b", 4 * kMiB));
+  EXPECT_FALSE(Reserve("fresh", 3 * kMiB));
+  resume("a", 3 * kMiB, 4 * kMiB);
+  resume("b", 3 * kMiB, 4 * kMiB);
+  budget.Sweep(10 * kMiB);
+  EXPECT_THAT(decisions, ElementsAre("a OVERLOADED"));
+  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  EXPECT_TRUE(Reserve("small", kKiB));
+  budget.Release(4 * kMiB + kKiB);
+  EXPECT_THAT(decisions, ElementsAre("a OVERLOADED", "b OK", "fresh OK"));
 }
 
 TEST(PoolTest, RoundsUpByAnEighthAtMost) {
