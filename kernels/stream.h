@@ -47,7 +47,7 @@ class Stream {
 
   // Gives the stream a way to ask whether its work is still wanted, or takes it away. A back end
   // whose kernels cannot be stopped asks between the parts of long work; a refusal is its failure.
-  virtual void set_still_wanted(std::function<absl::Status()> /*still_wanted*/) {}
+  virtual void set_still_wanted(const std::function<absl::Status()>& /*still_wanted*/) {}
 
   // Blocks until all queued work is over, then returns and clears the failure, if any.
   virtual absl::Status Wait() = 0;

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace tensift {
 
@@ -100,21 +101,23 @@ struct Definition<Function::kAbs> {
 template <>
 struct Definition<Function::kSqrt> {
   static constexpr FunctionRow kRow{"sqrt", 1, DTypeRule::kSmallestFloat};
-  static constexpr float Of(float a) { return __builtin_sqrtf(a); }
-  static constexpr double Of(double a) { return __builtin_sqrt(a); }
+  static constexpr auto Of(std::same_as<float> auto a) { return __builtin_sqrtf(a); }
+  static constexpr auto Of(std::same_as<double> auto a) { return __builtin_sqrt(a); }
 };
+
+constexpr bool IsNotANumber(auto a) { return a != a; }  // NOLINT(misc-redundant-expression)
 
 // A NaN on either side is the result. Of two zeros, whatever their signs, it is b.
 template <>
 struct Definition<Function::kMinimum> {
   static constexpr FunctionRow kRow{"minimum", 2, DTypeRule::kPromoted};
-  static constexpr auto Of(auto a, auto b) { return (a < b) | (a != a) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return ((a < b) | IsNotANumber(a)) ? a : b; }
 };
 
 template <>
 struct Definition<Function::kMaximum> {
   static constexpr FunctionRow kRow{"maximum", 2, DTypeRule::kPromoted};
-  static constexpr auto Of(auto a, auto b) { return (a > b) | (a != a) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return ((a > b) | IsNotANumber(a)) ? a : b; }
 };
 
 // ---- What follows from the definitions.
@@ -139,11 +142,9 @@ constexpr decltype(auto) VisitFunction(Function function, Visitor&& visit) {
   return visit(Definition<Function{kNumber}>{});
 }
 
-inline constexpr auto kAllFunctions = [] {
-  std::array<Function, kFunctionCount> all{};
-  for (int i = 0; i < kFunctionCount; ++i) all[i] = Function{i + 1};
-  return all;
-}();
+inline constexpr auto kAllFunctions = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+  return std::array{Function{kIndex + 1}...};
+}(std::make_integer_sequence<int, kFunctionCount>());
 
 constexpr FunctionRow RowOf(Function function) {
   return VisitFunction(function, []<class F>(F) { return FunctionRow(F::kRow); });

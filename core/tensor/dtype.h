@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 namespace tensift {
 
@@ -31,11 +32,9 @@ enum class DType {
 
 inline constexpr int kDTypeCount = static_cast<int>(DType::kComplex128);
 
-inline constexpr auto kAllDTypes = [] {
-  std::array<DType, kDTypeCount> all{};
-  for (int i = 0; i < kDTypeCount; ++i) all[i] = DType{i + 1};
-  return all;
-}();
+inline constexpr auto kAllDTypes = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+  return std::array{DType{kIndex + 1}...};
+}(std::make_integer_sequence<int, kDTypeCount>());
 
 // In the order of promotion.
 enum class Kind { kBool, kUnsigned, kSigned, kFloat, kComplex };

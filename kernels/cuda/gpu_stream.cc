@@ -80,8 +80,8 @@ class GpuStream final : public Stream, private Allocator {
     });
   }
 
-  void set_still_wanted(std::function<absl::Status()> still_wanted) override {
-    still_wanted_ = std::move(still_wanted);
+  void set_still_wanted(const std::function<absl::Status()>& still_wanted) override {
+    still_wanted_ = still_wanted;
   }
 
   absl::Status Wait() override {

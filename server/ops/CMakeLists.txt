@@ -23,6 +23,7 @@ add_library(tensift_ops
   scope.cc
   select.cc
   selection.cc
+  signature.cc
   slicing.cc
   sum.cc
   thrift.cc

@@ -68,7 +68,7 @@ absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field
 }
 
 absl::Status CheckResult(ShapeSpan shape) {
-  const absl::Status status = CheckShape(shape);
+  absl::Status status = CheckShape(shape);
   if (status.ok()) return status;
   return Error(shape.size() > kMaxRank ? Reason::kInvalidIndex : Reason::kMemoryLimit,
                "the result cannot be held: ", status.message());

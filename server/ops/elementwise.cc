@@ -60,7 +60,7 @@ absl::Status CheckArity(int arity, const std::optional<Operand>& b) {
   return Error(Reason::kInvalidProgram, b ? "this op takes no b" : "this op needs b");
 }
 
-absl::StatusOr<Value> Apply(Context& context, kernels::Action action, Type type,
+absl::StatusOr<Value> Apply(Context& context, const kernels::Action& action, Type type,
                             Operands operands) {
   Shape shape;
   for (const Value& operand : operands) shape = *BroadcastShapes(shape, operand.shape());

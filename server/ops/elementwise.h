@@ -26,7 +26,7 @@ DType CommonDType(const Argument& a, const Argument& b);
 absl::Status CheckArity(int arity, const std::optional<Operand>& b);
 
 // One instruction on operands that have the types that it takes, and broadcast together.
-absl::StatusOr<Value> Apply(Context& context, kernels::Action action, Type type,
+absl::StatusOr<Value> Apply(Context& context, const kernels::Action& action, Type type,
                             std::initializer_list<Value> operands);
 
 // A value is cast, and is itself if it has the type. A scalar is refused unless it fits.

@@ -63,15 +63,15 @@ class Region {
       const auto place = static_cast<int>(range - slicing.axes.begin());
       back_.axes.push_back({whole[axis], is_full ? place : Slicing::kNone});
       if (is_full || whole[axis] == 1) continue;
-      const int64_t start = axis < std::ssize(slicing.starts) ? slicing.starts[axis] : 0;
       cuts_.push_back(
-          {axis, {{start}, {{is_kept ? range->size : 1, 0, is_kept ? range->step : 1}}}});
+          {axis, {{StartOf(axis)}, {{is_kept ? range->size : 1, 0, is_kept ? range->step : 1}}}});
     }
   }
 
   // A formula of the whole that equals `part` within the region. Each of its Reads must be the
-  // region's share of one of `known`, or else not move along an axis that the region cuts.
-  std::optional<Formula> Extend(const Formula& part, absl::Span<const Formula> known) const {
+  // region's share of one of `known`, or else repeat along some axis of the whole.
+  absl::StatusOr<std::optional<Formula>> Extend(Context& context, const Formula& part,
+                                                absl::Span<const Formula> known) const {
     std::vector<Formula> views = part.Reads();
     for (Formula& view : views) {
       const auto extends = [&](const Formula& whole) {
@@ -79,9 +79,12 @@ class Region {
                slicing_.Of(whole.layout()) == view.layout();
       };
       const auto* found = std::ranges::find_if(known, extends);
-      const Formula whole = found != known.end() ? *found : view.Sliced(back_);
-      if (!extends(whole)) return std::nullopt;
-      view = whole;
+      std::optional<Formula> whole = found != known.end() ? *found : view.Sliced(back_);
+      if (!extends(*whole)) {
+        ASSIGN_OR_RETURN(whole, Padded(context, view));
+      }
+      if (!whole) return std::nullopt;
+      view = *std::move(whole);
     }
     return part.WithReads(back_.shape(), views);
   }
@@ -104,6 +107,34 @@ class Region {
     Slicing range;  // Of that axis alone.
   };
 
+  // A copy of `view` with zeros around it, broadcast to the whole. Nothing if that copy would be as
+  // large as the whole.
+  absl::StatusOr<std::optional<Formula>> Padded(Context& context, const Formula& view) const {
+    const Shape whole = back_.shape();
+    const Formula elements = view.Unbroadcast();
+    Shape shape(whole.size(), 1);
+    Slicing place{Shape(whole.size(), 0), slicing_.axes};
+    for (size_t axis = 0; axis < place.axes.size(); ++axis) {
+      Slicing::Range& range = place.axes[axis];
+      if (elements.shape()[axis] == 1) {
+        range = {1};
+        continue;
+      }
+      shape[range.source] = whole[range.source];
+      place.starts[range.source] = StartOf(range.source);
+    }
+    if (view.type().is_bit || shape == whole) return std::nullopt;
+    ASSIGN_OR_RETURN(const Formula zero, Formula::Of(false, view.type()));
+    Value::State state{zero.Broadcast(shape)};
+    state.patches.push_back({place, Patch::Everywhere{}, elements});
+    ASSIGN_OR_RETURN(Tensor padded, Dense(context, Value(std::move(state))));
+    return Formula(std::move(padded)).Broadcast(whole);
+  }
+
+  int64_t StartOf(int axis) const {
+    return axis < std::ssize(slicing_.starts) ? slicing_.starts[axis] : 0;
+  }
+
   const Slicing& slicing_;
   Slicing back_;
   std::vector<Cut> cuts_;
@@ -118,11 +149,12 @@ absl::StatusOr<std::optional<Formula>> Flattened(Context& context, Value::State&
   for (Patch& patch : state.patches) {
     const Region region(patch.region, flat.shape());
     const std::vector<Formula> known = flat.Reads();
-    std::optional<Formula> values = region.Extend(patch.values, known);
+    ASSIGN_OR_RETURN(std::optional<Formula> values, region.Extend(context, patch.values, known));
     if (!values) return std::nullopt;
     std::optional<Formula> chosen;
     if (const auto* mask = std::get_if<Patch::UnderMask>(&patch.where)) {
-      chosen = region.Extend(Formula(kBit, mask->bits.buffer, mask->layout), {});
+      const Formula bits(kBit, mask->bits.buffer, mask->layout);
+      ASSIGN_OR_RETURN(chosen, region.Extend(context, bits, {}));
       if (!chosen) return std::nullopt;
     }
     if (!patch.within) {

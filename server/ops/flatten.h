@@ -13,8 +13,8 @@ namespace tensift::ops {
 //   x after x[:, 2] *= 2  is  where([0, 0, 1, 0], x * 2, x)
 //
 // Nothing if the formula would be too long, or if a patch has no such form. It has one if it is of
-// a slice or under a mask, and its values are defined outside its region too: those of
-// `x[1:3] = y` are not.
+// a slice or under a mask, and its values are defined outside its region too, or are few enough to
+// be padded with zeros: those of `x[1:3] = y`, for x of one axis, are neither.
 absl::StatusOr<std::optional<Formula>> Flattened(Context& context, Value::State& state);
 
 }  // namespace tensift::ops

@@ -1,11 +1,20 @@
 #include "server/ops/plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/program/uses.h"
+#include "server/ops/signature.h"
 
 namespace tensift::ops {
+
+struct Plan::Names {
+  std::map<std::string_view, int> slots;
+  std::map<std::string, int> by_signature;
+  // Those that an output or a store names. Each has a slot of its own, and so a buffer of its own.
+  std::set<std::string_view> delivered;
+};
 
 int PlannedStep::SlotOf(std::string_view name) const {
   return std::ranges::find(operands, name, &std::pair<std::string_view, int>::first)->second;
@@ -22,29 +31,33 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
   }
   Plan plan(std::move(program));
   Names names;
-  for (const auto& [name, input] : plan.program_.inputs) names.emplace(name, names.size());
-  plan.slots_.resize(names.size());
+  for (const auto& [name, input] : plan.program_.inputs)
+    names.slots.emplace(name, names.slots.size());
+  plan.slots_.resize(names.slots.size());
+  const std::vector<Output> outputs = OutputsOf(plan.program_);
+  for (const Output& output : outputs) names.delivered.insert(output.name);
+  for (const Step& step : plan.program_.steps) {
+    const auto* store = std::get_if<op::Store>(&step.operation);
+    if (store) names.delivered.insert(store->value.name);
+  }
   int number = 0;
   for (const Step& step : plan.program_.steps) {
     const PlannedStep planned{&step.operation, number++};
     RETURN_IF_ERROR(planned.Blame(plan.AddStep(step, planned, names)));
   }
-  for (const Output& output : OutputsOf(plan.program_)) {
-    RETURN_IF_ERROR(plan.AddOutput(output, names));
-  }
+  for (const Output& output : outputs) RETURN_IF_ERROR(plan.AddOutput(output, names));
   return plan;
 }
 
 absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) {
   absl::Status status;
   ForEachUse(step.operation, [&](const Use& use) {
-    const auto found = names.find(use.name);
-    if (found == names.end()) {
+    const auto found = names.slots.find(use.name);
+    if (found == names.slots.end()) {
       return status.Update(Error(Reason::kInvalidProgram, use.field, " names ", Quoted(use.name),
                                  ", which is neither an input nor an earlier step's result"));
     }
     planned.operands.emplace_back(*found);
-    if (!use.shape_only) ++slots_[found->second].reads;
   });
   RETURN_IF_ERROR(status);
 
@@ -56,15 +69,22 @@ absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) 
       return Error(Reason::kInvalidProgram, "an earlier step stores ", Quoted(store->name), " too");
     }
     writes_store_ = true;
+    CountReads(planned);
     stores_.push_back(std::move(planned));
     return absl::OkStatus();
   }
 
   planned.result = static_cast<int>(slots_.size());
-  if (!names.emplace(step.name, planned.result).second) {
+  if (!names.delivered.contains(step.name)) {
+    planned.result =
+        names.by_signature.try_emplace(SignatureOf(planned), planned.result).first->second;
+  }
+  if (!names.slots.emplace(step.name, planned.result).second) {
     return Error(Reason::kInvalidProgram, "the name ", Quoted(step.name),
                  " is taken; give each step's result its own name");
   }
+  if (planned.result < std::ssize(slots_)) return absl::OkStatus();
+  CountReads(planned);
   if (const auto* load = std::get_if<op::Load>(&step.operation)) residents_.try_emplace(load->name);
   reads_store_ |= !Computes(step.operation);
   slots_.emplace_back();
@@ -72,9 +92,15 @@ absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) 
   return absl::OkStatus();
 }
 
+void Plan::CountReads(const PlannedStep& step) {
+  const auto* operand = step.operands.begin();
+  ForEachUse(*step.operation,
+             [&](const Use& use) { slots_[operand++->second].reads += use.shape_only ? 0 : 1; });
+}
+
 absl::Status Plan::AddOutput(const Output& output, const Names& names) {
-  const auto found = names.find(output.name);
-  if (found == names.end()) {
+  const auto found = names.slots.find(output.name);
+  if (found == names.slots.end()) {
     return Error(Reason::kInvalidProgram, "the output ", Quoted(output.name),
                  " is neither an input nor a step's result");
   }

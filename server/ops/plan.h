@@ -1,5 +1,6 @@
 // A program, checked and worked out once: each value has a numbered *slot*, and what reads it is
-// counted. The rehearsal, the store and the run all work from this.
+// counted. A step that repeats an earlier one shares that one's slot, so `t[t > 0] = t[t > 0] + 1`
+// has one mask. The rehearsal, the store and the run all work from this.
 #pragma once
 
 #include <functional>
@@ -62,11 +63,13 @@ class Plan {
   bool writes_store() const { return writes_store_; }
 
  private:
-  using Names = std::map<std::string_view, int>;
+  // What is known of the values while steps are added.
+  struct Names;
 
   explicit Plan(Program program) : program_(std::move(program)) {}
 
   absl::Status AddStep(const Step& step, PlannedStep planned, Names& names);
+  void CountReads(const PlannedStep& step);
   absl::Status AddOutput(const Output& output, const Names& names);
 
   Program program_;

@@ -131,7 +131,7 @@ bool IsComparable(DType dtype) {
 
 int TestTape::AddRead(Type type, Operand operand) {
   inputs_[static_cast<int>(tape_.size())] = std::move(operand.bytes);
-  return Add(Read{nullptr, operand.layout}, type, {});
+  return Add(Read{nullptr, std::move(operand.layout)}, type, {});
 }
 
 int TestTape::AddConstant(Type type, const Bytes& element) {

@@ -129,7 +129,9 @@ HWY_INLINE void Tabulate(int64_t size, T* out, Of of) {
   constexpr int64_t kGroup = 4 * HWY_MAX_BYTES / sizeof(T);
   int64_t done = 0;
   for (; done + kGroup <= size; done += kGroup) {
+#if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
+#endif
 #pragma GCC unroll 4
     for (int64_t i = 0; i < kGroup; ++i) out[done + i] = of(done + i);
   }

@@ -1,6 +1,7 @@
 """A thread's own later writes never change its expressions."""
 
 import copy
+import gc
 import subprocess
 import sys
 import threading
@@ -385,6 +386,18 @@ def test_with_no_room_the_write_is_refused_and_names_the_expression(alone, expre
     t[m] = 5
     t[~m] = 6
     assert t[:2].numpy().tolist() == [6, 5]
+
+
+def test_a_refused_fetch_does_not_keep_its_expression_alive(alone):
+    t = alone("--memory-limit", "64MiB", "--store-limit", "8MiB").put("t", ar(MIB))
+    gc.disable()
+    try:
+        with pytest.raises(MemoryError):
+            t.broadcast_to((100, MIB)).numpy()
+        t[1] = 5
+    finally:
+        gc.enable()
+    assert t[1].item() == 5
 
 
 def test_a_full_store_lets_a_tensor_go_that_an_expression_needs(alone):

@@ -20,6 +20,23 @@ TEST_F(ProgramTest, PassesValuesBetweenSteps) {
   EXPECT_FALSE(outputs.at("big").has_elements());
 }
 
+TEST_F(ProgramTest, ComputesARepeatedStepOnceAndTellsZerosApart) {
+  const auto step = [](Function function, Operand a, Operand b, const char* name) {
+    return Step{op::Arithmetic{function, std::move(a), std::move(b)}, name};
+  };
+  const Program program{{{"x", Array("[1.0]")}},
+                        {step(Function::kDivide, Ref{"x"}, Scalar(0.0), "up"),
+                         step(Function::kDivide, Ref{"x"}, Scalar(0.0), "again"),
+                         step(Function::kDivide, Ref{"x"}, Scalar(-0.0), "down"),
+                         step(Function::kMinimum, Ref{"up"}, Ref{"again"}, "high"),
+                         step(Function::kMinimum, Ref{"up"}, Ref{"down"}, "low")},
+                        {{"high"}, {"low"}}};
+  EXPECT_EQ(Plan::Of(program).value().steps().size(), 4);
+  const TensorMap outputs = Execute(program).value();
+  EXPECT_THAT(Result(outputs.at("high")), Is("[inf]"));
+  EXPECT_THAT(Result(outputs.at("low")), Is("[-inf]"));
+}
+
 TEST_F(ProgramTest, PacksBoolsOnRequest) {
   const Tensor packed = Execute({.inputs = {{"x", Array("[True,False,True]")}},
                                  .outputs = {{"x"}},

@@ -75,6 +75,21 @@ TEST_F(PatchesTest, WritesGoInPlaceInAnyOrderEachSeeingTheLast) {
   }
 }
 
+TEST_F(PatchesTest, AMaskThatIsSpelledTwiceIsOneMask) {
+  const Program program = Writing({{"t", SetItem(t, {Load("t") > 5}, t[Load("t") > 5] + 1)}});
+  EXPECT_LT(Submit(*engine, program).value().stats.peak_bytes, 2 * kMiB);
+  for (int64_t& element : model) element += element > 5;
+  EXPECT_TRUE(IsAsModelled());
+}
+
+TEST_F(PatchesTest, SomeColumnsLessARowAreReadWithNoCopy) {
+  const Index<Expr> columns = {Slice{}, Slice{3, 0, -1}};
+  const Expr moved = SetItem(t, columns, t[columns] - t[1][Slice{0, 3}]);
+  EXPECT_LT(Submit(*engine, Writing({{"t", moved * 2}})).value().stats.peak_bytes, 2 * kMiB);
+  for (size_t i = 0; i < model.size(); ++i) model[i] = 2 * (model[i] - (i % 4 ? 7 - i % 4 : 0));
+  EXPECT_TRUE(IsAsModelled());
+}
+
 TEST_F(PatchesTest, WhatAWriteReadsIsAsItWasBeforeAnyWrite) {
   ASSERT_THAT(Submit(*engine, Put({"u"}, Filled({4}, 5))), IsOk());
   const Expr u = Load("u");
