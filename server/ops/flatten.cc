@@ -34,7 +34,9 @@ absl::StatusOr<Tensor> BitsWithin(Context& context, const Slicing& range, int64_
   if (has_gaps) {
     ASSIGN_OR_RETURN(Patch inside, Setting(range, true, type));
     state.patches.push_back(std::move(inside));
-    return DenseAs(context, Value(std::move(state)), kBit);
+    // Casting the patched value itself would flatten it, and so come back here.
+    ASSIGN_OR_RETURN(Tensor bytes, Dense(context, Value(std::move(state))));
+    return DenseAs(context, Value(std::move(bytes)), kBit);
   }
 
   const int64_t low = first / kWordBits;

@@ -178,6 +178,10 @@ class Definitions {
     const std::string type = Suffix<T>();
     Comparisons<T>();
     Add("setp.neu" + type, [](T a, T b) { return a != b; });
+    Add("setp.ltu" + type, [](T a, T b) { return !(a >= b); });
+    Add("setp.leu" + type, [](T a, T b) { return !(a > b); });
+    Add("setp.gtu" + type, [](T a, T b) { return !(a <= b); });
+    Add("setp.geu" + type, [](T a, T b) { return !(a < b); });
     Add("setp.nan" + type, [](T a, T b) { return std::isunordered(a, b); });
     Add("setp.num" + type, [](T a, T b) { return !std::isunordered(a, b); });
     // Without `.rn`, ptxas may fuse a product with a sum, so those forms stay unknown.

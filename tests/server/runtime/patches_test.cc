@@ -90,6 +90,12 @@ TEST_F(PatchesTest, SomeColumnsLessARowAreReadWithNoCopy) {
   EXPECT_TRUE(IsAsModelled());
 }
 
+TEST_F(PatchesTest, ALaterStepReadsAWriteToEveryThirdRow) {
+  ASSERT_THAT(Submit(*engine, Writing({{"t", SetItem(t, {Slice{1, {}, 3}}, 5) * 2}})), IsOk());
+  for (size_t i = 0; i < model.size(); ++i) model[i] = 2 * (i / 4 % 3 == 1 ? 5 : model[i]);
+  EXPECT_TRUE(IsAsModelled());
+}
+
 TEST_F(PatchesTest, WhatAWriteReadsIsAsItWasBeforeAnyWrite) {
   ASSERT_THAT(Submit(*engine, Put({"u"}, Filled({4}, 5))), IsOk());
   const Expr u = Load("u");
