@@ -29,8 +29,7 @@ struct StoreOptions {
   std::optional<std::chrono::milliseconds> ttl;
 };
 
-// Steps run in the order of the calls. Only the last computing step can write a resident tensor in
-// place, so ask for outputs before stores.
+// Steps mean what they would if they ran in the order of the calls.
 class ProgramBuilder {
  public:
   // Asks for a value, and returns its key in Reply::outputs.
