@@ -19,7 +19,9 @@ def run_blocks(page, addresses, **names):
 
 def test_python(start_server):
     with run_blocks("python.md", {"localhost": start_server().address})["c"] as client:
-        assert_same(client["points"][0].numpy(), np.sqrt(np.float32([100, 101, 102, 3])))
+        row = np.sqrt(np.float32([100, 101, 102, 3]))
+        row[:3] -= [0.5, 0.5, 0.5]
+        assert_same(client["points"][0].numpy(), row)
 
 
 def test_expressions(client):
