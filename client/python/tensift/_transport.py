@@ -75,7 +75,7 @@ class Transport(ABC):
                 error = explain(failure, self.endpoint.address, writes, self._closed)
                 unsent = was_never_sent(failure)
                 self._was_reached |= not unsent
-                # A failed stream raises itself, so its traceback is a cycle that holds the operands.
+                # A failed stream raises itself, so its traceback is a cycle holding the operands.
                 failure.__traceback__ = None
             else:
                 self._was_reached = True
