@@ -1,9 +1,6 @@
 # What is timed is optimised, as a server is.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-add_library(tensift_gpu_workloads workloads.cc)
-target_link_libraries(tensift_gpu_workloads PUBLIC tensift_gpu_stream)
-
 add_library(tensift_gpu_benchmark OBJECT benchmark_main.cc kernel_times.cc transfers.cc whole_steps.cc)
 target_link_libraries(tensift_gpu_benchmark PUBLIC tensift_gpu_workloads CUDA::toolkit)
 

@@ -9,7 +9,7 @@
 #include "kernels/cuda/launch.h"
 #include "tests/gpu_check/benchmarks.h"
 #include "tests/gpu_check/timing.h"
-#include "tests/gpu_check/workloads.h"
+#include "tests/kernels/cuda/workloads.h"
 
 namespace tensift::kernels {
 namespace {

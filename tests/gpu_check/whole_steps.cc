@@ -10,7 +10,7 @@
 #include "tests/gpu_check/benchmarks.h"
 #include "tests/gpu_check/peers.h"
 #include "tests/gpu_check/timing.h"
-#include "tests/gpu_check/workloads.h"
+#include "tests/kernels/cuda/workloads.h"
 
 namespace tensift::kernels {
 namespace {

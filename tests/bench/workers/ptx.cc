@@ -7,7 +7,7 @@
 #include "kernels/cuda/cuda_status.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/gpu.h"
-#include "tests/gpu_check/workloads.h"
+#include "tests/kernels/cuda/workloads.h"
 #include "tests/ptx/card.h"
 
 namespace tensift::kernels {

@@ -25,6 +25,9 @@ if(NOT TENSIFT_SANITIZE)
                ENVIRONMENT_MODIFICATION TENSIFT_CUDA_TUNING=set:threads=96,blocks=3,spin_us=0)
 endif()
 
+add_library(tensift_gpu_workloads workloads.cc)
+target_link_libraries(tensift_gpu_workloads PUBLIC tensift_gpu_stream)
+
 tensift_test(ptx_counts_test SOURCES counts_test.cc tape_counts_test.cc
   LIBRARIES tensift_ops tensift_gpu_workloads tensift_ptx_gpu)
 

@@ -8,7 +8,7 @@
 #include "gtest/gtest.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/gpu.h"
-#include "tests/gpu_check/workloads.h"
+#include "tests/kernels/cuda/workloads.h"
 #include "tests/ptx/card.h"
 
 namespace tensift::kernels {

@@ -1,4 +1,4 @@
-#include "tests/gpu_check/workloads.h"
+#include "tests/kernels/cuda/workloads.h"
 
 #include <algorithm>
 #include <cstring>
