@@ -77,6 +77,7 @@ TEST(CostTest, ALongFormulaWithManyReadersIsComputedOnce) {
   const Expr a = Load("a");
   const Expr label = Cast(Cast((a * 3 + 1) / (a + 2) * 15, kFloat16), kInt32);
   std::vector<Expr> counts;
+  counts.reserve(20);
   for (int k = 0; k < 20; ++k) counts.push_back(CountNonzero(label == k));
   EXPECT_LT(Fetching(counts).work_bytes, 10 * Fetching({counts[0]}).work_bytes);
 }
