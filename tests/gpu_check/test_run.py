@@ -62,7 +62,7 @@ class Folder:
             "CUDA_HOME": str(self.path),
         }
         command = ["bash", self.path / "run", *arguments, self.path / "the results"]
-        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=3000)
         return done.returncode, done.stdout + done.stderr * (done.returncode == 2)
 
 
@@ -79,7 +79,9 @@ def test_every_part_passes_and_the_report_is_short(folder):
     for name, program in REAL.items():
         folder.script(name, f'exec "{program}" "$@"')
     folder.script("compute-sanitizer", 'shift 4; exec "$@"')
-    code, report = folder.run("--bits", "16", "--tuning", "threads=64,blocks=2")
+    # The usual limits are for a card, and the runner is far slower.
+    patience = ("--seconds", "2700")
+    code, report = folder.run("--bits", "16", "--tuning", "threads=64,blocks=2", *patience)
     assert code == 0, report
     assert not re.search("FAILED|SKIPPED|tests skipped", report)
     for part in ("MoveTest", "in place, on cuda", "load test, on cuda", "racecheck"):
@@ -139,6 +141,13 @@ def test_a_slow_pytorch_is_not_taken_for_none_and_the_report_comes_on_time(folde
     assert code == 1
     assert "torch.masked_select: PyTorch gave no times: stopped after" in summary(report)
     assert "FAILED   select and assign, whole: no time was left" in summary(report)
+
+
+@pytest.mark.parametrize(("seconds", "limit"), [("300", 60), ("540", 60), ("1080", 120)])
+def test_a_longer_run_gives_each_part_longer(folder, seconds, limit):
+    folder.script("timeout", 'case "$*" in *First*) exit 124; esac; shift 3; exec "$@"')
+    _, report = folder.run("--seconds", seconds)
+    assert f"FAILED   First: stopped after {limit} s\npassed   Second" in summary(report)
 
 
 def test_a_sanitizer_that_refuses_the_card_is_skipped(folder):
