@@ -1,10 +1,13 @@
 import contextlib
 import uuid
+from pathlib import Path
 
 import pytest
 
 import tensift
 from tests.server_process import Server
+
+TESTS = Path(__file__).parent
 
 # These need tools of their own, so each runs only by name, as in `./dev test languages`.
 collect_ignore = ["deploy", "languages"]
@@ -41,6 +44,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: takes minutes or many GiB, so runs only with --full")
+    config.addinivalue_line("markers", "xdist_group(name): runs in turn with others of that name")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`./dev test` runs folders side by side. The tests of one share fixtures, so take turns."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.relative_to(TESTS).parts[0]))
 
 
 def pytest_runtest_setup(item):

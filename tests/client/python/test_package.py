@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 ROOT = Path(__file__).parents[3]
@@ -26,6 +27,7 @@ def test_the_descriptors_are_those_of_the_proto_files():
     assert parse(shipped) == parse(fresh), "run ./dev lint --fix"
 
 
+@pytest.mark.xdist_group("packages")  # Those build in the folder that this copies.
 def test_with_the_oldest_supported_versions(tmp_path):
     """The rest of the suite runs with the newest."""
     project = tomllib.loads((PACKAGE / "pyproject.toml").read_text())["project"]
