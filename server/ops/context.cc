@@ -1,5 +1,6 @@
 #include "server/ops/context.h"
 
+#include <algorithm>
 #include <variant>
 
 #include "core/base/overloaded.h"
@@ -23,6 +24,13 @@ double BytesEach(const kernels::Tape& tape) {
     bytes += BytesOf(type) / (std::holds_alternative<kernels::Read>(action) ? 1 : 4);
   }
   return bytes;
+}
+
+// Short sums of bools write more than they read.
+double BytesEach(const kernels::SumBlocks& sum) {
+  const double written = Width(sum.dtype == DType::kBool ? DType::kInt64 : sum.dtype);
+  const int64_t terms = std::clamp<int64_t>(sum.summed.size(), 1, kernels::kSumBlock);
+  return Width(sum.dtype) + written / static_cast<double>(terms);
 }
 
 }  // namespace
@@ -88,7 +96,7 @@ Cost CostOf(const kernels::Primitive& primitive) {
       [=](const kernels::Gather& p) { return cost(p.picks.size(), p.width); },
       [=](const kernels::Scatter& p) { return cost(p.picks.size(), p.width); },
       [=](const kernels::SumBlocks& p) {
-        return cost(p.kept.size() * p.summed.size(), Width(p.dtype));
+        return cost(p.kept.size() * p.summed.size(), BytesEach(p));
       },
       [=](const kernels::Evaluate& p) { return cost(p.out_layout.size(), BytesEach(p.tape)); },
   };

@@ -48,6 +48,11 @@ TEST(CostTest, APartOfAComputedValueIsAllThatIsComputed) {
   EXPECT_LT(Fetching({doubled[Full({3}, 7)]}).work_bytes, kKiB);
 }
 
+TEST(CostTest, CountsAlongAShortAxisCostWhatTheyWrite) {
+  const Forecast forecast = Fetching({CountNonzero(Reshape(Load("bytes"), {-1, 1}), {1})});
+  EXPECT_GE(forecast.work_bytes, 8 * kCount);
+}
+
 TEST(CostTest, ASelectFromASumOfManyTensorsDoesNotSelectFromEach) {
   Expr sum = Load("a");
   for (const char* name : {"b", "c", "d", "e", "f", "g", "h"}) sum = sum + Load(name);
