@@ -21,6 +21,8 @@ dependencies:
   - nlohmann_json
   - prometheus-cpp
   - cpp-httplib
+  # The build without ICU, which would add 35 MiB to every package.
+  - libsqlite=3.54.1=*_100
   - libzip
   - zlib
   - openssl

@@ -40,6 +40,6 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
 USER 65532:65532
 VOLUME /data
 EXPOSE 50051 9090
-# The start period is for loading saved tensors, and ends at the first success.
+# The start period is for loading tensors, and ends at the first success.
 HEALTHCHECK --interval=5s --timeout=10s --start-period=10m CMD ["tensiftd", "--probe"]
 ENTRYPOINT ["tensiftd"]

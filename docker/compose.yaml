@@ -66,8 +66,7 @@ services:
     volumes: ["residents:/data"]
     ports: ["127.0.0.1:50052:50051"]
     mem_limit: 8g
-    # Changed tensors are saved after --grace-period.
-    stop_grace_period: 5m
+    stop_grace_period: 30s
 
   gpu:
     <<: *residents

@@ -173,6 +173,8 @@ absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
 void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
   message.set_version(info.version);
   message.set_simd_target(info.simd_target);
+  message.set_data_dir(info.data_dir);
+  message.set_data_dir_fault(info.data_dir_fault);
   for (const DeviceInfo& device : info.devices) {
     v1::Device& encoded = *message.add_devices();
     encoded.set_name(device.name);
@@ -193,7 +195,10 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
 }
 
 ServerInfo Decode(const v1::GetServerInfoResponse& message) {
-  ServerInfo info{.version = message.version(), .simd_target = message.simd_target()};
+  ServerInfo info{.version = message.version(),
+                  .simd_target = message.simd_target(),
+                  .data_dir = message.data_dir(),
+                  .data_dir_fault = message.data_dir_fault()};
   for (const v1::Device& device : message.devices()) {
     info.devices.push_back({device.name(), device.description(), device.workers(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),

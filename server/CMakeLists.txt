@@ -11,7 +11,7 @@ add_subdirectory(rpc)
 find_package(CLI11 CONFIG REQUIRED)
 find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
 # All of tensiftd but its GPUs.
-add_library(tensift_server_main OBJECT flags.cc main.cc)
+add_library(tensift_server_main OBJECT default_folder.cc flags.cc main.cc)
 # gRPC allocates and frees large slices all the time, which glibc's malloc maps afresh.
 target_link_libraries(tensift_server_main PUBLIC
   tensift_rpc tensift_text absl::log_globals absl::log_initialize absl::log_sink

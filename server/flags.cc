@@ -1,6 +1,7 @@
 #include "server/flags.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <optional>
 
@@ -13,6 +14,7 @@
 #include "core/base/machine.h"
 #include "core/text/address.h"
 #include "core/text/size.h"
+#include "server/default_folder.h"
 
 namespace tensift {
 namespace {
@@ -162,8 +164,11 @@ void AddMemory(Section flags, Settings& settings) {
   flags.Time("lease-time", engine.lease_time,
              "How long a kept value outlasts a client that has stopped renewing it.",
              absl::Seconds(1));
-  flags.Path("data-dir", "DIR", settings.data_dir, "Where tensors are saved, and restored from.");
-  flags.Path("import-dir", "DIR", settings.import_dir,
+  flags.Path("data-dir", "DIR", engine.data_dir.path,
+             "Where writes are kept. Default: a folder for --listen in ~/.local/state/tensift.");
+  flags.Switch("in-memory", settings.in_memory,
+               "Keep tensors in memory only, and lose them at a stop.");
+  flags.Path("import-dir", "DIR", engine.import_dir,
              "Serve the .safetensors, .npz and .npy files here as file/member. Never written.");
 }
 
@@ -193,6 +198,25 @@ void AddLimits(Section flags, Settings& settings) {
              "Bytes a second. A slower caller uses up --stall-timeout.");
 }
 
+// The command line stands before the variables, one of which an image sets.
+void ChooseFolder(Settings& settings, absl::Span<char* const> arguments) {
+  store::DataDirOptions& folder = settings.engine.data_dir;
+  if (settings.in_memory && !folder.path.empty()) {
+    const auto was_typed = [&](std::string_view flag) {
+      return std::ranges::any_of(arguments,
+                                 [flag](std::string_view word) { return word.starts_with(flag); });
+    };
+    if (was_typed("--data-dir") && was_typed("--in-memory")) {
+      throw CLI::ExcludesError("--data-dir", "--in-memory");
+    }
+    if (!was_typed("--data-dir")) folder.path.clear();
+  }
+  const char* const variable = std::getenv("TENSIFT_DATA_DIR");
+  if (folder.path.empty() && !settings.in_memory && (variable == nullptr || *variable != '\0')) {
+    folder = {DefaultFolder(settings.rpc.listen), /*is_default=*/true};
+  }
+}
+
 }  // namespace
 
 std::variant<Settings, int> ParseFlags(int argc, char** argv) {
@@ -204,7 +228,7 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
   app.set_version_flag("--version", absl::StrCat("tensiftd ", Version()));
   app.footer(
       "Examples:\n"
-      "  tensiftd --memory-limit 8GiB --data-dir ./saved\n"
+      "  tensiftd --memory-limit 8GiB --data-dir ./tensors\n"
       "  TENSIFT_LISTEN=unix:/tmp/tensift.sock tensiftd");
   AddServing({app, "Serving"}, settings);
   AddAccess({app, "Access"}, settings.rpc);
@@ -218,6 +242,7 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
   AddLimits({app, "Limits"}, settings);
   try {
     app.parse(argc, argv);
+    ChooseFolder(settings, absl::MakeSpan(argv, argc));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }

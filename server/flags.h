@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <variant>
 
@@ -17,8 +16,7 @@ struct Settings {
   std::string admin_listen;
   bool probe = false;  // Ask a running server at `admin_listen`, and start none.
   std::string device = "auto";
-  std::filesystem::path data_dir;
-  std::filesystem::path import_dir;
+  bool in_memory = false;
   rpc::Options::Duration drain_delay{};
   rpc::Options::Duration grace_period = std::chrono::seconds(20);
 };

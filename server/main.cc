@@ -18,6 +18,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/machine.h"
+#include "core/files/io.h"
 #include "core/text/address.h"
 #include "kernels/gpu.h"
 #include "server/file_watch.h"
@@ -73,7 +74,7 @@ absl::StatusOr<std::unique_ptr<runtime::Engine>> CreateEngine(Settings& settings
 }
 
 // Lowers the limit on connections until they cannot use up the process's file descriptors. With
-// none left, saves fail and a new caller is neither served nor refused. Call it once the GPUs,
+// none left, writes fail and a new caller is neither served nor refused. Call it once the GPUs,
 // which take many, are open.
 absl::Status FitConnections(int64_t descriptor_limit, rpc::Options& options, monitor::Log& log) {
   // For the admin's 68 callers, gRPC itself, files, and connections that are being refused.
@@ -112,6 +113,9 @@ int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, m
 
 // Returns only if the server cannot start.
 absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
+  const std::filesystem::path& folder = settings.engine.data_dir.path;
+  log.Info(folder.empty() ? "keeping tensors in memory only; a stop loses them"
+                          : "keeping tensors in " + FormatPath(folder));
   const int64_t descriptor_limit = RaiseDescriptorLimit();
   ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
   RETURN_IF_ERROR(FitConnections(descriptor_limit, settings.rpc, log));
@@ -125,7 +129,7 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
                                 [&] { return server->ready(); }));
     log.Info(absl::StrCat("admin on ", admin->address()));
   }
-  RETURN_IF_ERROR(engine->Load(settings.data_dir, settings.import_dir));
+  RETURN_IF_ERROR(engine->Load());
   ASSIGN_OR_RETURN(const std::string address, server->Listen());
   log.Flush();  // Whoever waits for the next line can then read what was not loaded.
   std::cout << "listening on " << address << '\n' << std::flush;
@@ -140,9 +144,13 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
   // should the exit wait for the admin's callers or the log's reader, so it skips the destructors.
   const auto stopped = std::async(std::launch::async, [&] { server->Stop(settings.grace_period); });
   stopped.wait_for(settings.grace_period + std::chrono::seconds(1));
-  const absl::Status saved = engine->SaveChanged();
+  // Every answered write is durable already. This only spares the next start some work.
+  const auto tidied = std::async(std::launch::async, [&] {
+    if (store::Journal* journal = engine->data_dir().journal()) journal->Close().IgnoreError();
+  });
+  tidied.wait_for(std::chrono::seconds(1));
   log.Flush();
-  std::_Exit(saved.ok() ? 0 : 1);
+  std::_Exit(0);
 }
 
 }  // namespace

@@ -13,6 +13,15 @@ TESTS = Path(__file__).parent
 collect_ignore = ["deploy", "languages"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_home(tmp_path_factory):
+    """Keeps a server's default folder out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.delenv("TENSIFT_DATA_DIR", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def server():
     """One server for every test that needs no flags. It must outlive them all."""

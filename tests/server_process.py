@@ -1,5 +1,6 @@
 """Runs the real tensiftd for tests and benchmarks."""
 
+import os
 import re
 import select
 import signal
@@ -24,9 +25,16 @@ def fails_to_start(*flags, env=None, programs=PROGRAMS):
 
 
 class Server:
-    """A tensiftd on a free loopback port, unless the flags say where to listen."""
+    """A tensiftd on a free loopback port, unless the flags say where to listen.
 
-    def __init__(self, *flags, env=None, programs=PROGRAMS, stderr=None):
+    Its writes are durable, in a folder that goes when it is stopped, unless the flags or the
+    variables choose, or `own_folder` is false.
+    """
+
+    def __init__(self, *flags, env=None, programs=PROGRAMS, stderr=None, own_folder=True):
+        self._folder = tempfile.TemporaryDirectory()
+        defaults = {"TENSIFT_DATA_DIR": self._folder.name} if own_folder else {}
+        env = defaults | dict(os.environ if env is None else env)
         flags = [str(flag) for flag in flags]
         if "--listen" not in flags:
             flags += ["--listen", "127.0.0.1:0"]
@@ -73,3 +81,4 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+        self._folder.cleanup()

@@ -54,6 +54,11 @@ absl::Status Set(std::string_view, bool& flag) {
   return absl::OkStatus();
 }
 
+absl::Status Set(std::string_view, std::optional<bool>& flag) {
+  flag = true;
+  return absl::OkStatus();
+}
+
 template <class Text>
 absl::Status Set(std::string_view text, Text& value) {
   value = text;
@@ -131,6 +136,8 @@ const Option kIfAbsent = {"--if-absent", "", "Refuse if the name is taken",
                           Into<&Arguments::store, &StoreOptions::if_absent>};
 const Option kTtl = {"--ttl", "TIME", "Delete it after this long, such as 10m; 0 means never",
                      Into<&Arguments::store, &StoreOptions::ttl>};
+const Option kTransient = {"--transient", "", "Keep it off the disk, so that a restart loses it",
+                           Into<&Arguments::store, &StoreOptions::transient>};
 
 absl::StatusOr<Shape> ParseIntegers(std::string_view text) {
   Scanner scanner(text);

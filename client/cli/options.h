@@ -26,6 +26,7 @@ extern const Option kRhsEnd;
 extern const Option kIfVersion;
 extern const Option kIfAbsent;
 extern const Option kTtl;
+extern const Option kTransient;
 
 // "3", "3,4", "(3, 4)", "[3, 4]" or "()".
 absl::StatusOr<Shape> ParseIntegers(std::string_view text);

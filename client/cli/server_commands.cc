@@ -66,7 +66,9 @@ absl::Status RunInfo(Session& s) {
   };
   std::vector<Row> rows = {{"server", s.arguments().client.address},
                            {"version", info.version},
-                           {"simd", info.simd_target}};
+                           {"simd", info.simd_target},
+                           {"data", info.data_dir.empty() ? "in memory only" : info.data_dir}};
+  if (!info.data_dir_fault.empty()) rows.push_back({"  failed", info.data_dir_fault});
   for (const DeviceInfo& device : info.devices) {
     rows.push_back(
         {device.name, absl::StrCat(device.description, "; workers: ", device.workers,
@@ -91,7 +93,7 @@ std::vector<Command> ServerCommands() {
       {"put",
        "Keep X on the server, as @NAME",
        {kName, {"X", "A tensor"}},
-       {&kIfVersion, &kIfAbsent, &kTtl, &kDType, &kStats},
+       {&kIfVersion, &kIfAbsent, &kTtl, &kTransient, &kDType, &kStats},
        {"put points points.npy", "put high '@points[@points[:, 2] > 0.5]' --ttl 10m"},
        RunPut},
       {"ls",
@@ -101,18 +103,18 @@ std::vector<Command> ServerCommands() {
        {"ls", "ls model/ --namespace research"},
        RunList},
       {"save",
-       "Write a resident tensor to the server's data folder",
+       "Leave a resident tensor as one safetensors file in the server's data folder",
        {kName},
        {},
        {"save points"},
        RunSave},
-      {"rm",
-       "Delete a resident tensor, and its saved copy",
-       {kName},
-       {&kIfVersion},
-       {"rm points"},
-       RunRemove},
-      {"info", "Show the server's version, devices and limits", {}, {}, {"info"}, RunInfo},
+      {"rm", "Delete a resident tensor", {kName}, {&kIfVersion}, {"rm points"}, RunRemove},
+      {"info",
+       "Show the server's version, data folder, devices and limits",
+       {},
+       {},
+       {"info"},
+       RunInfo},
   };
 }
 

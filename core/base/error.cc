@@ -49,8 +49,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {Reason::kCancelled, "CANCELLED", Code::kCancelled},
     {Reason::kDeadlineExceeded, "DEADLINE_EXCEEDED", Code::kDeadlineExceeded},
     {Reason::kInternal, "INTERNAL", Code::kInternal},
-    {Reason::kUnreachable, "UNREACHABLE", Code::kUnavailable},
     {Reason::kOutcomeUnknown, "OUTCOME_UNKNOWN", Code::kUnknown},
+    {Reason::kUnreachable, "UNREACHABLE", Code::kUnavailable},
     {Reason::kBadFile, "BAD_FILE", Code::kInvalidArgument},
 });
 

@@ -44,9 +44,9 @@ enum class Reason {
   kCancelled,
   kDeadlineExceeded,
   kInternal,
-  // These arise in a client and never cross the wire.
-  kUnreachable,
   kOutcomeUnknown,
+  // These never cross the wire.
+  kUnreachable,
   kBadFile,
 };
 

@@ -45,6 +45,30 @@ std::string ExtensionOf(const std::filesystem::path& path) {
   return absl::AsciiStrToLower(path.extension().native());
 }
 
+absl::Status ReadAt(const Descriptor& file, int64_t offset, void* out, int64_t bytes) {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count =
+        pread(file.get(), static_cast<char*>(out) + done, bytes - done, offset + done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return BadFile("cannot read it: ", ErrorText(errno));
+    if (count == 0)
+      return BadFile("the file is truncated: it ends after ", offset + done, " bytes");
+    done += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteAt(const Descriptor& file, int64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(file.get(), bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return StorageError("write it", errno);
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   // Opening a named pipe would otherwise wait for a writer.
   Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -60,15 +84,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
 }
 
 absl::Status InputFile::Read(int64_t& offset, void* out, int64_t bytes) const {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = pread(fd(), static_cast<char*>(out) + done, bytes - done, offset);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return BadFile("cannot read it: ", ErrorText(errno));
-    if (count == 0) return BadFile("the file is truncated: it ends after ", offset, " bytes");
-    done += count;
-    offset += count;
-  }
-  return absl::OkStatus();
+  return ReadAt(descriptor_, std::exchange(offset, offset + bytes), out, bytes);
 }
 
 absl::StatusOr<OutputFile> OutputFile::Create(const std::filesystem::path& target) {
@@ -108,14 +124,7 @@ OutputFile::~OutputFile() {
 }
 
 absl::Status OutputFile::WriteAt(int64_t& offset, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return StorageError("write it", errno);
-    bytes.remove_prefix(count);
-    offset += count;
-  }
-  return absl::OkStatus();
+  return tensift::WriteAt(descriptor_, std::exchange(offset, offset + std::ssize(bytes)), bytes);
 }
 
 absl::Status OutputFile::Sync() {

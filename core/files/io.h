@@ -31,6 +31,10 @@ std::string FormatPath(const std::filesystem::path& path);
 // With its dot, in lower case.
 std::string ExtensionOf(const std::filesystem::path& path);
 
+// Move exactly these bytes. A failed read is Reason::kBadFile, and a failed write a StorageError.
+absl::Status ReadAt(const Descriptor& file, int64_t offset, void* out, int64_t bytes);
+absl::Status WriteAt(const Descriptor& file, int64_t offset, std::string_view bytes);
+
 // A regular file, open for reading. Errors are Reason::kBadFile.
 class InputFile {
  public:

@@ -116,9 +116,8 @@ void Align(const std::vector<Entry>& entries, DataOrder& order) {
                            [&](size_t i) { return AlignmentOf(entries[i]); });
 }
 
-// Writes all that comes before the data. The entries keep their sizes, and move to follow `order`.
-absl::Status WriteSafetensorsHeader(SafetensorsHeader header, const DataOrder& order,
-                                    OutputFile& file) {
+// All that comes before the data. The entries keep their sizes, and move to follow `order`.
+absl::StatusOr<std::string> PrefixOf(SafetensorsHeader header, const DataOrder& order) {
   int64_t end = 0;
   for (size_t i : order) {
     Entry& entry = header.entries[i];
@@ -130,8 +129,7 @@ absl::Status WriteSafetensorsHeader(SafetensorsHeader header, const DataOrder& o
   const uint64_t length = CeilDiv(std::ssize(text), 8) * 8;
   RETURN_IF_ERROR(CheckHeaderSize(length));
   text.resize(length, ' ');
-  RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&length), sizeof length}));
-  return file.Write(text);
+  return text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
 }
 
 absl::Status CopyBytes(const InputFile& from, int64_t begin, int64_t end, OutputFile& to) {
@@ -166,13 +164,21 @@ std::vector<std::string> SafetensorsFile::names() const {
   return names;
 }
 
+absl::StatusOr<Tensor> SafetensorsFile::Declared(size_t index) const {
+  return DeclaredTensor(header_.entries[index], metadata());
+}
+
 absl::StatusOr<Tensor> SafetensorsFile::Read(size_t index, Allocator& allocator) const {
-  const Entry& entry = header_.entries[index];
-  ASSIGN_OR_RETURN(Tensor tensor, DeclaredTensor(entry, metadata()));
+  ASSIGN_OR_RETURN(Tensor tensor, Declared(index));
   ASSIGN_OR_RETURN(tensor.buffer, allocator.Allocate(tensor.buffer_size()));
-  int64_t offset = data_start_ + entry.begin;
-  RETURN_IF_ERROR(file_.Read(offset, tensor.buffer.data(), tensor.byte_size()));
+  RETURN_IF_ERROR(ReadPart(index, 0, tensor.buffer.data(), tensor.byte_size()));
   return tensor;
+}
+
+absl::Status SafetensorsFile::ReadPart(size_t index, int64_t offset, void* out,
+                                       int64_t bytes) const {
+  offset += data_start_ + header_.entries[index].begin;
+  return file_.Read(offset, out, bytes);
 }
 
 absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& out) const {
@@ -191,7 +197,8 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
   header.entries[changed] = EntryFor(member, header.metadata);
   if (was_aligned && !IsAligned(header.entries, order)) Align(header.entries, order);
 
-  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, out));
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(std::move(header), order));
+  RETURN_IF_ERROR(out.Write(prefix));
   const auto write = [&](std::string_view bytes) { return out.Write(bytes); };
   for (size_t i : order) {
     RETURN_IF_ERROR(
@@ -199,6 +206,12 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
                      : CopyBytes(file_, data_start_ + old[i].begin, data_start_ + old[i].end, out));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadata metadata) {
+  SafetensorsHeader header{std::move(metadata)};
+  header.entries.push_back(EntryFor(member, header.metadata));
+  return PrefixOf(std::move(header), {0});
 }
 
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
@@ -211,7 +224,8 @@ absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata me
   std::iota(order.begin(), order.end(), 0);
   Align(header.entries, order);
 
-  RETURN_IF_ERROR(WriteSafetensorsHeader(std::move(header), order, file));
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(std::move(header), order));
+  RETURN_IF_ERROR(file.Write(prefix));
   const auto write = [&](std::string_view bytes) { return file.Write(bytes); };
   for (size_t i : order) RETURN_IF_ERROR(WriteElements(tensors[i].tensor, write));
   return absl::OkStatus();

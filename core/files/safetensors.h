@@ -22,8 +22,10 @@ class SafetensorsFile {
   const Metadata& metadata() const { return header_.metadata; }
   std::vector<std::string> names() const;
 
-  // Reads the member at `index` of names().
+  // These three are of the member at `index` of names(). The first gives no elements.
+  absl::StatusOr<Tensor> Declared(size_t index) const;
   absl::StatusOr<Tensor> Read(size_t index, Allocator& allocator) const;
+  absl::Status ReadPart(size_t index, int64_t offset, void* out, int64_t bytes) const;
 
   // Writes this file with `member` in the place of its namesake, or last. The other members' bytes
   // are copied, whatever their dtype.
@@ -37,6 +39,9 @@ class SafetensorsFile {
   SafetensorsHeader header_;
   int64_t data_start_;
 };
+
+// All that comes before the elements, in a file of one tensor. That needs no elements here.
+absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadata metadata);
 
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file);

@@ -299,6 +299,7 @@ struct Store {
     visit("if_version", self.if_version);
     visit("if_absent", self.if_absent);
     visit("ttl_millis", self.ttl_millis);
+    visit("transient", self.transient);
   }
 
   std::string name;
@@ -306,6 +307,7 @@ struct Store {
   std::optional<int64_t> if_version;
   bool if_absent = false;
   std::optional<int64_t> ttl_millis;
+  std::optional<bool> transient;
 };
 
 struct Recall {

@@ -15,6 +15,7 @@ std::string ProgramBuilder::OutputShape(const Expr& value) { return AddOutput(va
 void ProgramBuilder::Store(std::string name, const Expr& value, const StoreOptions& options) {
   op::Store store{std::move(name), {Add(value, "value")}, options.if_version, options.if_absent};
   if (options.ttl) store.ttl_millis = options.ttl->count();
+  store.transient = options.transient;
   program_.steps.push_back({std::move(store)});
 }
 

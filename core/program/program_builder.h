@@ -27,6 +27,8 @@ struct StoreOptions {
   bool if_absent = false;             // Refuse if the tensor exists.
   // Delete the tensor after this long; zero means never. Unset keeps an existing tensor's time.
   std::optional<std::chrono::milliseconds> ttl;
+  // Keep it off the disk. Unset, a tensor stays transient only if the request also reads it.
+  std::optional<bool> transient;
 };
 
 // Steps mean what they would if they ran in the order of the calls.

@@ -38,6 +38,8 @@ struct ServerInfo {
   std::string simd_target;
   std::vector<DeviceInfo> devices;
   Limits limits;
+  std::string data_dir;
+  std::string data_dir_fault;
 };
 
 }  // namespace tensift

@@ -82,8 +82,8 @@ absl::Status Overwrites::Add(Context& context, const Tensor& target, const Value
 }
 
 bool Overwrites::Changes(const Buffer& buffer) const {
-  return std::ranges::any_of(regions_,
-                             [&](const auto& view) { return view.buffer().Shares(buffer); });
+  return std::ranges::any_of(placed_,
+                             [&](const Placed& one) { return one.region.buffer().Shares(buffer); });
 }
 
 absl::Status Overwrites::Prepare(Context& context, const Tensor& target, Patch patch) {
@@ -126,8 +126,7 @@ absl::Status Overwrites::Prepare(Context& context, const Tensor& target, Patch p
   kernels::Primitive primitive = std::visit(lower, patch.where);
   ASSIGN_OR_RETURN(scratch_.emplace_back(), context.Prepare(primitive));
   writes_.push_back({std::move(primitive), scratch_.back().data()});
-  regions_.push_back(region);
-  patches_.push_back(std::move(patch));
+  placed_.push_back({region, std::move(patch)});
   return absl::OkStatus();
 }
 
@@ -152,7 +151,7 @@ absl::StatusOr<Formula> Overwrites::Protected(Context& context, const Patch& pat
 }
 
 bool Overwrites::IsChanged(const Formula& view) const {
-  return std::ranges::any_of(regions_, [&](const auto& region) { return MayMeet(region, view); });
+  return std::ranges::any_of(placed_, [&](const Placed& one) { return MayMeet(one.region, view); });
 }
 
 absl::StatusOr<std::optional<Value::State>> InPlace(Context& context, const Tensor& target,

@@ -17,12 +17,19 @@ namespace tensift::ops {
 // no copy.
 class Overwrites {
  public:
+  struct Placed {
+    Formula region;  // A view of where it goes.
+    Patch patch;
+  };
+
   // Adds the writes that leave a value with no filter in `target`, which has its dtype and shape.
   // The copies are made now.
   absl::Status Add(Context& context, const Tensor& target, const Value::State& value);
 
   // They hold pointers into buffers that this object keeps alive.
   const std::vector<kernels::Launchable>& writes() const { return writes_; }
+  // The same writes. Until the first is launched, the values of each may be computed apart.
+  const std::vector<Placed>& placed() const { return placed_; }
 
   bool Changes(const Buffer& buffer) const;
 
@@ -32,8 +39,7 @@ class Overwrites {
   bool IsChanged(const Formula& view) const;
 
   std::vector<kernels::Launchable> writes_;
-  std::vector<Formula> regions_;  // A view of where each goes.
-  std::vector<Patch> patches_;
+  std::vector<Placed> placed_;
   std::vector<Buffer> scratch_;
 };
 

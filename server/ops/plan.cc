@@ -49,6 +49,13 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
   return plan;
 }
 
+bool Plan::Loads(std::string_view name) const {
+  return std::ranges::any_of(steps_, [name](const PlannedStep& step) {
+    const auto* load = std::get_if<op::Load>(step.operation);
+    return load != nullptr && load->name == name;
+  });
+}
+
 absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) {
   absl::Status status;
   ForEachUse(step.operation, [&](const Use& use) {

@@ -64,6 +64,9 @@ Task ListTensors(Call& call, const Backend& backend) {
       proto::Encode(store::Summarize(name, entry), *response.add_tensors());
     }
   }
+  const store::DataDir& data_dir = backend.engine.data_dir();
+  CO_RETURN_IF_ERROR(
+      co_await Durable(data_dir, data_dir.TicketOfPrefix({name_space, request.prefix()})));
   call.WriteLast(response);
   co_return absl::OkStatus();
 }
@@ -73,6 +76,8 @@ Task DescribeTensor(Call& call, const Backend& backend) {
   store::Key key;
   CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kRead, request, key));
   const absl::StatusOr<store::Entry> entry = backend.engine.store().Find(key);
+  const store::DataDir& data_dir = backend.engine.data_dir();
+  CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOf(key)));
   CO_RETURN_IF_ERROR(entry.status());
   v1::DescribeTensorResponse response;
   proto::Encode(store::Summarize(key.name, *entry), *response.mutable_tensor());
@@ -88,8 +93,8 @@ Task DeleteTensor(Call& call, const Backend& backend) {
   if (request.has_if_version()) if_version = request.if_version();
   using Deleted = absl::StatusOr<store::Store::Held>;
   const Deleted deleted = co_await Await<Deleted>([&](Callback<Deleted> then) {
-    backend.engine.Delete(key, if_version, std::bind_front(&Call::StillWanted, &call),
-                          std::move(then));
+    backend.engine.keeper().Delete(key, if_version, std::bind_front(&Call::StillWanted, &call),
+                                   std::move(then));
   });
   CO_RETURN_IF_ERROR(deleted.status());
   v1::DeleteTensorResponse response;
@@ -107,7 +112,7 @@ Task SaveTensor(Call& call, const Backend& backend) {
   CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kWrite, request, key));
   using Saved = absl::StatusOr<Resident>;
   const Saved saved = co_await Await<Saved>([&](Callback<Saved> then) {
-    backend.engine.Save(key, std::bind_front(&Call::StillWanted, &call), std::move(then));
+    backend.engine.keeper().Save(key, std::bind_front(&Call::StillWanted, &call), std::move(then));
   });
   CO_RETURN_IF_ERROR(saved.status());
   v1::SaveTensorResponse response;

@@ -56,9 +56,13 @@ class Exchange {
     if (const std::optional<store::Access> access = AccessOf(*program)) {
       CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
     }
+    store::Ticket seen = 0;
     absl::StatusOr<std::shared_ptr<runtime::Job>> prepared =
-        backend_.engine.Prepare(*std::move(program));
-    CO_RETURN_IF_ERROR(prepared.status());
+        backend_.engine.Prepare(*std::move(program), &seen);
+    if (!prepared.ok()) {
+      CO_RETURN_IF_ERROR(co_await Durable(backend_.engine.data_dir(), seen));
+      co_return prepared.status();
+    }
     job_ = *std::move(prepared);
     call_.record.stats.device = job_->device();
     call_.WhenCancelled([weak = std::weak_ptr(job_)] {

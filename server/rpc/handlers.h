@@ -14,6 +14,13 @@ struct Backend {
   Health& health;
 };
 
+// Waits until a reply may show the writes up to `ticket`.
+inline Task Durable(const store::DataDir& data_dir, store::Ticket ticket) {
+  const absl::Status synced = co_await Await<absl::Status>(
+      [&](auto then) { data_dir.WhenDurable(ticket, std::move(then)); });
+  co_return synced.ok() ? synced : store::AfterFailedSync(synced, /*wrote=*/false);
+}
+
 // execute.cc
 Task Execute(Call& call, const Backend& backend);
 Task ExecuteStream(Call& call, const Backend& backend);

@@ -4,6 +4,7 @@ add_library(tensift_runtime
   device.cc
   engine.cc
   job.cc
+  keeper.cc
   outlook.cc
   placement.cc
   pool.cc

@@ -5,16 +5,44 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "kernels/cpu/cpu_stream.h"
+#include "server/runtime/account.h"
 #include "server/runtime/pool.h"
 
 namespace tensift::runtime {
+namespace {
+
+// Two let one large write compute while another waits for its sync.
+constexpr int kGeneralScribes = 2;
+
+}  // namespace
+
+class Device::GpuCanvas : public store::Canvas {
+ public:
+  GpuCanvas(Device& device, std::byte* bytes) : device_(device), bytes_(bytes) {}
+
+  absl::Status Read(int64_t offset, void* out, int64_t bytes) override {
+    const std::lock_guard lock(device_.export_mutex_);
+    device_.export_stream_->Download(bytes_ + offset, out, bytes);
+    return device_.export_stream_->Wait();
+  }
+  absl::Status Write(int64_t offset, std::string_view bytes) override {
+    const std::lock_guard lock(device_.export_mutex_);
+    device_.export_stream_->Upload(bytes.data(), bytes_ + offset, std::ssize(bytes));
+    return device_.export_stream_->Wait();
+  }
+
+ private:
+  Device& device_;
+  std::byte* const bytes_;
+};
 
 Device::Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& size)
     : Place(std::move(name), size.store_limit),
       gpu_(std::move(gpu)),
       worker_count_(size.workers),
       budget_(size.memory_limit),
-      workers_(std::make_unique<Workers>(/*express=*/1, size.workers)) {}
+      workers_(std::make_unique<Workers>(/*express=*/1, size.workers)),
+      scribes_(std::make_unique<Workers>(/*express=*/1, kGeneralScribes, 1 + size.workers)) {}
 
 std::unique_ptr<Device> Device::ForCpu(const Size& size) {
   return std::unique_ptr<Device>(new Device("cpu", nullptr, size));
@@ -29,7 +57,7 @@ std::unique_ptr<Device> Device::ForGpu(int ordinal, std::unique_ptr<kernels::Gpu
 
 absl::Status Device::OpenStreams() {
   ASSIGN_OR_RETURN(export_stream_, gpu_->NewStream());
-  for (int worker = 0; worker <= worker_count_; ++worker) {  // One more for the express worker.
+  for (int thread = 0; thread < (1 + worker_count_) + (1 + kGeneralScribes); ++thread) {
     ASSIGN_OR_RETURN(streams_.emplace_back(), gpu_->NewStream());
   }
   return absl::OkStatus();
@@ -69,6 +97,20 @@ absl::StatusOr<Tensor> Device::ToHost(Tensor tensor, Allocator& host) {
   export_stream_->Download(tensor.buffer.data(), copy.buffer.data(), copy.byte_size());
   RETURN_IF_ERROR(export_stream_->Wait());
   return copy;
+}
+
+absl::StatusOr<Buffer> Device::Allocate(int64_t bytes, Allocator& host) {
+  if (!gpu_) return host.Allocate(bytes);
+  RETURN_IF_ERROR(Within(name(), health()));
+  const std::lock_guard lock(export_mutex_);
+  absl::StatusOr<Buffer> buffer = Overhead(*this, *export_stream_->device_memory()).Allocate(bytes);
+  RETURN_IF_ERROR(export_stream_->Wait());
+  return buffer;
+}
+
+std::unique_ptr<store::Canvas> Device::CanvasOf(const Buffer& buffer) {
+  if (gpu_) return std::make_unique<GpuCanvas>(*this, buffer.data());
+  return std::make_unique<store::HostCanvas>(buffer.data());
 }
 
 }  // namespace tensift::runtime

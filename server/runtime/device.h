@@ -32,9 +32,12 @@ class Device : public store::Place {
   bool is_gpu() const { return gpu_ != nullptr; }
   Budget& budget() { return budget_; }
   Workers& workers() { return *workers_; }
+  // Threads that put requests on the disk and then make their patches. They wait for the disk,
+  // which a worker must not.
+  Workers& scribes() { return *scribes_; }
   int worker_count() const { return worker_count_; }
 
-  // The stream that a GPU's worker drives.
+  // The stream that a GPU's worker or scribe drives.
   kernels::Stream& stream(int worker) { return *streams_[worker]; }
 
   // The most memory that one request could get, if it waited for every other.
@@ -49,14 +52,21 @@ class Device : public store::Place {
 
   int64_t FootprintOf(int64_t bytes) const override;
   absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) override;
+  absl::StatusOr<Buffer> Allocate(int64_t bytes, Allocator& host) override;
+  std::unique_ptr<store::Canvas> CanvasOf(const Buffer& buffer) override;
 
   // Finishes the queued tasks. Nothing may be submitted afterwards.
-  void StopWorkers() { workers_.reset(); }
+  void StopWorkers() {
+    scribes_.reset();
+    workers_.reset();
+  }
 
   // The forecast work, in bytes, of the requests that are queued or running here.
   std::atomic<double> backlog = 0;
 
  private:
+  class GpuCanvas;
+
   Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& size);
 
   absl::Status OpenStreams();
@@ -72,6 +82,7 @@ class Device : public store::Place {
   std::unique_ptr<kernels::Stream> export_stream_;
 
   std::unique_ptr<Workers> workers_;
+  std::unique_ptr<Workers> scribes_;
 };
 
 }  // namespace tensift::runtime

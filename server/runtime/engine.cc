@@ -1,10 +1,11 @@
 #include "server/runtime/engine.h"
 
 #include <algorithm>
-#include <future>
 #include <ranges>
 #include <utility>
 
+#include "core/files/io.h"
+#include "server/store/restore.h"
 #include "server/store/transaction.h"
 
 namespace tensift::runtime {
@@ -34,11 +35,16 @@ absl::StatusOr<Devices> OpenDevices(EngineOptions& options) {
   return devices;
 }
 
-bool IsWithin(const std::filesystem::path& inner, const std::filesystem::path& outer) {
+// A default folder may lie in a hidden one, such as ~/.local, which an import passes over.
+bool IsImported(const store::DataDir& data_dir, const std::filesystem::path& import_dir) {
   std::error_code unreadable;  // Opening the folder will say so.
   const std::filesystem::path way =
-      std::filesystem::relative(std::filesystem::absolute(inner), outer, unreadable);
-  return !way.empty() && *way.begin() != "..";
+      std::filesystem::relative(std::filesystem::absolute(data_dir.path()), import_dir, unreadable);
+  const auto is_hidden = [](const auto& part) {
+    return part != "." && part.native().starts_with('.');
+  };
+  if (way.empty() || *way.begin() == "..") return false;
+  return !data_dir.is_default() || std::ranges::none_of(way, is_hidden);
 }
 
 }  // namespace
@@ -53,34 +59,47 @@ Engine::Engine(Devices devices, const EngineOptions& options)
       pool_(devices_.cpu().budget()),
       overhead_(devices_.cpu(), pool_),
       leases_(options.lease_time),
-      host_{devices_.cpu(), pool_, store_, leases_, options.queue_timeout},
       warn_(options.warn),
-      archive_(store_, devices_.cpu(), overhead_, options.warn),
+      import_dir_(options.import_dir),
+      data_dir_(options.data_dir, store_.versions(), warn_),
+      host_{devices_.cpu(), pool_, store_, data_dir_, leases_, options.queue_timeout},
+      keeper_(std::in_place, store_, data_dir_, warn_),
       ticker_(std::in_place, [this] { Tick(); }) {}
 
 // A worker may still be letting go of a finished job, and so of its buffers.
 Engine::~Engine() {
   ticker_.reset();
+  keeper_.reset();
   for (const auto& device : std::views::reverse(devices_.all)) device->StopWorkers();
 }
 
-absl::Status Engine::Load(const std::filesystem::path& data_dir,
-                          const std::filesystem::path& import_dir) {
-  if (!data_dir.empty() && !import_dir.empty() && IsWithin(data_dir, import_dir)) {
-    return Error(Reason::kInvalidValue,
-                 "--data-dir must lie outside --import-dir, which is never written");
+absl::Status Engine::Load() {
+  if (data_dir_.is_durable() && !import_dir_.empty() && IsImported(data_dir_, import_dir_)) {
+    return Error(Reason::kInvalidValue, "--data-dir, which is ", FormatPath(data_dir_.path()),
+                 ", must lie outside --import-dir, which is never written");
   }
-  return OnArchiveThread([&]() -> absl::Status {
-    if (!data_dir.empty()) RETURN_IF_ERROR(Within("--data-dir", archive_.Restore(data_dir)));
-    return import_dir.empty() ? absl::OkStatus()
-                              : Within("--import-dir", archive_.Import(import_dir));
-  });
+  RETURN_IF_ERROR(Within("--data-dir", data_dir_.Start()));
+  store::Journal* const journal = data_dir_.journal();
+  std::vector<store::Place*> places;
+  for (const std::unique_ptr<Device>& device : devices_.all) places.push_back(device.get());
+  if (journal) {
+    RETURN_IF_ERROR(
+        Within("--data-dir", store::Restore(*journal, store_, places, overhead_, warn_)));
+  }
+  if (!import_dir_.empty()) {
+    RETURN_IF_ERROR(Within(
+        "--import-dir", store::Import(import_dir_, journal, store_, *places[0], overhead_, warn_)));
+  }
+  keeper_->AllowFolds();
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program) {
+absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program, store::Ticket* seen) {
   for (const std::string& id : program.release) leases_.Release(program.name_space, id);
   ASSIGN_OR_RETURN(ops::Plan plan, ops::Plan::Of(std::move(program)));
-  ASSIGN_OR_RETURN(store::Entries residents, store::Survey(store_, plan));
+  absl::StatusOr<store::Entries> surveyed = store::Survey(store_, plan);
+  if (seen) *seen = store::TicketOf(data_dir_, plan);
+  ASSIGN_OR_RETURN(store::Entries residents, std::move(surveyed));
   ASSIGN_OR_RETURN(store::Recalled recalled, leases_.Recall(plan));
   ASSIGN_OR_RETURN(Outlook outlook, Outlook::Of(plan, HoldingsOf(residents, recalled, nullptr)));
 
@@ -112,50 +131,19 @@ absl::Status Engine::CheckRoom(const ops::Plan& plan, const ops::Forecast& forec
   return absl::OkStatus();
 }
 
-void Engine::Save(store::Key key, StillWanted still_wanted, Answer<Resident> answer) {
-  archive_thread_.Submit(
-      Workers::Lane::kExpress,
-      [this, key = std::move(key), still_wanted = std::move(still_wanted),
-       answer = std::move(answer)](int) mutable { answer(archive_.Save(key, still_wanted)); });
-}
-
-void Engine::Delete(store::Key key, std::optional<int64_t> if_version, StillWanted still_wanted,
-                    Answer<store::Store::Held> answer) {
-  archive_thread_.Submit(Workers::Lane::kExpress, [this, key = std::move(key), if_version,
-                                                   still_wanted = std::move(still_wanted),
-                                                   answer = std::move(answer)](int) mutable {
-    answer(archive_.Delete(key, if_version, still_wanted));
-  });
-}
-
-absl::Status Engine::SaveChanged() {
-  return OnArchiveThread([this] { return archive_.SaveChanged(); });
-}
-
 ServerInfo Engine::Info() const {
   ServerInfo info{.version = std::string(Version()),
-                  .simd_target = std::string(kernels::SimdTarget())};
+                  .simd_target = std::string(kernels::SimdTarget()),
+                  .data_dir = FormatPath(data_dir_.path()),
+                  .data_dir_fault = std::string(data_dir_.fault().message())};
   for (const std::unique_ptr<Device>& device : devices_.all) info.devices.push_back(device->Info());
   return info;
-}
-
-absl::Status Engine::OnArchiveThread(absl::FunctionRef<absl::Status()> work) {
-  std::packaged_task<absl::Status(int)> task([work](int) { return work(); });
-  std::future<absl::Status> result = task.get_future();
-  archive_thread_.Submit(Workers::Lane::kExpress, std::move(task));
-  return result.get();
 }
 
 void Engine::Tick() {
   const Clock::time_point stale = Clock::now() - kIdleBufferLife;
   pool_.Trim(stale);
   leases_.ReleaseLapsed(Clock::now());
-  if (!store_.Expired().empty() && !expiry_queued_.exchange(true)) {
-    archive_thread_.Submit(Workers::Lane::kExpress, [this](int) {
-      archive_.DeleteExpired();
-      expiry_queued_ = false;
-    });
-  }
   for (const std::unique_ptr<Device>& device : devices_.all) {
     device->budget().Sweep(device->capacity());
     device->Trim(stale);

@@ -12,10 +12,10 @@
 #include "core/program/server_info.h"
 #include "kernels/gpu.h"
 #include "server/runtime/job.h"
+#include "server/runtime/keeper.h"
 #include "server/runtime/placement.h"
 #include "server/runtime/pool.h"
 #include "server/runtime/ticker.h"
-#include "server/store/archive.h"
 
 namespace tensift::runtime {
 
@@ -36,35 +36,33 @@ struct EngineOptions {
   // On each GPU. Defaults to nine tenths of its memory.
   std::optional<int64_t> gpu_memory_limit;
 
-  store::Archive::Warn warn = [](std::string_view) {};
+  store::DataDirOptions data_dir;
+  std::filesystem::path import_dir;  // Empty for none.
+
+  store::Warn warn = [](std::string_view) {};
 };
 
 // Safe on any thread. It must outlive its jobs and their replies.
 class Engine {
  public:
-  template <class T>
-  using Answer = absl::AnyInvocable<void(absl::StatusOr<T>)>;
-
   static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // Loads saved tensors, then imported ones; an empty path means none. Call it before any request.
-  absl::Status Load(const std::filesystem::path& data_dir, const std::filesystem::path& import_dir);
+  // Loads the durable tensors, then the imported ones. Call it before any request.
+  absl::Status Load();
 
   // Checks a program whose inputs have no elements yet, and picks its device. Holds no memory.
-  absl::StatusOr<std::shared_ptr<Job>> Prepare(Program program);
+  // A refusal may tell of a resident tensor, and must then wait for `seen`.
+  absl::StatusOr<std::shared_ptr<Job>> Prepare(Program program, store::Ticket* seen = nullptr);
 
   const std::vector<std::unique_ptr<Device>>& devices() const { return devices_.all; }
   const store::Store& store() const { return store_; }
+  store::Store& store() { return store_; }
   store::Leases& leases() { return leases_; }
-  void Save(store::Key key, StillWanted still_wanted, Answer<Resident> answer);
-  // Answers with the tensor, whose room is free once the caller drops it.
-  void Delete(store::Key key, std::optional<int64_t> if_version, StillWanted still_wanted,
-              Answer<store::Store::Held> answer);
-  // Saves again each saved tensor that has changed, and waits for that.
-  absl::Status SaveChanged();
+  store::DataDir& data_dir() { return data_dir_; }
+  Keeper& keeper() { return *keeper_; }
 
   // All but the limits of a request, which are the caller's.
   ServerInfo Info() const;
@@ -76,8 +74,6 @@ class Engine {
   absl::Status CheckRoom(const ops::Plan& plan, const ops::Forecast& forecast,
                          const Device& device) const;
 
-  // Runs `work` after all earlier work on the archive, and waits for it.
-  absl::Status OnArchiveThread(absl::FunctionRef<absl::Status()> work);
   void Tick();
 
   // Each member outlives the buffers and threads of those below it.
@@ -86,12 +82,12 @@ class Engine {
   Overhead overhead_;
   store::Store store_;
   store::Leases leases_;
+  const store::Warn warn_;
+  const std::filesystem::path import_dir_;
+  store::DataDir data_dir_;
   const Host host_;
-  const store::Archive::Warn warn_;
-  store::Archive archive_;
+  std::optional<Keeper> keeper_;
   std::set<const Device*> failed_;  // Those whose fault has been logged. The ticker's alone.
-  std::atomic<bool> expiry_queued_ = false;
-  Workers archive_thread_{/*express=*/1, /*general=*/0};
   std::optional<Ticker> ticker_;
 };
 

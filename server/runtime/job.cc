@@ -72,13 +72,14 @@ absl::StatusOr<Buffer> Job::ReserveForLists() {
 
 void Job::Run(BeforeCommit before_commit, Done done) {
   const ops::Forecast& forecast = outlook_.forecast;
+  done_ = std::move(done);
   if (forecast.answer) {
     account_.reset();
-    done(Response{{*forecast.answer, {device_.name(), queued_}, store::Summarize(residents_)}});
-    return;
+    return Deliver(
+        store::TicketOf(host_.data_dir, plan_),
+        Response{{*forecast.answer, {device_.name(), queued_}, store::Summarize(residents_)}});
   }
   before_commit_ = std::move(before_commit);
-  done_ = std::move(done);
   waiting_since_ = Clock::now();
   device_.backlog += backlog_bytes_ = forecast.work_bytes;
 
@@ -93,6 +94,7 @@ void Job::Cancel() {
   if (device_.is_gpu()) device_.budget().Withdraw(this, CallerGone());
   claim_.Cancel();
   device_.workers().Hasten(this);
+  device_.scribes().Hasten(this);
 }
 
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
@@ -121,10 +123,10 @@ absl::Status Job::AllocateInputs() {
   return absl::OkStatus();
 }
 
-void Job::Enqueue() {
+void Job::Queue(Workers& threads, Workers::Lane lane, Stage stage) {
   const std::shared_ptr<Job> self = shared_from_this();  // The job may end before Submit returns.
-  device_.workers().Submit(lane(), std::bind_front(&Job::Start, self), this);
-  if (cancelled_) device_.workers().Hasten(this);
+  threads.Submit(lane, std::bind_front(stage, self), this);
+  if (cancelled_) threads.Hasten(this);
 }
 
 // A job claims its names only once it has a worker, so that they do not wait in that queue with it.
@@ -133,7 +135,8 @@ void Job::Start(int worker) {
   const store::Claim::Purpose purpose = plan_.writes_store()                ? kUpdate
                                         : lane() == Workers::Lane::kExpress ? kShortQuery
                                                                             : kLongQuery;
-  if (cancelled_ || claim_.Request(purpose, Later(lane(), &Job::Compute))) Compute(worker);
+  if (cancelled_ || claim_.Request(purpose, Later(device_.workers(), lane(), &Job::Compute)))
+    Compute(worker);
 }
 
 void Job::Compute(int worker) {
@@ -162,15 +165,30 @@ void Job::Compute(int worker) {
   }
   if (!plan_.writes_store()) return End(Conclude());
 
-  if (claim_.Outlast(Later(commit_lane(), &Job::Exclude))) Exclude(worker);
+  if (store::Recording recording = attempt_->transaction.Record(attempt_->patches);
+      !recording.empty()) {
+    const bool is_large = recording.whole_bytes() > kExpressWorkBytes;
+    attempt_->recording.emplace(std::move(recording));
+    claim_.AdmitQueries();
+    return Queue(device_.scribes(), is_large ? Workers::Lane::kBulk : commit_lane(), &Job::Record);
+  }
+  if (claim_.Outlast(Later(device_.workers(), commit_lane(), &Job::Exclude))) Exclude(worker);
 }
 
-// Queries now wait for this job, so it must not then wait for a worker behind unrelated work. The
-// short queries that it waits for can run on the express worker.
+void Job::Record(int worker) {
+  if (const absl::Status status = WriteRecording(worker); !status.ok()) return End(status);
+  if (claim_.Outlast(Later(device_.scribes(), commit_lane(), &Job::Exclude))) Exclude(worker);
+}
+
+// Queries now wait for this job, so it must not then wait for a thread or for the journal, behind
+// unrelated work. The short queries that it waits for can run on the express worker.
 void Job::Exclude(int worker) {
   if (cancelled_) return End(CallerGone());
-  if (commit_lane() == Workers::Lane::kExpress) {
-    if (claim_.Exclude(Later(Workers::Lane::kExpress, &Job::Commit))) Commit(worker);
+  if (attempt_->recording) {
+    attempt_->recording->TakeTurn();
+  } else if (commit_lane() == Workers::Lane::kExpress) {
+    if (claim_.Exclude(Later(device_.workers(), Workers::Lane::kExpress, &Job::Commit)))
+      Commit(worker);
     return;
   }
   std::promise<void> turn;
@@ -187,13 +205,20 @@ void Job::Commit(int worker) {
     Retreat();
     return Enqueue();
   }
+  if (const absl::Status status = Seal(); !status.ok()) return End(status);
   const absl::Status patched = MakePatches(worker);
-  End(patched.ok() ? Conclude() : absl::StatusOr<Response>(patched));
+  if (patched.ok()) return End(Conclude());
+  if (!attempt_->recording) return End(patched);
+  // The disk has the write, so the store must not go on as if it had not been made.
+  attempt_->transaction.Spoil(attempt_->patches);
+  attempt_->transaction.Commit();
+  End(store::InDoubt(patched));
 }
 
 Response Job::Conclude() {
   Response response = std::move(attempt_->response);
-  attempt_->transaction.Commit(host_.leases, response.reply);
+  attempt_->transaction.Commit();
+  attempt_->transaction.Report(host_.leases, response.reply);
   const int64_t peak_bytes =
       account_->peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
   const Clock::duration waited = queued_ + (Clock::now() - waiting_since_) - worked_;
@@ -202,13 +227,31 @@ Response Job::Conclude() {
 }
 
 void Job::End(absl::StatusOr<Response> response) {
+  const store::Ticket ticket = store::TicketOf(host_.data_dir, plan_);  // Not a later writer's.
   Retreat();
   device_.backlog -= backlog_bytes_;
   recalled_.clear();
   plan_.inputs().clear();
   device_account_.reset();
   account_.reset();
-  std::exchange(done_, nullptr)(std::move(response));
+  Deliver(ticket, std::move(response));
+}
+
+// Answers once all that the request saw or wrote is durable. The syncer's thread is left only those
+// replies that take no time to send.
+void Job::Deliver(store::Ticket ticket, absl::StatusOr<Response> response) {
+  Done done = std::exchange(done_, nullptr);
+  if (ticket == 0) return done(std::move(response));
+  host_.data_dir.WhenDurable(
+      ticket, [&workers = host_.cpu.workers(), wrote = sealed_, done = std::move(done),
+               response = std::move(response)](const absl::Status& synced) mutable {
+        if (!synced.ok()) return done(store::AfterFailedSync(synced, wrote));
+        if (!response.ok() || response->reply.outputs.empty()) return done(std::move(response));
+        workers.SubmitFirst(Workers::Lane::kExpress,
+                            [done = std::move(done), response = std::move(response)](int) mutable {
+                              done(std::move(response));
+                            });
+      });
 }
 
 absl::Status Job::Execute(int worker, store::Entries seen) {
@@ -236,13 +279,35 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
   return absl::OkStatus();
 }
 
+// Its few small buffers are outside the budget, so that a request which has computed its writes
+// never waits for memory.
+absl::Status Job::WriteRecording(int worker) {
+  const auto timing = Timing(worked_);
+  const auto still_wanted = [this] { return cancelled_ ? CallerGone() : absl::OkStatus(); };
+  RETURN_IF_ERROR(still_wanted());
+  kernels::Stream& stream = StreamOf(worker);
+  ops::Context context(stream, Heap(), device_.is_gpu() ? *stream.device_memory() : Heap());
+  absl::Status status = attempt_->recording->Write(context, still_wanted);
+  status.Update(stream.Wait());
+  if (!status.ok() || lane() == Workers::Lane::kExpress) return status;
+  // Other commits would wait for these copies later on. Few are left for then.
+  attempt_->transaction.FindPinnedPieces(attempt_->patches);
+  return attempt_->transaction.SavePinnedPieces(*account_);
+}
+
 // Everything that can refuse the request comes before the first patch.
-absl::Status Job::MakePatches(int worker) {
+absl::Status Job::Seal() {
   const auto timing = Timing(worked_);
   RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));
   if (cancelled_) return CallerGone();
   if (before_commit_) RETURN_IF_ERROR(before_commit_(attempt_->response.reply.outputs));
+  if (attempt_->recording) RETURN_IF_ERROR(attempt_->recording->Commit());
   sealed_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Job::MakePatches(int worker) {
+  const auto timing = Timing(worked_);
   if (attempt_->patches.writes().empty()) return absl::OkStatus();
 
   kernels::Stream& stream = StreamOf(worker);
@@ -270,11 +335,10 @@ void Job::AwaitMemory(Account& account) {
 }
 
 // A job that has waited for a claim is first in line.
-store::Claim::Woken Job::Later(Workers::Lane lane, Stage stage) {
-  return [self = shared_from_this(), lane, stage] {
-    Workers& workers = self->device_.workers();
-    workers.SubmitFirst(lane, std::bind_front(stage, self), self.get());
-    if (self->cancelled_) workers.Hasten(self.get());
+store::Claim::Woken Job::Later(Workers& threads, Workers::Lane lane, Stage stage) {
+  return [self = shared_from_this(), &threads, lane, stage] {
+    threads.SubmitFirst(lane, std::bind_front(stage, self), self.get());
+    if (self->cancelled_) threads.Hasten(self.get());
   };
 }
 

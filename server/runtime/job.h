@@ -21,6 +21,7 @@ struct Host {
   Device& cpu;
   Allocator& memory;
   store::Store& store;
+  store::DataDir& data_dir;
   store::Leases& leases;
   Clock::duration queue_timeout;
 };
@@ -67,11 +68,13 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   // What one try at running the program holds, from its survey to its commit.
   struct Attempt {
     Attempt(const Job& job, store::Entries seen)
-        : transaction(job.host_.store, job.device_, job.plan_, std::move(seen), job.recalled_) {}
+        : transaction(job.host_.store, job.host_.data_dir, job.device_, job.plan_, std::move(seen),
+                      job.recalled_) {}
 
     store::Transaction transaction;
     ops::Overwrites patches;
     Response response;
+    std::optional<store::Recording> recording;  // Only if it has something to put on the disk.
   };
 
   absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override;
@@ -80,20 +83,25 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   absl::Status AllocateInputs();
 
   // The stages, in order. One that must wait gives its worker back, and has the next one queued.
-  void Enqueue();
+  void Enqueue() { Queue(device_.workers(), lane(), &Job::Start); }
   void Start(int worker);
   void Compute(int worker);
+  void Record(int worker);  // From here on, a job that has a recording runs on the scribes.
   void Exclude(int worker);
   void Commit(int worker);
   void End(absl::StatusOr<Response> response);
+  void Deliver(store::Ticket ticket, absl::StatusOr<Response> response);
 
   absl::Status Execute(int worker, store::Entries seen);
+  absl::Status WriteRecording(int worker);
+  absl::Status Seal();
   absl::Status MakePatches(int worker);
   // Commits the transaction, whose patches have been made.
   Response Conclude();
   void Retreat();
   void AwaitMemory(Account& account);
-  store::Claim::Woken Later(Workers::Lane lane, Stage stage);
+  void Queue(Workers& threads, Workers::Lane lane, Stage stage);
+  store::Claim::Woken Later(Workers& threads, Workers::Lane lane, Stage stage);
   kernels::Stream& StreamOf(int worker);
   int64_t most_copied() const;
   Workers::Lane lane() const;

@@ -1,6 +1,5 @@
 #include "server/runtime/outlook.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/base/error.h"
@@ -31,16 +30,10 @@ absl::Status WithWayOut(const absl::Status& status, const ops::Plan& plan,
   for (const auto& [name, stored] : holdings.residents) {
     if (!plan.residents().at(name)) continue;
     if (stored.shared) {
-      return Error(
-          Reason::kOverloaded, status.message(),
-          "; a write must copy a tensor that a save is still reading, or that has a second "
-          "name or a kept copy");
+      return Error(Reason::kOverloaded, status.message(),
+                   "; a write must copy a tensor that has a second name or a kept copy");
     }
-    const auto loads_it = [&](const ops::PlannedStep& step) {
-      const auto* load = std::get_if<op::Load>(step.operation);
-      return load != nullptr && load->name == name;
-    };
-    if (std::ranges::none_of(plan.steps(), loads_it)) {
+    if (!plan.Loads(name)) {
       return Error(Reason::kMemoryLimit, status.message(),
                    "; replacing a tensor takes room for both, so delete ", Quoted(name), " first");
     }

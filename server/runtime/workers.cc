@@ -6,9 +6,9 @@
 
 namespace tensift::runtime {
 
-Workers::Workers(int express, int general) {
+Workers::Workers(int express, int general, int first_number) {
   for (int worker = 0; worker < express + general; ++worker) {
-    threads_.emplace_back([this, worker, express] { Serve(worker, worker < express); });
+    threads_.emplace_back([=, this] { Serve(first_number + worker, worker < express); });
   }
 }
 

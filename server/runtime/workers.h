@@ -16,13 +16,13 @@ namespace tensift::runtime {
 // Threads that run work in order, and help each other with the pieces of large work.
 class Workers {
  public:
-  // `worker` numbers the thread that runs it, from zero.
+  // `worker` numbers the thread that runs it, from `first_number`.
   using Work = absl::AnyInvocable<void(int worker)>;
 
   enum class Lane { kExpress, kBulk };
 
   // The first `express` threads take express work only, so that never waits behind bulk work.
-  Workers(int express, int general);
+  Workers(int express, int general, int first_number = 0);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   // Runs the queued work first.

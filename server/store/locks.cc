@@ -48,6 +48,17 @@ absl::Status Claim::ExcludeAndWait(const std::function<absl::Status()>& still_wa
   return Block([this](Woken woken) { return Exclude(std::move(woken)); }, still_wanted);
 }
 
+bool Claim::TryExclusive() {
+  const std::lock_guard lock(locks_.mutex_);
+  for (const auto& [key, access] : names_) {
+    if (locks_.queues_.contains(key)) return false;
+  }
+  purpose_ = Purpose::kUpdate;
+  state_ = State::kExcluding;
+  for (const auto& [key, access] : names_) locks_.queues_[key].push_back(this);
+  return true;
+}
+
 void Claim::AdmitQueries() {
   std::unique_lock lock(locks_.mutex_);
   state_ = State::kOnDisk;

@@ -64,6 +64,9 @@ class Claim {
   absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
   absl::Status ExcludeAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
 
+  // Request and Exclude in one, if no other claim has or wants any of its names.
+  bool TryExclusive();
+
   // For a granted update that is about to wait for the disk: lets all queries in, until Outlast.
   void AdmitQueries();
 

@@ -57,8 +57,8 @@ struct Pinned {
   Buffer transit;
 };
 
-// The pins on one buffer. Each name and kept value that has the buffer has a share of this, and so
-// has a save. Nothing else does, so the number of shares says whether a write may go in place.
+// The pins on one buffer. Each name and kept value that has the buffer has a share of this.
+// Nothing else does, so the number of shares says whether a write may go in place.
 class Pins : public std::enable_shared_from_this<Pins> {
  public:
   explicit Pins(Buffer buffer) : buffer_(std::move(buffer)) {}
@@ -69,7 +69,7 @@ class Pins : public std::enable_shared_from_this<Pins> {
   // The numbers of the pieces that some pin still needs, and that one of `writes` may change.
   std::vector<int64_t> AtRisk(absl::Span<const kernels::Launchable> writes);
 
-  // Gives the pins copies of those pieces. Call it while no pin can be added.
+  // Gives the pins copies of those pieces. A pin that is added meanwhile may miss them.
   absl::Status Save(absl::Span<const int64_t> pieces, Allocator& allocator);
 
  private:

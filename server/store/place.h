@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "core/tensor/tensor.h"
+#include "server/store/disk/canvas.h"
 
 namespace tensift::store {
 
@@ -29,6 +31,10 @@ class Place {
 
   // One of this device's tensors in host memory. Safe on any thread.
   virtual absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) = 0;
+
+  // Memory that belongs to no request, and a way to a buffer's bytes. Safe on any thread.
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes, Allocator& host) = 0;
+  virtual std::unique_ptr<Canvas> CanvasOf(const Buffer& buffer) = 0;
 
  private:
   friend class Store;

@@ -27,7 +27,8 @@ Entry WithoutElements(const Entry& entry) {
           .place = entry.place,
           .version = entry.version,
           .expiry = entry.expiry,
-          .saved_version = entry.saved_version,
+          .durability = entry.durability,
+          .is_spoiled = entry.is_spoiled,
           .shared = entry.pins.use_count() > 1};
 }
 
@@ -40,7 +41,7 @@ Resident Summarize(const std::string& name, const Entry& entry) {
                     .shape = entry.tensor.shape,
                     .device = entry.place->name(),
                     .size_bytes = entry.tensor.byte_size(),
-                    .saved_version = entry.saved_version};
+                    .saved_version = entry.durability == Durability::kDurable ? entry.version : 0};
   if (entry.expiry) {
     const Clock::duration left = std::max(*entry.expiry - Clock::now(), Clock::duration::zero());
     resident.ttl = std::chrono::ceil<std::chrono::milliseconds>(left);
@@ -50,6 +51,12 @@ Resident Summarize(const std::string& name, const Entry& entry) {
 
 absl::Status NotFound(const Key& key) {
   return Error(Reason::kNotFound, "there is no ", Describe(key));
+}
+
+absl::Status CheckReadable(const Key& key, const Entry& entry) {
+  if (!entry.is_spoiled) return absl::OkStatus();
+  return Error(Reason::kDeviceFailed, entry.place->name(), " failed while it wrote to ",
+               Describe(key), "; restart the server to load that from the disk");
 }
 
 absl::Status CheckVersion(const Key& key, const Entry* entry, std::optional<int64_t> expected) {
@@ -64,11 +71,20 @@ size_t Store::size() const {
   return entries_.size();
 }
 
+absl::Status Store::CheckNotWithheld(const Key& key) const {
+  if (!is_withheld_ || !is_withheld_(key)) return absl::OkStatus();
+  return Error(
+      Reason::kStorageFailed, Describe(key),
+      " is damaged on the server's disk, whose log says how; restore it, or replace it with "
+      "a put that has no condition");
+}
+
 absl::StatusOr<Entry> Store::Find(const Key& key) const {
   RETURN_IF_ERROR(CheckKey(key));
   Entries found = FindAll(key.name_space, {key.name});
-  if (found.empty()) return NotFound(key);
-  return std::move(found.begin()->second);
+  if (!found.empty()) return std::move(found.begin()->second);
+  RETURN_IF_ERROR(CheckNotWithheld(key));
+  return NotFound(key);
 }
 
 Entries Store::FindAll(const std::string& name_space, const std::vector<std::string>& names) const {
@@ -134,24 +150,15 @@ absl::StatusOr<Store::Held> Store::Hold(Entry entry, int64_t overdraft) {
 Entries Store::Commit(std::vector<Write> writes) {
   std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
   const std::lock_guard lock(mutex_);
-  // Starting from the clock keeps versions from repeating after a restart.
-  const int64_t now = Clock::now().time_since_epoch() / std::chrono::microseconds(1);
   Entries committed;
-  for (auto& [key, entry, continues, reserved_bytes] : writes) {
+  for (auto& [key, entry, is_in_place, reserved_bytes] : writes) {
     if (std::optional<Entry> old = Remove(key)) {
-      if (continues) {
-        entry.saved_version = old->saved_version;
-      } else if (old->saved_version != 0) {
-        orphaned_files_.insert(key);
-      }
-      if (!entry.pins && old->tensor.buffer.Shares(entry.tensor.buffer)) entry.pins = old->pins;
+      if (is_in_place) entry.pins = old->pins;
       old->room = nullptr;
       old->pins = nullptr;
       replaced.push_back(*std::move(old));
     }
     if (!entry.pins) entry.pins = std::make_shared<Pins>(entry.tensor.buffer);
-    if (entry.version == 0) entry.version = std::max(last_version_ + 1, now);
-    last_version_ = std::max(last_version_, entry.version);
     entry.place->stored_bytes_ -= reserved_bytes;
     TakeRoom(entry);
     if (entry.expiry) expiries_.emplace(*entry.expiry, key);
@@ -164,37 +171,29 @@ Entries Store::Commit(std::vector<Write> writes) {
 void Store::Share(const Key& original, const Key& copy) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[copy] = entries_.at(original);
-  entry.version = ++last_version_;
-}
-
-void Store::MarkSaved(const Key& key, int64_t version) {
-  const std::lock_guard lock(mutex_);
-  entries_.at(key).saved_version = version;
-  orphaned_files_.erase(key);
+  entry.version = versions_.Next();
 }
 
 Store::Held Store::Erase(const Key& key) {
   const std::lock_guard lock(mutex_);
-  orphaned_files_.erase(key);
   std::optional<Entry> erased = Remove(key);
   return erased ? std::make_shared<const Entry>(*std::move(erased)) : nullptr;
 }
 
-std::vector<Key> Store::Expired() const {
+Store::Held Store::EraseExpired(const Key& key) {
   const std::lock_guard lock(mutex_);
-  const Clock::time_point now = Clock::now();
-  std::vector<Key> keys(orphaned_files_.begin(), orphaned_files_.end());
-  for (auto at = expiries_.begin(); at != expiries_.end() && at->first <= now; ++at) {
-    keys.push_back(at->second);
-  }
-  return keys;
+  const auto found = entries_.find(key);
+  if (found == entries_.end() || IsLive(found->second, Clock::now())) return nullptr;
+  return std::make_shared<const Entry>(*Remove(key));
 }
 
-std::vector<Key> Store::ChangedSinceSaved() const {
+std::vector<Key> Store::Expired(size_t limit) const {
   const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
   std::vector<Key> keys;
-  for (const auto& [key, entry] : entries_) {
-    if (entry.saved_version != 0 && entry.saved_version != entry.version) keys.push_back(key);
+  for (const auto& [expiry, key] : expiries_) {
+    if (expiry > now || keys.size() == limit) break;
+    keys.push_back(key);
   }
   return keys;
 }

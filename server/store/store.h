@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,6 +16,8 @@
 
 #include "core/program/resident.h"
 #include "core/tensor/tensor.h"
+#include "server/store/disk/label.h"
+#include "server/store/disk/versions.h"
 #include "server/store/key.h"
 #include "server/store/locks.h"
 #include "server/store/pins.h"
@@ -22,15 +25,20 @@
 
 namespace tensift::store {
 
-// Expiries and versions outlive the process, so they follow the wall clock.
-using Clock = std::chrono::system_clock;
+enum class Durability {
+  kNone,       // It was imported, or the server has no data folder.
+  kTransient,  // Its writer asked to keep it off the disk.
+  kDurable,
+};
 
 struct Entry {
   Tensor tensor;
   Place* place = nullptr;
   int64_t version = 0;
   std::optional<Clock::time_point> expiry;
-  int64_t saved_version = 0;
+  Durability durability = Durability::kNone;
+  // Its device failed to make a write that the disk has, so its elements are those of no version.
+  bool is_spoiled = false;
   // Its share of the store limit, which is free again once no entry holds this.
   std::shared_ptr<const void> room;
   // Those of its buffer. The store makes them for an entry that comes with none.
@@ -44,6 +52,8 @@ using Entries = std::map<std::string, Entry, std::less<>>;
 
 Resident Summarize(const std::string& name, const Entry& entry);
 absl::Status NotFound(const Key& key);
+// Refuses to read the elements of a spoiled tensor.
+absl::Status CheckReadable(const Key& key, const Entry& entry);
 // OK if `entry`, which may be null, has the version `expected`, or if none is expected.
 absl::Status CheckVersion(const Key& key, const Entry* entry, std::optional<int64_t> expected);
 
@@ -53,9 +63,7 @@ class Store {
   struct Write {
     Key key;
     Entry entry;
-    // Whether it follows a tensor that was live when its request began to run, and so takes over
-    // that one's saved file even if that one's expiry has passed by the commit.
-    bool continues = false;
+    bool is_in_place = false;  // Whether it has the buffer of the version before.
     int64_t reserved_bytes = 0;
   };
 
@@ -63,7 +71,16 @@ class Store {
   using Held = std::shared_ptr<const Entry>;
 
   Locks& locks() { return locks_; }
+  Versions& versions() { return versions_; }
   size_t size() const;
+
+  // Tells it of the names whose tensors are on disk and could not be loaded. Call it before any
+  // request.
+  void set_withheld(std::function<bool(const Key&)> is_withheld) {
+    is_withheld_ = std::move(is_withheld);
+  }
+  // Refuses such a name, so that nobody takes it for a free one.
+  absl::Status CheckNotWithheld(const Key& key) const;
 
   // These three leave out expired tensors, and the elements of all.
   absl::StatusOr<Entry> Find(const Key& key) const;
@@ -90,21 +107,20 @@ class Store {
   // Takes room for an entry that has no name. It may pass the limit by `overdraft` bytes.
   absl::StatusOr<Held> Hold(Entry entry, int64_t overdraft = 0);
 
-  // Gives a new version to each entry that has none. Returns them without their elements.
+  // Returns the entries without their elements.
   Entries Commit(std::vector<Write> writes);
 
   // Adds `copy`, a free name, as a tensor of its own that starts with the elements of `original`.
   // They are held and charged once, until a write to either name makes them differ.
   void Share(const Key& original, const Key& copy);
 
-  void MarkSaved(const Key& key, int64_t version);
   // Returns the entry, which has its room until the caller drops it; null if there was none.
   Held Erase(const Key& key);
+  // The same, only if it has expired.
+  Held EraseExpired(const Key& key);
 
-  // With the names that were stored again after expiring, while the old tensor's file remains.
-  std::vector<Key> Expired() const;
-  // Those that have been saved, and written since.
-  std::vector<Key> ChangedSinceSaved() const;
+  // The first `limit` to have expired.
+  std::vector<Key> Expired(size_t limit) const;
 
  private:
   // These need mutex_.
@@ -114,12 +130,12 @@ class Store {
   static void TakeRoom(Entry& entry);
 
   Locks locks_;
+  Versions versions_;
+  std::function<bool(const Key&)> is_withheld_;
 
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
-  std::set<Key> orphaned_files_;                          // Guarded by mutex_.
-  int64_t last_version_ = 0;                              // Guarded by mutex_.
 };
 
 }  // namespace tensift::store

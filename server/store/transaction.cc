@@ -12,7 +12,8 @@ namespace {
 // Keeps an expiry well inside the clock's range.
 constexpr std::chrono::milliseconds kMaxTtl = std::chrono::years(100);
 
-absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& entries) {
+absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& entries,
+                        const Store& table) {
   RETURN_IF_ERROR(CheckKey(key));
   if (const int64_t ttl = store.ttl_millis.value_or(0); ttl < 0 || ttl > kMaxTtl.count()) {
     return Error(Reason::kInvalidValue, "ttl_millis is ", ttl, "; it must be 0 to ",
@@ -23,6 +24,7 @@ absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& e
   }
   const auto found = entries.find(key.name);
   const Entry* entry = found == entries.end() ? nullptr : &found->second;
+  if (!entry && (store.if_absent || store.if_version)) RETURN_IF_ERROR(table.CheckNotWithheld(key));
   if (store.if_absent && entry) {
     return Error(Reason::kAlreadyExists, Describe(key), " exists, with version ", entry->version);
   }
@@ -30,14 +32,19 @@ absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& e
 }
 
 absl::Status CheckStep(const Operation& operation, const std::string& name_space,
-                       const Entries& entries) {
+                       const Entries& entries, const Store& table) {
   if (const auto* store = std::get_if<op::Store>(&operation)) {
-    return CheckStore(*store, {name_space, store->name}, entries);
+    return CheckStore(*store, {name_space, store->name}, entries, table);
   }
   const auto* load = std::get_if<op::Load>(&operation);
-  if (load == nullptr || entries.contains(load->name)) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckKey({name_space, load->name}));
-  return NotFound({name_space, load->name});
+  if (load == nullptr) return absl::OkStatus();
+  const Key key{name_space, load->name};
+  if (const auto found = entries.find(key.name); found != entries.end()) {
+    return CheckReadable(key, found->second);
+  }
+  RETURN_IF_ERROR(CheckKey(key));
+  RETURN_IF_ERROR(table.CheckNotWithheld(key));
+  return NotFound(key);
 }
 
 }  // namespace
@@ -59,7 +66,7 @@ absl::StatusOr<Entries> Survey(const Store& store, const ops::Plan& plan) {
   Entries entries = store.FindAll(name_space, names);
   for (const auto* steps : {&plan.steps(), &plan.stores()}) {
     for (const ops::PlannedStep& step : *steps) {
-      RETURN_IF_ERROR(step.Blame(CheckStep(*step.operation, name_space, entries)));
+      RETURN_IF_ERROR(step.Blame(CheckStep(*step.operation, name_space, entries, store)));
     }
   }
   return entries;
@@ -69,6 +76,14 @@ std::vector<Resident> Summarize(const Entries& entries) {
   std::vector<Resident> residents;
   for (const auto& [name, entry] : entries) residents.push_back(Summarize(name, entry));
   return residents;
+}
+
+Ticket TicketOf(const DataDir& data_dir, const ops::Plan& plan) {
+  Ticket latest = 0;
+  for (const auto& [name, is_stored] : plan.residents()) {
+    latest = std::max(latest, data_dir.TicketOf({plan.program().name_space, name}));
+  }
+  return latest;
 }
 
 Transaction::~Transaction() {
@@ -103,13 +118,15 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
   const bool stays = seen_.contains(store.name) &&
                      store_.ElementsOf(KeyOf(store.name)).buffer.Shares(tensor.buffer);
   Entry entry = stays ? Entry{std::move(tensor), &place_} : NewEntry(std::move(tensor));
+  entry.version = store_.versions().Next();
+  entry.durability = DurabilityAfter(store);
   if (!store.ttl_millis) {
     if (seen_.contains(store.name)) entry.expiry = seen_.at(store.name).expiry;
   } else if (*store.ttl_millis > 0) {
     entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
   ASSIGN_OR_RETURN(Store::Write write, store_.Reserve(KeyOf(store.name), std::move(entry)));
-  write.continues = seen_.contains(store.name);
+  write.is_in_place = stays;
   writes_.push_back(std::move(write));
   return absl::OkStatus();
 }
@@ -154,6 +171,12 @@ absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_cop
   return pinned;
 }
 
+void Transaction::Spoil(const ops::Overwrites& patches) {
+  for (Store::Write& write : writes_) {
+    write.entry.is_spoiled = patches.Changes(write.entry.tensor.buffer);
+  }
+}
+
 int64_t Transaction::FindPinnedPieces(const ops::Overwrites& patches) {
   pinned_pieces_.clear();
   int64_t bytes = 0;
@@ -178,12 +201,18 @@ absl::Status Transaction::SavePinnedPieces(Allocator& host) {
   return absl::OkStatus();
 }
 
-void Transaction::Commit(Leases& leases, Reply& reply) {
-  if (!writes_.empty()) {
-    for (auto& [name, entry] : store_.Commit(std::exchange(writes_, {}))) {
-      seen_[name] = std::move(entry);
-    }
+void Transaction::Commit() {
+  if (writes_.empty()) return;
+  // Even a transient tensor may show what the request read.
+  if (const Ticket ticket = TicketOf(data_dir_, plan_); ticket != 0) {
+    for (const Store::Write& write : writes_)
+      data_dir_.journal()->syncer().Follow(write.key, ticket);
   }
+  for (auto& [name, entry] : store_.Commit(std::exchange(writes_, {})))
+    seen_[name] = std::move(entry);
+}
+
+void Transaction::Report(Leases& leases, Reply& reply) {
   reply.residents = Summarize(seen_);
   for (auto& [name, keeping] : std::exchange(keeps_, {})) {
     Store::Held held =
@@ -218,6 +247,14 @@ Entry Transaction::NewEntry(Tensor tensor) {
     buffers_.push_back({entry.tensor.buffer, entry.pins.get()});
   }
   return entry;
+}
+
+// A write to a transient tensor leaves it so, and a tensor that replaces it starts afresh.
+Durability Transaction::DurabilityAfter(const op::Store& store) const {
+  if (!data_dir_.is_durable()) return Durability::kNone;
+  const bool was_transient =
+      plan_.Loads(store.name) && seen_.at(store.name).durability == Durability::kTransient;
+  return store.transient.value_or(was_transient) ? Durability::kTransient : Durability::kDurable;
 }
 
 int64_t Transaction::ReplacedBytes() const {

@@ -9,6 +9,7 @@
 
 #include "server/ops/execute.h"
 #include "server/store/leases.h"
+#include "server/store/recording.h"
 #include "server/store/store.h"
 
 namespace tensift::store {
@@ -22,13 +23,22 @@ absl::StatusOr<Entries> Survey(const Store& store, const ops::Plan& plan);
 
 std::vector<Resident> Summarize(const Entries& entries);
 
-// Execute the program with it, exclude queries if it writes, make the patches, and commit.
+// What the program's reply must wait for, whether that is a result or a refusal.
+Ticket TicketOf(const DataDir& data_dir, const ops::Plan& plan);
+
+// Execute the program with it. If it writes, then write its recording, exclude queries, commit the
+// recording and make the patches. Then commit.
 class Transaction : public ops::Residents {
  public:
   // `seen` is a survey made under a claim that lasts until the commit. The program runs on `place`.
-  Transaction(Store& store, Place& place, const ops::Plan& plan, Entries seen,
+  Transaction(Store& store, DataDir& data_dir, Place& place, const ops::Plan& plan, Entries seen,
               const Recalled& recalled)
-      : store_(store), place_(place), plan_(plan), seen_(std::move(seen)), recalled_(recalled) {}
+      : store_(store),
+        data_dir_(data_dir),
+        place_(place),
+        plan_(plan),
+        seen_(std::move(seen)),
+        recalled_(recalled) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() override;
@@ -43,14 +53,21 @@ class Transaction : public ops::Residents {
   // copied if they take at most `most_copied` bytes in all, and otherwise pinned.
   absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Allocator& host);
 
+  Recording Record(const ops::Overwrites& patches) const {
+    return {data_dir_, writes_, seen_, patches};
+  }
+  // For recorded patches that the device then failed to make.
+  void Spoil(const ops::Overwrites& patches);
+
   // Finds the pieces that the patches would change under other replies, and returns their bytes.
   int64_t FindPinnedPieces(const ops::Overwrites& patches);
   // Gives those replies their own copies.
   absl::Status SavePinnedPieces(Allocator& host);
 
-  // Lands the writes, once the patches have been made, and fills in the reply's `residents` and
-  // `kept`.
-  void Commit(Leases& leases, Reply& reply);
+  // Lands the writes, once the patches have been made.
+  void Commit();
+  // After that, fills in the reply's `residents` and `kept`.
+  void Report(Leases& leases, Reply& reply);
 
  private:
   // An output to keep. Only one that the request cannot do without has its room before the commit.
@@ -63,10 +80,12 @@ class Transaction : public ops::Residents {
   absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, Pins* pins, ops::Context& context);
   Pins* PinsOf(const Buffer& buffer) const;
   Entry NewEntry(Tensor tensor);
+  Durability DurabilityAfter(const op::Store& store) const;
   int64_t ReplacedBytes() const;
   Store::Held HoldIfRoom(Entry entry);
 
   Store& store_;
+  DataDir& data_dir_;
   Place& place_;
   const ops::Plan& plan_;
   Entries seen_;

@@ -12,7 +12,17 @@ from tests.bench.page import PAGE, with_section
 from tests.bench.plot import redraw
 from tests.bench.report import tables
 
-BENCHMARKS = ["kernels", "widths", "indexing", "service", "python", "resident", "queries", "tester"]
+BENCHMARKS = [
+    "kernels",
+    "widths",
+    "indexing",
+    "service",
+    "python",
+    "resident",
+    "queries",
+    "durable",
+    "tester",
+]
 
 # Read on import. Polars and Arrow would give idle memory back to the system between their turns,
 # and then pay for fresh pages in a row that compares warm ones.

@@ -11,7 +11,7 @@ def rows():
     x, mask = select_operands()
     kept = x[mask]
     with (
-        Server("--device", "cpu") as server,
+        Server("--in-memory", "--device", "cpu") as server,
         tensift.Client(server.address) as client,
         plain_select() as select,
     ):

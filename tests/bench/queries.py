@@ -160,7 +160,7 @@ def scaling(client, table):
 def rows():
     table = cloud.points()
     with (
-        Server("--device", "cpu", "--memory-limit", "8GiB") as server,
+        Server("--in-memory", "--device", "cpu", "--memory-limit", "8GiB") as server,
         tensift.Client(server.address) as client,
     ):
         with peers_on_every_core() as peer:

@@ -84,13 +84,13 @@ def patches_under_readers(client, size):
 
 def rows():
     with (
-        Server("--device", "cpu", "--memory-limit", "4GiB") as server,
+        Server("--in-memory", "--device", "cpu", "--memory-limit", "4GiB") as server,
         tensift.Client(server.address) as client,
     ):
         yield from filters(client)
         yield from patches(client)
     with (
-        Server("--device", "cpu", "--memory-limit", "1000MiB") as server,
+        Server("--in-memory", "--device", "cpu", "--memory-limit", "1000MiB") as server,
         tensift.Client(server.address) as client,
     ):
         yield from patches_under_readers(client, 700 * MIB)

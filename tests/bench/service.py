@@ -35,8 +35,8 @@ def large():
     kept = x[mask]
     sent = np.concatenate([x.view(np.uint8), np.packbits(mask)])  # The client packs the mask.
     with (
-        Server("--device", "cpu") as server,
-        Server("--device", "cpu", "--max-calls", "256") as wide,
+        Server("--in-memory", "--device", "cpu") as server,
+        Server("--in-memory", "--device", "cpu", "--max-calls", "256") as wide,
         peer_server(BARE) as bare_address,
         flight_select(x, mask) as select,
         Workers(x=x, mask=mask) as workers,
@@ -70,7 +70,7 @@ def large():
 def small():
     x, mask = (operand[:1024] for operand in select_operands())
     with (
-        Server("--device", "cpu") as server,
+        Server("--in-memory", "--device", "cpu") as server,
         peer_server(BARE) as bare_address,
         Workers(x=x, mask=mask) as workers,
     ):
@@ -88,7 +88,7 @@ def small():
 def tail():
     """The open loop times each request from when it was due."""
     steady = ("--shape", "1024", "--rate", "500", "--duration", "3s")
-    with Server("--device", "cpu") as server:
+    with Server("--in-memory", "--device", "cpu") as server:
         alone, beside = [], []
         for _ in range(3):
             alone.append(loadtest(server, *steady)["latency_ms"]["p99"] / 1000)
@@ -103,7 +103,7 @@ def scale():
     with contextlib.ExitStack() as stack:
         servers, contenders = [], []
         for times in (10, 1):
-            server = stack.enter_context(Server("--device", "cpu"))
+            server = stack.enter_context(Server("--in-memory", "--device", "cpu"))
             servers.append((server, server.peak_resident_bytes()))
             workers = stack.enter_context(Workers(x=np.tile(x, times), mask=np.tile(mask, times)))
             kept = np.tile(x[mask], times)

@@ -111,7 +111,7 @@ def counts(client, address):
 
 def rows():
     with (
-        Server("--device", "cpu", "--log-requests", "none") as server,
+        Server("--in-memory", "--device", "cpu", "--log-requests", "none") as server,
         tensift.Client(server.address) as client,
     ):
         yield from selects(server.address)

@@ -21,6 +21,11 @@ COUNTS = {"cpu": 3000, "cuda": 500}
 MOST_FAILURES = 5
 
 
+def seeds(count):
+    first = int(os.environ.get("TENSIFT_SEED", "0"))
+    return range(first, first + int(os.environ.get("TENSIFT_PROGRAMS", count)))
+
+
 def put_tensors(client, program):
     """Returns their handles. Where two start alike, the server may give them one buffer."""
     t, u = (program.tensors[name].array for name in "tu")
@@ -43,9 +48,15 @@ def check(arrays, values):
             raise
 
 
-def run_as_one_request(client, program):
+def check_tensors(client, program):
+    check(client.execute(*map(client.resident, program.final)).outputs, program.final.values())
+
+
+def run_as_one_request(client, program, save_first=False):
     """Returns the device that it ran on."""
     lazies = put_tensors(client, program)
+    for name in program.tensors if save_first else ():
+        client.save(name)
     for step in program.steps:
         lazies[step] = build(client, step, lazies)
     outputs = [lazies[x] for x in program.outputs]
@@ -53,7 +64,7 @@ def run_as_one_request(client, program):
     lazies.clear()  # Or the request would keep each step's value, and so could fuse none.
     reply = client.execute(*outputs, put=puts)
     check(reply.outputs, program.outputs)
-    check(client.execute(*map(client.resident, program.final)).outputs, program.final.values())
+    check_tensors(client, program)
     return reply.stats.device
 
 
@@ -71,13 +82,13 @@ def run_step_by_step(client, program):
 
 @pytest.mark.parametrize("device", COUNTS)
 def test_random_programs(start_server, device):
-    first = int(os.environ.get("TENSIFT_SEED", "0"))
-    count = int(os.environ.get("TENSIFT_PROGRAMS", COUNTS[device]))
+    all_seeds = seeds(COUNTS[device])
     programs = ON_PTX if device == "cuda" else PROGRAMS
-    server = start_server("--device", device, "--log-requests", "failed", programs=programs)
+    flags = "--in-memory", "--device", device, "--log-requests", "failed"
+    server = start_server(*flags, programs=programs)
     failures, elsewhere = [], 0
     with tensift.Client(server.address, timeout=120, retries=0) as client:
-        for seed in range(first, first + count):
+        for seed in all_seeds:
             program = generate(seed)
             try:
                 elsewhere += not run_as_one_request(client, program).startswith(device)
@@ -89,4 +100,21 @@ def test_random_programs(start_server, device):
     if failures:
         pytest.fail("\n\n".join(failures), pytrace=False)
     assert server.stop() == 0, server.log()
-    assert elsewhere <= count / 10  # `--device cuda` only prefers a card.
+    assert elsewhere <= len(all_seeds) / 10  # `--device cuda` only prefers a card.
+
+
+@pytest.mark.parametrize("device", COUNTS)
+def test_random_writes_survive_a_kill(start_server, tmp_path, device):
+    """Writes to a saved tensor are recorded as patches, and the others mostly whole."""
+    flags = "--data-dir", tmp_path, "--device", device, "--log-requests", "failed"
+    binaries = ON_PTX if device == "cuda" else PROGRAMS
+    programs = {seed: generate(seed) for seed in seeds(COUNTS[device] // 3)}
+    server = start_server(*flags, programs=binaries)
+    for seed, program in programs.items():
+        with tensift.Client(server.address, namespace=str(seed), retries=0) as client:
+            run_as_one_request(client, program, save_first=seed % 4 > 0)
+    server.kill()
+    server = start_server(*flags, programs=binaries)
+    for seed, program in programs.items():
+        with tensift.Client(server.address, namespace=str(seed), retries=0) as client:
+            check_tensors(client, program)

@@ -31,14 +31,16 @@ async def hold(caller, t):
     raise AssertionError(query.details())
 
 
-async def hold_the_disk(client, delete):
-    """Returns once saves wait behind a delete that is under way."""
-    while not delete.done():
+async def hold_the_disk(client):
+    """Starts deletes of t, which wait for its query, and returns them once saves wait for those."""
+    deletes = []
+    while not any(delete.done() for delete in deletes):
+        deletes.append(asyncio.create_task(client.delete("t")))
         try:
             await client.save("probe", timeout=0.5)
         except TimeoutError:
-            return
-    raise AssertionError(delete.result())
+            return deletes
+    raise AssertionError(deletes)
 
 
 @pytest.mark.parametrize("end", ["deadline", "cancellation"])
@@ -56,18 +58,19 @@ def test_calls_that_wait_behind_a_query(start_server, tmp_path, end):
     async def scenario(caller):
         async with tensift.AsyncClient(server.address, timeout=120) as client:
             t = await client.put("t", np.zeros(1 << 22, "int8"))
-            other = await client.put("other", [1])
+            other = await client.put("other", [1], transient=True)
             await client.put("probe", [1])
             query = await hold(caller, t)
             await give_up(lambda **options: client.delete("t", **options))
             await client.save("probe")  # So that delete has left the queue.
-            await hold_the_disk(client, blocker := asyncio.create_task(client.delete("t")))
+            blockers = await hold_the_disk(client)
             await give_up(lambda **options: client.delete("other", **options))
             await give_up(lambda **options: client.save("other", **options))
             await give_up(lambda **options: t.write(0, 1, **options))
             await give_up(lambda **options: client.put("t", np.ones(1 << 22), **options))
-            await client.put("other", [2])
-            blocker.cancel()
+            await client.put("other", [2], transient=True)
+            for blocker in blockers:
+                blocker.cancel()
             await client.save("probe")
             query.cancel()
             await t.save()  # It comes after all that was given up.

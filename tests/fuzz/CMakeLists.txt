@@ -1,7 +1,7 @@
 add_library(tensift_fuzz_targets chunks.cc files.cc request.cc roll.cc text.cc)
 target_link_libraries(tensift_fuzz_targets PUBLIC tensift_expression tensift_proto tensift_runtime)
 target_compile_definitions(tensift_fuzz_targets PRIVATE
-  TENSIFT_SAVED_FILES="${PROJECT_SOURCE_DIR}/tests/server/store/disk/format1")
+  TENSIFT_SAVED_FILES="${PROJECT_SOURCE_DIR}/tests/server/durable/format1")
 
 # Every build compiles the entry points, and only Clang has the library that calls them.
 add_library(tensift_fuzz_entry OBJECT fuzzer.cc)

@@ -41,9 +41,9 @@ Verdict TryFile(std::string_view bytes) {
   }
   const std::string path = absl::StrCat("/proc/self/fd/", in_memory.get());
 
-  // This reads the metadata, and then refuses the file for its name.
-  DirtyMemory memory(0);
-  RETURN_IF_ERROR(Refusal(ReadSavedFile(path, memory).status()).status());
+  const absl::StatusOr<store::SavedFile> saved = store::SavedFile::Open(path);
+  const absl::Status loaded = saved.ok() ? saved->Verify() : saved.status();
+  if (!loaded.ok()) RETURN_IF_ERROR(Refusal(loaded).status());
 
   const absl::StatusOr<TensorFile> file = TensorFile::Open(path);
   if (!file.ok()) return Refusal(file.status());

@@ -56,7 +56,9 @@ def check(release, tests, client_from):
 def test_the_released_client_passes_its_tests_and_examples(release):
     names = ("arrays", "asyncio", "calls", "connection", "resident")
     tests = [f"tests/client/python/test_{name}.py" for name in names]
-    check(release, [*tests, PYTHON_EXAMPLES], client_from=release)
+    # It expects that a put is not durable until it is saved. Its examples save too.
+    outdated = "--deselect=tests/client/python/test_resident.py::test_save"
+    check(release, [*tests, PYTHON_EXAMPLES, outdated], client_from=release)
 
 
 def test_the_released_python_examples_work_with_todays_client(release):

@@ -225,6 +225,7 @@ class BaseClient(Generic[TensorT, TransportT]):
         ttl: float | None = None,
         if_version: int | None = None,
         if_absent: bool = False,
+        transient: bool | None = None,
         **options: Unpack[RequestOptions],
     ) -> Coroutine[Any, Any, TensorT]:
         """Keeps x on the server under the name, replacing what had it.
@@ -236,8 +237,12 @@ class BaseClient(Generic[TensorT, TransportT]):
                 at which the replaced tensor would have expired.
             if_version: Refuse unless the tensor exists with this version.
             if_absent: Refuse if the tensor exists.
+            transient: Keep it off the disk, so that a restart loses it. With None, a transient
+                tensor stays so only if x is computed from it.
         """
-        step = store_step(name, tensor("x", x), if_version, if_absent, ttl)
+        step = store_step(name, tensor("x", x), if_version, if_absent, ttl) | {
+            "transient": transient
+        }
         return Write(self._session, [step]).call(options, lambda _: self.resident(name))
 
     @remote
@@ -281,7 +286,10 @@ class BaseClient(Generic[TensorT, TransportT]):
 
     @remote
     async def save(self, name: str, *, timeout: float | None = None) -> Resident:
-        """Writes a resident tensor to the server's data folder, and returns when it is durable."""
+        """Leaves a resident tensor as one safetensors file in the server's data folder.
+
+        That is for other tools: writes are durable without it. A transient tensor becomes durable.
+        """
         return await self._session.manage("SaveTensor", name, self._session.terms(timeout))
 
     @remote

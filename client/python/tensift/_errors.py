@@ -150,6 +150,7 @@ _CLASSES = {kind.reason: kind for kind in Error.__subclasses__()} | {
     "DEVICE_FAILED": DeviceError,
     "NO_DATA_DIR": StorageError,
     "DISK_FULL": StorageError,
+    "OUTCOME_UNKNOWN": StorageError,
     "UNAUTHENTICATED": AccessError,
     "TRANSFER_STALLED": DeadlineError,
 }

@@ -18,7 +18,7 @@ class Resident:
         version: Larger after each write, and never used twice.
         device: "cpu" or "cuda:N".
         ttl: Seconds until it is deleted; `math.inf` if never.
-        saved_version: The version on disk, which a crash would bring back; None if none is.
+        saved_version: The version that a crash would bring back; None if the tensor is not durable.
     """
 
     name: str
@@ -82,12 +82,20 @@ class Limits:
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """What a server is and can do. `devices` has the CPU, then each GPU."""
+    """What a server is and can do.
+
+    Attributes:
+        devices: The CPU, then each GPU.
+        data_dir: The folder on the server in which writes are durable; None if it has none.
+        data_dir_fault: Why that takes no more writes until a restart; empty while it works.
+    """
 
     version: str
     simd_target: str
     devices: tuple[Device, ...]
     limits: Limits
+    data_dir: str | None
+    data_dir_fault: str
 
 
 Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)
@@ -116,4 +124,5 @@ def read_server_info(message: Message) -> ServerInfo:
         message,
         devices=tuple(read_record(Device, device) for device in message.devices),
         limits=read_record(Limits, message.limits),
+        data_dir=message.data_dir or None,
     )

@@ -64,17 +64,19 @@ def put(
     servers: Sequence[str],
     *,
     rows_per_block: int | None = None,
+    transient: bool = False,
     **options: Any,
 ) -> ResidentArray:
     """Deals x's row blocks out to the servers in turn, as the tensors `NAME/GENERATION/I-of-N`.
 
-    An older array of that name is deleted last, so x may be made from it, and a failed upload
-    leaves it as it was.
+    An older array of that name is deleted last, once every new block is durable. So x may be made
+    from it, and a failed upload or a crash leaves one of the two whole.
 
     Args:
         x: An array-like, or a Dask array, whose blocks go from the workers to the servers.
         rows_per_block: By default a Dask array keeps its own, and anything else gets blocks of at
             most 64 MiB, the same number on each server.
+        transient: Keep the blocks off the disk, so that a restart loses the array.
         options: The arguments of `tensift.Client`. A token travels to the workers in the tasks,
             and TLS files must lie at the same paths there.
     """
@@ -95,7 +97,12 @@ def put(
     # The clock keeps concurrent puts apart, and the stored generations guard against a slow one.
     generation = max([time.time_ns(), *(old.generation + 1 for old in _find(name, clients))])
     uploads = [
-        task(_upload, clients[i % len(clients)], f"{name}/{generation}/{i}-of-{len(parts)}")(part)
+        task(
+            _upload,
+            clients[i % len(clients)],
+            f"{name}/{generation}/{i}-of-{len(parts)}",
+            transient,
+        )(part)
         for i, part in enumerate(parts)
     ]
     try:
@@ -112,10 +119,10 @@ def put(
     return open(name, servers, **options)
 
 
-def _upload(client: Client, name: str, block: TensorLike) -> Error | None:
+def _upload(client: Client, name: str, transient: bool, block: TensorLike) -> Error | None:
     """Returns its error: if it raised, Dask would return with other uploads still under way."""
     try:
-        client.put(name, block)
+        client.put(name, block, transient=transient)
     except Error as error:
         return error
     return None

@@ -293,12 +293,15 @@ def test_a_request_that_is_too_wide_is_refused_whole(client):
     assert (raised.value.reason, list(client)) == ("LIMIT_EXCEEDED", ["t"])
 
 
-def test_save(client, start_server, tmp_path):
-    with pytest.raises(OSError, match="data-dir"):
-        client.put("t", X).save()
+def test_save(start_server, tmp_path):
+    with (
+        tensift.Client(start_server("--in-memory").address) as forgetful,
+        pytest.raises(OSError, match="data-dir"),
+    ):
+        forgetful.put("t", X).save()
     first = start_server("--data-dir", tmp_path)
     with tensift.Client(first.address) as before:
-        t = before.put("t", X)
+        t = before.put("t", X, transient=True)
         assert t.describe().saved_version is None
         assert t.save().saved_version == t.describe().version == before.save("t").saved_version
     first.kill()

@@ -1,7 +1,6 @@
 tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
-    archive_test.cc
     engine_test.cc
     kept_test.cc
     memory_test.cc

@@ -68,9 +68,9 @@ inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
 }
 
 inline std::future<absl::StatusOr<store::Store::Held>> Delete(
-    Engine& engine, store::Key key, StillWanted still_wanted = absl::OkStatus) {
+    Engine& engine, store::Key key, store::StillWanted still_wanted = absl::OkStatus) {
   return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
-    engine.Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
+    engine.keeper().Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
   });
 }
 

@@ -15,6 +15,7 @@
 #include "server/runtime/engine.h"
 #include "tests/kernels/cuda/gpu_double.h"
 #include "tests/refusal.h"
+#include "tests/scratch_folder.h"
 #include "tests/server/runtime/driver.h"
 
 namespace tensift::runtime {
@@ -213,6 +214,27 @@ TEST_F(GpuWorkers, APoisonedDeviceLeavesTheScheduler) {
   EXPECT_THAT(RunOn("auto", PositivesOfT()), IsRefused(Reason::kDeviceFailed, "cuda:0"));
   ASSERT_THAT(RunOn("auto", PutT({7})), IsOk());
   EXPECT_THAT(ResultOf(RunOn("auto", PositivesOfT()).value()), ElementsAre(7));
+}
+
+TEST_F(GpuWorkers, AWriteThatFailsAfterItsCommitIsInDoubtAndARestartHasIt) {
+  const ScratchFolder folder;
+  Start({.prefer_gpu = true, .data_dir = {folder.path()}});
+  ASSERT_THAT(engine_->Load(), IsOk());
+  ASSERT_THAT(RunOn("cuda:0", PutT({1, -2, 3})), IsOk());
+  const auto fault = [&](const TensorMap&) {
+    cards_[0].FaultNextKernel();
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(Submit(*engine_, RaisePositivesOfT(), fault),
+              IsRefused(Reason::kOutcomeUnknown, "illegal"));
+  EXPECT_THAT(Submit(*engine_, PositivesOfT()),
+              IsRefused(Reason::kDeviceFailed, "restart the server"));
+
+  engine_ = nullptr;
+  engine_ = Engine::Create({.data_dir = {folder.path()}}).value();
+  ASSERT_THAT(engine_->Load(), IsOk());
+  EXPECT_THAT(ResultOf(Submit(*engine_, PositivesOfT()).value()), ElementsAre(2, 4));
+  engine_ = nullptr;
 }
 
 TEST_F(GpuWorkers, AResidentDrawsRequestsToItsGpuAndOtherDevicesCanReadIt) {

@@ -40,7 +40,7 @@ std::string DescribeServer(const std::string& address, const ServerInfo& info) {
     absl::StrAppend(&text, "; ", device.name, ": ", Several(device.workers, "worker"), ", ",
                     FormatBytes(device.memory_limit_bytes));
   }
-  return text + ")";
+  return text + (info.data_dir.empty() ? "; in memory)" : "; durable)");
 }
 
 Table Distributions(const Figures& total) {

@@ -8,8 +8,6 @@ spec:
   podManagementPolicy: Parallel
   template:
     spec:
-      # Changed tensors are saved after --grace-period.
-      terminationGracePeriodSeconds: 300
       containers:
         - name: tensiftd
           env:
@@ -28,6 +26,6 @@ spec:
         name: data
       spec:
         accessModes: [ReadWriteOnce]
-        # Twice the memory, since a save writes the new file before it drops the old.
+        # Three times the store, and some more: see docs/durability.md.
         resources:
-          requests: {storage: 16Gi}
+          requests: {storage: 24Gi}

@@ -1,0 +1,81 @@
+#include "server/store/data_dir.h"
+
+#include <utility>
+
+#include "core/files/io.h"
+
+namespace tensift::store {
+
+absl::Status DataDir::Start() {
+  if (!is_durable() || (options_.is_default && !IsThere(path()))) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  ASSIGN_OR_RETURN(owned_, Open());
+  journal_ = owned_.get();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Journal*> DataDir::JournalForWriting() {
+  if (journal_) return journal();
+  const std::lock_guard lock(mutex_);
+  if (journal_) return journal();
+  ASSIGN_OR_RETURN(std::unique_ptr<Journal> opened, Open());
+  if (!opened->rows().All().empty()) {
+    return Error(Reason::kStorageFailed, "another server has stored tensors in ",
+                 FormatPath(path()),
+                 " since this one started; restart it, or give it a --data-dir of its own");
+  }
+  owned_ = std::move(opened);
+  return journal_ = owned_.get();
+}
+
+Ticket DataDir::TicketOf(const Key& key) const {
+  return journal_ ? journal()->syncer().TicketOf(key) : 0;
+}
+
+Ticket DataDir::TicketOfPrefix(const Key& prefix) const {
+  return journal_ ? journal()->syncer().TicketOfPrefix(prefix) : 0;
+}
+
+void DataDir::WhenDurable(Ticket ticket, Syncer::Then then) const {
+  if (ticket == 0) return then(absl::OkStatus());
+  journal()->syncer().WhenDurable(ticket, std::move(then));
+}
+
+absl::Status DataDir::fault() const {
+  return journal_ ? journal()->syncer().fault() : absl::OkStatus();
+}
+
+absl::Status DataDir::Blame(const absl::Status& status) {
+  if (status.ok()) return status;
+  const Reason reason =
+      ReasonOf(status) == Reason::kBadFile ? Reason::kStorageFailed : ReasonOf(status);
+  if (reason != Reason::kStorageFailed && reason != Reason::kDiskFull) return status;
+  return Error(reason, "the server's data folder: ", status.message());
+}
+
+absl::StatusOr<std::unique_ptr<Journal>> DataDir::Open() const {
+  using std::filesystem::perms;
+  absl::StatusOr<Folder> folder =
+      Folder::Open(path(), options_.is_default ? perms::owner_all : perms::all);
+  if (!folder.ok() && options_.is_default) {
+    return Error(ReasonOf(folder.status()), FormatPath(path()), ": ", folder.status().message(),
+                 "; start tensiftd with --data-dir or with --in-memory");
+  }
+  RETURN_IF_ERROR(Within(FormatPath(path()), folder.status()));
+  auto journal = Journal::Open(*std::move(folder), versions_, warn_, options_.limits);
+  RETURN_IF_ERROR(Within(FormatPath(path()), journal.status()));
+  return journal;
+}
+
+absl::Status InDoubt(const absl::Status& cause) {
+  return Error(Reason::kOutcomeUnknown, cause.message(),
+               "; the write may or may not be there once the server has been restarted");
+}
+
+absl::Status AfterFailedSync(const absl::Status& fault, bool wrote) {
+  if (wrote) return InDoubt(DataDir::Blame(fault));
+  return Error(Reason::kStorageFailed, DataDir::Blame(fault).message(),
+               "; this call might show a write that was lost, so restart the server");
+}
+
+}  // namespace tensift::store
