@@ -11,6 +11,8 @@ from pathlib import Path
 PROGRAMS = Path(__file__).parent.parent / "build" / "bin"
 # Has a tensiftd whose two GPUs are the PTX runner's.
 ON_PTX = PROGRAMS.parent / "tests" / "ptx" / "bin"
+# For the tests that any one GPU can run.
+WITH_GPU = Path(os.environ.get("TENSIFT_GPU_PROGRAMS", ON_PTX))
 START_SECONDS = 60
 
 

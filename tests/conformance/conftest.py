@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from tests.server_process import ON_PTX, Server
+from tests.server_process import WITH_GPU, Server
 
 
 @pytest.fixture(scope="module", params=["cpu", "cuda"])
 def server(request):
-    """Each back end in turn. The CUDA one runs on the PTX runner."""
-    options = {"programs": ON_PTX} if request.param == "cuda" else {}
+    """Each back end in turn."""
+    options = {"programs": WITH_GPU} if request.param == "cuda" else {}
     with Server("--device", request.param, **options) as shared:
         yield shared
         assert shared.stop() == 0, shared.log()

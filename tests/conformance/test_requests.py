@@ -13,7 +13,7 @@ import tensift
 from tests.arrays import assert_same
 from tests.conformance.generator import generate
 from tests.conformance.steps import lazily, with_values
-from tests.server_process import ON_PTX, PROGRAMS
+from tests.server_process import PROGRAMS, WITH_GPU
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -83,7 +83,7 @@ def run_step_by_step(client, program):
 @pytest.mark.parametrize("device", COUNTS)
 def test_random_programs(start_server, device):
     all_seeds = seeds(COUNTS[device])
-    programs = ON_PTX if device == "cuda" else PROGRAMS
+    programs = WITH_GPU if device == "cuda" else PROGRAMS
     flags = "--in-memory", "--device", device, "--log-requests", "failed"
     server = start_server(*flags, programs=programs)
     failures, elsewhere = [], 0
@@ -107,7 +107,7 @@ def test_random_programs(start_server, device):
 def test_random_writes_survive_a_kill(start_server, tmp_path, device):
     """Writes to a saved tensor are recorded as patches, and the others mostly whole."""
     flags = "--data-dir", tmp_path, "--device", device, "--log-requests", "failed"
-    binaries = ON_PTX if device == "cuda" else PROGRAMS
+    binaries = WITH_GPU if device == "cuda" else PROGRAMS
     programs = {seed: generate(seed) for seed in seeds(COUNTS[device] // 3)}
     server = start_server(*flags, programs=binaries)
     for seed, program in programs.items():

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 import tensift
 import tensift.dask
 from tests.e2e.wire import MIB, eventually
-from tests.server_process import ON_PTX, PROGRAMS
+from tests.server_process import PROGRAMS, WITH_GPU
 
 DTYPES = [np.dtype(code) for code in "?bhiqBHIQefdFD"] + [np.dtype(ml_dtypes.bfloat16)]
 
@@ -66,7 +66,7 @@ def test_every_dtype_survives(restart, end):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_each_kind_of_write_is_replayed_and_folded(restart, tmp_path, device):
-    options = {"programs": ON_PTX if device == "cuda" else PROGRAMS}
+    options = {"programs": WITH_GPU if device == "cuda" else PROGRAMS}
     random = np.random.default_rng(0)
     x = random.integers(0, 1000, (14_000, 5, 4))
     names = {
@@ -97,7 +97,7 @@ def test_each_kind_of_write_is_replayed_and_folded(restart, tmp_path, device):
 
 
 def test_a_tensor_comes_back_on_the_cpu_if_its_gpu_is_gone(restart):
-    server = restart("--device", "cuda", programs=ON_PTX)
+    server = restart("--device", "cuda", programs=WITH_GPU)
     assert server.client.put("t", [1, 2]).describe().device.startswith("cuda")
     server.kill()
     assert restart("--device", "cpu").client["t"].numpy().tolist() == [1, 2]
