@@ -159,8 +159,9 @@ def test_one_line_a_request_whatever_it_holds(start_server, form):
     with Caller(server.address) as caller:
         caller.refused("Execute", request.SerializeToString(), headers=headers)
         caller.call("Check", b"", service="grpc.health.v1.Health")
-    eventually(server.log)
-    (line,) = server.log().splitlines()
+    eventually(lambda: "Execute" in server.log())
+    storage, line = server.log().splitlines()
+    assert "keeping tensors in" in storage
     assert line.isascii()
     assert line.isprintable()
     if form == "json":

@@ -19,12 +19,11 @@ def owners():
 @pytest.fixture
 def noticed(prefix):
     doc = prefix / "share/doc/tensift"
-    listed = set(
-        re.findall(r"^(\S+) \S+\n  .+\n  http", (doc / "NOTICE").read_text(), re.MULTILINE)
-    )
+    listed = dict(re.findall(r"^(\S+) \S+\n  (.+)\n  http", (doc / "NOTICE").read_text(), re.M))
     texts = {path.relative_to(doc).parts[1] for path in doc.glob("licenses/*/*")}
-    assert listed == texts
-    return listed
+    # SQLite is in the public domain, so there is no text to pass on.
+    assert {name for name, licence in listed.items() if licence != "blessing"} == texts
+    return set(listed)
 
 
 def test_our_own_licence_is_there(prefix):

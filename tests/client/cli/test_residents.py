@@ -57,12 +57,13 @@ def test_conditional_writes(cli):
 def test_lists_by_prefix_and_namespace(cli):
     assert cli("ls") == ""
     first = version(cli("put", "model/w", "[[1.5, 2]]", "--dtype", "float16", "--ttl", "1h"))
-    cli("put", "ls", "True")
+    cli("put", "ls", "True", "--transient")
     header, row = (re.split(r"  +", line) for line in cli("ls", "model/").splitlines())
     assert header == ["NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION", "SAVED", "TTL"]
-    assert row[:4] + row[5:7] == ["model/w", "float16", "(1, 2)", "4 B", first, "-"]
+    assert row[:4] + row[5:7] == ["model/w", "float16", "(1, 2)", "4 B", first, first]
     assert re.fullmatch(r"1h|59m\d+s", row[7])
     assert [line.split()[0] for line in cli("ls").splitlines()] == ["NAME", "ls", "model/w"]
+    assert cli("ls", "ls").split()[-2] == "-"
     assert cli("ls", "--namespace", "elsewhere") == ""
 
 
@@ -91,6 +92,7 @@ def test_a_name_that_needs_quotes_is_shown_with_them(cli, name):
 
 
 def test_a_saved_tensor_outlives_its_server(cli, start_server, tmp_path):
+    cli.env["TENSIFT_SERVER"] = start_server("--in-memory").address
     cli("put", "t", "[1]")
     cli.refusal(10, "save", "t")
 

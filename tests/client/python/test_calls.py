@@ -128,9 +128,7 @@ def test_each_of_the_servers_reasons_has_a_class_that_survives_pickling(relay, w
     assert len(reasons) > 20
     for reason in reasons:
         error = refusal(relay, watched, grpc.StatusCode.UNKNOWN, reason)
-        assert (type(error) is tensift.Error) == (
-            reason in ("CANCELLED", "INTERNAL", "OUTCOME_UNKNOWN", "BAD_FILE")
-        )
+        assert (type(error) is tensift.Error) == (reason in ("CANCELLED", "INTERNAL", "BAD_FILE"))
         for install in (id, tblib.pickling_support.install):  # As Python pickles, and as Dask does.
             install(error)
             copy = pickle.loads(pickle.dumps(error))
