@@ -155,6 +155,8 @@ inline constexpr int64_t kSumBlock = 256;
 // b-th run of kSumBlock positions, added one by one to zero in order of r. The fixed order makes
 // float sums equal on every back end.
 struct SumBlocks {
+  static DType TotalOf(DType dtype) { return dtype == DType::kBool ? DType::kInt64 : dtype; }
+
   DType dtype;  // int64 (which wraps), float32, float64; or bool, which counts into int64.
   const void* x;
   Layout kept;

@@ -175,6 +175,7 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
   message.set_simd_target(info.simd_target);
   message.set_data_dir(info.data_dir);
   message.set_data_dir_fault(info.data_dir_fault);
+  message.set_damaged_tensors(info.damaged_tensors);
   for (const DeviceInfo& device : info.devices) {
     v1::Device& encoded = *message.add_devices();
     encoded.set_name(device.name);
@@ -198,7 +199,8 @@ ServerInfo Decode(const v1::GetServerInfoResponse& message) {
   ServerInfo info{.version = message.version(),
                   .simd_target = message.simd_target(),
                   .data_dir = message.data_dir(),
-                  .data_dir_fault = message.data_dir_fault()};
+                  .data_dir_fault = message.data_dir_fault(),
+                  .damaged_tensors = message.damaged_tensors()};
   for (const v1::Device& device : message.devices()) {
     info.devices.push_back({device.name(), device.description(), device.workers(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),

@@ -115,7 +115,7 @@ int AwaitStop(const sigset_t& signals, FileWatch& tokens, rpc::Server& server, m
 absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& log) {
   const std::filesystem::path& folder = settings.engine.data_dir.path;
   log.Info(folder.empty() ? "keeping tensors in memory only; a stop loses them"
-                          : "keeping tensors in " + FormatPath(folder));
+                          : "keeping tensors in " + FormatPath(absolute(folder)));
   const int64_t descriptor_limit = RaiseDescriptorLimit();
   ASSIGN_OR_RETURN(const auto engine, CreateEngine(settings, log));
   RETURN_IF_ERROR(FitConnections(descriptor_limit, settings.rpc, log));
@@ -130,6 +130,9 @@ absl::Status Serve(Settings& settings, const sigset_t& signals, monitor::Log& lo
     log.Info(absl::StrCat("admin on ", admin->address()));
   }
   RETURN_IF_ERROR(engine->Load());
+  if (engine->data_dir().is_durable()) {
+    log.Info(absl::StrCat("tensors loaded: ", engine->store().size()));
+  }
   ASSIGN_OR_RETURN(const std::string address, server->Listen());
   log.Flush();  // Whoever waits for the next line can then read what was not loaded.
   std::cout << "listening on " << address << '\n' << std::flush;

@@ -69,6 +69,10 @@ absl::Status RunInfo(Session& s) {
                            {"simd", info.simd_target},
                            {"data", info.data_dir.empty() ? "in memory only" : info.data_dir}};
   if (!info.data_dir_fault.empty()) rows.push_back({"  failed", info.data_dir_fault});
+  if (info.damaged_tensors > 0) {
+    rows.push_back(
+        {"  damaged", absl::StrCat(info.damaged_tensors, " of its tensors; see the server's log")});
+  }
   for (const DeviceInfo& device : info.devices) {
     rows.push_back(
         {device.name, absl::StrCat(device.description, "; workers: ", device.workers,

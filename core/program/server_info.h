@@ -40,6 +40,7 @@ struct ServerInfo {
   Limits limits;
   std::string data_dir;
   std::string data_dir_fault;
+  int64_t damaged_tensors = 0;
 };
 
 }  // namespace tensift

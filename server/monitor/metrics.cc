@@ -101,6 +101,10 @@ struct Metrics::Families {
   Family<Gauge>& store_limit = Add<Gauge>("store_limit_bytes", "What resident tensors may take.");
   Family<Gauge>& store_used = Add<Gauge>("store_used_bytes", "What resident tensors take.");
   Gauge& tensors = Add<Gauge>("store_tensors", "Resident tensors.").Add({});
+  Gauge& damaged =
+      Add<Gauge>("store_damaged_tensors", "Tensors on disk that are not served.").Add({});
+  Gauge& data_dir_up =
+      Add<Gauge>("data_dir_up", "0 once a sync of the data folder has failed.").Add({});
 };
 
 Metrics::Metrics(const runtime::Engine& engine)
@@ -149,6 +153,9 @@ std::string Metrics::Scrape() {
     set(all.store_used, device->stored_bytes());
   }
   all.tensors.Set(static_cast<double>(engine_.store().size()));
+  const ServerInfo info = engine_.Info();
+  all.damaged.Set(static_cast<double>(info.damaged_tensors));
+  all.data_dir_up.Set(info.data_dir_fault.empty() ? 1 : 0);
   return prometheus::TextSerializer().Serialize(all.registry.Collect());
 }
 

@@ -28,7 +28,7 @@ double BytesEach(const kernels::Tape& tape) {
 
 // Short sums of bools write more than they read.
 double BytesEach(const kernels::SumBlocks& sum) {
-  const double written = Width(sum.dtype == DType::kBool ? DType::kInt64 : sum.dtype);
+  const double written = Width(kernels::SumBlocks::TotalOf(sum.dtype));
   const int64_t terms = std::clamp<int64_t>(sum.summed.size(), 1, kernels::kSumBlock);
   return Width(sum.dtype) + written / static_cast<double>(terms);
 }

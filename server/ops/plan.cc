@@ -56,6 +56,21 @@ bool Plan::Loads(std::string_view name) const {
   });
 }
 
+bool Plan::ComputesFromItself(std::string_view name) const {
+  std::vector<bool> derived(slots_.size());
+  const auto derives = [&](const PlannedStep& step) {
+    return std::ranges::any_of(step.operands,
+                               [&](const auto& use) -> bool { return derived[use.second]; });
+  };
+  for (const PlannedStep& step : steps_) {
+    const auto* load = std::get_if<op::Load>(step.operation);
+    derived[step.result] = load ? load->name == name : derives(step);
+  }
+  return std::ranges::any_of(stores_, [&](const PlannedStep& step) {
+    return std::get<op::Store>(*step.operation).name == name && derives(step);
+  });
+}
+
 absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) {
   absl::Status status;
   ForEachUse(step.operation, [&](const Use& use) {

@@ -56,6 +56,8 @@ class Plan {
   // The names of the resident tensors that it uses, each with whether it stores that one.
   const std::map<std::string, bool, std::less<>>& residents() const { return residents_; }
   bool Loads(std::string_view name) const;
+  // Whether what it stores under the name is computed from the tensor that has the name now.
+  bool ComputesFromItself(std::string_view name) const;
 
   // Whether it reads what the server holds. Such a request may have to start again, so its steps
   // never overwrite its inputs.

@@ -32,7 +32,7 @@ absl::StatusOr<Tensor> Sum(Context& context, Tensor x, Layout kept, Layout summe
   if (KindOf(x.dtype) == Kind::kComplex) {
     return SumParts(context, std::move(x), std::move(kept), std::move(summed));
   }
-  const DType dtype = x.dtype == DType::kBool ? DType::kInt64 : x.dtype;
+  const DType dtype = kernels::SumBlocks::TotalOf(x.dtype);
   const Shape shape = ShapeOf(kept);
   const int64_t sums = kept.size();
   if (sums == 0 || summed.size() == 0) {

@@ -78,13 +78,14 @@ absl::Status Engine::Load() {
     return Error(Reason::kInvalidValue, "--data-dir, which is ", FormatPath(data_dir_.path()),
                  ", must lie outside --import-dir, which is never written");
   }
-  RETURN_IF_ERROR(Within("--data-dir", data_dir_.Start()));
+  const std::string_view folder = data_dir_.is_default() ? "the default data folder" : "--data-dir";
+  RETURN_IF_ERROR(Within(folder, data_dir_.Start()));
   store::Journal* const journal = data_dir_.journal();
   std::vector<store::Place*> places;
+  places.reserve(devices_.all.size());
   for (const std::unique_ptr<Device>& device : devices_.all) places.push_back(device.get());
   if (journal) {
-    RETURN_IF_ERROR(
-        Within("--data-dir", store::Restore(*journal, store_, places, overhead_, warn_)));
+    RETURN_IF_ERROR(Within(folder, store::Restore(*journal, store_, places, overhead_, warn_)));
   }
   if (!import_dir_.empty()) {
     RETURN_IF_ERROR(Within(
@@ -135,7 +136,8 @@ ServerInfo Engine::Info() const {
   ServerInfo info{.version = std::string(Version()),
                   .simd_target = std::string(kernels::SimdTarget()),
                   .data_dir = FormatPath(data_dir_.path()),
-                  .data_dir_fault = std::string(data_dir_.fault().message())};
+                  .data_dir_fault = std::string(data_dir_.fault().message()),
+                  .damaged_tensors = data_dir_.damaged_tensors()};
   for (const std::unique_ptr<Device>& device : devices_.all) info.devices.push_back(device->Info());
   return info;
 }

@@ -59,7 +59,7 @@ absl::StatusOr<std::unique_ptr<Journal>> DataDir::Open() const {
       Folder::Open(path(), options_.is_default ? perms::owner_all : perms::all);
   if (!folder.ok() && options_.is_default) {
     return Error(ReasonOf(folder.status()), FormatPath(path()), ": ", folder.status().message(),
-                 "; start tensiftd with --data-dir or with --in-memory");
+                 "; start tensiftd with another --listen, with --data-dir or with --in-memory");
   }
   RETURN_IF_ERROR(Within(FormatPath(path()), folder.status()));
   auto journal = Journal::Open(*std::move(folder), versions_, warn_, options_.limits);

@@ -42,6 +42,8 @@ class DataDir {
   void WhenDurable(Ticket ticket, Syncer::Then then) const;
   absl::Status fault() const;
 
+  int64_t damaged_tensors() const { return journal_ ? journal()->rows().withheld() : 0; }
+
   // A failure of the disk as a caller should hear of it.
   static absl::Status Blame(const absl::Status& status);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/units.h"
 #include "server/store/disk/import_dir.h"
 
 namespace tensift::store {
@@ -34,6 +35,13 @@ absl::StatusOr<Entry> Load(absl::Span<Place* const> places, Allocator& host, Jou
     if (absl::StatusOr<Entry> entry = LoadOnto(**gpu, host, journal, row); entry.ok()) return entry;
   }
   return LoadOnto(*places[0], host, journal, row);
+}
+
+absl::Status TooLarge(const Rows& rows, const absl::Status& cause) {
+  int64_t bytes = 0;
+  for (const Row& row : rows.All()) bytes += row.label.bytes();
+  return Within(absl::StrCat("its tensors take ", FormatBytes(bytes), " in all, and do not fit"),
+                cause);
 }
 
 class Importer {
@@ -140,7 +148,7 @@ absl::Status Restore(Journal& journal, Store& store, absl::Span<Place* const> pl
       continue;
     }
     const absl::Status failure = Within(Describe(label.key), entry.status());
-    if (absl::IsResourceExhausted(failure)) return failure;
+    if (absl::IsResourceExhausted(failure)) return TooLarge(journal.rows(), failure);
     warn(absl::StrCat("not loaded: ", failure.message()));
     journal.Withhold(row);
   }

@@ -252,9 +252,10 @@ Entry Transaction::NewEntry(Tensor tensor) {
 // A write to a transient tensor leaves it so, and a tensor that replaces it starts afresh.
 Durability Transaction::DurabilityAfter(const op::Store& store) const {
   if (!data_dir_.is_durable()) return Durability::kNone;
-  const bool was_transient =
-      plan_.Loads(store.name) && seen_.at(store.name).durability == Durability::kTransient;
-  return store.transient.value_or(was_transient) ? Durability::kTransient : Durability::kDurable;
+  const auto old = seen_.find(store.name);
+  const bool stays = old != seen_.end() && old->second.durability == Durability::kTransient &&
+                     plan_.ComputesFromItself(store.name);
+  return store.transient.value_or(stays) ? Durability::kTransient : Durability::kDurable;
 }
 
 int64_t Transaction::ReplacedBytes() const {

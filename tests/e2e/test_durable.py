@@ -151,6 +151,15 @@ def test_a_tensor_inherits_nothing_from_an_expired_one(restart):
     assert (t.numpy().tolist(), t.describe().ttl) == ([3], float("inf"))
 
 
+def test_a_put_over_a_transient_tensor_is_durable_though_an_expression_of_it_lives(restart):
+    server = restart()
+    positive = server.client.put("t", [0, 5], transient=True) > 0
+    server.client.put("t", [1, 2])
+    assert positive.numpy().tolist() == [False, True]
+    server.kill()
+    assert restart().client["t"].numpy().tolist() == [1, 2]
+
+
 def test_one_server_owns_the_folder(restart):
     restart()
     with pytest.raises(RuntimeError, match=r"--data-dir.*another server is using it"):
@@ -161,7 +170,7 @@ def test_a_server_too_small_for_its_tensors_does_not_start(restart):
     server = restart()
     server.client.put("t", np.zeros(MIB))
     server.stop()
-    with pytest.raises(RuntimeError, match="--memory-limit"):
+    with pytest.raises(RuntimeError, match=r"take 8 MiB in all.*--memory-limit"):
         restart("--memory-limit", "4MiB")
     assert list(restart().client) == ["t"]
 

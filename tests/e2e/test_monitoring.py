@@ -160,8 +160,9 @@ def test_one_line_a_request_whatever_it_holds(start_server, form):
         caller.refused("Execute", request.SerializeToString(), headers=headers)
         caller.call("Check", b"", service="grpc.health.v1.Health")
     eventually(lambda: "Execute" in server.log())
-    storage, line = server.log().splitlines()
-    assert "keeping tensors in" in storage
+    where, loaded, line = server.log().splitlines()
+    assert "keeping tensors in" in where
+    assert "tensors loaded: 0" in loaded
     assert line.isascii()
     assert line.isprintable()
     if form == "json":

@@ -88,6 +88,7 @@ class ServerInfo:
         devices: The CPU, then each GPU.
         data_dir: The folder on the server in which writes are durable; None if it has none.
         data_dir_fault: Why that takes no more writes until a restart; empty while it works.
+        damaged_tensors: How many tensors in it are not served. The server's log names them.
     """
 
     version: str
@@ -96,6 +97,7 @@ class ServerInfo:
     limits: Limits
     data_dir: str | None
     data_dir_fault: str
+    damaged_tensors: int
 
 
 Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "core/base/units.h"
 #include "core/files/io.h"
+#include "server/store/disk/folder.h"
 #include "server/store/disk/saved_file.h"
 
 namespace tensift::store {
@@ -107,16 +108,21 @@ absl::StatusOr<Database> OpenWithSchema(const std::filesystem::path& path) {
 }  // namespace
 
 absl::StatusOr<Catalog> Catalog::Open(const std::filesystem::path& path, int log_pages) {
-  std::string label = FormatPath(path.filename());
+  const std::string label = FormatPath(path.filename());
+  // First, since SQLite would settle for reading a file that it may not write.
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+  if (!file.is_open()) return Within(label, StorageError("open it", errno));
   absl::StatusOr<Database> database = OpenWithSchema(path);
   RETURN_IF_ERROR(Within(label, database.status()));
-  Descriptor log(open((path.native() + "-wal").c_str(), O_RDWR | O_CLOEXEC));
-  Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
-  if (!log.is_open() || !file.is_open()) return Within(label, StorageError("open it", errno));
-  posix_fallocate(log.get(), 0,
-                  kReserveBytes);  // A disk that is full already must not stop a start.
-  return Catalog(std::move(file), *std::move(database), std::move(log), std::move(label),
-                 log_pages);
+  Descriptor log(open(LogOf(path).c_str(), O_RDWR | O_CLOEXEC));
+  if (!log.is_open()) return Within(label, StorageError("open its log", errno));
+  // This may fail: a disk that is full already must not stop a start.
+  posix_fallocate(log.get(), 0, kReserveBytes);
+  return Catalog(std::move(file), *std::move(database), std::move(log), path, log_pages);
+}
+
+std::filesystem::path Catalog::LogOf(const std::filesystem::path& path) {
+  return path.native() + "-wal";
 }
 
 absl::StatusOr<Counters> Catalog::ReadCounters() {
@@ -177,6 +183,12 @@ absl::StatusOr<std::vector<int64_t>> Catalog::ReadVersionsOfPatchFiles() {
 
 // A log that cannot grow can start again, since the database has room for all that it holds.
 absl::Status Catalog::Change(Aim aim, absl::FunctionRef<absl::Status()> changes) {
+  // The system goes on writing to a file that has been removed, and no start would find that.
+  if (!IsStillAt(file_, path_) || !IsStillAt(log_, LogOf(path_))) {
+    return Error(
+        Reason::kStorageFailed, label_,
+        " or its log has been moved or removed; copy the tensors off this server before it stops");
+  }
   absl::Status status = Try(aim, changes);
   if (!status.ok() && ReasonOf(status) == Reason::kDiskFull && Checkpoint().ok()) {
     status = Try(aim, changes);

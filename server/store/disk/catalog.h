@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/files/descriptor.h"
+#include "core/files/io.h"
 #include "server/store/disk/label.h"
 #include "server/store/disk/sqlite.h"
 
@@ -65,6 +66,7 @@ class Catalog {
  public:
   // Creates it if need be. Its log is checkpointed once it has `log_pages`.
   static absl::StatusOr<Catalog> Open(const std::filesystem::path& path, int log_pages);
+  static std::filesystem::path LogOf(const std::filesystem::path& path);
 
   absl::StatusOr<Counters> ReadCounters();
   // Gives all the rows that can be read, and returns any damage that may hide others. Of a row that
@@ -103,11 +105,13 @@ class Catalog {
   absl::Status Shrink();
 
  private:
-  Catalog(Descriptor file, Database database, Descriptor log, std::string label, int log_pages)
+  Catalog(Descriptor file, Database database, Descriptor log, const std::filesystem::path& path,
+          int log_pages)
       : file_(std::move(file)),
         database_(std::move(database)),
         log_(std::move(log)),
-        label_(std::move(label)),
+        path_(path),
+        label_(FormatPath(path.filename())),
         log_pages_(log_pages) {}
 
   absl::Status Try(Aim aim, absl::FunctionRef<absl::Status()> changes);
@@ -116,6 +120,7 @@ class Catalog {
   Descriptor file_;  // Closed last: closing any descriptor drops the locks that SQLite holds.
   Database database_;
   Descriptor log_;
+  std::filesystem::path path_;
   std::string label_;
   int log_pages_;
   int64_t allocated_ = 0;  // Bytes that the database's file is known to have.

@@ -83,7 +83,7 @@ absl::StatusOr<Folder> Folder::Open(const fs::path& path, fs::perms permissions)
   RETURN_IF_ERROR(CreateFolder(path, permissions));
   // The system releases the lock when its holder dies.
   Descriptor lock(open((path / "tensift.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!lock.is_open()) return StorageError("write in it", errno);
+  if (!lock.is_open()) return StorageError("write tensift.lock in it", errno);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return StorageError("lock it", errno);
     return Error(Reason::kStorageFailed, "another server is using it");
@@ -124,6 +124,13 @@ absl::StatusOr<std::vector<fs::path>> Folder::List() const {
 absl::Status Folder::Sync() const { return SyncFolder(path_); }
 
 bool IsThere(const fs::path& file) { return access(file.c_str(), F_OK) == 0; }
+
+bool IsStillAt(const Descriptor& opened, const fs::path& path) {
+  struct stat then{};
+  struct stat now{};
+  return fstat(opened.get(), &then) == 0 && stat(path.c_str(), &now) == 0 &&
+         then.st_ino == now.st_ino;
+}
 
 absl::Status RemoveFile(const fs::path& file) {
   if (unlink(file.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();

@@ -76,6 +76,8 @@ class Folder {
 };
 
 bool IsThere(const std::filesystem::path& file);
+// Whether `path` still names the file that was opened.
+bool IsStillAt(const Descriptor& opened, const std::filesystem::path& path);
 
 // These three pass over a file that is not there.
 absl::Status RemoveFile(const std::filesystem::path& file);

@@ -37,7 +37,15 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Folder folder, Versions& 
                                                        const Warn& warn, JournalLimits limits) {
   absl::StatusOr<Witness> witness = Witness::Open(folder.Witness());
   RETURN_IF_ERROR(Within(FormatPath(folder.Witness().filename()), witness.status()));
-  ASSIGN_OR_RETURN(Catalog catalog, Catalog::Open(folder.Catalog(), limits.log_pages));
+  if (witness->last_commit() > 0 && !IsThere(folder.Catalog())) {
+    return BadFile("tensift.db is missing, and the other files may be out of date without it",
+                   kSeeManual);
+  }
+  absl::StatusOr<Catalog> opened = Catalog::Open(folder.Catalog(), limits.log_pages);
+  if (!opened.ok() && ReasonOf(opened.status()) == Reason::kBadFile) {
+    return BadFile(opened.status().message(), kSeeManual);
+  }
+  ASSIGN_OR_RETURN(Catalog catalog, std::move(opened));
   ASSIGN_OR_RETURN(Recovered recovered, Recover(folder, catalog, *witness, versions, warn));
   return std::unique_ptr<Journal>(new Journal(std::move(folder), std::move(catalog),
                                               *std::move(witness), std::move(recovered), versions,

@@ -57,13 +57,14 @@ class Recovery {
       warn_("the last record of tensift.db is torn, and has been dropped");
       return absl::OkStatus();
     }
-    const fs::path log = folder_.Catalog().native() + "-wal";
+    const fs::path log = Catalog::LogOf(folder_.Catalog());
     const fs::path copy = AsideOf(log);
     std::error_code error;
     fs::copy_file(log, copy, error);
     if (error) return StorageError("copy the damaged tensift.db-wal", error.value());
     warn_(absl::StrCat("tensift.db or its log is damaged, and has lost its last ", lost_commits_,
-                       " records; a copy of the log is in ", FormatPath(copy.filename())));
+                       " records; a copy of the log is in ", FormatPath(copy.filename()),
+                       kSeeManual));
     return absl::OkStatus();
   }
 
@@ -130,7 +131,10 @@ class Recovery {
     if (named_.contains(file)) return absl::OkStatus();
     if (OutputFile::IsLeftover(file)) return RemoveFile(file);
     if (Folder::IsNumbered(file) && result_.is_sound) {
-      return lost_commits_ > 0 ? SetAside(file) : RemoveFile(file);
+      if (lost_commits_ <= 0) return RemoveFile(file);
+      warn_(absl::StrCat("no record that is left names ", FormatPath(file.filename()),
+                         ", which is now ", FormatPath(AsideOf(file).filename())));
+      return SetAside(file);
     }
     if (file.extension() != kSavedExtension) return absl::OkStatus();
     if (const absl::Status status = Adopt(file); !status.ok()) {

@@ -17,6 +17,9 @@
 
 namespace tensift::store {
 
+// Ends a report of damage that the operator must decide about.
+inline constexpr std::string_view kSeeManual = "; Damage in docs/durability.md has the ways out";
+
 using Warn = std::function<void(std::string_view message)>;
 
 struct Recovered {

@@ -36,12 +36,18 @@ void Rows::Put(Row row) {
     by_excess_.emplace(excess, key);
     excess_ += excess;
   }
+  withheld_ += row.state != Row::State::kLive;
   rows_.emplace(key, std::move(row));
 }
 
 void Rows::Erase(const Key& key) {
   const std::lock_guard lock(mutex_);
   Forget(key);
+}
+
+int64_t Rows::withheld() const {
+  const std::lock_guard lock(mutex_);
+  return withheld_;
 }
 
 int64_t Rows::excess() const {
@@ -61,6 +67,7 @@ void Rows::Forget(const Key& key) {
   const int64_t excess = ExcessOf(node.mapped());
   by_excess_.erase({excess, key});
   excess_ -= excess;
+  withheld_ -= node.mapped().state != Row::State::kLive;
 }
 
 }  // namespace tensift::store

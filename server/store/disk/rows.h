@@ -23,6 +23,9 @@ class Rows {
   void Put(Row row);
   void Erase(const Key& key);
 
+  // How many are not live.
+  int64_t withheld() const;
+
   int64_t excess() const;
   // The tensor that has the most of it.
   std::optional<Key> Heaviest() const;
@@ -35,6 +38,7 @@ class Rows {
   std::map<Key, Row> rows_;
   std::set<std::pair<int64_t, Key>> by_excess_;  // Those that have any.
   int64_t excess_ = 0;
+  int64_t withheld_ = 0;
 };
 
 }  // namespace tensift::store

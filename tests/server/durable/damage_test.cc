@@ -103,8 +103,10 @@ TEST_F(Damage, ToARowKeepsItsNameFromPassingForAFreeOneUntilAPut) {
   EXPECT_THAT(Submit(engine(), Asking(t)), is_withheld);
   EXPECT_THAT(Write({{"t", small}}, {.if_absent = true}), is_withheld);
   EXPECT_THAT(Remove("t"), is_withheld);
+  EXPECT_EQ(engine().Info().damaged_tensors, 1);
 
   ASSERT_THAT(Write({{"t", small}}), IsOk());
+  EXPECT_EQ(engine().Info().damaged_tensors, 0);
   EXPECT_THAT(Restart(), ElementsAre(Key("t")));
   EXPECT_EQ(TakeWarnings(), "");
 }
@@ -146,13 +148,25 @@ TEST_F(Damage, ALostCatalogLeavesNoFileToPassForTheLatest) {
   Image image = Settle();
   image.erase("tensift.db");
   image.erase("tensift.db-wal");
-  ASSERT_THAT(StartOn(image), IsOk());
-  EXPECT_THAT(Restart(), IsEmpty());
+  EXPECT_THAT(StartOn(image), IsRefused(Reason::kBadFile, "tensift.db is missing"));
+  EXPECT_EQ(ReadImage(folder.path()), image);
 
   image.erase("tensift.witness");  // Which is how an operator takes the files as they are.
   ASSERT_THAT(StartOn(image), IsOk());
   EXPECT_THAT(Read(), ElementsAre(Key("t")));
   EXPECT_THAT(TakeWarnings(), HasSubstr("the catalog did not list " + FileOf("t")));
+}
+
+TEST_F(Damage, NoWriteGoesToACatalogThatHasBeenRemoved) {
+  ASSERT_THAT(Write({{"t", small}}), IsOk());
+  const Contents before = Read();
+  for (const char* name : {"tensift.db", "tensift.db-wal"}) {
+    fs::rename(folder / name, folder / "elsewhere");
+    EXPECT_THAT(Write({{"t", t + 1}}), IsRefused(Reason::kStorageFailed, "moved or removed"));
+    EXPECT_EQ(Read(), before);
+    fs::rename(folder / "elsewhere", folder / name);
+  }
+  EXPECT_THAT(Write({{"t", t + 1}}), IsOk());
 }
 
 TEST_F(Damage, AnOlderFileDoesNotPassForTheTensors) {

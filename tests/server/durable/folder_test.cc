@@ -82,8 +82,9 @@ TEST_F(DataFolder, IsCreatedAndHasOneOwner) {
   };
   EXPECT_THAT(open(folder.path()), IsRefused(Reason::kStorageFailed, "another server is using it"));
   EXPECT_THAT(open(folder / "new/deep/"), IsOk());
-  EXPECT_THAT(open(folder.Write("plain", "")),
-              IsRefused(Reason::kStorageFailed, "cannot write in it: Not a directory"));
+  EXPECT_THAT(
+      open(folder.Write("plain", "")),
+      IsRefused(Reason::kStorageFailed, "cannot write tensift.lock in it: Not a directory"));
 }
 
 TEST_F(DataFolder, LosesOnlyWhatAnInterruptedWriteLeft) {
@@ -110,7 +111,8 @@ TEST_F(DataFolder, ATransientTensorStaysSoUntilItIsReplacedOrSaved) {
     ASSERT_THAT(Write({{name, large}}), IsOk());
     ASSERT_THAT(Write({{name, large}}, {.transient = true}), IsOk());
   }
-  ASSERT_THAT(Write({{"t", t + 1}, {"replaced", small}, {"made", t * 2}}), IsOk());
+  // That the request reads the old "replaced" too does not make the new one transient.
+  ASSERT_THAT(Write({{"t", t + 1}, {"replaced", small}, {"made", Load("replaced") * 2}}), IsOk());
   ASSERT_THAT(Save("saved").get(), IsOk());
   ASSERT_THAT(Write({{"saved", Load("saved") + 1}}), IsOk());
   const Contents before = Read();

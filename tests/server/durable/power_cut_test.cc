@@ -12,13 +12,13 @@ namespace {
 
 using Request = std::function<absl::Status(OnDisk&)>;
 
-Request Writes(std::map<std::string, Expr> stores, StoreOptions options = {}) {
+Request Writes(const std::map<std::string, Expr>& stores, StoreOptions options = {}) {
   return [=](OnDisk& server) { return server.Write(stores, options); };
 }
-Request Saves(std::string name) {
+Request Saves(const std::string& name) {
   return [=](OnDisk& server) { return server.Save(name).get().status(); };
 }
-Request Removes(std::string name) {
+Request Removes(const std::string& name) {
   return [=](OnDisk& server) { return server.Remove(name); };
 }
 
@@ -144,6 +144,23 @@ TEST_F(PowerCut, DuringAStartAfterAKillLosesNothing) {
   killed.Stop();
   Run(ReadImage(killed.folder.path()), {});
   EXPECT_EQ(states[0], before);
+  EXPECT_EQ(FirstLoss(), "");
+}
+
+TEST_F(PowerCut, AfterAStartKeepsWhatAKilledServerHadNotSynced) {
+  OnDisk server;
+  SimulatedDisk disk(server.folder.path());
+  Moment last;
+  disk.ForEachMoment([&](const Moment& moment) { last = moment; });
+  ASSERT_THAT(server.Start(), IsOk());
+  disk.set_before_sync([](const std::string&) { return SimulatedDisk::kSkip; });
+  ASSERT_THAT(server.Write({{"t", Filled({4}, 7)}}), IsOk());
+  server.Stop();
+  disk.set_before_sync(nullptr);
+  states = {server.Restart()};
+  server.Stop();
+  cuts = {{last, 0}};
+  EXPECT_EQ(states[0].size(), 1);
   EXPECT_EQ(FirstLoss(), "");
 }
 
