@@ -42,20 +42,18 @@ class BadDisk : public OnDiskTest {
   }
 
   std::future<absl::StatusOr<Response>> Begin(const Program& program) {
-    job = PlanJob(engine(), program).value();
+    const std::shared_ptr<Job> job = PlanJob(engine(), program).value();
+    last_job = job;
     EXPECT_THAT(AdmitJob(*job).get(), IsOk());
     return RunJob(*job, program);
   }
 
-  void TearDown() override {
-    job = nullptr;
-    Stop();
-  }
+  void TearDown() override { Stop(); }
 
   SimulatedDisk disk{folder.path()};
   std::promise<void> release;
   std::atomic<int> stalled = 0;
-  std::shared_ptr<Job> job;
+  std::weak_ptr<Job> last_job;  // No job may outlive its engine.
 };
 
 TEST_F(BadDisk, NoReplyShowsAWriteBeforeItsSync) {
@@ -81,6 +79,22 @@ TEST_F(BadDisk, NoReplyShowsAWriteBeforeItsSync) {
     EXPECT_THAT(reply->get(), IsOk());
   EXPECT_THAT(refusal.get(), IsRefused(Reason::kInvalidIndex, "5000"));
   EXPECT_THAT(deleted.get(), IsOk());
+}
+
+TEST_F(BadDisk, AFileStaysUntilTheCommitThatReplacesItIsSynced) {
+  const std::string old = folder.Read(FileOf("t"));
+  const store::Ticket before = journal().syncer().last();
+  Stall("-wal");
+  auto write = Begin(Storing({{"t", t + 1}}));
+  while (journal().syncer().last() == before) std::this_thread::yield();
+  journal().TakeTurn();  // The commit has handed its chores over once its turn has ended.
+  auto chores = std::async(std::launch::async, [&] { return journal().FinishChores(); });
+  EXPECT_TRUE(StillWaits(chores));
+  EXPECT_EQ(folder.Read(FileOf("t")), old);
+  release.set_value();
+  EXPECT_THAT(chores.get(), IsOk());
+  EXPECT_NE(folder.Read(FileOf("t")), old);
+  EXPECT_THAT(write.get(), IsOk());
 }
 
 TEST_F(BadDisk, WritesToOneTensorShareASync) {
@@ -110,7 +124,7 @@ TEST_F(BadDisk, QueriesAndOtherWritesGoOnWhileALargeWriteWaitsForItsFile) {
   EXPECT_THAT(Remove("s"), IsOk());
 
   const Contents before = Read();
-  job->Cancel();
+  last_job.lock()->Cancel();
   release.set_value();
   EXPECT_THAT(write.get(), IsRefused(Reason::kCancelled, ""));
   EXPECT_EQ(Read(), before);
