@@ -19,6 +19,8 @@ constexpr int64_t kMaxWidth = 16;
 // A trip to a file or a GPU costs about as much as moving this many more bytes.
 constexpr int64_t kTripBytes = 8 * kKiB;
 constexpr int64_t kMaxWindowBytes = 2 * kMiB;
+// Their list is outside the memory budget, and the heap keeps its room afterwards.
+constexpr size_t kRunsAtOnce = 1 << 16;
 
 struct Counts {
   int64_t width;
@@ -162,22 +164,34 @@ absl::Status ApplyOfWidth(const Edit& edit, Canvas& canvas) {
     return through_window(low, high + 1, [&](const auto& brush) { ForEachRun(edit, brush); });
   }
 
-  // Runs that overlap start together, and a stable sort keeps those in their order.
   std::vector<Run> runs;
-  ForEachRun(edit, [&](Run run) { runs.push_back(run); });
-  if (!std::ranges::is_sorted(runs, {}, &Run::first))
-    std::ranges::stable_sort(runs, {}, &Run::first);
-  for (auto first = runs.begin(), next = first; first != runs.end(); first = next) {
-    int64_t end = first->first;
-    for (; next != runs.end() && (next->first - end) * kWidth < kTripBytes &&
-           (next->first - first->first) * kWidth < kMaxWindowBytes;
-         ++next) {
-      end = next->first + next->count;
+  const auto paint_runs = [&]() -> absl::Status {
+    // Runs that overlap start together, and a stable sort keeps those in their order.
+    if (!std::ranges::is_sorted(runs, {}, &Run::first)) {
+      std::ranges::stable_sort(runs, {}, &Run::first);
     }
-    RETURN_IF_ERROR(through_window(first->first, end,
-                                   [&](const auto& brush) { std::for_each(first, next, brush); }));
-  }
-  return absl::OkStatus();
+    for (auto first = runs.begin(), next = first; first != runs.end(); first = next) {
+      int64_t end = first->first;
+      for (; next != runs.end() && (next->first - end) * kWidth < kTripBytes &&
+             (next->first - first->first) * kWidth < kMaxWindowBytes;
+           ++next) {
+        end = next->first + next->count;
+      }
+      RETURN_IF_ERROR(through_window(
+          first->first, end, [&](const auto& brush) { std::for_each(first, next, brush); }));
+    }
+    runs.clear();
+    return absl::OkStatus();
+  };
+  // Offsets come in any order, and each batch of them would be a pass over the tensor.
+  const size_t batch = std::max(kRunsAtOnce, edit.offsets.size());
+  absl::Status status;
+  ForEachRun(edit, [&](Run run) {
+    if (!status.ok()) return;
+    runs.push_back(run);
+    if (runs.size() == batch) status = paint_runs();
+  });
+  return status.ok() ? paint_runs() : status;
 }
 
 }  // namespace
