@@ -27,7 +27,7 @@ struct StoreOptions {
   bool if_absent = false;             // Refuse if the tensor exists.
   // Delete the tensor after this long; zero means never. Unset keeps an existing tensor's time.
   std::optional<std::chrono::milliseconds> ttl;
-  // Keep it off the disk. Unset, a tensor stays transient only if the request also reads it.
+  // Keep it off the disk. Unset, a tensor stays transient only if the value is computed from it.
   std::optional<bool> transient;
 };
 

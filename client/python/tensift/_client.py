@@ -240,9 +240,7 @@ class BaseClient(Generic[TensorT, TransportT]):
             transient: Keep it off the disk, so that a restart loses it. With None, a transient
                 tensor stays so only if x is computed from it.
         """
-        step = store_step(name, tensor("x", x), if_version, if_absent, ttl) | {
-            "transient": transient
-        }
+        step = store_step(name, tensor("x", x), if_version, if_absent, ttl, transient)
         return Write(self._session, [step]).call(options, lambda _: self.resident(name))
 
     @remote

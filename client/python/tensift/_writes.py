@@ -41,8 +41,15 @@ def store_step(
     if_version: int | None = None,
     if_absent: bool = False,
     ttl: float | None = None,
+    transient: bool | None = None,
 ) -> dict[str, Any]:
-    fields = {"name": name, "value": value, "if_version": if_version, "if_absent": if_absent}
+    fields = {
+        "name": name,
+        "value": value,
+        "if_version": if_version,
+        "if_absent": if_absent,
+        "transient": transient,
+    }
     if ttl is None:
         return fields
     with converting("ttl"):
