@@ -121,6 +121,11 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   stats.set_peak_bytes(reply.stats.peak_bytes);
   for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
   for (const auto& [name, kept] : reply.kept) Encode(kept, (*message.mutable_kept())[name]);
+  for (const auto& [name, rows] : reply.appended) {
+    v1::RowRange& encoded = (*message.mutable_appended())[name];
+    encoded.set_start(rows.start);
+    encoded.set_stop(rows.stop);
+  }
 }
 
 absl::Status CheckReplySize(int64_t bytes, Encoding encoding) {
@@ -167,6 +172,9 @@ absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
     ASSIGN_OR_RETURN(reply.residents.emplace_back(), Decode(resident));
   }
   for (const auto& [name, kept] : message.kept()) reply.kept[name] = Decode(kept);
+  for (const auto& [name, rows] : message.appended()) {
+    reply.appended[name] = {rows.start(), rows.stop()};
+  }
   return reply;
 }
 

@@ -186,6 +186,7 @@ void AddLimits(Section flags, Settings& settings) {
               "Calls on one connection.");
   flags.Count("max-calls", rpc.max_calls, 1 << 20,
               "Calls in progress or waiting that run a program.");
+  flags.Count("max-watches", rpc.max_watches, 1 << 20, "Open watches, which are no part of those.");
   flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
              "Memory for requests that have been read and not yet admitted.");
   flags.Size(

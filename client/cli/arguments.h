@@ -25,6 +25,9 @@ struct Arguments {
   ReshapeLikeOptions bounds;
   Shape axes;
   StoreOptions store;
+  ImportOptions import;
+  std::optional<int> count;
+  bool versions = false;
   loadtest::Settings load;
 };
 

@@ -10,7 +10,7 @@ namespace tensift::cli {
 // One for each operation of the protocol.
 std::vector<Command> OperationCommands();
 
-// put, ls, rm, save and info.
+// Those about resident tensors, and the server itself.
 std::vector<Command> ServerCommands();
 
 Command LoadtestCommand();

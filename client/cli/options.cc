@@ -138,6 +138,20 @@ const Option kTtl = {"--ttl", "TIME", "Delete it after this long, such as 10m; 0
                      Into<&Arguments::store, &StoreOptions::ttl>};
 const Option kTransient = {"--transient", "", "Keep it off the disk, so that a restart loses it",
                            Into<&Arguments::store, &StoreOptions::transient>};
+const Option kCount = {"--count", "N", "End after this many answers",
+                       [](std::string_view text, Arguments& arguments) {
+                         return Set(text, arguments.count.emplace());
+                       }};
+const Option kVersions = {"--versions", "", "Before each answer, print its tensors' versions",
+                          Into<&Arguments::versions>};
+const Option kArchive = {"-o,--output", "FILE", "The .safetensors or .npz file to write; required",
+                         Into<&Arguments::output>};
+const Option kPrefix = {"--prefix", "TEXT", "Put this before each name",
+                        Into<&Arguments::import, &ImportOptions::prefix>};
+const Option kReplace = {"--replace", "", "Replace the tensors whose names are taken",
+                         Into<&Arguments::import, &ImportOptions::replace>};
+const Option kDryRun = {"--dry-run", "", "Store nothing, and list what would be replaced",
+                        Into<&Arguments::import, &ImportOptions::dry_run>};
 
 absl::StatusOr<Shape> ParseIntegers(std::string_view text) {
   Scanner scanner(text);

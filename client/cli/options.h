@@ -27,6 +27,12 @@ extern const Option kIfVersion;
 extern const Option kIfAbsent;
 extern const Option kTtl;
 extern const Option kTransient;
+extern const Option kCount;
+extern const Option kVersions;
+extern const Option kArchive;
+extern const Option kPrefix;
+extern const Option kReplace;
+extern const Option kDryRun;
 
 // "3", "3,4", "(3, 4)", "[3, 4]" or "()".
 absl::StatusOr<Shape> ParseIntegers(std::string_view text);

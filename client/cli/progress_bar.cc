@@ -1,7 +1,10 @@
 #include "client/cli/progress_bar.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <string>
 
 #include "absl/strings/str_format.h"
@@ -20,6 +23,11 @@ constexpr int64_t kLongBytes = 64 * kMiB;
 
 ProgressBar::~ProgressBar() {
   if (drawn_) std::fputs("\r\x1b[K", stderr);
+}
+
+CallOptions ProgressBar::Options() {
+  if (!isatty(STDERR_FILENO)) return {};
+  return {.progress = std::bind_front(&ProgressBar::Update, this)};
 }
 
 void ProgressBar::Update(const Progress& progress) {

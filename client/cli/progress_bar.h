@@ -6,7 +6,7 @@
 
 namespace tensift::cli {
 
-// One line on standard error, which must be a terminal. Short transfers draw nothing.
+// One line on standard error, if that is a terminal. Short transfers draw nothing.
 class ProgressBar {
  public:
   ProgressBar() = default;
@@ -15,9 +15,12 @@ class ProgressBar {
   // Wipes the line.
   ~ProgressBar();
 
-  void Update(const Progress& progress);
+  // Those of a call that draws this bar, which must outlive it.
+  CallOptions Options();
 
  private:
+  void Update(const Progress& progress);
+
   using Clock = std::chrono::steady_clock;
 
   Progress first_;  // The first report of the current direction, which came at `started_`.

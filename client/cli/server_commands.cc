@@ -7,8 +7,10 @@
 #include "absl/time/time.h"
 #include "client/cli/commands.h"
 #include "client/cli/options.h"
+#include "client/cli/progress_bar.h"
 #include "client/cli/session.h"
 #include "client/cli/table.h"
+#include "core/files/io.h"
 
 namespace tensift::cli {
 namespace {
@@ -28,6 +30,51 @@ std::string TimeToLive(const Resident& resident) {
 }
 
 absl::Status RunPut(Session& s) { return s.Store(NameOperand(s), s.Data("X")); }
+
+absl::Status RunAppend(Session& s) {
+  const std::string name = NameOperand(s);
+  return s.Append(name, s.ValueFor(Load(name), "ROWS"));
+}
+
+absl::Status RunWatch(Session& s) { return s.Watch(s.Plain("EXPRESSION")); }
+
+// "3 tensors, 12 MiB"
+std::string Total(const std::vector<Resident>& tensors) {
+  int64_t bytes = 0;
+  for (const Resident& tensor : tensors) bytes += tensor.size_bytes;
+  return absl::StrCat(tensors.size(), tensors.size() == 1 ? " tensor, " : " tensors, ",
+                      FormatBytes(bytes));
+}
+
+absl::Status RunExport(Session& s) {
+  const std::optional<std::filesystem::path>& path = s.arguments().output;
+  if (!path) return UsageError("export needs -o FILE, which ends in .safetensors or .npz");
+  ASSIGN_OR_RETURN(const std::vector<Resident> tensors,
+                   s.client().Export(*path, NameOperand(s, "PREFIX"), ProgressBar().Options()));
+  absl::PrintF("exported %s, to %s\n", Total(tensors), FormatPath(*path));
+  return absl::OkStatus();
+}
+
+absl::Status RunImport(Session& s) {
+  ImportOptions options = s.arguments().import;
+  options.raw_dtype = s.TakeDType();
+  const absl::StatusOr<std::vector<Imported>> members =
+      s.client().Import(s.Text("FILE"), options, ProgressBar().Options());
+  if (ReasonOf(members.status()) == Reason::kAlreadyExists) {
+    return Error(Reason::kAlreadyExists, members.status().message(),
+                 "; --replace allows that, and --prefix gives other names");
+  }
+  RETURN_IF_ERROR(members.status());
+  std::vector<Resident> tensors;
+  for (const auto& [tensor, replaced] : *members) {
+    tensors.push_back(tensor);
+    if (replaced) {
+      absl::PrintF("%s %s\n", options.dry_run ? "would replace" : "replaced", Summary(*replaced));
+    }
+  }
+  absl::PrintF("%s %s\n", options.dry_run ? "would import" : "imported", Total(tensors));
+  return absl::OkStatus();
+}
 
 absl::Status RunList(Session& s) {
   ASSIGN_OR_RETURN(const std::vector<Resident> residents,
@@ -100,6 +147,30 @@ std::vector<Command> ServerCommands() {
        {&kIfVersion, &kIfAbsent, &kTtl, &kTransient, &kDType, &kStats},
        {"put points points.npy", "put high '@points[@points[:, 2] > 0.5]' --ttl 10m"},
        RunPut},
+      {"append",
+       "Add rows to the end of a resident tensor",
+       {kName, {"ROWS", "A tensor with the same shape but for the first axis"}},
+       {&kIfVersion, &kDType, &kStats},
+       {"append points '[[0.1, 0.2, 0.3]]'", "append points points.npy"},
+       RunAppend},
+      {"watch",
+       "Print an expression now, and again whenever its resident tensors change",
+       {{"EXPRESSION", "An expression over resident tensors"}},
+       {&kCount, &kVersions, &kOutput, &kDType, &kStats},
+       {"watch 'count_nonzero(@points[:, 2] > 0.5)' --count 1"},
+       RunWatch},
+      {"export",
+       "Write resident tensors to one file, as of one moment",
+       {{"PREFIX", "Write only those whose names start with this", false}},
+       {&kArchive},
+       {"export -o backup.safetensors", "export points -o points.npz"},
+       RunExport},
+      {"import",
+       "Keep each tensor of a file on the server, under its name",
+       {{"FILE", "A .safetensors, .npz or .npy file"}},
+       {&kPrefix, &kReplace, &kDryRun, &kDType},
+       {"import backup.safetensors --prefix old/", "import points.npy --replace"},
+       RunImport},
       {"ls",
        "List the resident tensors",
        {{"PREFIX", "List only the names that start with this", false}},

@@ -1,10 +1,7 @@
 #include "client/cli/session.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
-#include <functional>
 #include <utility>
 #include <variant>
 
@@ -58,6 +55,12 @@ void ShowStats(const Stats& stats) {
                 FormatBytes(stats.peak_bytes));
 }
 
+absl::Status Show(const Tensor& tensor, const std::optional<FileName>& file) {
+  if (file) return WriteOutput(*file, tensor);
+  absl::PrintF("%s\n", FormatTensor(tensor));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Session::Session(const Arguments& arguments, Client client)
@@ -104,10 +107,7 @@ absl::Status Session::Deliver(const Expr& result, const std::optional<Expr>& sub
   ASSIGN_OR_RETURN(const Program program, builder.Build());
   ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput(subject));
   ASSIGN_OR_RETURN(const Reply reply, Run(program));
-  const Tensor& tensor = reply.outputs.at(name);
-  if (file) return WriteOutput(*file, tensor);
-  absl::PrintF("%s\n", FormatTensor(tensor));
-  return absl::OkStatus();
+  return Show(reply.outputs.at(name), file);
 }
 
 absl::Status Session::Update(const Expr& x, const Expr& changed) {
@@ -133,6 +133,40 @@ absl::Status Session::Store(const std::string& name, const Expr& value) {
                 WriteOutput(*file, reply.outputs.at(output)));
 }
 
+absl::Status Session::Append(const std::string& name, const Expr& rows) {
+  ProgramBuilder builder;
+  builder.Append(name, rows, arguments_.store.if_version);
+  ASSIGN_OR_RETURN(const Program program, builder.Build());
+  ASSIGN_OR_RETURN(Reply reply, Run(program));
+  const auto [start, stop] = reply.appended[name];
+  for (const Resident& resident : reply.residents) {
+    if (resident.name == name) absl::PrintF("%s, new rows %d:%d\n", Summary(resident), start, stop);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Session::Watch(const Expr& value) {
+  ASSIGN_OR_RETURN(Watcher watcher, client_.Watch(value));
+  RETURN_IF_ERROR(CheckDTypeIsUsed());
+  ASSIGN_OR_RETURN(const std::optional<FileName> file, ChooseOutput({}));
+  for (int64_t answers = 0; answers != arguments_.count; ++answers) {
+    bool has_said = false;
+    const auto say_once = [&has_said](const absl::Status& failure) {
+      if (std::exchange(has_said, true)) return;
+      absl::FPrintF(stderr, "tensift: trying again after: %s\n", failure.message());
+    };
+    ASSIGN_OR_RETURN(const Reply reply,
+                     watcher.Next({.timeout = arguments_.client.timeout, .on_retry = say_once}));
+    for (const Resident& resident : reply.residents) {
+      if (arguments_.versions) absl::PrintF("%s\n", Summary(resident));
+    }
+    if (arguments_.stats) ShowStats(reply.stats);
+    RETURN_IF_ERROR(Show(reply.outputs.begin()->second, file));
+    if (std::fflush(stdout) != 0) break;  // Main says why.
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::optional<FileName>> Session::ChooseOutput(
     const std::optional<Expr>& subject) const {
   if (!arguments_.output) return std::nullopt;
@@ -140,17 +174,18 @@ absl::StatusOr<std::optional<FileName>> Session::ChooseOutput(
                             subject ? operands_.FileOf(*subject) : std::nullopt);
 }
 
-absl::StatusOr<Reply> Session::Run(const Program& program) {
-  if (arguments_.dtype && !dtype_taken_ && !operands_.HasReadFileOf(*arguments_.dtype)) {
-    return UsageError(
-        "--dtype ", *arguments_.dtype, " applies to no operand here: it is for ",
-        "literals, and for files that do not name their dtype; `tensift cast` converts");
+absl::Status Session::CheckDTypeIsUsed() const {
+  if (!arguments_.dtype || dtype_taken_ || operands_.HasReadFileOf(*arguments_.dtype)) {
+    return absl::OkStatus();
   }
-  std::optional<ProgressBar> bar(std::in_place);
-  CallOptions options;
-  if (isatty(STDERR_FILENO)) options.progress = std::bind_front(&ProgressBar::Update, &*bar);
-  absl::StatusOr<Reply> reply = client_.Run(program, options);
-  bar.reset();
+  return UsageError(
+      "--dtype ", *arguments_.dtype, " applies to no operand here: it is for ",
+      "literals, and for files that do not name their dtype; `tensift cast` converts");
+}
+
+absl::StatusOr<Reply> Session::Run(const Program& program) {
+  RETURN_IF_ERROR(CheckDTypeIsUsed());
+  absl::StatusOr<Reply> reply = client_.Run(program, ProgressBar().Options());
   if (!reply.ok()) return WithNameHint(program, reply.status());
   if (arguments_.stats) ShowStats(reply->stats);
   return reply;

@@ -44,11 +44,15 @@ class Session {
   // The same for a changed `x`, but if x is a resident tensor the change is made on the server.
   absl::Status Update(const Expr& x, const Expr& changed);
   absl::Status Store(const std::string& name, const Expr& value);
+  absl::Status Append(const std::string& name, const Expr& rows);
+  // Delivers `value` again and again.
+  absl::Status Watch(const Expr& value);
 
  private:
   Expr Typed(std::string_view name, std::optional<DType> dtype);
   // Where the result goes, if not to standard output.
   absl::StatusOr<std::optional<FileName>> ChooseOutput(const std::optional<Expr>& subject) const;
+  absl::Status CheckDTypeIsUsed() const;
   absl::StatusOr<Reply> Run(const Program& program);
 
   const Arguments& arguments_;

@@ -10,6 +10,9 @@
 namespace tensift {
 namespace {
 
+// The rest of the message is for the steps.
+constexpr int64_t kMaxWatchInputBytes = kMaxMessageBytes / 2;
+
 absl::Status CheckAddress(std::string_view address) {
   if (IsUnixAddress(address)) return absl::OkStatus();
   const std::optional<HostPort> parsed = ParseHostPort(address);
@@ -31,6 +34,12 @@ absl::StatusOr<Tensor> OnlyOutput(const Client& client, const ProgramBuilder& bu
   ASSIGN_OR_RETURN(Program program, builder.Build());
   ASSIGN_OR_RETURN(Reply reply, client.Run(std::move(program), options));
   return std::move(reply.outputs.begin()->second);
+}
+
+absl::StatusOr<Resident> ResidentIn(const Reply& reply, const std::string& name) {
+  const auto found = std::ranges::find(reply.residents, name, &Resident::name);
+  if (found != reply.residents.end()) return *found;
+  return Error(Reason::kInternal, "the server's reply does not mention ", Quoted(name));
 }
 
 }  // namespace
@@ -63,19 +72,66 @@ absl::StatusOr<Resident> Client::Put(const std::string& name, const Expr& value,
   builder.Store(name, value, store);
   ASSIGN_OR_RETURN(Program program, builder.Build());
   ASSIGN_OR_RETURN(const Reply reply, Run(std::move(program), options));
-  const auto stored = std::ranges::find(reply.residents, name, &Resident::name);
-  if (stored != reply.residents.end()) return *stored;
-  return Error(Reason::kInternal, "the server's reply does not mention ", Quoted(name));
+  return ResidentIn(reply, name);
+}
+
+absl::StatusOr<Appended> Client::Append(const std::string& name, const Expr& rows,
+                                        std::optional<int64_t> if_version,
+                                        const CallOptions& options) const {
+  ProgramBuilder builder;
+  builder.Append(name, rows, if_version);
+  ASSIGN_OR_RETURN(Program program, builder.Build());
+  ASSIGN_OR_RETURN(Reply reply, Run(std::move(program), options));
+  ASSIGN_OR_RETURN(Resident tensor, ResidentIn(reply, name));
+  return Appended{std::move(tensor), reply.appended[name]};
 }
 
 absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) const {
-  const ClientOptions& defaults = connection_->options();
-  if (program.name_space == kDefaultNamespace) program.name_space = defaults.name_space;
   if (!options.device.empty()) program.device = options.device;
-  if (program.device.empty()) program.device = defaults.device;
-  RETURN_IF_ERROR(PrepareRequest(program));
+  RETURN_IF_ERROR(Prepare(program));
   return connection_->Execute(
       program, options, [&](Reply& reply) { return UnpackOutputs(reply, *options.allocator); });
+}
+
+absl::StatusOr<Watcher> Client::Watch(const Expr& value) const {
+  ProgramBuilder builder;
+  builder.Output(value);
+  ASSIGN_OR_RETURN(Program program, builder.Build());
+  if (!program.steps.empty())
+    program.outputs[0].name = program.steps.back().name = kDefaultResultName;
+  return Watch(std::move(program));
+}
+
+absl::StatusOr<Watcher> Client::Watch(Program program) const {
+  RETURN_IF_ERROR(Prepare(program));
+  if (const int64_t bytes = ElementBytes(program.inputs); bytes > kMaxWatchInputBytes) {
+    return Error(Reason::kLimitExceeded, "the watch's operands take ", FormatBytes(bytes),
+                 ", and the limit is ", FormatBytes(kMaxWatchInputBytes),
+                 "; make them resident tensors");
+  }
+  return Watcher(connection_, std::move(program));
+}
+
+absl::StatusOr<Reply> Watcher::Next(const CallOptions& options) {
+  Program program = program_;
+  if (!options.device.empty()) program.device = options.device;
+  ASSIGN_OR_RETURN(Reply reply, connection_->Watch(program, seen_, options));
+  RETURN_IF_ERROR(UnpackOutputs(reply, *options.allocator));
+  seen_ = VersionsOf(reply);
+  return reply;
+}
+
+absl::StatusOr<std::vector<Resident>> Client::Export(const std::filesystem::path& path,
+                                                     std::string_view prefix,
+                                                     const CallOptions& options) const {
+  return connection_->ExportTensors(path, prefix, options);
+}
+
+absl::Status Client::Prepare(Program& program) const {
+  const ClientOptions& defaults = connection_->options();
+  if (program.name_space == kDefaultNamespace) program.name_space = defaults.name_space;
+  if (program.device.empty()) program.device = defaults.device;
+  return PrepareRequest(program);
 }
 
 absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {

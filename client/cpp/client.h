@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,38 @@ namespace tensift {
 
 class Connection;
 
+struct Appended {
+  Resident tensor;  // As it is now.
+  RowRange rows;
+};
+
+// Follows a program's answers. It holds nothing on the server between two calls of Next.
+class Watcher {
+ public:
+  // The first call answers at once. A later one waits until a tensor that the program reads has
+  // another version than in the last answer, and gives the newest state. That wait outlasts a
+  // restart of the server, and has no timeout but that of `options`. After a failure, call it again
+  // or drop the watcher.
+  absl::StatusOr<Reply> Next(const CallOptions& options = {});
+
+ private:
+  friend class Client;
+
+  Watcher(std::shared_ptr<const Connection> connection, Program program)
+      : connection_(std::move(connection)), program_(std::move(program)) {}
+
+  std::shared_ptr<const Connection> connection_;
+  Program program_;
+  VersionMap seen_;
+};
+
+// What an import does with one member of a file.
+struct Imported {
+  // As it is stored. In a dry run it has no version or device.
+  Resident tensor;
+  std::optional<Resident> replaced;
+};
+
 // Any number of threads may call at once. Copies share one connection.
 class Client {
  public:
@@ -44,9 +77,31 @@ class Client {
                                const StoreOptions& store = {},
                                const CallOptions& options = {}) const;
 
+  // Adds rows to the end of the resident tensor's first axis. They are cast to its dtype.
+  absl::StatusOr<Appended> Append(const std::string& name, const Expr& rows,
+                                  std::optional<int64_t> if_version = {},
+                                  const CallOptions& options = {}) const;
+
   // Runs a program in the client's namespace and, unless it names a device, on the client's.
   // Inputs are sent from where they lie, so they must not change during the call.
   absl::StatusOr<Reply> Run(Program program, const CallOptions& options = {}) const;
+
+  // These two send nothing yet. Inputs may take 2 MiB, and must not change while the watcher
+  // lives. An expression's output is called "result".
+  absl::StatusOr<Watcher> Watch(const Expr& value) const;
+  absl::StatusOr<Watcher> Watch(Program program) const;
+
+  // Writes the tensors whose names start with `prefix`, as of one moment, to a .safetensors or .npz
+  // file. That appears whole or not at all, in the place of any that was there.
+  absl::StatusOr<std::vector<Resident>> Export(const std::filesystem::path& path,
+                                               std::string_view prefix = "",
+                                               const CallOptions& options = {}) const;
+
+  // Stores each tensor of a file under its name. It checks the whole file first, and refuses with
+  // Reason::kAlreadyExists if a name is taken. A large file takes several requests.
+  absl::StatusOr<std::vector<Imported>> Import(const std::filesystem::path& path,
+                                               const ImportOptions& import = {},
+                                               const CallOptions& options = {}) const;
 
   absl::StatusOr<ServerInfo> Info(const CallOptions& options = {}) const;
 
@@ -66,6 +121,9 @@ class Client {
  private:
   explicit Client(std::shared_ptr<const Connection> connection)
       : connection_(std::move(connection)) {}
+
+  // Gives the program the client's settings, and its inputs the form in which they travel.
+  absl::Status Prepare(Program& program) const;
 
   std::shared_ptr<const Connection> connection_;
 };

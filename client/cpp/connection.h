@@ -1,8 +1,11 @@
 // TensorService's calls in terms of plain structs: the one place where the client meets gRPC.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,6 +30,13 @@ class Connection {
   // sent it, and if it fails then the reply counts as lost.
   absl::StatusOr<Reply> Execute(const Program& program, const CallOptions& options,
                                 absl::FunctionRef<absl::Status(Reply&)> finish) const;
+  // Such a program's next answer, as the server sent it, after one with the versions in `seen`.
+  absl::StatusOr<Reply> Watch(const Program& program, const VersionMap& seen,
+                              const CallOptions& options) const;
+
+  absl::StatusOr<std::vector<Resident>> ExportTensors(const std::filesystem::path& path,
+                                                      std::string_view prefix,
+                                                      const CallOptions& options) const;
 
   absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options) const;
   // Every page.
@@ -40,11 +50,18 @@ class Connection {
  private:
   struct Channel;
   class Call;
+  class Exchange;
+  class ExportReader;
 
   Connection(ClientOptions options, std::unique_ptr<Channel> channel);
 
+  absl::StatusOr<std::shared_ptr<Channel>> ChannelForWatch() const;
+
   ClientOptions options_;
   std::unique_ptr<Channel> channel_;
+  mutable std::atomic<bool> was_reached_ = false;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<Channel>> watch_channels_;  // Guarded by mutex_.
 };
 
 }  // namespace tensift

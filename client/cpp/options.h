@@ -78,4 +78,11 @@ struct CallOptions {
   std::function<void(const absl::Status&)> on_retry;
 };
 
+struct ImportOptions {
+  std::string prefix;              // Put before each member's name.
+  bool replace = false;            // Replace the tensors whose names are taken.
+  bool dry_run = false;            // Store nothing, and say what would be stored and replaced.
+  std::optional<DType> raw_dtype;  // As in ReadOptions.
+};
+
 }  // namespace tensift

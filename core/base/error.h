@@ -45,9 +45,8 @@ enum class Reason {
   kDeadlineExceeded,
   kInternal,
   kOutcomeUnknown,
-  // These never cross the wire.
   kUnreachable,
-  kBadFile,
+  kBadFile,  // It never crosses the wire.
 };
 
 // The spelling on the wire, such as "SHAPE_MISMATCH".

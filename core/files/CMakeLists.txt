@@ -3,6 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(utf8_range CONFIG REQUIRED)
 
 add_library(tensift_files
+  archive_writer.cc
   elements.cc
   files.cc
   io.cc

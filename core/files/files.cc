@@ -32,13 +32,6 @@ absl::StatusOr<size_t> ChooseMember(const TensorFile& file,
                  file.is_archive() ? ListMembers(names) : "one tensor, which needs no name");
 }
 
-// A symbolic link stays one, and the file behind it is replaced.
-fs::path BehindLinks(const fs::path& path) {
-  std::error_code missing;
-  const fs::path resolved = fs::canonical(path, missing);
-  return missing ? path : resolved;
-}
-
 absl::StatusOr<OutputFile> CreateOutput(const fs::path& path) {
   if (!HasTensorExtension(path)) {
     return BadFile("its name must end in .npy, .npz or .safetensors, which chooses the format");
@@ -74,10 +67,6 @@ absl::Status Write(const fs::path& path, absl::Span<const NamedTensor> tensors) 
                    "; use .npz or .safetensors");
   }
   return file.Commit();
-}
-
-absl::Status AboutFile(const fs::path& path, const absl::Status& status) {
-  return status.ok() ? status : BadFile(FormatPath(path), ": ", status.message());
 }
 
 absl::Status CheckMemberName(const fs::path& path, const std::string& name,

@@ -21,6 +21,15 @@ constexpr std::string_view kHiddenSuffix = ".part";
 
 std::string ErrorText(int error) { return std::generic_category().message(error); }
 
+std::filesystem::path HiddenIn(const std::filesystem::path& folder) {
+  std::random_device random;
+  return folder / absl::StrCat(kHiddenPrefix, random(), random(), kHiddenSuffix);
+}
+
+std::filesystem::path FolderOf(const std::filesystem::path& file) {
+  return ("." / file).parent_path();
+}
+
 }  // namespace
 
 absl::Status CheckRoom(std::string_view what, uint64_t needed, uint64_t present) {
@@ -39,6 +48,16 @@ std::string FormatPath(const std::filesystem::path& path) {
   const std::string& text = path.native();
   return utf8_range::IsStructurallyValid(text) ? absl::Utf8SafeCEscape(text)
                                                : absl::CHexEscape(text);
+}
+
+absl::Status AboutFile(const std::filesystem::path& path, const absl::Status& status) {
+  return status.ok() ? status : BadFile(FormatPath(path), ": ", status.message());
+}
+
+std::filesystem::path BehindLinks(const std::filesystem::path& path) {
+  std::error_code missing;
+  const std::filesystem::path resolved = std::filesystem::canonical(path, missing);
+  return missing ? path : resolved;
 }
 
 std::string ExtensionOf(const std::filesystem::path& path) {
@@ -69,6 +88,14 @@ absl::Status WriteAt(const Descriptor& file, int64_t offset, std::string_view by
   return absl::OkStatus();
 }
 
+absl::StatusOr<Descriptor> OpenScratchFile(const std::filesystem::path& folder) {
+  const std::filesystem::path path = HiddenIn(folder);
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file.is_open()) return StorageError("create it", errno);
+  unlink(path.c_str());
+  return file;
+}
+
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   // Opening a named pipe would otherwise wait for a writer.
   Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -94,11 +121,11 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::filesystem::path& targe
   if (replaces && !S_ISREG(old.st_mode)) {
     return Error(Reason::kStorageFailed, "cannot replace a folder, a pipe or a device");
   }
-  std::random_device random;
-  std::filesystem::path hidden =
-      target.parent_path() / absl::StrCat(kHiddenPrefix, random(), random(), kHiddenSuffix);
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
-  Descriptor descriptor(open(hidden.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  const int unnamed = open(FolderOf(target).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  std::filesystem::path hidden = unnamed < 0 ? HiddenIn(FolderOf(target)) : "";
+  Descriptor descriptor(
+      unnamed < 0 ? open(hidden.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : unnamed);
   if (!descriptor.is_open()) return StorageError("create it", errno);
   if (replaces) fchmod(descriptor.get(), mode);  // Undoes the umask, where the disk has modes.
   return OutputFile(std::move(descriptor), std::move(hidden), target);
@@ -134,8 +161,23 @@ absl::Status OutputFile::Sync() {
 absl::Status OutputFile::Commit() {
   // A network file system may report a failed write only when a descriptor is closed.
   if (close(dup(descriptor_.get())) != 0) return StorageError("write it", errno);
+  if (hidden_.empty()) {  // A link cannot take the place of a file.
+    hidden_ = HiddenIn(FolderOf(target_));
+    const std::string own = absl::StrCat("/proc/self/fd/", descriptor_.get());
+    if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, hidden_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      return StorageError("put it in place", errno);
+    }
+  }
   if (rename(hidden_.c_str(), target_.c_str()) != 0) return StorageError("put it in place", errno);
   hidden_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::CommitDurably() {
+  RETURN_IF_ERROR(Sync());
+  RETURN_IF_ERROR(Commit());
+  // Not every folder can be opened or synced, and the file is in place by now.
+  fsync(Descriptor(open(FolderOf(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
   return absl::OkStatus();
 }
 

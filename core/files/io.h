@@ -28,12 +28,21 @@ absl::Status StorageError(std::string_view action, int error);
 // A path as it may stand in a message.
 std::string FormatPath(const std::filesystem::path& path);
 
+// The same failure as Reason::kBadFile, with the file's name before it.
+absl::Status AboutFile(const std::filesystem::path& path, const absl::Status& status);
+
+// The file to replace, so that a symbolic link stays one.
+std::filesystem::path BehindLinks(const std::filesystem::path& path);
+
 // With its dot, in lower case.
 std::string ExtensionOf(const std::filesystem::path& path);
 
 // Move exactly these bytes. A failed read is Reason::kBadFile, and a failed write a StorageError.
 absl::Status ReadAt(const Descriptor& file, int64_t offset, void* out, int64_t bytes);
 absl::Status WriteAt(const Descriptor& file, int64_t offset, std::string_view bytes);
+
+// A file to write and read again, which goes when it is closed. Errors are those of StorageError.
+absl::StatusOr<Descriptor> OpenScratchFile(const std::filesystem::path& folder);
 
 // A regular file, open for reading. Errors are Reason::kBadFile.
 class InputFile {
@@ -54,8 +63,9 @@ class InputFile {
   int64_t size_;
 };
 
-// A hidden file beside its target, which it replaces on Commit and otherwise leaves alone. Errors
-// are those of StorageError.
+// A file beside its target, which it replaces on Commit and otherwise leaves alone. Until then it
+// has no name, so even a killed process leaves nothing, or on a file system that cannot do that, a
+// hidden one. Errors are those of StorageError.
 class OutputFile {
  public:
   // Takes on the permissions of a file that is there already.
@@ -73,12 +83,14 @@ class OutputFile {
   // Waits until what was written is on the disk.
   absl::Status Sync();
   absl::Status Commit();
+  // The two together, and then waits until the name is on the disk too.
+  absl::Status CommitDurably();
 
  private:
   OutputFile(Descriptor descriptor, std::filesystem::path hidden, std::filesystem::path target);
 
   Descriptor descriptor_;
-  std::filesystem::path hidden_;  // Empty once there is nothing to remove.
+  std::filesystem::path hidden_;  // Empty while there is nothing to remove.
   std::filesystem::path target_;
   int64_t position_ = 0;
 };

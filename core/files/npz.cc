@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/files/npy.h"
 #include "core/files/zip_rewrite.h"
@@ -20,6 +21,9 @@ namespace {
 constexpr uint64_t kMaxDeflateRatio = 1032;
 // That of np.savez_compressed.
 constexpr uint32_t kDeflateLevel = 6;
+
+// How an entry's comment starts if it names the member's dtype.
+constexpr std::string_view kDTypeComment = "tensift.dtype=";
 
 std::string ZipErrorText(int code) {
   zip_error_t error;
@@ -50,13 +54,40 @@ bool IsCompressed(zip_t* archive, int64_t entry) {
   return zip_stat_index(archive, entry, 0, &facts) == 0 && facts.comp_method != ZIP_CM_STORE;
 }
 
-// Replaces the entry `replaced`, or adds one. `kept` holds bytes that the archive reads when it is
-// closed.
+std::optional<DType> DTypeInComment(zip_t* archive, int64_t entry) {
+  std::string_view comment =
+      absl::NullSafeStringView(zip_file_get_comment(archive, entry, nullptr, 0));
+  return absl::ConsumePrefix(&comment, kDTypeComment) ? ParseDType(comment) : std::nullopt;
+}
+
+// Replaces the entry `replaced`, or adds one. It takes over `source`.
+absl::Status PutEntry(zip_t* archive, const std::string& name, zip_source_t* source,
+                      std::optional<int64_t> replaced, bool compress,
+                      std::string_view comment = "") {
+  if (name.find('\0') != std::string::npos) {
+    zip_source_free(source);
+    return BadFile("the name ", Quoted(name), " has a NUL character");
+  }
+  int64_t entry = -1;
+  if (!replaced) {
+    entry = zip_file_add(archive, (name + ".npy").c_str(), source, ZIP_FL_ENC_UTF_8);
+  } else if (zip_file_replace(archive, *replaced, source, 0) == 0) {
+    entry = *replaced;
+  }
+  if (entry < 0) zip_source_free(source);
+  if (entry < 0 ||
+      zip_set_file_compression(archive, entry, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
+                               compress ? kDeflateLevel : 0) != 0 ||
+      (!comment.empty() &&
+       zip_file_set_comment(archive, entry, comment.data(), comment.size(), 0) != 0)) {
+    return BadFile("member ", Quoted(name), ": cannot add it: ", zip_strerror(archive));
+  }
+  return absl::OkStatus();
+}
+
+// `kept` holds bytes that the archive reads when it is closed.
 absl::Status PutMember(zip_t* archive, const NamedTensor& member, std::optional<int64_t> replaced,
                        bool compress, std::deque<std::string>& kept) {
-  if (member.name.find('\0') != std::string::npos) {
-    return BadFile("the name ", Quoted(member.name), " has a NUL character");
-  }
   const Tensor& tensor = member.tensor;
   std::string& head = kept.emplace_back(NpyPreamble(tensor));
   if (tensor.bit_packed) {
@@ -71,20 +102,49 @@ absl::Status PutMember(zip_t* archive, const NamedTensor& member, std::optional<
        tensor.bit_packed ? 0 : static_cast<uint64_t>(tensor.byte_size())},
   }};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments.data(), fragments.size(), 0);
-  int64_t entry = -1;
-  if (!replaced) {
-    entry = zip_file_add(archive, (member.name + ".npy").c_str(), source, ZIP_FL_ENC_UTF_8);
-  } else if (zip_file_replace(archive, *replaced, source, 0) == 0) {
-    entry = *replaced;
-  }
-  if (entry < 0) zip_source_free(source);
-  if (entry < 0 ||
-      zip_set_file_compression(archive, entry, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
-                               compress ? kDeflateLevel : 0) != 0) {
-    return BadFile("member ", Quoted(member.name), ": cannot add it: ", zip_strerror(archive));
-  }
-  return absl::OkStatus();
+  return PutEntry(archive, member.name, source, replaced, compress);
 }
+
+// A member whose elements are had only as libzip reads it, which it does once and in order.
+struct StreamedMember {
+  // The commands and their results are those of zip_source_function(3).
+  static zip_int64_t Callback(void* self, void* data, zip_uint64_t bytes, zip_source_cmd_t what) {
+    auto& member = *static_cast<StreamedMember*>(self);
+    switch (what) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_READABLE;
+      case ZIP_SOURCE_STAT:
+        static_cast<zip_stat_t*>(data)->size = member.size;
+        static_cast<zip_stat_t*>(data)->valid |= ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_READ:
+        return member.Read(static_cast<char*>(data), static_cast<int64_t>(bytes));
+      case ZIP_SOURCE_ERROR: {
+        const zip_error_t error{.zip_err = ZIP_ER_INTERNAL};
+        return zip_error_to_data(&error, data, bytes);
+      }
+      default:
+        return 0;
+    }
+  }
+
+  int64_t Read(char* out, int64_t most) {
+    int64_t bytes = std::min(most, size - position);
+    if (position < std::ssize(preamble)) {
+      bytes = static_cast<int64_t>(preamble.copy(out, bytes, position));
+    } else {
+      failure.Update(elements(out, bytes));
+    }
+    position += bytes;
+    return failure.ok() ? bytes : -1;
+  }
+
+  std::string preamble;
+  ByteSource elements;
+  absl::Status& failure;
+  int64_t size = 0;
+  int64_t position = 0;
+};
 
 }  // namespace
 
@@ -105,7 +165,9 @@ absl::StatusOr<NpzFile> NpzFile::Open(InputFile file) {
     if (text == nullptr) return BadFile("the archive is damaged: ", zip_strerror(archive));
     const std::string_view name = text;
     // Archivers add entries for folders, and the one of macOS for file attributes.
-    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+    if (name.ends_with('/') || (name.starts_with("__MACOSX/") && absl::StrContains(name, "/._"))) {
+      continue;
+    }
     npz.names_.emplace_back(absl::StripSuffix(name, ".npy"));
     npz.entries_.push_back(entry);
   }
@@ -131,7 +193,9 @@ absl::StatusOr<Tensor> NpzFile::Read(size_t index, const ReadOptions& options) c
     left -= bytes;
     return zip_fread(member.get(), out, bytes) == bytes ? absl::OkStatus() : damage();
   };
-  ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(read, left, options));
+  ReadOptions own = options;
+  if (const auto named = DTypeInComment(archive_.get(), entries_[index])) own.raw_dtype = named;
+  ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(read, left, own));
 
   // libzip compares the CRC when a read meets the end.
   std::array<char, 4096> rest;
@@ -162,6 +226,25 @@ absl::Status WriteNpz(absl::Span<const NamedTensor> tensors, OutputFile& file) {
     return absl::OkStatus();
   };
   return RewriteZip(nullptr, add_all, file);
+}
+
+absl::Status StreamNpz(absl::Span<const NamedTensor> headers, ByteSource elements,
+                       OutputFile& file) {
+  absl::Status failure;
+  std::deque<StreamedMember> members;
+  const auto add_all = [&](zip_t* archive) -> absl::Status {
+    for (const auto& [name, tensor] : headers) {
+      StreamedMember& member = members.emplace_back(NpyPreamble(tensor), elements, failure);
+      member.size = std::ssize(member.preamble) + BytesInFile(tensor);
+      RETURN_IF_ERROR(
+          PutEntry(archive, name, zip_source_function(archive, StreamedMember::Callback, &member),
+                   std::nullopt, /*compress=*/false,
+                   IsNativeToNumpy(tensor.dtype) ? "" : absl::StrCat(kDTypeComment, tensor.dtype)));
+    }
+    return absl::OkStatus();
+  };
+  const absl::Status written = RewriteZip(nullptr, add_all, file);
+  return failure.ok() ? written : failure;
 }
 
 }  // namespace tensift

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/files/elements.h"
 #include "core/files/files.h"
 #include "core/files/io.h"
 
@@ -43,5 +44,9 @@ class NpzFile {
 
 // Stores the members uncompressed, as np.savez does.
 absl::Status WriteNpz(absl::Span<const NamedTensor> tensors, OutputFile& file);
+// The same for tensors that have no elements here. `elements` supplies those, in their order. A
+// member that NumPy takes for raw bytes has its dtype in a comment, which NpzFile heeds.
+absl::Status StreamNpz(absl::Span<const NamedTensor> headers, ByteSource elements,
+                       OutputFile& file);
 
 }  // namespace tensift

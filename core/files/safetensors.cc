@@ -117,7 +117,7 @@ void Align(const std::vector<Entry>& entries, DataOrder& order) {
 }
 
 // All that comes before the data. The entries keep their sizes, and move to follow `order`.
-absl::StatusOr<std::string> PrefixOf(SafetensorsHeader header, const DataOrder& order) {
+absl::StatusOr<std::string> PrefixOf(SafetensorsHeader& header, const DataOrder& order) {
   int64_t end = 0;
   for (size_t i : order) {
     Entry& entry = header.entries[i];
@@ -130,6 +130,20 @@ absl::StatusOr<std::string> PrefixOf(SafetensorsHeader header, const DataOrder& 
   RETURN_IF_ERROR(CheckHeaderSize(length));
   text.resize(length, ' ');
   return text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
+}
+
+// Gives `header` an entry for each tensor, writes it, and returns where the data starts.
+absl::StatusOr<int64_t> WriteHeader(absl::Span<const NamedTensor> tensors,
+                                    SafetensorsHeader& header, OutputFile& file) {
+  for (const NamedTensor& member : tensors) {
+    header.entries.push_back(EntryFor(member, header.metadata));
+  }
+  DataOrder order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  Align(header.entries, order);
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header, order));
+  RETURN_IF_ERROR(file.Write(prefix));
+  return std::ssize(prefix);
 }
 
 absl::Status CopyBytes(const InputFile& from, int64_t begin, int64_t end, OutputFile& to) {
@@ -197,7 +211,7 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
   header.entries[changed] = EntryFor(member, header.metadata);
   if (was_aligned && !IsAligned(header.entries, order)) Align(header.entries, order);
 
-  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(std::move(header), order));
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header, order));
   RETURN_IF_ERROR(out.Write(prefix));
   const auto write = [&](std::string_view bytes) { return out.Write(bytes); };
   for (size_t i : order) {
@@ -211,23 +225,33 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
 absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadata metadata) {
   SafetensorsHeader header{std::move(metadata)};
   header.entries.push_back(EntryFor(member, header.metadata));
-  return PrefixOf(std::move(header), {0});
+  return PrefixOf(header, {0});
 }
 
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file) {
   SafetensorsHeader header{std::move(metadata)};
-  for (const NamedTensor& member : tensors) {
-    header.entries.push_back(EntryFor(member, header.metadata));
+  ASSIGN_OR_RETURN(const int64_t start, WriteHeader(tensors, header, file));
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    int64_t offset = start + header.entries[i].begin;
+    RETURN_IF_ERROR(WriteElements(
+        tensors[i].tensor, [&](std::string_view bytes) { return file.WriteAt(offset, bytes); }));
   }
-  DataOrder order(tensors.size());
-  std::iota(order.begin(), order.end(), 0);
-  Align(header.entries, order);
+  return absl::OkStatus();
+}
 
-  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(std::move(header), order));
-  RETURN_IF_ERROR(file.Write(prefix));
-  const auto write = [&](std::string_view bytes) { return file.Write(bytes); };
-  for (size_t i : order) RETURN_IF_ERROR(WriteElements(tensors[i].tensor, write));
+absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, ByteSource elements,
+                               OutputFile& file) {
+  SafetensorsHeader header;
+  ASSIGN_OR_RETURN(const int64_t start, WriteHeader(headers, header, file));
+  std::string piece;
+  for (const Entry& entry : header.entries) {
+    for (int64_t offset = start + entry.begin; offset < start + entry.end;) {
+      piece.resize(std::min(start + entry.end - offset, kMiB));
+      RETURN_IF_ERROR(elements(piece.data(), std::ssize(piece)));
+      RETURN_IF_ERROR(file.WriteAt(offset, piece));
+    }
+  }
   return absl::OkStatus();
 }
 

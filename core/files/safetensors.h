@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/files/elements.h"
 #include "core/files/files.h"
 #include "core/files/io.h"
 #include "core/files/safetensors_header.h"
@@ -45,5 +46,8 @@ absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadat
 
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file);
+// The same for tensors that have no elements here. `elements` supplies those, in their order.
+absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, ByteSource elements,
+                               OutputFile& file);
 
 }  // namespace tensift

@@ -73,6 +73,17 @@ absl::StatusOr<Tensor> TensorFile::Read(size_t index, const ReadOptions& options
           [&](const SafetensorsFile& file) { return file.Read(index, *options.allocator); },
       },
       format_);
+  return Blame(index, std::move(tensor));
+}
+
+absl::StatusOr<Tensor> TensorFile::Check(size_t index, const ReadOptions& options) const {
+  const auto* file = std::get_if<SafetensorsFile>(&format_);
+  if (file) return Blame(index, file->Declared(index));
+  ASSIGN_OR_RETURN(const Tensor tensor, Read(index, options));
+  return Tensor{tensor.dtype, tensor.shape};
+}
+
+absl::StatusOr<Tensor> TensorFile::Blame(size_t index, absl::StatusOr<Tensor> tensor) const {
   if (tensor.ok()) return tensor;
   return Within(is_archive() ? absl::StrCat(label_, ": member ", Quoted(names_[index])) : label_,
                 tensor.status());

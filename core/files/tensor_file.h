@@ -36,6 +36,9 @@ class TensorFile {
 
   absl::StatusOr<Tensor> Read(size_t index, const ReadOptions& options) const;
 
+  // Its dtype and shape. Refuses what Read would, for which it may have to read the member.
+  absl::StatusOr<Tensor> Check(size_t index, const ReadOptions& options) const;
+
   // The index of the member that a person means by `name`, which may end in ".npy" as it does in an
   // archiver's listing.
   std::optional<size_t> Find(std::string_view name) const;
@@ -50,6 +53,8 @@ class TensorFile {
   static absl::StatusOr<Format> OpenByContent(const std::filesystem::path& path);
 
   TensorFile(const std::filesystem::path& path, Format format);
+
+  absl::StatusOr<Tensor> Blame(size_t index, absl::StatusOr<Tensor> tensor) const;
 
   std::string label_;  // Names the file in messages.
   Format format_;

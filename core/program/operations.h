@@ -317,6 +317,19 @@ struct Recall {
   std::string id;
 };
 
+struct Append {
+  static constexpr std::string_view kName = "append";
+  static void Fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("rows", self.rows);
+    visit("if_version", self.if_version);
+  }
+
+  std::string name;
+  Ref rows;
+  std::optional<int64_t> if_version;
+};
+
 }  // namespace op
 
 using Operation =
@@ -324,6 +337,6 @@ using Operation =
                  op::MaskedScatter, op::GetItem, op::SetItem, op::ReshapeLike, op::Reshape,
                  op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full, op::Compare,
                  op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store,
-                 op::Recall>;
+                 op::Recall, op::Append>;
 
 }  // namespace tensift

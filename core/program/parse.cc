@@ -46,9 +46,10 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 // The operations of their own that are spelled as functions.
-constexpr auto kPredicates = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
+constexpr auto kOperationsOfOne = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
     {"isnan", IsNan},
     {"isfinite", IsFinite},
+    {"count_nonzero", [](Expr x) { return CountNonzero(std::move(x)); }},
 });
 
 // What people write after a value out of habit, and what to tell them.
@@ -125,7 +126,7 @@ Expr CallByName(Function function, std::vector<Expr> arguments) {
 std::string FunctionNames() {
   std::string names;
   for (Function function : kAllFunctions) absl::StrAppend(&names, RowOf(function).name, ", ");
-  for (const auto& [name, predicate] : kPredicates) absl::StrAppend(&names, name, ", ");
+  for (const auto& [name, operation] : kOperationsOfOne) absl::StrAppend(&names, name, ", ");
   return names.substr(0, names.rfind(','));
 }
 
@@ -302,10 +303,10 @@ class Parser {
       ASSIGN_OR_RETURN(std::vector<Expr> arguments, ReadArguments(row.name, row.arity));
       return CallByName(function, std::move(arguments));
     }
-    for (const auto& [name, predicate] : kPredicates) {
+    for (const auto& [name, operation] : kOperationsOfOne) {
       if (!scanner_.ConsumeWord(name)) continue;
       ASSIGN_OR_RETURN(const std::vector<Expr> arguments, ReadArguments(name, 1));
-      return predicate(arguments[0]);
+      return operation(arguments[0]);
     }
 
     Scanner ahead = scanner_;

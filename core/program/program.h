@@ -61,12 +61,21 @@ struct Reply {
   Stats stats;
   std::vector<Resident> residents;
   KeptMap kept;
+  std::map<std::string, RowRange, std::less<>> appended;  // By the name of the tensor.
 };
+
+// Those of the reply's resident tensors.
+VersionMap VersionsOf(const Reply& reply);
 
 // "masked_select"
 std::string_view Name(const Operation& operation);
 
 // False for the operations that only read or write what the server holds.
 bool Computes(const Operation& operation);
+
+// The name of the resident tensor that a store or an append writes; null for any other operation.
+const std::string* WrittenName(const Operation& operation);
+// Whether any step writes one.
+bool Writes(const Program& program);
 
 }  // namespace tensift

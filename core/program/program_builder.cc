@@ -19,6 +19,11 @@ void ProgramBuilder::Store(std::string name, const Expr& value, const StoreOptio
   program_.steps.push_back({std::move(store)});
 }
 
+void ProgramBuilder::Append(std::string name, const Expr& rows, std::optional<int64_t> if_version) {
+  op::Append append{std::move(name), {Add(rows, "rows")}, if_version};
+  program_.steps.push_back({std::move(append)});
+}
+
 absl::StatusOr<Program> ProgramBuilder::Build() const {
   RETURN_IF_ERROR(mistake_);
   return program_;

@@ -41,6 +41,8 @@ class ProgramBuilder {
 
   // Makes `value` the next version of the resident tensor `name`.
   void Store(std::string name, const Expr& value, const StoreOptions& options = {});
+  // Adds rows to the end of the resident tensor `name`. Reply::appended says where they landed.
+  void Append(std::string name, const Expr& rows, std::optional<int64_t> if_version = {});
 
   // The program so far, or the first mistake in its expressions.
   absl::StatusOr<Program> Build() const;

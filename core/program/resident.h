@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,5 +26,16 @@ struct Resident {
   std::optional<std::chrono::milliseconds> ttl;
   int64_t saved_version = 0;
 };
+
+// As in Python's `start:stop`.
+struct RowRange {
+  friend bool operator==(const RowRange&, const RowRange&) = default;
+
+  int64_t start = 0;
+  int64_t stop = 0;
+};
+
+// By the name of the tensor.
+using VersionMap = std::map<std::string, int64_t, std::less<>>;
 
 }  // namespace tensift

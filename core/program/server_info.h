@@ -12,6 +12,8 @@ namespace tensift {
 // A stock gRPC client takes no larger message.
 inline constexpr int64_t kMaxMessageBytes = 4 * kMiB;
 inline constexpr int64_t kChunkBytes = kMiB;
+// What a smaller tensor counts as, so that the store limit bounds the number of tensors too.
+inline constexpr int64_t kLeastStoredBytes = kKiB;
 
 struct DeviceInfo {
   std::string name;

@@ -6,7 +6,7 @@ namespace tensift {
 
 std::vector<Output> OutputsOf(const Program& program) {
   if (!program.outputs.empty() || program.steps.empty()) return program.outputs;
-  if (std::holds_alternative<op::Store>(program.steps.back().operation)) return {};
+  if (WrittenName(program.steps.back().operation)) return {};
   return {{program.steps.back().name}};
 }
 

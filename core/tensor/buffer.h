@@ -31,6 +31,14 @@ class Buffer {
   // `size` of these bytes from `offset` on. It keeps all of them alive.
   Buffer Part(int64_t offset, int64_t size) const { return {bytes_, data(offset), size}; }
 
+  // For an allocator: the deleter that it gave these bytes, or null if that has another type.
+  template <class Deleter>
+  Deleter* deleter() const {
+    return std::get_deleter<Deleter>(bytes_);
+  }
+  // For an allocator that has moved or resized them: a handle to the same allocation as it is now.
+  Buffer At(void* data, int64_t size) const { return {bytes_, data, size}; }
+
   // Whether the two are handles to one allocation, or to parts of it.
   bool Shares(const Buffer& other) const {
     return size_ > 0 && !bytes_.owner_before(other.bytes_) && !other.bytes_.owner_before(bytes_);

@@ -71,11 +71,14 @@ struct Metrics::Families {
 
   void AddOutcomes(std::string_view operation, const std::string& device) {
     SeriesOf(operation, device, Record::kOk);
-    // The reasons after kInternal arise only in clients.
+    // The reasons after kInternal arise mostly in clients.
     for (int reason = 0; reason <= static_cast<int>(Reason::kInternal); ++reason) {
       SeriesOf(operation, device, Name(static_cast<Reason>(reason)));
     }
   }
+
+  // A watch mostly waits, so it counts neither as load nor in the times.
+  Gauge& OpenLike(const Record& record) const { return record.is_watch() ? watches : calls; }
 
   std::mutex mutex;
   // By operation, device and outcome. Guarded by mutex.
@@ -92,6 +95,7 @@ struct Metrics::Families {
   Counter& received = Add<Counter>("received_bytes_total", "Bytes in callers' messages.").Add({});
   Counter& sent = Add<Counter>("sent_bytes_total", "Bytes in the server's messages.").Add({});
   Gauge& calls = Add<Gauge>("requests_in_flight", "Calls in progress or waiting.").Add({});
+  Gauge& watches = Add<Gauge>("watches", "Open watches.").Add({});
 
   Family<Gauge>& up = Add<Gauge>("device_up", "1 unless the device has failed.");
   Family<Gauge>& waiting = Add<Gauge>("requests_waiting", "Requests waiting for memory.");
@@ -121,7 +125,7 @@ Metrics::~Metrics() = default;
 
 void Metrics::AddMethod(std::string_view name) { families_->AddOutcomes(name, /*device=*/""); }
 
-void Metrics::BeginCall() { families_->calls.Increment(); }
+void Metrics::BeginCall(const Record& record) { families_->OpenLike(record).Increment(); }
 
 void Metrics::EndCall(const Record& record) {
   Families& all = *families_;
@@ -129,14 +133,14 @@ void Metrics::EndCall(const Record& record) {
   const Families::Series& series =
       all.SeriesOf(record.operation, record.stats.device, record.outcome());
   series.requests.Increment();
-  series.elapsed.Observe(Seconds(record.elapsed).count());
+  if (!record.is_watch()) series.elapsed.Observe(Seconds(record.elapsed).count());
   if (series.queued != nullptr) {
     series.queued->Observe(Seconds(record.stats.queue_time).count());
     series.computing->Observe(Seconds(record.stats.compute_time).count());
   }
   all.received.Increment(static_cast<double>(record.received_bytes));
   all.sent.Increment(static_cast<double>(record.sent_bytes));
-  all.calls.Decrement();
+  all.OpenLike(record).Decrement();
 }
 
 std::string Metrics::Scrape() {

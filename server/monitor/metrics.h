@@ -24,7 +24,7 @@ class Metrics {
   void AddMethod(std::string_view name);
 
   // Each call is begun once and ended once.
-  void BeginCall();
+  void BeginCall(const Record& record);
   void EndCall(const Record& record);
 
   // All of them in the text format, with the engine's gauges as they are now.

@@ -15,6 +15,9 @@ namespace tensift::monitor {
 struct Record {
   static constexpr std::string_view kOk = "OK";
   static constexpr std::string_view kNoSteps = "echo";  // The operation of a program with none.
+  static constexpr std::string_view kWatch = "watch";   // That of a watch, whatever its program.
+
+  bool is_watch() const { return operation == kWatch; }
 
   // kOk, or the reason.
   std::string_view outcome() const { return status.ok() ? kOk : Name(ReasonOf(status)); }

@@ -1,4 +1,5 @@
 add_library(tensift_ops
+  append.cc
   arithmetic.cc
   assign.cc
   axes.cc

@@ -36,6 +36,7 @@ class Execution {
       RETURN_IF_ERROR(step.Blame(Define(step.result, Compute(*step.operation))));
     }
     RETURN_IF_ERROR(StageStores());
+    for (const PlannedStep& step : plan_.appends()) RETURN_IF_ERROR(step.Blame(StageAppend(step)));
     return ProtectOutputs();
   }
 
@@ -59,6 +60,7 @@ class Execution {
         [&](const op::Load& load) { return view(residents_.Load(load.name, context_)); },
         [&](const op::Recall& recall) { return view(residents_.Recall(recall.id, context_)); },
         [&](const op::Store&) { return view(Error(Reason::kInternal, "it has no result")); },
+        [&](const op::Append&) { return view(Error(Reason::kInternal, "it has no result")); },
         [&](const auto& op) { return Lower(op, scope_, context_); },
     };
     return std::visit(compute, operation);
@@ -160,15 +162,39 @@ class Execution {
 
   absl::Status StageInPlace(const Update& update) {
     const auto& store = std::get<op::Store>(*update.step->operation);
-    const auto is_target = [&](const Buffer& buffer) {
-      return buffer.Shares(update.target.buffer);
-    };
     // It no longer does if it has been made dense since, for another name that gets it too.
     const bool reads_target = update.value.state().HandlesTo(update.target.buffer) > 0;
-    if (!reads_target || std::ranges::any_of(staged_, is_target))
-      return StageNew(store, update.value);
+    if (!reads_target || IsStaged(update.target.buffer)) return StageNew(store, update.value);
     RETURN_IF_ERROR(executed_.patches.Add(context_, update.target, update.in_place));
     return residents_.Stage(store, update.target);
+  }
+
+  absl::Status StageAppend(const PlannedStep& step) {
+    const auto& append = std::get<op::Append>(*step.operation);
+    scope_.Enter(step);
+    const auto [old, capacity, footprint] = residents_.ToAppend(append.name);
+    ASSIGN_OR_RETURN(Appended appended, Append(context_, old, scope_.Take(append.rows)));
+    if (const int64_t bytes = appended.tensor.byte_size();
+        bytes > capacity || IsStaged(old.buffer)) {
+      ASSIGN_OR_RETURN(const Tensor elements, residents_.Load(append.name, context_));
+      RETURN_IF_ERROR(Rehouse(context_, elements, footprint(bytes), appended));
+    } else if (CommitChanges(appended.rows.buffer)) {
+      ASSIGN_OR_RETURN(appended.rows, Computed(context_, Formula(appended.rows)));
+    }
+    return residents_.Stage(append, std::move(appended));
+  }
+
+  // Whether a new tensor or a kept value is to have the buffer.
+  bool IsStaged(const Buffer& buffer) const {
+    return std::ranges::any_of(staged_, [&](const Buffer& own) { return own.Shares(buffer); });
+  }
+
+  // Whether the commit may patch the buffer, or move it to lengthen it.
+  bool CommitChanges(const Buffer& buffer) const {
+    const auto lengthens = [&](const PlannedStep& step) {
+      return residents_.ToAppend(*WrittenName(*step.operation)).tensor.buffer.Shares(buffer);
+    };
+    return executed_.patches.Changes(buffer) || std::ranges::any_of(plan_.appends(), lengthens);
   }
 
   // An output shows a tensor as it was, also if the request then patches that.

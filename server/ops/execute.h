@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "server/ops/append.h"
 #include "server/ops/context.h"
 #include "server/ops/overwrite.h"
 #include "server/ops/plan.h"
@@ -23,8 +24,11 @@ class Residents {
   // not also another name's or a kept value's.
   virtual std::optional<Tensor> Patchable(const std::string& name) = 0;
 
-  // Sets a tensor aside, to be stored if the request succeeds.
+  virtual Appendable ToAppend(const std::string& name) = 0;
+
+  // These two set a tensor aside, to be stored if the request succeeds.
   virtual absl::Status Stage(const op::Store& store, Tensor tensor) = 0;
+  virtual absl::Status Stage(const op::Append& append, Appended appended) = 0;
 
   // The same for an output that is to be kept, and is too large to send back. One that is dropped
   // has no elements.

@@ -49,11 +49,15 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
   return plan;
 }
 
-bool Plan::Loads(std::string_view name) const {
-  return std::ranges::any_of(steps_, [name](const PlannedStep& step) {
+bool Plan::Replaces(std::string_view name) const {
+  const auto loads = [name](const PlannedStep& step) {
     const auto* load = std::get_if<op::Load>(step.operation);
     return load != nullptr && load->name == name;
-  });
+  };
+  const auto stores = [name](const PlannedStep& step) {
+    return *WrittenName(*step.operation) == name;
+  };
+  return std::ranges::any_of(stores_, stores) && std::ranges::none_of(steps_, loads);
 }
 
 bool Plan::ComputesFromItself(std::string_view name) const {
@@ -83,16 +87,18 @@ absl::Status Plan::AddStep(const Step& step, PlannedStep planned, Names& names) 
   });
   RETURN_IF_ERROR(status);
 
-  if (const auto* store = std::get_if<op::Store>(&step.operation)) {
+  if (const std::string* written = WrittenName(step.operation)) {
     if (step.name != kDefaultResultName) {
       return Error(Reason::kInvalidProgram, "it has no result to name ", Quoted(step.name));
     }
-    if (std::exchange(residents_[store->name], true)) {
-      return Error(Reason::kInvalidProgram, "an earlier step stores ", Quoted(store->name), " too");
+    if (std::exchange(residents_[*written], true)) {
+      return Error(Reason::kInvalidProgram, "an earlier step writes ", Quoted(*written), " too");
     }
+    const bool appends = std::holds_alternative<op::Append>(step.operation);
+    reads_store_ |= appends;
     writes_store_ = true;
     CountReads(planned);
-    stores_.push_back(std::move(planned));
+    (appends ? appends_ : stores_).push_back(std::move(planned));
     return absl::OkStatus();
   }
 

@@ -31,7 +31,7 @@ struct PlannedStep {
 
   const Operation* operation;
   int number;      // In the program.
-  int result = 0;  // Its slot. A store has none.
+  int result = 0;  // Its slot. A store or an append has none.
   absl::InlinedVector<std::pair<std::string_view, int>, 3> operands;
 };
 
@@ -49,20 +49,22 @@ class Plan {
 
   // The inputs have the first slots, in their own order.
   const std::vector<Slot>& slots() const { return slots_; }
-  // The steps that have a result, and the stores.
+  // The steps that have a result, the stores and the appends.
   const std::vector<PlannedStep>& steps() const { return steps_; }
   const std::vector<PlannedStep>& stores() const { return stores_; }
+  const std::vector<PlannedStep>& appends() const { return appends_; }
 
-  // The names of the resident tensors that it uses, each with whether it stores that one.
+  // The names of the resident tensors that it uses, each with whether it writes that one.
   const std::map<std::string, bool, std::less<>>& residents() const { return residents_; }
-  bool Loads(std::string_view name) const;
+  // Whether it stores a tensor under the name that it has not loaded.
+  bool Replaces(std::string_view name) const;
   // Whether what it stores under the name is computed from the tensor that has the name now.
   bool ComputesFromItself(std::string_view name) const;
 
   // Whether it reads what the server holds. Such a request may have to start again, so its steps
   // never overwrite its inputs.
   bool reads_store() const { return reads_store_; }
-  // Whether it stores or keeps anything.
+  // Whether it writes or keeps anything.
   bool writes_store() const { return writes_store_; }
 
  private:
@@ -79,6 +81,7 @@ class Plan {
   std::vector<Slot> slots_;
   std::vector<PlannedStep> steps_;
   std::vector<PlannedStep> stores_;
+  std::vector<PlannedStep> appends_;
   std::map<std::string, bool, std::less<>> residents_;
   bool reads_store_ = false;
   bool writes_store_ = false;

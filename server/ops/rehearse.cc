@@ -32,12 +32,7 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     const int64_t taken = footprint_(bytes);
-    if (taken > std::numeric_limits<int64_t>::max() / 2 - held_) {
-      return Error(Reason::kMemoryLimit, "the request needs more than ", FormatBytes(held_));
-    }
-    held_ += taken;
-    forecast.worst_bytes = std::max(forecast.worst_bytes, held_);
-    if (forecast.certain) forecast.least_bytes = forecast.worst_bytes;
+    RETURN_IF_ERROR(Take(taken));
     return Phantom(bytes, [this, taken] { held_ -= taken; });
   }
 
@@ -57,6 +52,21 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
     return *Fetch(found->second);
   }
 
+  Appendable ToAppend(const std::string& name) override {
+    const Stored& stored = holdings_.residents.at(name);
+    if (std::optional<Tensor> own = Patchable(name)) return {*own, stored.capacity, footprint_};
+    return {{stored.dtype, stored.shape}, /*capacity=*/0, footprint_};
+  }
+
+  absl::Status Stage(const op::Append& append, Appended appended) override {
+    const auto& [tensor, rows] = appended;
+    if (forecast.certain) forecast.stored[append.name] = {tensor.dtype, tensor.shape};
+    staged_.insert(staged_.end(), {tensor.buffer, rows.buffer});
+    if (!appended.is_pending()) return absl::OkStatus();
+    copied_bytes += static_cast<double>(rows.byte_size());
+    return Take(footprint_(tensor.byte_size()) - footprint_(tensor.buffer.size()));
+  }
+
   absl::Status Stage(const Output& output, Tensor tensor) override {
     // It may turn out small enough to be sent back, or to be computed where here it is dropped.
     if (!forecast.certain) forecast.output_bytes += MaxSentBackBytes(output.keep);
@@ -74,9 +84,19 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
   }
 
   Forecast forecast;
-  double copied_bytes = 0;  // From other devices.
+  double copied_bytes = 0;  // From other devices, and by appends as they commit.
 
  private:
+  absl::Status Take(int64_t bytes) {
+    if (bytes > std::numeric_limits<int64_t>::max() / 2 - held_) {
+      return Error(Reason::kMemoryLimit, "the request needs more than ", FormatBytes(held_));
+    }
+    held_ += bytes;
+    forecast.worst_bytes = std::max(forecast.worst_bytes, held_);
+    if (forecast.certain) forecast.least_bytes = forecast.worst_bytes;
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Tensor> Fetch(const Stored& stored) {
     Tensor tensor{stored.dtype, stored.shape, {}, stored.bit_packed};
     if (stored.elsewhere) {
@@ -150,7 +170,7 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
   }
   const auto needs_elements = [](const Slot& s) { return s.output && !s.output->shape_only; };
-  if (forecast.certain && plan.stores().empty() &&
+  if (forecast.certain && !Writes(plan.program()) &&
       std::ranges::none_of(plan.slots(), needs_elements)) {
     forecast.answer = executed->outputs;
   }

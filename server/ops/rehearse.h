@@ -48,6 +48,7 @@ struct Stored {
   bool bit_packed = false;
   bool shared = false;     // With another name, or a kept value.
   bool elsewhere = false;  // On another device than the request's.
+  int64_t capacity = 0;    // As in Appendable.
 };
 
 struct Holdings {

@@ -18,7 +18,9 @@ add_library(tensift_rpc
   call.cc
   catalog.cc
   credentials.cc
+  exchange.cc
   execute.cc
+  export.cc
   health.cc
   reactor.cc
   reflection.cc
@@ -26,6 +28,7 @@ add_library(tensift_rpc
   router.cc
   server.cc
   tokens.cc
+  watch.cc
 )
 target_include_directories(tensift_rpc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tensift_rpc PUBLIC tensift_monitor tensift_runtime

@@ -32,14 +32,17 @@ class Call {
 
   // Ends when the transport has taken the message, so a slow reader slows only its own call.
   virtual Await<absl::Status> Write(const Message& message) = 0;
+  // The same with a copy of a small message, which the reader may leave unread for any time.
+  virtual Await<absl::Status> WriteAtLeisure(const Message& message) = 0;
   // Sends the message together with the status, if the handler then returns OK.
   virtual void WriteLast(const Message& message) = 0;
 
-  // `hook` runs once the caller has gone or its deadline has passed, which may be now.
+  // `hook` runs once the caller has gone, its deadline has passed or the server has interrupted the
+  // call, which may be now.
   virtual void WhenCancelled(std::function<void()> hook) = 0;
 
-  // Refuses if either has happened by now, though the hook may not have run yet. Ask just before a
-  // commit. Safe on any thread while the handler runs.
+  // Refuses if one of those has happened by now, though the hook may not have run yet. Ask just
+  // before a commit. Safe on any thread while the handler runs.
   virtual absl::Status StillWanted() const = 0;
 
   // Reads a message that must come.

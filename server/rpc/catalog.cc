@@ -14,15 +14,7 @@ namespace {
 
 constexpr int kMaxPageSize = 1000;
 
-// Reads a request, and checks that the caller may do `access` in its namespace.
-template <class Request>
-Task ReadNamespace(Call& call, store::Access access, Request& request, std::string& name_space) {
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
-  name_space = request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
-  co_return call.Permit(name_space, access);
-}
-
-// The same for a request that names one tensor.
+// ReadNamespace for a request that names one tensor.
 template <class Request>
 Task ReadKey(Call& call, store::Access access, Request& request, store::Key& key) {
   CO_RETURN_IF_ERROR(co_await ReadNamespace(call, access, request, key.name_space));

@@ -1,6 +1,8 @@
 // One coroutine for each RPC.
 #pragma once
 
+#include <string>
+
 #include "core/program/server_info.h"
 #include "server/rpc/call.h"
 #include "server/rpc/health.h"
@@ -8,10 +10,18 @@
 
 namespace tensift::rpc {
 
+// What all the watches share.
+struct Watches {
+  runtime::Budget requests{32 * kMiB};
+  // It starts their answers, so that the writer who woke them does not.
+  runtime::Workers thread{/*express=*/1, /*general=*/0};
+};
+
 struct Backend {
   runtime::Engine& engine;
   const Limits& limits;
   Health& health;
+  Watches& watches;
 };
 
 // Waits until a reply may show the writes up to `ticket`.
@@ -21,10 +31,24 @@ inline Task Durable(const store::DataDir& data_dir, store::Ticket ticket) {
   co_return synced.ok() ? synced : store::AfterFailedSync(synced, /*wrote=*/false);
 }
 
+// Reads a request, and checks that the caller may do `access` in its namespace.
+template <class Request>
+Task ReadNamespace(Call& call, store::Access access, Request& request, std::string& name_space) {
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+  name_space = request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
+  co_return call.Permit(name_space, access);
+}
+
 // execute.cc
 Task Execute(Call& call, const Backend& backend);
 Task ExecuteStream(Call& call, const Backend& backend);
 Task ExecuteBidi(Call& call, const Backend& backend);
+
+// watch.cc
+Task Watch(Call& call, const Backend& backend);
+
+// export.cc
+Task ExportTensors(Call& call, const Backend& backend);
 
 // catalog.cc
 Task GetServerInfo(Call& call, const Backend& backend);

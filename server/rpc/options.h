@@ -26,6 +26,7 @@ struct Options {
   int max_connections = 4096;
   int max_calls_per_connection = 256;
   int max_calls = 1024;
+  int max_watches = 2048;
   int64_t intake_bytes = 32 * kMiB;
   int64_t window_bytes = 64 * kKiB;
   Duration queue_timeout = std::chrono::seconds(30);

@@ -54,25 +54,32 @@ void Reactor::Serve(Task handler) {
   handler.Start([self = shared_from_this()](const absl::Status& status) {
     self->LeaveIntake();
     const std::lock_guard lock(self->mutex_);
-    self->End(status);
+    self->End(status.ok() || self->interruption_.ok() ? status : self->interruption_);
   });
 }
 
 void Reactor::CheckProgress(Clock::time_point now) {
   const bool crowded = intake_bytes_ > 0 && intake_.waiting() + share_->waiting() > 0;
   const std::lock_guard lock(mutex_);
-  if (waiting_ == Waiting::kForNothing || !interruption_.ok()) return;
+  if (!interruption_.ok()) return StopWaiting();  // The wait may have begun since.
+  if (waiting_ == Waiting::kForNothing || waiting_ == Waiting::kAtLeisure) return;
   const Clock::duration waited = now - waiting_since_;
   if (waited < patience_ && !(crowded && waited > kCrowdedPatience)) return;
   interruption_ =
       Error(Reason::kTransferStalled, "the caller has ",
             waiting_ == Waiting::kToRead ? "sent" : "read", " too little for ",
             absl::FormatDuration(absl::Trunc(absl::FromChrono(waited), absl::Milliseconds(100))));
-  if (waiting_ == Waiting::kToRead) {
-    End(interruption_);
-  } else {
-    context_.TryCancel();  // A status would queue behind the message that is not being read.
-  }
+  StopWaiting();
+}
+
+void Reactor::Interrupt(const absl::Status& why) {
+  std::unique_lock lock(mutex_);
+  if (!interruption_.ok()) return;
+  interruption_ = why;
+  StopWaiting();
+  const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
+  lock.unlock();
+  if (hook) hook();
 }
 
 Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
@@ -126,12 +133,26 @@ Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message,
 
 Await<absl::Status> Reactor::Write(const Message& message) {
   Serialize(message, buffer_);
+  return WriteBuffer(Waiting::kToWrite);
+}
+
+Await<absl::Status> Reactor::WriteAtLeisure(const Message& message) {
+  const grpc::Slice copy(message.SerializeAsString());
+  buffer_ = grpc::ByteBuffer(&copy, 1);
+  return WriteBuffer(Waiting::kAtLeisure);
+}
+
+Await<absl::Status> Reactor::WriteBuffer(Waiting waiting) {
   written_bytes_ = static_cast<int64_t>(buffer_.Length());
   record.sent_bytes += written_bytes_;
-  return Await<absl::Status>([this](Callback<absl::Status> then) {
+  return Await<absl::Status>([this, waiting](Callback<absl::Status> then) {
+    std::unique_lock lock(mutex_);
+    if (const absl::Status interruption = interruption_; !interruption.ok()) {
+      lock.unlock();
+      return then(interruption);
+    }
     after_write_ = std::move(then);
-    const std::lock_guard lock(mutex_);
-    BeginWait(Waiting::kToWrite);
+    BeginWait(waiting);
     StartWrite(&buffer_);
   });
 }
@@ -154,6 +175,7 @@ void Reactor::WhenCancelled(std::function<void()> hook) {
 }
 
 absl::Status Reactor::StillWanted() const {
+  if (const std::lock_guard lock(mutex_); !interruption_.ok()) return interruption_;
   if (std::chrono::system_clock::now() >= context_.deadline()) return PastDeadline();
   return context_.IsCancelled() ? runtime::CallerGone() : absl::OkStatus();
 }
@@ -234,7 +256,7 @@ absl::Status Reactor::Parse(Message& message) {
 
 absl::Status Reactor::EndWait(int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  waiting_ = Waiting::kForNothing;
+  if (std::exchange(waiting_, Waiting::kForNothing) == Waiting::kAtLeisure) return interruption_;
   const std::chrono::duration<double> earned(static_cast<double>(bytes) /
                                              static_cast<double>(options_.min_transfer_rate));
   patience_ +=
@@ -246,6 +268,14 @@ absl::Status Reactor::EndWait(int64_t bytes) {
 void Reactor::BeginWait(Waiting waiting) {
   waiting_ = waiting;
   waiting_since_ = Clock::now();
+}
+
+void Reactor::StopWaiting() {
+  if (waiting_ == Waiting::kToRead) {
+    End(interruption_);
+  } else if (waiting_ != Waiting::kForNothing) {
+    context_.TryCancel();  // A status would queue behind the message that is not being read.
+  }
 }
 
 void Reactor::End(const absl::Status& status) {

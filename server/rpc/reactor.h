@@ -34,18 +34,22 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   // Ends the call if its caller has kept it waiting too long.
   void CheckProgress(Clock::time_point now);
 
+  // Ends the call soon, with `why`. Any thread.
+  void Interrupt(const absl::Status& why);
+
   Await<absl::StatusOr<bool>> Read(Message& message) override;
   void LeaveIntake() override;
   bool IntakeIsFull() const override;
   Await<absl::StatusOr<bool>> ReadReserved(Message& message,
                                            std::function<void()> meanwhile) override;
   Await<absl::Status> Write(const Message& message) override;
+  Await<absl::Status> WriteAtLeisure(const Message& message) override;
   void WriteLast(const Message& message) override;
   void WhenCancelled(std::function<void()> hook) override;
   absl::Status StillWanted() const override;
 
  private:
-  enum class Waiting { kForNothing, kToRead, kToWrite };
+  enum class Waiting { kForNothing, kToRead, kToWrite, kAtLeisure };
 
   void OnReadDone(bool ok) override;
   void OnWriteDone(bool ok) override;
@@ -55,12 +59,14 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   Await<absl::Status> Reserve(runtime::Budget& budget, int64_t amount);
   Task EnterIntake();
   void BeginRead(Message& message, Callback<absl::StatusOr<bool>> then);
+  Await<absl::Status> WriteBuffer(Waiting waiting);
   absl::Status Parse(Message& message);
   // Credits the caller for `bytes`, and returns why the call is over, if it is.
   absl::Status EndWait(int64_t bytes);
 
   // These need mutex_.
   void BeginWait(Waiting waiting);
+  void StopWaiting();
   void End(const absl::Status& status);
 
   grpc::GenericCallbackServerContext& context_;
@@ -80,7 +86,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   std::atomic<int64_t> intake_bytes_ = 0;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
 
   // Guarded by mutex_.
   absl::Status interruption_;  // Why the handler cannot go on.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -13,10 +14,14 @@ namespace tensift::rpc {
 namespace {
 
 // In the order of the lobbies. Only the last two answer without a token.
-enum class Service { kExecute, kCatalog, kReflection, kHealthCheck, kHealthWatch };
+enum class Service { kExecute, kWatch, kExport, kCatalog, kReflection, kHealthCheck, kHealthWatch };
 
 struct Method {
   std::string_view name() const { return path.substr(path.rfind('/') + 1); }
+  // Health's method has the same name.
+  std::string_view operation() const {
+    return service == Service::kWatch ? monitor::Record::kWatch : name();
+  }
 
   std::string_view path;
   Service service;
@@ -27,6 +32,8 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/Execute", Service::kExecute, Execute},
     {"/tensift.v1.TensorService/ExecuteStream", Service::kExecute, ExecuteStream},
     {"/tensift.v1.TensorService/ExecuteBidi", Service::kExecute, ExecuteBidi},
+    {"/tensift.v1.TensorService/Watch", Service::kWatch, Watch},
+    {"/tensift.v1.TensorService/ExportTensors", Service::kExport, ExportTensors},
     {"/tensift.v1.TensorService/GetServerInfo", Service::kCatalog, GetServerInfo},
     {"/tensift.v1.TensorService/ListTensors", Service::kCatalog, ListTensors},
     {"/tensift.v1.TensorService/DescribeTensor", Service::kCatalog, DescribeTensor},
@@ -40,6 +47,9 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Service::kReflection,
      Reflect},
 });
+
+// A writer sets pieces aside for each.
+constexpr int kMaxExports = 4;
 
 Task Refuse(absl::Status status) { co_return status; }
 
@@ -60,7 +70,7 @@ monitor::Record BeginRecord(const Method& method,
                             const grpc::GenericCallbackServerContext& context) {
   constexpr size_t kMaxIdBytes = 128;
   return {.method = method.name(),
-          .operation = method.name(),
+          .operation = method.operation(),
           .request_id = std::string(Header(context, "x-request-id").substr(0, kMaxIdBytes)),
           .trace_id = std::string(TraceId(Header(context, "traceparent"))),
           .peer = context.peer()};
@@ -75,20 +85,31 @@ Router::Router(const Backend& backend, const Options& options, monitor::Log& log
       log_(log),
       metrics_(metrics),
       lobbies_{{
-          {options.max_calls,
+          {"calls", options.max_calls,
            runtime::Budget(std::max(options.intake_bytes, options.limits.max_message_bytes))},
-          {options.max_calls, runtime::Budget(4 * options.limits.max_message_bytes)},
-          {64, runtime::Budget(4 * options.limits.max_message_bytes)},
-          {256, runtime::Budget(2 * options.limits.max_message_bytes)},
-          {CeilDiv(options.max_calls, 4), runtime::Budget(options.limits.max_message_bytes)},
+          {"watches, by --max-watches", options.max_watches,
+           runtime::Budget(4 * options.limits.max_message_bytes)},
+          {"exports", kMaxExports, runtime::Budget(2 * options.limits.max_message_bytes)},
+          {"calls", options.max_calls, runtime::Budget(4 * options.limits.max_message_bytes)},
+          {"calls", 64, runtime::Budget(4 * options.limits.max_message_bytes)},
+          {"calls", 256, runtime::Budget(2 * options.limits.max_message_bytes)},
+          {"calls", CeilDiv(options.max_calls, 4),
+           runtime::Budget(options.limits.max_message_bytes)},
       }},
       ticker_([this] { CheckProgress(); }) {
-  for (const Method& method : kMethods) metrics_.AddMethod(method.name());
+  for (const Method& method : kMethods) metrics_.AddMethod(method.operation());
 }
 
 void Router::SetTokens(Tokens tokens) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   tokens_ = std::make_shared<const Tokens>(std::move(tokens));
+  lock.unlock();
+  ReviewWatches();
+}
+
+void Router::EndWatches() {
+  ends_watches_ = true;
+  ReviewWatches();
 }
 
 grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServerContext* context) {
@@ -97,17 +118,19 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   const bool is_health = method->service >= Service::kHealthCheck;
   Lobby& lobby = lobbies_[static_cast<int>(method->service)];
 
-  absl::StatusOr<Grant> grant = is_health ? Grant() : Authenticate(*context);
+  const std::string_view authorization = Header(*context, "authorization");
+  absl::StatusOr<Grant> grant = is_health ? Grant() : Authenticate(authorization);
   if (grant.ok() && ++lobby.calls > lobby.max_calls) {
     --lobby.calls;
-    grant = Error(Reason::kOverloaded, "the server has its limit of ", lobby.max_calls,
-                  " calls; try again later");
+    grant = Error(Reason::kOverloaded, "the server has its limit of ", lobby.max_calls, " ",
+                  lobby.kind, "; try again later");
   }
   const auto done = [this, &lobby, is_health, counted = grant.ok()](Reactor& call) {
     if (counted) --lobby.calls;
     metrics_.EndCall(call.record);
     if (!is_health) log_.Request(std::move(call.record));
     const std::lock_guard lock(mutex_);
+    watches_.erase(&call);
     calls_.erase(&call);
   };
   monitor::Record record = BeginRecord(*method, *context);
@@ -115,11 +138,16 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
                                                  ShareOf(lobby, record.peer), done);
   reactor->record = std::move(record);
   if (grant.ok()) reactor->grant = *grant;
-  metrics_.BeginCall();
+  metrics_.BeginCall(reactor->record);
+  std::optional<OpenWatch> watch;
+  if (grant.ok() && method->service == Service::kWatch)
+    watch = {reactor, std::string(authorization)};
   {
     const std::lock_guard lock(mutex_);
     calls_.emplace(reactor.get(), reactor);
+    if (watch) watches_.emplace(reactor.get(), *watch);
   }
+  if (watch) Review(*watch);  // A review of them all may have come just too early for it.
   reactor->Serve(
       replies_.Pass(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status())));
   return reactor.get();
@@ -135,11 +163,28 @@ std::shared_ptr<runtime::Budget> Router::ShareOf(Lobby& lobby, const std::string
   return share;
 }
 
-absl::StatusOr<Grant> Router::Authenticate(const grpc::GenericCallbackServerContext& context) {
+absl::StatusOr<Grant> Router::Authenticate(std::string_view authorization) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Tokens> tokens = tokens_;
   lock.unlock();
-  return tokens ? tokens->Authenticate(Header(context, "authorization")) : Grant();
+  return tokens ? tokens->Authenticate(authorization) : Grant();
+}
+
+void Router::ReviewWatches() {
+  std::unique_lock lock(mutex_);
+  const std::map<const Reactor*, OpenWatch> watches = watches_;
+  lock.unlock();
+  for (const auto& [address, watch] : watches) Review(watch);
+}
+
+void Router::Review(const OpenWatch& watch) {
+  const absl::StatusOr<Grant> grant = Authenticate(watch.authorization);
+  if (!grant.ok()) return watch.call->Interrupt(grant.status());
+  if (!ends_watches_ && *grant == watch.call->grant) return;
+  watch.call->Interrupt(
+      Error(Reason::kUnreachable,
+            ends_watches_ ? "the server is stopping" : "the token's rights have changed",
+            "; start the watch again"));
 }
 
 void Router::CheckProgress() {

@@ -24,8 +24,12 @@ class Router : public grpc::CallbackGenericService {
   Router(const Backend& backend, const Options& options, monitor::Log& log,
          monitor::Metrics& metrics);
 
-  // Calls that begin from now on need one of these. Until this is called, they need none.
+  // Calls that begin from now on need one of these. Until this is called, they need none. It ends
+  // the watches whose tokens have been revoked or changed.
   void SetTokens(Tokens tokens);
+
+  // Tells all watches, those that begin later too, to start again on another connection.
+  void EndWatches();
 
   // Every call ends through this.
   ReplyGate& replies() { return replies_; }
@@ -36,13 +40,22 @@ class Router : public grpc::CallbackGenericService {
  private:
   // Each kind of call has its own, so that a crowd at one shuts nobody out of another.
   struct Lobby {
+    const std::string_view kind;  // For a refusal.
     const int64_t max_calls;
     runtime::Budget intake;
     std::atomic<int> calls = 0;
     std::map<std::string, std::shared_ptr<runtime::Budget>> shares;  // By peer. Guarded by mutex_.
   };
 
-  absl::StatusOr<Grant> Authenticate(const grpc::GenericCallbackServerContext& context);
+  struct OpenWatch {
+    std::shared_ptr<Reactor> call;
+    std::string authorization;  // The header.
+  };
+
+  absl::StatusOr<Grant> Authenticate(std::string_view authorization);
+  void ReviewWatches();
+  // Interrupts it unless it may go on.
+  void Review(const OpenWatch& watch);
   // One connection may have half of an intake's reads pending, so its silence stops no other.
   std::shared_ptr<runtime::Budget> ShareOf(Lobby& lobby, const std::string& peer);
   void CheckProgress();
@@ -51,12 +64,14 @@ class Router : public grpc::CallbackGenericService {
   const Options& options_;
   monitor::Log& log_;
   monitor::Metrics& metrics_;
-  std::array<Lobby, 5> lobbies_;
+  std::array<Lobby, 7> lobbies_;
   ReplyGate replies_;
+  std::atomic<bool> ends_watches_ = false;
 
   std::mutex mutex_;
   std::shared_ptr<const Tokens> tokens_;                      // Guarded by mutex_.
   std::map<const Reactor*, std::shared_ptr<Reactor>> calls_;  // Guarded by mutex_.
+  std::map<const Reactor*, OpenWatch> watches_;  // Guarded by mutex_. Each is among the calls.
 
   runtime::Ticker ticker_;
 };

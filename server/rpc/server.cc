@@ -60,7 +60,7 @@ class GrpcServer : public Server {
              std::shared_ptr<grpc::ServerCredentials> credentials)
       : options_(std::move(options)),
         credentials_(std::move(credentials)),
-        router_({engine, options_.limits, health_}, options_, log, metrics) {}
+        router_({engine, options_.limits, health_, watches_}, options_, log, metrics) {}
 
   absl::StatusOr<std::string> Listen() override {
     const bool is_unix = IsUnixAddress(options_.listen);
@@ -100,6 +100,7 @@ class GrpcServer : public Server {
   void Stop(Options::Duration grace) override {
     router_.replies().Close();
     health_.Advance(Health::Phase::kStopping);
+    router_.EndWatches();
     std::this_thread::sleep_for(kTurnaround);
     // The held replies get a turnaround to leave in, even with no grace.
     const auto deadline = std::chrono::system_clock::now() + 2 * kTurnaround + grace;
@@ -126,6 +127,7 @@ class GrpcServer : public Server {
   const Options options_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   Health health_;
+  Watches watches_;
   Router router_;
   std::atomic<bool> listening_ = false;
   std::optional<Descriptor> socket_lock_;

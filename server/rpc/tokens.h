@@ -17,6 +17,8 @@
 namespace tensift::rpc {
 
 struct Grant {
+  friend bool operator==(const Grant&, const Grant&) = default;
+
   // Whether the holder may do that to resident tensors. Any holder may compute on what it sends.
   absl::Status Check(const std::string& name_space, store::Access access) const;
 

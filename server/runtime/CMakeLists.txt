@@ -3,6 +3,7 @@ add_library(tensift_runtime
   budget.cc
   device.cc
   engine.cc
+  exporter.cc
   job.cc
   keeper.cc
   outlook.cc

@@ -1,8 +1,10 @@
 #include "server/runtime/account.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "server/runtime/pool.h"
@@ -31,6 +33,31 @@ struct Account::Ledger {
   bool open = true;
 };
 
+// Bytes that a ledger holds for as long as this lives.
+class Account::Charge {
+ public:
+  Charge(std::shared_ptr<Ledger> ledger, int64_t bytes)
+      : ledger_(std::move(ledger)), bytes_(bytes) {}
+  Charge(Charge&&) = default;
+  ~Charge() {
+    if (ledger_) ledger_->Return(bytes_);
+  }
+
+ private:
+  std::shared_ptr<Ledger> ledger_;
+  int64_t bytes_;
+};
+
+struct Account::Holding {
+  void operator()(const std::byte* /*first_address*/) {
+    memory = {};
+    charges.clear();
+  }
+
+  Buffer memory;
+  absl::InlinedVector<Charge, 1> charges;  // One more for each time that it has grown.
+};
+
 Account::Account(Device& device, Allocator& memory, int64_t reserved)
     : device_(device), memory_(&memory), ledger_(new Ledger{device.budget(), {}, reserved}) {}
 
@@ -43,32 +70,49 @@ Account::~Account() {
 }
 
 absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
-  const int64_t size = Footprint(bytes);
-  {
-    const std::lock_guard lock(ledger_->mutex);
-    const int64_t lacking = std::max<int64_t>(size - ledger_->spare, 0);
-    if (lacking > 0 && !ledger_->budget.TryReserve(lacking)) {
-      const int64_t total = ledger_->held + size;
-      if (total > device_.capacity()) return device_.PastCapacity(total);
-      ledger_->wanted = total;
-      return Error(Reason::kOverloaded, "the request needs ", FormatBytes(lacking), " more on ",
-                   device_.name(), ", which other requests hold; try again later");
-    }
-    ledger_->spare += lacking - size;
-    ledger_->held += size;
-    ledger_->peak = std::max(ledger_->peak, ledger_->held);
-  }
-  absl::StatusOr<Buffer> buffer = memory_->Allocate(bytes);
-  if (!buffer.ok()) {
-    ledger_->Return(size);
-    return buffer;
-  }
-  std::byte* const data = buffer->data();
-  auto free = [ledger = ledger_, memory = *std::move(buffer), size](std::byte*) mutable {
-    memory = {};
-    ledger->Return(size);
+  ASSIGN_OR_RETURN(Charge charge, Take(Footprint(bytes)));
+  Holding holding;
+  ASSIGN_OR_RETURN(holding.memory, memory_->Allocate(bytes));
+  holding.charges.push_back(std::move(charge));
+  std::byte* const data = holding.memory.data();
+  return Buffer({data, std::move(holding)}, bytes);
+}
+
+int64_t Account::CapacityOf(const Buffer& buffer) {
+  const Holding* const holding = buffer.deleter<Holding>();
+  if (holding == nullptr) return 0;
+  return Pool::IsMapped(holding->memory) ? std::numeric_limits<int64_t>::max()
+                                         : holding->memory.size();
+}
+
+absl::StatusOr<store::Lengthening> Account::PrepareToLengthen(const Buffer& buffer, int64_t bytes) {
+  Holding& holding = *buffer.deleter<Holding>();
+  const int64_t more = Footprint(bytes) - Footprint(holding.memory.size());
+  if (more <= 0) return [longer = buffer.Part(0, bytes)] { return longer; };
+  ASSIGN_OR_RETURN(Charge charge, Take(more));
+  ASSIGN_OR_RETURN(store::Lengthening move, Pool::PrepareToLengthen(holding.memory, bytes));
+  return [buffer, bytes, &holding, charge = std::move(charge),
+          move = std::move(move)]() mutable -> absl::StatusOr<Buffer> {
+    ASSIGN_OR_RETURN(holding.memory, std::move(move)());
+    holding.charges.push_back(std::move(charge));
+    return buffer.At(holding.memory.data(), bytes);
   };
-  return Buffer({data, std::move(free)}, bytes);
+}
+
+absl::StatusOr<Account::Charge> Account::Take(int64_t bytes) {
+  const std::lock_guard lock(ledger_->mutex);
+  const int64_t lacking = std::max<int64_t>(bytes - ledger_->spare, 0);
+  if (lacking > 0 && !ledger_->budget.TryReserve(lacking)) {
+    const int64_t total = ledger_->held + bytes;
+    if (total > device_.capacity()) return device_.PastCapacity(total);
+    ledger_->wanted = total;
+    return Error(Reason::kOverloaded, "the request needs ", FormatBytes(lacking), " more on ",
+                 device_.name(), ", which other requests hold; try again later");
+  }
+  ledger_->spare += lacking - bytes;
+  ledger_->held += bytes;
+  ledger_->peak = std::max(ledger_->peak, ledger_->held);
+  return Charge(ledger_, bytes);
 }
 
 bool Account::fell_short() const {

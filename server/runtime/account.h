@@ -14,7 +14,7 @@ namespace tensift::runtime {
 //
 // Buffers may outlive the account, in a reply or in the store. Each keeps its own bytes reserved
 // until it is freed.
-class Account : public Allocator {
+class Account : public store::Memory {
  public:
   // Takes over `reserved` bytes of the device's budget. `memory` supplies the buffers.
   Account(Device& device, Allocator& memory, int64_t reserved);
@@ -23,6 +23,11 @@ class Account : public Allocator {
   ~Account() override;
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
+
+  // These two take a buffer of any account's.
+  static int64_t CapacityOf(const Buffer& buffer);
+  absl::StatusOr<store::Lengthening> PrepareToLengthen(const Buffer& buffer,
+                                                       int64_t bytes) override;
 
   // For a request that goes on with another of a GPU's streams.
   void set_memory(Allocator& memory) { memory_ = &memory; }
@@ -36,6 +41,11 @@ class Account : public Allocator {
 
  private:
   struct Ledger;
+  class Charge;
+  // The deleter of a buffer.
+  struct Holding;
+
+  absl::StatusOr<Charge> Take(int64_t bytes);
 
   Device& device_;
   Allocator* memory_;

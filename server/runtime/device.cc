@@ -89,6 +89,8 @@ DeviceInfo Device::Info() const {
 
 int64_t Device::FootprintOf(int64_t bytes) const { return Footprint(bytes); }
 
+int64_t Device::CapacityOf(const Buffer& buffer) const { return Account::CapacityOf(buffer); }
+
 absl::StatusOr<Tensor> Device::ToHost(Tensor tensor, Allocator& host) {
   if (!gpu_ || tensor.size() == 0) return tensor;
   RETURN_IF_ERROR(Within(name(), health()));

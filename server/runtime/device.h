@@ -29,7 +29,7 @@ class Device : public store::Place {
   static std::unique_ptr<Device> ForGpu(int ordinal, std::unique_ptr<kernels::Gpu> gpu,
                                         const Size& size);
 
-  bool is_gpu() const { return gpu_ != nullptr; }
+  bool is_gpu() const final { return gpu_ != nullptr; }
   Budget& budget() { return budget_; }
   Workers& workers() { return *workers_; }
   // Threads that put requests on the disk and then make their patches. They wait for the disk,
@@ -51,6 +51,7 @@ class Device : public store::Place {
   DeviceInfo Info() const;
 
   int64_t FootprintOf(int64_t bytes) const override;
+  int64_t CapacityOf(const Buffer& buffer) const override;
   absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) override;
   absl::StatusOr<Buffer> Allocate(int64_t bytes, Allocator& host) override;
   std::unique_ptr<store::Canvas> CanvasOf(const Buffer& buffer) override;

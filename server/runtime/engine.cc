@@ -64,11 +64,13 @@ Engine::Engine(Devices devices, const EngineOptions& options)
       data_dir_(options.data_dir, store_.versions(), warn_),
       host_{devices_.cpu(), pool_, store_, data_dir_, leases_, options.queue_timeout},
       keeper_(std::in_place, store_, data_dir_, warn_),
+      exporter_(std::in_place, store_, data_dir_),
       ticker_(std::in_place, [this] { Tick(); }) {}
 
 // A worker may still be letting go of a finished job, and so of its buffers.
 Engine::~Engine() {
   ticker_.reset();
+  exporter_.reset();
   keeper_.reset();
   for (const auto& device : std::views::reverse(devices_.all)) device->StopWorkers();
 }
@@ -146,6 +148,7 @@ void Engine::Tick() {
   const Clock::time_point stale = Clock::now() - kIdleBufferLife;
   pool_.Trim(stale);
   leases_.ReleaseLapsed(Clock::now());
+  exporter_->Tick();
   for (const std::unique_ptr<Device>& device : devices_.all) {
     device->budget().Sweep(device->capacity());
     device->Trim(stale);

@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/program/server_info.h"
 #include "kernels/gpu.h"
+#include "server/runtime/exporter.h"
 #include "server/runtime/job.h"
 #include "server/runtime/keeper.h"
 #include "server/runtime/placement.h"
@@ -63,6 +64,7 @@ class Engine {
   store::Leases& leases() { return leases_; }
   store::DataDir& data_dir() { return data_dir_; }
   Keeper& keeper() { return *keeper_; }
+  Exporter& exporter() { return *exporter_; }
 
   // All but the limits of a request, which are the caller's.
   ServerInfo Info() const;
@@ -87,6 +89,7 @@ class Engine {
   store::DataDir data_dir_;
   const Host host_;
   std::optional<Keeper> keeper_;
+  std::optional<Exporter> exporter_;
   std::set<const Device*> failed_;  // Those whose fault has been logged. The ticker's alone.
   std::optional<Ticker> ticker_;
 };

@@ -17,6 +17,8 @@ constexpr double kInlineWorkBytes = 64 * kKiB;
 // Work that holds up the express worker for well under a millisecond.
 constexpr double kExpressWorkBytes = 2 * kMiB;
 
+constexpr int kMostStepsBack = 2;
+
 // Adds the time that it lives to `total`.
 auto Timing(Clock::duration& total) {
   return absl::Cleanup([&total, start = Clock::now()] { total += Clock::now() - start; });
@@ -167,16 +169,19 @@ void Job::Compute(int worker) {
 
   if (store::Recording recording = attempt_->transaction.Record(attempt_->patches);
       !recording.empty()) {
-    const bool is_large = recording.whole_bytes() > kExpressWorkBytes;
     attempt_->recording.emplace(std::move(recording));
-    claim_.AdmitQueries();
-    return Queue(device_.scribes(), is_large ? Workers::Lane::kBulk : commit_lane(), &Job::Record);
+    return GoToScribes(attempt_->recording->whole_bytes(), &Job::Record);
   }
   if (claim_.Outlast(Later(device_.workers(), commit_lane(), &Job::Exclude))) Exclude(worker);
 }
 
 void Job::Record(int worker) {
   if (const absl::Status status = WriteRecording(worker); !status.ok()) return End(status);
+  if (claim_.Outlast(Later(device_.scribes(), commit_lane(), &Job::Exclude))) Exclude(worker);
+}
+
+void Job::Spill(int worker) {
+  SpillPieces();
   if (claim_.Outlast(Later(device_.scribes(), commit_lane(), &Job::Exclude))) Exclude(worker);
 }
 
@@ -205,11 +210,18 @@ void Job::Commit(int worker) {
     Retreat();
     return Enqueue();
   }
+  // No query or other commit should wait while pieces go to the disk for an export. But exports
+  // that begin one after another must not keep the write from landing.
+  if (const auto pieces = std::ssize(attempt_->transaction.FindPiecesToSpill(attempt_->patches));
+      pieces > 0 && attempt_->steps_back++ < kMostStepsBack) {
+    if (attempt_->recording) attempt_->recording->YieldTurn();
+    return GoToScribes(pieces * kChunkBytes, &Job::Spill);
+  }
   if (const absl::Status status = Seal(); !status.ok()) return End(status);
   const absl::Status patched = MakePatches(worker);
   if (patched.ok()) return End(Conclude());
-  if (!attempt_->recording) return End(patched);
-  // The disk has the write, so the store must not go on as if it had not been made.
+  if (!attempt_->recording && plan_.appends().empty()) return End(patched);
+  // The disk has the write, or a tensor has moved, so the store must not go on as it was.
   attempt_->transaction.Spoil(attempt_->patches);
   attempt_->transaction.Commit();
   End(store::InDoubt(patched));
@@ -265,8 +277,9 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
     device_account_->set_memory(*stream.device_memory());
   }
 
-  attempt_.emplace(*this, std::move(seen));
-  ops::Context context(stream, *account_, device_.is_gpu() ? *device_account_ : *account_);
+  Account& memory = device_.is_gpu() ? *device_account_ : *account_;
+  attempt_.emplace(*this, memory, std::move(seen));
+  ops::Context context(stream, *account_, memory);
   TensorMap inputs = plan_.reads_store() ? plan_.inputs() : std::exchange(plan_.inputs(), {});
   ASSIGN_OR_RETURN(ops::Executed executed,
                    ops::Execute(plan_, std::move(inputs), context, attempt_->transaction));
@@ -279,24 +292,36 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
   return absl::OkStatus();
 }
 
-// Its few small buffers are outside the budget, so that a request which has computed its writes
-// never waits for memory.
+// `bytes` are those that the stage writes beyond the patches' own.
+void Job::GoToScribes(int64_t bytes, Stage stage) {
+  claim_.AdmitQueries();
+  Queue(device_.scribes(), bytes > kExpressWorkBytes ? Workers::Lane::kBulk : commit_lane(), stage);
+}
+
 absl::Status Job::WriteRecording(int worker) {
   const auto timing = Timing(worked_);
   const auto still_wanted = [this] { return cancelled_ ? CallerGone() : absl::OkStatus(); };
   RETURN_IF_ERROR(still_wanted());
-  kernels::Stream& stream = StreamOf(worker);
-  ops::Context context(stream, Heap(), device_.is_gpu() ? *stream.device_memory() : Heap());
+  ops::Context context = OutsideBudget(worker);
   absl::Status status = attempt_->recording->Write(context, still_wanted);
-  status.Update(stream.Wait());
+  status.Update(context.Wait());
   if (!status.ok() || lane() == Workers::Lane::kExpress) return status;
   // Other commits would wait for these copies later on. Few are left for then.
   attempt_->transaction.FindPinnedPieces(attempt_->patches);
   return attempt_->transaction.SavePinnedPieces(*account_);
 }
 
+// It stops early only for a job that will not commit.
+void Job::SpillPieces() {
+  const auto timing = Timing(worked_);
+  for (const auto& [pin, piece] : attempt_->transaction.FindPiecesToSpill(attempt_->patches)) {
+    if (!cancelled_) pin->Spill(piece);
+  }
+}
+
 // Everything that can refuse the request comes before the first patch.
 absl::Status Job::Seal() {
+  SpillPieces();
   const auto timing = Timing(worked_);
   RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));
   if (cancelled_) return CallerGone();
@@ -308,11 +333,16 @@ absl::Status Job::Seal() {
 
 absl::Status Job::MakePatches(int worker) {
   const auto timing = Timing(worked_);
-  if (attempt_->patches.writes().empty()) return absl::OkStatus();
+  if (!has_patches()) return absl::OkStatus();
 
-  kernels::Stream& stream = StreamOf(worker);
-  stream.LaunchTogether(attempt_->patches.writes());
-  return stream.Wait();
+  ops::Context context = OutsideBudget(worker);
+  if (const auto& writes = attempt_->patches.writes(); !writes.empty()) {
+    StreamOf(worker).LaunchTogether(writes);
+    RETURN_IF_ERROR(context.Wait());
+  }
+  absl::Status status = attempt_->transaction.FinishAppends(context);
+  if (!plan_.appends().empty()) status.Update(context.Wait());
+  return status;
 }
 
 // Lets go of all that the last attempt held.
@@ -348,6 +378,17 @@ kernels::Stream& Job::StreamOf(int worker) {
   return *cpu_stream_;
 }
 
+// For a few small buffers, so that a request which has computed its writes never waits for memory.
+ops::Context Job::OutsideBudget(int worker) {
+  kernels::Stream& stream = StreamOf(worker);
+  return {stream, Heap(), device_.is_gpu() ? *stream.device_memory() : Heap()};
+}
+
+// An append counts as one.
+bool Job::has_patches() const {
+  return !attempt_->patches.writes().empty() || !plan_.appends().empty();
+}
+
 // Outputs that lie in the store are copied if they could fit one message. In a list, an element of
 // eight bytes may take only one.
 int64_t Job::most_copied() const {
@@ -367,8 +408,6 @@ Workers::Lane Job::lane() const {
              : Workers::Lane::kBulk;
 }
 
-Workers::Lane Job::commit_lane() const {
-  return attempt_->patches.writes().empty() ? Workers::Lane::kExpress : lane();
-}
+Workers::Lane Job::commit_lane() const { return has_patches() ? lane() : Workers::Lane::kExpress; }
 
 }  // namespace tensift::runtime

@@ -67,14 +67,15 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
 
   // What one try at running the program holds, from its survey to its commit.
   struct Attempt {
-    Attempt(const Job& job, store::Entries seen)
-        : transaction(job.host_.store, job.host_.data_dir, job.device_, job.plan_, std::move(seen),
-                      job.recalled_) {}
+    Attempt(const Job& job, Account& memory, store::Entries seen)
+        : transaction(job.host_.store, job.host_.data_dir, job.device_, memory, job.plan_,
+                      std::move(seen), job.recalled_) {}
 
     store::Transaction transaction;
     ops::Overwrites patches;
     Response response;
     std::optional<store::Recording> recording;  // Only if it has something to put on the disk.
+    int steps_back = 0;                         // From its commit, to spill.
   };
 
   absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override;
@@ -86,14 +87,17 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Enqueue() { Queue(device_.workers(), lane(), &Job::Start); }
   void Start(int worker);
   void Compute(int worker);
-  void Record(int worker);  // From here on, a job that has a recording runs on the scribes.
+  void Record(int worker);  // From here on, a job that has work for the disk runs on the scribes.
+  void Spill(int worker);
   void Exclude(int worker);
   void Commit(int worker);
   void End(absl::StatusOr<Response> response);
   void Deliver(store::Ticket ticket, absl::StatusOr<Response> response);
 
   absl::Status Execute(int worker, store::Entries seen);
+  void GoToScribes(int64_t bytes, Stage stage);
   absl::Status WriteRecording(int worker);
+  void SpillPieces();
   absl::Status Seal();
   absl::Status MakePatches(int worker);
   // Commits the transaction, whose patches have been made.
@@ -103,6 +107,8 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Queue(Workers& threads, Workers::Lane lane, Stage stage);
   store::Claim::Woken Later(Workers& threads, Workers::Lane lane, Stage stage);
   kernels::Stream& StreamOf(int worker);
+  ops::Context OutsideBudget(int worker);
+  bool has_patches() const;
   int64_t most_copied() const;
   Workers::Lane lane() const;
   Workers::Lane commit_lane() const;

@@ -15,8 +15,12 @@ absl::StatusOr<Outlook> Outlook::Of(const ops::Plan& plan, ops::Holdings holding
 ops::Holdings HoldingsOf(const store::Entries& residents, const store::Recalled& recalled,
                          const Device* device) {
   const auto describe = [device](const store::Entry& entry) {
-    return ops::Stored{entry.tensor.dtype, entry.tensor.shape, entry.tensor.bit_packed,
-                       entry.shared, device != nullptr && entry.place != device};
+    return ops::Stored{entry.tensor.dtype,
+                       entry.tensor.shape,
+                       entry.tensor.bit_packed,
+                       entry.shared,
+                       device != nullptr && entry.place != device,
+                       entry.capacity};
   };
   ops::Holdings holdings;
   for (const auto& [name, entry] : residents) holdings.residents.emplace(name, describe(entry));
@@ -33,7 +37,7 @@ absl::Status WithWayOut(const absl::Status& status, const ops::Plan& plan,
       return Error(Reason::kOverloaded, status.message(),
                    "; a write must copy a tensor that has a second name or a kept copy");
     }
-    if (!plan.Loads(name)) {
+    if (plan.Replaces(name)) {
       return Error(Reason::kMemoryLimit, status.message(),
                    "; replacing a tensor takes room for both, so delete ", Quoted(name), " first");
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <memory>
 #include <utility>
 
 #include "core/base/error.h"
@@ -17,7 +18,37 @@ namespace {
 // Below this, malloc does its own pooling.
 constexpr int64_t kLeastPooledBytes = 256 * kKiB;
 
+absl::StatusOr<std::byte*> MapPages(int64_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data != MAP_FAILED) return static_cast<std::byte*>(data);
+  return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(bytes));
+}
+
+// Addresses that lie across the huge pages as those of `like` do, so that such pages can move
+// whole.
+absl::StatusOr<std::byte*> MapPagesLike(const void* like, int64_t bytes) {
+  constexpr int64_t kHugePage = 2 * kMiB;
+  ASSIGN_OR_RETURN(std::byte* const wide, MapPages(bytes + kHugePage));
+  const auto lead =
+      (reinterpret_cast<uintptr_t>(like) - reinterpret_cast<uintptr_t>(wide)) % kHugePage;
+  if (lead > 0) munmap(wide, lead);
+  munmap(wide + lead + bytes, kHugePage - lead);
+  return wide + lead;
+}
+
 }  // namespace
+
+struct Pool::Loan {
+  void operator()(const std::byte* /*first_address*/) const {
+    const std::lock_guard lock(pool->mutex_);
+    pool->idle_.push_front({data, bytes, Clock::now()});
+    pool->idle_bytes_ += bytes;
+  }
+
+  Pool* pool;
+  void* data;
+  int64_t bytes;
+};
 
 int64_t Footprint(int64_t bytes) {
   const int64_t step = bytes < kLeastPooledBytes
@@ -34,18 +65,33 @@ absl::StatusOr<Buffer> Pool::Allocate(int64_t bytes) {
   void* data = TakeIdle(size);
   if (data == nullptr) {
     Trim(Clock::time_point::min());
-    data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED) {
-      return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(size));
-    }
+    ASSIGN_OR_RETURN(data, MapPages(size));
     madvise(data, size, MADV_HUGEPAGE);
   }
-  const auto keep = [this, size](void* freed) {
-    const std::lock_guard lock(mutex_);
-    idle_.push_front({freed, size, Clock::now()});
-    idle_bytes_ += size;
+  return Buffer({static_cast<std::byte*>(data), Loan{this, data, size}}, bytes);
+}
+
+bool Pool::IsMapped(const Buffer& buffer) { return buffer.deleter<Loan>() != nullptr; }
+
+// The new addresses are taken now, so that a system which is short of them refuses in good time.
+absl::StatusOr<store::Lengthening> Pool::PrepareToLengthen(const Buffer& buffer, int64_t bytes) {
+  Loan& loan = *buffer.deleter<Loan>();
+  const int64_t size = Footprint(bytes);
+  loan.pool->Trim(Clock::time_point::min());
+  ASSIGN_OR_RETURN(std::byte* const addresses, MapPagesLike(loan.data, size));
+  const auto unmap = [size](std::byte* unused) { munmap(unused, size); };
+  return [buffer, &loan, size,
+          to = std::unique_ptr<std::byte, decltype(unmap)>(
+              addresses, unmap)]() mutable -> absl::StatusOr<Buffer> {
+    void* const data =
+        mremap(loan.data, loan.bytes, size, MREMAP_MAYMOVE | MREMAP_FIXED, to.release());
+    if (data == MAP_FAILED) {
+      return Error(Reason::kMemoryLimit, "the system cannot move ", FormatBytes(loan.bytes));
+    }
+    loan.data = data;
+    loan.bytes = size;
+    return buffer.At(data, size);
   };
-  return Buffer({static_cast<std::byte*>(data), keep}, bytes);
 }
 
 void Pool::Trim(Clock::time_point cutoff) {

@@ -6,6 +6,7 @@
 
 #include "core/tensor/buffer.h"
 #include "server/runtime/budget.h"
+#include "server/store/place.h"
 
 namespace tensift::runtime {
 
@@ -26,6 +27,12 @@ class Pool : public Allocator {
   // The caller has reserved Footprint(bytes).
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
 
+  // Whether the buffer is a large one of some pool's. Only those can be lengthened.
+  static bool IsMapped(const Buffer& buffer);
+  // The caller has reserved what Footprint(bytes) adds. The system moves the pages, not their
+  // bytes.
+  static absl::StatusOr<store::Lengthening> PrepareToLengthen(const Buffer& buffer, int64_t bytes);
+
   // Gives back to the system the buffers that were freed before `cutoff`, or no longer fit.
   void Trim(Clock::time_point cutoff);
 
@@ -37,6 +44,9 @@ class Pool : public Allocator {
     int64_t bytes;
     Clock::time_point freed;
   };
+
+  // The deleter of a large buffer.
+  struct Loan;
 
   void* TakeIdle(int64_t bytes);
 

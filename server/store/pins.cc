@@ -16,7 +16,8 @@ Buffer Pin::Next(const Buffer& transit) {
   const std::lock_guard lock(mutex_);
   const int64_t first = std::exchange(next_, next_ + size);
   if (auto saved = saved_.extract(piece)) return saved.mapped().Part(first % kChunkBytes, size);
-  std::memcpy(transit.data(), whole_.data(first), size);
+  const std::shared_lock still(site_->mutex);
+  std::memcpy(transit.data(), site_->buffer.data(first), size);
   return transit.Part(0, size);
 }
 
@@ -41,27 +42,39 @@ absl::StatusOr<Buffer> Pinned::Next(Pin& pin) const {
   return pin.Next(spare);
 }
 
-std::shared_ptr<Pin> Pins::Add(const Buffer& part) {
-  const int64_t begin = part.data() - buffer_.data();
-  auto pin = std::make_shared<Pin>(buffer_, begin, begin + part.size());
+template <class Kind>
+std::shared_ptr<Kind> Pins::Note(std::shared_ptr<Kind> pin,
+                                 std::vector<std::weak_ptr<Kind>>& list) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(pins_, std::mem_fn(&std::weak_ptr<Pin>::expired));
-  pins_.push_back(pin);
+  std::erase_if(list, std::mem_fn(&std::weak_ptr<Kind>::expired));
+  list.push_back(pin);
   return pin;
 }
 
-std::vector<int64_t> Pins::AtRisk(absl::Span<const kernels::Launchable> writes) {
-  const std::vector<std::shared_ptr<Pin>> pins = Live();
-  if (pins.empty()) return {};
-  std::vector<bool> is_written(CeilDiv(buffer_.size(), kChunkBytes));
-  const auto note = [&](const std::byte* begin, const std::byte* end) {
-    const std::less<> before;
-    if (before(begin, buffer_.data()) || before(buffer_.data(buffer_.size()), end)) return;
-    std::fill(is_written.begin() + (begin - buffer_.data()) / kChunkBytes,
-              is_written.begin() + CeilDiv(end - buffer_.data(), kChunkBytes), true);
-  };
-  for (const kernels::Launchable& write : writes) kernels::ForEachWritten(write.primitive, note);
+template <class Kind>
+std::vector<std::shared_ptr<Kind>> Pins::Live(const std::vector<std::weak_ptr<Kind>>& list) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Kind>> live;
+  for (const std::weak_ptr<Kind>& weak : list) {
+    if (std::shared_ptr<Kind> pin = weak.lock()) live.push_back(std::move(pin));
+  }
+  return live;
+}
 
+std::shared_ptr<Pin> Pins::Add(const Buffer& part) {
+  const int64_t begin = part.data() - buffer().data();
+  return Note(std::make_shared<Pin>(site_, begin, begin + part.size()), pins_);
+}
+
+std::shared_ptr<SpillingPin> Pins::Add(Place& place, std::shared_ptr<SpillFile> file) {
+  return Note(std::make_shared<SpillingPin>(site_, weak_from_this(), place, std::move(file)),
+              spilling_);
+}
+
+std::vector<int64_t> Pins::AtRisk(absl::Span<const kernels::Launchable> writes) {
+  const std::vector<std::shared_ptr<Pin>> pins = Live(pins_);
+  if (pins.empty()) return {};
+  const std::vector<bool> is_written = WrittenBy(writes);
   std::vector<int64_t> pieces;
   for (int64_t piece = 0; piece < std::ssize(is_written); ++piece) {
     const auto needs = [piece](const std::shared_ptr<Pin>& pin) { return pin->Needs(piece); };
@@ -74,24 +87,48 @@ absl::Status Pins::Save(absl::Span<const int64_t> pieces, Allocator& allocator) 
   // All the memory comes first, so that a write which is refused leaves the pins holding none.
   std::vector<Buffer> copies;
   for (const int64_t piece : pieces) {
-    const int64_t size = std::min(kChunkBytes, buffer_.size() - piece * kChunkBytes);
+    const int64_t size = std::min(kChunkBytes, buffer().size() - piece * kChunkBytes);
     ASSIGN_OR_RETURN(copies.emplace_back(), allocator.Allocate(size));
   }
-  const std::vector<std::shared_ptr<Pin>> pins = Live();
+  const std::vector<std::shared_ptr<Pin>> pins = Live(pins_);
   for (size_t i = 0; i < pieces.size(); ++i) {
-    std::memcpy(copies[i].data(), buffer_.data(pieces[i] * kChunkBytes), copies[i].size());
+    std::memcpy(copies[i].data(), buffer().data(pieces[i] * kChunkBytes), copies[i].size());
     for (const std::shared_ptr<Pin>& pin : pins) pin->Save(pieces[i], copies[i]);
   }
   return absl::OkStatus();
 }
 
-std::vector<std::shared_ptr<Pin>> Pins::Live() {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<Pin>> live;
-  for (const std::weak_ptr<Pin>& weak : pins_) {
-    if (std::shared_ptr<Pin> pin = weak.lock()) live.push_back(std::move(pin));
+// Where a write on a GPU goes cannot be told from here, so it may go anywhere.
+std::vector<PieceToSpill> Pins::ToSpill(absl::Span<const kernels::Launchable> writes) {
+  std::vector<PieceToSpill> pieces;
+  for (const std::shared_ptr<SpillingPin>& pin : Live(spilling_)) {
+    const std::vector<bool> is_written =
+        pin->place().is_gpu() ? std::vector(CeilDiv(buffer().size(), kChunkBytes), true)
+                              : WrittenBy(writes);
+    for (int64_t piece = 0; piece < std::ssize(is_written); ++piece) {
+      if (is_written[piece] && pin->Needs(piece)) pieces.push_back({pin, piece});
+    }
   }
-  return live;
+  return pieces;
+}
+
+absl::StatusOr<Buffer> Pins::Lengthen(Lengthening lengthening) {
+  const std::lock_guard alone(site_->mutex);
+  ASSIGN_OR_RETURN(site_->buffer, std::move(lengthening)());
+  return buffer();
+}
+
+std::vector<bool> Pins::WrittenBy(absl::Span<const kernels::Launchable> writes) const {
+  const std::byte* const first = buffer().data();
+  std::vector<bool> is_written(CeilDiv(buffer().size(), kChunkBytes));
+  const auto note = [&](const std::byte* begin, const std::byte* end) {
+    const std::less<> before;
+    if (before(begin, first) || before(first + buffer().size(), end)) return;
+    std::fill(is_written.begin() + (begin - first) / kChunkBytes,
+              is_written.begin() + CeilDiv(end - first, kChunkBytes), true);
+  };
+  for (const kernels::Launchable& write : writes) kernels::ForEachWritten(write.primitive, note);
+  return is_written;
 }
 
 }  // namespace tensift::store

@@ -2,7 +2,7 @@
 //
 // Such a reply *pins* the version that it saw, and holds no claim. A write that comes meanwhile
 // first copies those *pieces* of the buffer, 1 MiB each, that it will change and the reply has yet
-// to send.
+// to send. Those of an export go to a file instead (spill.h).
 #pragma once
 
 #include <cstdint>
@@ -18,14 +18,17 @@
 #include "absl/types/span.h"
 #include "core/tensor/buffer.h"
 #include "kernels/stream.h"
+#include "server/store/place.h"
+#include "server/store/site.h"
+#include "server/store/spill.h"
 
 namespace tensift::store {
 
 // One reader's way through a range of a buffer in host memory.
 class Pin {
  public:
-  Pin(Buffer whole, int64_t begin, int64_t end)
-      : whole_(std::move(whole)), end_(end), next_(begin) {}
+  Pin(std::shared_ptr<Site> site, int64_t begin, int64_t end)
+      : site_(std::move(site)), end_(end), next_(begin) {}
 
   // These two are the reader's.
   bool done() const { return next_ == end_; }
@@ -40,7 +43,7 @@ class Pin {
   void Save(int64_t piece, const Buffer& copy);
   bool IsAhead(int64_t piece) const;  // Needs mutex_.
 
-  const Buffer whole_;
+  const std::shared_ptr<Site> site_;
   const int64_t end_;
 
   std::mutex mutex_;
@@ -61,23 +64,40 @@ struct Pinned {
 // Nothing else does, so the number of shares says whether a write may go in place.
 class Pins : public std::enable_shared_from_this<Pins> {
  public:
-  explicit Pins(Buffer buffer) : buffer_(std::move(buffer)) {}
+  explicit Pins(Buffer buffer) { site_->buffer = std::move(buffer); }
 
-  // Pins `part` of the buffer, while no write can be under way.
+  // These two pin a part of the buffer, or all of it, while no write can be under way.
   std::shared_ptr<Pin> Add(const Buffer& part);
+  std::shared_ptr<SpillingPin> Add(Place& place, std::shared_ptr<SpillFile> file);
+
+  // The rest is for the holder of a claim to write.
 
   // The numbers of the pieces that some pin still needs, and that one of `writes` may change.
   std::vector<int64_t> AtRisk(absl::Span<const kernels::Launchable> writes);
-
   // Gives the pins copies of those pieces. A pin that is added meanwhile may miss them.
   absl::Status Save(absl::Span<const int64_t> pieces, Allocator& allocator);
 
- private:
-  std::vector<std::shared_ptr<Pin>> Live();
+  // As AtRisk, for the spilling pins.
+  std::vector<PieceToSpill> ToSpill(absl::Span<const kernels::Launchable> writes);
 
-  const Buffer buffer_;
+  // Returns the longer buffer. Queries must be excluded.
+  absl::StatusOr<Buffer> Lengthen(Lengthening lengthening);
+
+ private:
+  const Buffer& buffer() const { return site_->buffer; }
+  // For each piece of a buffer in host memory, whether one of `writes` may change it.
+  std::vector<bool> WrittenBy(absl::Span<const kernels::Launchable> writes) const;
+
+  template <class Kind>
+  std::shared_ptr<Kind> Note(std::shared_ptr<Kind> pin, std::vector<std::weak_ptr<Kind>>& list);
+  template <class Kind>
+  std::vector<std::shared_ptr<Kind>> Live(const std::vector<std::weak_ptr<Kind>>& list);
+
+  const std::shared_ptr<Site> site_ = std::make_shared<Site>();
   std::mutex mutex_;
-  std::vector<std::weak_ptr<Pin>> pins_;  // Guarded by mutex_.
+  // Guarded by mutex_.
+  std::vector<std::weak_ptr<Pin>> pins_;
+  std::vector<std::weak_ptr<SpillingPin>> spilling_;
 };
 
 }  // namespace tensift::store

@@ -6,10 +6,22 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "core/tensor/tensor.h"
 #include "server/store/disk/canvas.h"
 
 namespace tensift::store {
+
+// Makes a buffer longer, with memory that it holds until it is called or dropped. That copies
+// nothing, but the bytes may move to another address, so no older handle to them may be read again.
+using Lengthening = absl::AnyInvocable<absl::StatusOr<Buffer>() &&>;
+
+// One request's memory on a device.
+class Memory : public Allocator {
+ public:
+  // `bytes` is within the buffer's capacity.
+  virtual absl::StatusOr<Lengthening> PrepareToLengthen(const Buffer& buffer, int64_t bytes) = 0;
+};
 
 // A device, as the store sees it.
 class Place {
@@ -19,6 +31,7 @@ class Place {
   virtual ~Place() = default;
 
   const std::string& name() const { return name_; }
+  virtual bool is_gpu() const = 0;
   int64_t store_limit() const { return store_limit_; }
   // Of resident tensors, of kept values, and of those about to be stored.
   int64_t stored_bytes() const { return stored_bytes_; }
@@ -28,6 +41,8 @@ class Place {
 
   // The memory that a buffer of `bytes` takes here.
   virtual int64_t FootprintOf(int64_t bytes) const = 0;
+  // The most bytes to which one of its buffers can be lengthened.
+  virtual int64_t CapacityOf(const Buffer& buffer) const = 0;
 
   // One of this device's tensors in host memory. Safe on any thread.
   virtual absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) = 0;

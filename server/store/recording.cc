@@ -16,10 +16,15 @@ bool IsRewrite(const ops::Overwrites::Placed& placed, const Tensor& tensor) {
          placed.patch.values.Unbroadcast().size() == tensor.size();
 }
 
+// The first `size` elements of a tensor's buffer.
+ops::Formula RunOf(const Tensor& tensor, int64_t size) {
+  return {{tensor.dtype}, tensor.buffer, Layout::Contiguous(size)};
+}
+
 }  // namespace
 
 Recording::Recording(DataDir& data_dir, const std::vector<Store::Write>& writes,
-                     const Entries& seen, const ops::Overwrites& patches)
+                     const Entries& seen, const ops::Overwrites& patches, const Appends& appends)
     : data_dir_(data_dir) {
   const Journal* const journal = data_dir.journal();
   for (const Store::Write& write : writes) {
@@ -29,21 +34,35 @@ Recording::Recording(DataDir& data_dir, const std::vector<Store::Write>& writes,
       continue;
     }
     Part& part = parts_.emplace_back(&write);
+    const auto takes_patch = [&] {
+      return journal &&
+             journal->TakesPatch(write.key, seen.at(write.key.name).version, tensor.byte_size());
+    };
+    if (const auto found = appends.find(write.key.name); found != appends.end()) {
+      const ops::Appended& appended = found->second;
+      if (takes_patch()) {
+        part.appended = &appended;
+      } else {
+        part.elements = {RunOf(tensor, appended.old_size()), ops::Formula(appended.rows)};
+      }
+      continue;
+    }
     for (const ops::Overwrites::Placed& placed : patches.placed()) {
       if (placed.region.buffer().Shares(tensor.buffer)) part.patches.push_back(&placed);
     }
     if (part.patches.size() == 1 && IsRewrite(*part.patches[0], tensor)) {
-      part.elements = std::exchange(part.patches, {})[0]->patch.values;
-    } else if (!write.is_in_place || !journal ||
-               !journal->TakesPatch(write.key, seen.at(write.key.name).version)) {
-      part.elements.emplace(tensor);
+      part.elements = {std::exchange(part.patches, {})[0]->patch.values};
+    } else if (!write.is_in_place || !takes_patch()) {
+      part.elements = {ops::Formula(tensor)};
     }
   }
 }
 
 int64_t Recording::whole_bytes() const {
   int64_t bytes = 0;
-  for (const Part& part : parts_) bytes += part.elements ? part.write->entry.tensor.byte_size() : 0;
+  for (const Part& part : parts_) {
+    if (!part.elements.empty()) bytes += part.write->entry.tensor.byte_size();
+  }
   return bytes;
 }
 
@@ -67,21 +86,26 @@ absl::StatusOr<Draft> Recording::DraftOf(const Part& part, const Journal& journa
                                          ops::Context& context,
                                          const StillWanted& still_wanted) const {
   const Entry& entry = part.write->entry;
-  Draft draft =
-      journal.NewDraft(LabelOf(part.write->key, entry), entry.place->name(),
-                       part.elements ? Journal::Content::kElements : Journal::Content::kEdits);
-  if (part.elements) {
-    RETURN_IF_ERROR(ForEachPiece(context, *part.elements, [&](std::string_view bytes) {
+  Draft draft = journal.NewDraft(
+      LabelOf(part.write->key, entry), entry.place->name(),
+      part.elements.empty() ? Journal::Content::kEdits : Journal::Content::kElements);
+  for (const ops::Formula& elements : part.elements) {
+    RETURN_IF_ERROR(ForEachPiece(context, elements, [&](std::string_view bytes) {
       const absl::Status wanted = still_wanted();
       return wanted.ok() ? draft.Append(bytes) : wanted;
     }));
   }
+  const auto add = [&](const Edit& edit) {
+    const absl::Status wanted = still_wanted();
+    return wanted.ok() ? draft.Add(edit) : wanted;
+  };
   for (const ops::Overwrites::Placed* placed : part.patches) {
-    RETURN_IF_ERROR(
-        ForEachEdit(context, placed->region.layout(), placed->patch, [&](const Edit& edit) {
-          const absl::Status wanted = still_wanted();
-          return wanted.ok() ? draft.Add(edit) : wanted;
-        }));
+    RETURN_IF_ERROR(ForEachEdit(context, placed->region.layout(), placed->patch, add));
+  }
+  if (part.appended && part.appended->rows.size() > 0) {
+    const Tensor& rows = part.appended->rows;
+    const Layout end{part.appended->old_size(), {{rows.size(), 1}}};
+    RETURN_IF_ERROR(ForEachEdit(context, end, {.values = RunOf(rows, rows.size())}, add));
   }
   return draft;
 }

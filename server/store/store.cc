@@ -5,12 +5,12 @@
 
 #include "core/base/error.h"
 #include "core/base/units.h"
+#include "core/program/server_info.h"
 
 namespace tensift::store {
 namespace {
 
-// An entry takes memory even if its tensor is empty, so the limit bounds their number too.
-int64_t Charge(const Tensor& tensor) { return std::max(tensor.buffer_size(), kKiB); }
+int64_t Charge(const Tensor& tensor) { return std::max(tensor.buffer_size(), kLeastStoredBytes); }
 
 absl::Status Full(const Place& place, std::string_view what, int64_t more) {
   return Error(Reason::kStoreFull, what, " needs ", FormatBytes(more), " more, but the ",
@@ -29,6 +29,7 @@ Entry WithoutElements(const Entry& entry) {
           .expiry = entry.expiry,
           .durability = entry.durability,
           .is_spoiled = entry.is_spoiled,
+          .capacity = entry.capacity,
           .shared = entry.pins.use_count() > 1};
 }
 
@@ -159,6 +160,7 @@ Entries Store::Commit(std::vector<Write> writes) {
       replaced.push_back(*std::move(old));
     }
     if (!entry.pins) entry.pins = std::make_shared<Pins>(entry.tensor.buffer);
+    entry.capacity = entry.place->CapacityOf(entry.tensor.buffer);
     entry.place->stored_bytes_ -= reserved_bytes;
     TakeRoom(entry);
     if (entry.expiry) expiries_.emplace(*entry.expiry, key);
@@ -212,6 +214,7 @@ absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
 std::optional<Entry> Store::Remove(const Key& key) {
   auto node = entries_.extract(key);
   if (node.empty()) return std::nullopt;
+  watchers_.Notify(key);
   Entry& entry = node.mapped();
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);

@@ -22,6 +22,7 @@
 #include "server/store/locks.h"
 #include "server/store/pins.h"
 #include "server/store/place.h"
+#include "server/store/watchers.h"
 
 namespace tensift::store {
 
@@ -43,6 +44,8 @@ struct Entry {
   std::shared_ptr<const void> room;
   // Those of its buffer. The store makes them for an entry that comes with none.
   std::shared_ptr<Pins> pins;
+  // That of its buffer, by Place::CapacityOf. The store sets it.
+  int64_t capacity = 0;
   // In an entry that comes without its elements: whether another has the same buffer.
   bool shared = false;
 };
@@ -71,6 +74,8 @@ class Store {
   using Held = std::shared_ptr<const Entry>;
 
   Locks& locks() { return locks_; }
+  // They hear of each commit and each erasure.
+  Watchers& watchers() { return watchers_; }
   Versions& versions() { return versions_; }
   size_t size() const;
 
@@ -126,10 +131,11 @@ class Store {
   // These need mutex_.
   absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
                                      const Place& place) const;
-  std::optional<Entry> Remove(const Key& key);
+  std::optional<Entry> Remove(const Key& key);  // It wakes the watchers.
   static void TakeRoom(Entry& entry);
 
   Locks locks_;
+  Watchers watchers_;
   Versions versions_;
   std::function<bool(const Key&)> is_withheld_;
 

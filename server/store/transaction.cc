@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
+#include <iterator>
 
 #include "core/base/error.h"
 #include "core/program/server_info.h"
@@ -31,20 +33,27 @@ absl::Status CheckStore(const op::Store& store, const Key& key, const Entries& e
   return CheckVersion(key, entry, store.if_version);
 }
 
-absl::Status CheckStep(const Operation& operation, const std::string& name_space,
-                       const Entries& entries, const Store& table) {
-  if (const auto* store = std::get_if<op::Store>(&operation)) {
-    return CheckStore(*store, {name_space, store->name}, entries, table);
-  }
-  const auto* load = std::get_if<op::Load>(&operation);
-  if (load == nullptr) return absl::OkStatus();
-  const Key key{name_space, load->name};
+absl::Status CheckLoad(const Key& key, const Entries& entries, const Store& table) {
   if (const auto found = entries.find(key.name); found != entries.end()) {
     return CheckReadable(key, found->second);
   }
   RETURN_IF_ERROR(CheckKey(key));
   RETURN_IF_ERROR(table.CheckNotWithheld(key));
   return NotFound(key);
+}
+
+absl::Status CheckStep(const Operation& operation, const std::string& name_space,
+                       const Entries& entries, const Store& table) {
+  if (const auto* store = std::get_if<op::Store>(&operation)) {
+    return CheckStore(*store, {name_space, store->name}, entries, table);
+  }
+  if (const auto* append = std::get_if<op::Append>(&operation)) {
+    const Key key{name_space, append->name};
+    RETURN_IF_ERROR(CheckLoad(key, entries, table));
+    return CheckVersion(key, &entries.at(key.name), append->if_version);
+  }
+  const auto* load = std::get_if<op::Load>(&operation);
+  return load ? CheckLoad({name_space, load->name}, entries, table) : absl::OkStatus();
 }
 
 }  // namespace
@@ -64,7 +73,7 @@ absl::StatusOr<Entries> Survey(const Store& store, const ops::Plan& plan) {
   std::vector<std::string> names;
   for (const auto& [name, is_stored] : plan.residents()) names.push_back(name);
   Entries entries = store.FindAll(name_space, names);
-  for (const auto* steps : {&plan.steps(), &plan.stores()}) {
+  for (const auto* steps : {&plan.steps(), &plan.stores(), &plan.appends()}) {
     for (const ops::PlannedStep& step : *steps) {
       RETURN_IF_ERROR(step.Blame(CheckStep(*step.operation, name_space, entries, store)));
     }
@@ -113,21 +122,35 @@ std::optional<Tensor> Transaction::Patchable(const std::string& name) {
   return tensor;
 }
 
+ops::Appendable Transaction::ToAppend(const std::string& name) {
+  const Entry& entry = seen_.at(name);
+  const auto footprint = std::bind_front(&Place::FootprintOf, &place_);
+  if (std::optional<Tensor> own = Patchable(name)) return {*own, entry.capacity, footprint};
+  return {entry.tensor, /*capacity=*/0, footprint};
+}
+
+// A write to a transient tensor leaves it so, and a tensor that replaces it starts afresh.
 absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
-  // A tensor that keeps its buffer keeps its pins, and must not seem shared meanwhile.
-  const bool stays = seen_.contains(store.name) &&
-                     store_.ElementsOf(KeyOf(store.name)).buffer.Shares(tensor.buffer);
-  Entry entry = stays ? Entry{std::move(tensor), &place_} : NewEntry(std::move(tensor));
-  entry.version = store_.versions().Next();
-  entry.durability = DurabilityAfter(store);
-  if (!store.ttl_millis) {
-    if (seen_.contains(store.name)) entry.expiry = seen_.at(store.name).expiry;
-  } else if (*store.ttl_millis > 0) {
-    entry.expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
+  ASSIGN_OR_RETURN(Entry* const entry, AddWrite(store.name, std::move(tensor)));
+  const bool stays_transient = IsTransient(store.name) && plan_.ComputesFromItself(store.name);
+  entry->durability = DurabilityOf(store.transient.value_or(stays_transient));
+  if (store.ttl_millis == 0) {
+    entry->expiry.reset();
+  } else if (store.ttl_millis) {
+    entry->expiry = Clock::now() + std::chrono::milliseconds(*store.ttl_millis);
   }
-  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve(KeyOf(store.name), std::move(entry)));
-  write.is_in_place = stays;
-  writes_.push_back(std::move(write));
+  return absl::OkStatus();
+}
+
+absl::Status Transaction::Stage(const op::Append& append, ops::Appended appended) {
+  const Tensor& tensor = appended.tensor;
+  ASSIGN_OR_RETURN(Entry* const entry, AddWrite(append.name, tensor));
+  entry->durability = DurabilityOf(IsTransient(append.name));
+  if (appended.is_pending()) {
+    ASSIGN_OR_RETURN(lengthenings_[append.name],
+                     memory_.PrepareToLengthen(tensor.buffer, tensor.byte_size()));
+  }
+  appends_.emplace(append.name, std::move(appended));
   return absl::OkStatus();
 }
 
@@ -173,7 +196,8 @@ absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_cop
 
 void Transaction::Spoil(const ops::Overwrites& patches) {
   for (Store::Write& write : writes_) {
-    write.entry.is_spoiled = patches.Changes(write.entry.tensor.buffer);
+    write.entry.is_spoiled =
+        patches.Changes(write.entry.tensor.buffer) || lengthenings_.contains(write.key.name);
   }
 }
 
@@ -201,6 +225,28 @@ absl::Status Transaction::SavePinnedPieces(Allocator& host) {
   return absl::OkStatus();
 }
 
+std::vector<PieceToSpill> Transaction::FindPiecesToSpill(const ops::Overwrites& patches) const {
+  std::vector<PieceToSpill> pieces;
+  for (const Store::Write& write : writes_) {
+    if (!patches.Changes(write.entry.tensor.buffer)) continue;
+    std::ranges::move(store_.ElementsOf(write.key).pins->ToSpill(patches.writes()),
+                      std::back_inserter(pieces));
+  }
+  return pieces;
+}
+
+absl::Status Transaction::FinishAppends(ops::Context& context) {
+  for (auto& [name, lengthening] : lengthenings_) {
+    Store::Write& write = *std::ranges::find(writes_, KeyOf(name), &Store::Write::key);
+    ops::Appended& appended = appends_.at(name);
+    ASSIGN_OR_RETURN(appended.tensor.buffer,
+                     store_.ElementsOf(write.key).pins->Lengthen(std::move(lengthening)));
+    write.entry.tensor = appended.tensor;
+    RETURN_IF_ERROR(appended.Finish(context));
+  }
+  return absl::OkStatus();
+}
+
 void Transaction::Commit() {
   if (writes_.empty()) return;
   // Even a transient tensor may show what the request read.
@@ -214,6 +260,7 @@ void Transaction::Commit() {
 
 void Transaction::Report(Leases& leases, Reply& reply) {
   reply.residents = Summarize(seen_);
+  for (const auto& [name, appended] : appends_) reply.appended[name] = appended.range();
   for (auto& [name, keeping] : std::exchange(keeps_, {})) {
     Store::Held held =
         keeping.held ? std::move(keeping.held) : HoldIfRoom(std::move(keeping.entry));
@@ -249,13 +296,27 @@ Entry Transaction::NewEntry(Tensor tensor) {
   return entry;
 }
 
-// A write to a transient tensor leaves it so, and a tensor that replaces it starts afresh.
-Durability Transaction::DurabilityAfter(const op::Store& store) const {
+absl::StatusOr<Entry*> Transaction::AddWrite(const std::string& name, Tensor tensor) {
+  const auto old = seen_.find(name);
+  // A tensor that keeps its buffer keeps its pins, and must not seem shared meanwhile.
+  const bool stays =
+      old != seen_.end() && store_.ElementsOf(KeyOf(name)).buffer.Shares(tensor.buffer);
+  Entry entry = stays ? Entry{std::move(tensor), &place_} : NewEntry(std::move(tensor));
+  entry.version = store_.versions().Next();
+  if (old != seen_.end()) entry.expiry = old->second.expiry;
+  ASSIGN_OR_RETURN(Store::Write write, store_.Reserve(KeyOf(name), std::move(entry)));
+  write.is_in_place = stays;
+  return &writes_.emplace_back(std::move(write)).entry;
+}
+
+Durability Transaction::DurabilityOf(bool is_transient) const {
   if (!data_dir_.is_durable()) return Durability::kNone;
-  const auto old = seen_.find(store.name);
-  const bool stays = old != seen_.end() && old->second.durability == Durability::kTransient &&
-                     plan_.ComputesFromItself(store.name);
-  return store.transient.value_or(stays) ? Durability::kTransient : Durability::kDurable;
+  return is_transient ? Durability::kTransient : Durability::kDurable;
+}
+
+bool Transaction::IsTransient(const std::string& name) const {
+  const auto old = seen_.find(name);
+  return old != seen_.end() && old->second.durability == Durability::kTransient;
 }
 
 int64_t Transaction::ReplacedBytes() const {

@@ -27,15 +27,17 @@ std::vector<Resident> Summarize(const Entries& entries);
 Ticket TicketOf(const DataDir& data_dir, const ops::Plan& plan);
 
 // Execute the program with it. If it writes, then write its recording, exclude queries, commit the
-// recording and make the patches. Then commit.
+// recording, make the patches and finish the appends. Then commit.
 class Transaction : public ops::Residents {
  public:
-  // `seen` is a survey made under a claim that lasts until the commit. The program runs on `place`.
-  Transaction(Store& store, DataDir& data_dir, Place& place, const ops::Plan& plan, Entries seen,
-              const Recalled& recalled)
+  // `seen` is a survey made under a claim that lasts until the commit. The program runs on `place`,
+  // in `memory`.
+  Transaction(Store& store, DataDir& data_dir, Place& place, Memory& memory, const ops::Plan& plan,
+              Entries seen, const Recalled& recalled)
       : store_(store),
         data_dir_(data_dir),
         place_(place),
+        memory_(memory),
         plan_(plan),
         seen_(std::move(seen)),
         recalled_(recalled) {}
@@ -46,7 +48,9 @@ class Transaction : public ops::Residents {
   absl::StatusOr<Tensor> Load(const std::string& name, ops::Context& context) override;
   absl::StatusOr<Tensor> Recall(const std::string& id, ops::Context& context) override;
   std::optional<Tensor> Patchable(const std::string& name) override;
+  ops::Appendable ToAppend(const std::string& name) override;
   absl::Status Stage(const op::Store& store, Tensor tensor) override;
+  absl::Status Stage(const op::Append& append, ops::Appended appended) override;
   absl::Status Stage(const Output& output, Tensor tensor) override;
 
   // Keeps later writes from changing the outputs that share a buffer with the store. They are
@@ -54,9 +58,9 @@ class Transaction : public ops::Residents {
   absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Allocator& host);
 
   Recording Record(const ops::Overwrites& patches) const {
-    return {data_dir_, writes_, seen_, patches};
+    return {data_dir_, writes_, seen_, patches, appends_};
   }
-  // For recorded patches that the device then failed to make.
+  // For patches and appends that cannot be taken back, and that the device then failed to make.
   void Spoil(const ops::Overwrites& patches);
 
   // Finds the pieces that the patches would change under other replies, and returns their bytes.
@@ -64,9 +68,15 @@ class Transaction : public ops::Residents {
   // Gives those replies their own copies.
   absl::Status SavePinnedPieces(Allocator& host);
 
-  // Lands the writes, once the patches have been made.
+  // The pieces that the patches would change under exports.
+  std::vector<PieceToSpill> FindPiecesToSpill(const ops::Overwrites& patches) const;
+
+  // Call it once the patches are made, since those may read a buffer that this moves.
+  absl::Status FinishAppends(ops::Context& context);
+
+  // Lands the writes.
   void Commit();
-  // After that, fills in the reply's `residents` and `kept`.
+  // After that, fills in the reply's `residents`, `kept` and `appended`.
   void Report(Leases& leases, Reply& reply);
 
  private:
@@ -80,20 +90,26 @@ class Transaction : public ops::Residents {
   absl::StatusOr<Tensor> Fetch(Place& from, Tensor tensor, Pins* pins, ops::Context& context);
   Pins* PinsOf(const Buffer& buffer) const;
   Entry NewEntry(Tensor tensor);
-  Durability DurabilityAfter(const op::Store& store) const;
+  // Adds the write of a name's next version, which keeps the last one's expiry.
+  absl::StatusOr<Entry*> AddWrite(const std::string& name, Tensor tensor);
+  Durability DurabilityOf(bool is_transient) const;
+  bool IsTransient(const std::string& name) const;
   int64_t ReplacedBytes() const;
   Store::Held HoldIfRoom(Entry entry);
 
   Store& store_;
   DataDir& data_dir_;
   Place& place_;
+  Memory& memory_;
   const ops::Plan& plan_;
   Entries seen_;
   const Recalled& recalled_;
   std::vector<Store::Elements> buffers_;  // That the store has, or will have.
   std::vector<Store::Write> writes_;
-  std::map<std::string, Keeping> keeps_;  // By the output's name.
-  int64_t bytes_if_cheaper_ = 0;          // Of the outputs with Keep::kIfCheaper.
+  Appends appends_;
+  std::map<std::string, Lengthening> lengthenings_;  // For those that are pending.
+  std::map<std::string, Keeping> keeps_;             // By the output's name.
+  int64_t bytes_if_cheaper_ = 0;                     // Of the outputs with Keep::kIfCheaper.
   std::vector<std::pair<Pins*, std::vector<int64_t>>> pinned_pieces_;
 };
 

@@ -42,6 +42,7 @@ STEPS = {
     "load": ({"name": "t"}, "read"),
     "recall": ({"id": "unknown-id"}, "read"),
     "store": ({"name": "t", "value": "x"}, "write"),
+    "append": ({"name": "t", "rows": "x"}, "write"),
 }
 OTHER_RPCS = {
     "GetServerInfo": ({}, "compute"),
@@ -49,6 +50,11 @@ OTHER_RPCS = {
     "DescribeTensor": ({"namespace": "lab", "name": "t"}, "read"),
     "SaveTensor": ({"namespace": "lab", "name": "t"}, "write"),
     "DeleteTensor": ({"namespace": "lab", "name": "t"}, "write"),
+    "ExportTensors": ({"namespace": "lab"}, "read"),
+    "Watch": (
+        {"program": {"namespace": "lab", "steps": [{"load": {"name": "t"}}]}, "once": True},
+        "read",
+    ),
     "RenewLeases": ({"namespace": "lab", "renew": ["a"], "release": ["b"]}, "read"),
 }
 OTHER_PROGRAMS = [

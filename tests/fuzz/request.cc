@@ -73,6 +73,14 @@ class Shelf : public ops::Residents {
     if (!patchable_ || !SampleResidents().contains(name)) return std::nullopt;
     return SampleResidents().at(name);
   }
+  // With no capacity, each append makes a new tensor.
+  ops::Appendable ToAppend(const std::string& name) override {
+    return {SampleResidents().at(name), /*capacity=*/0, std::identity()};
+  }
+  absl::Status Stage(const op::Append& append, ops::Appended appended) override {
+    stored[append.name] = std::move(appended.tensor);
+    return absl::OkStatus();
+  }
 
   TensorMap stored;
 
@@ -89,6 +97,9 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   for (const Step& step : program.steps) {
     const auto* load = std::get_if<op::Load>(&step.operation);
     if (load && !SampleResidents().contains(load->name)) return Error(Reason::kNotFound, "absent");
+    const auto* append = std::get_if<op::Append>(&step.operation);
+    if (append && !SampleResidents().contains(append->name))
+      return Error(Reason::kNotFound, "absent");
     if (std::holds_alternative<op::Recall>(step.operation))
       return Error(Reason::kValueLost, "absent");
   }

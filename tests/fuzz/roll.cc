@@ -39,8 +39,14 @@ class Roller {
       v1::Step rolled;
       Fill(rolled);
       rolled.clear_name();
-      (rolled.has_store() ? *request.add_steps() : AddStep(request)).MergeFrom(rolled);
+      (rolled.has_store() || rolled.has_append() ? *request.add_steps() : AddStep(request))
+          .MergeFrom(rolled);
     } while (request.steps_size() < 8 && dice_.OneIn(3));
+    if (dice_.OneIn(8)) {
+      v1::Append& append = *request.add_steps()->mutable_append();
+      append.set_name(dice_.OneIn(4) ? ResidentName() : resident);
+      append.set_rows(values_.back());
+    }
     if (dice_.OneIn(loads ? 2 : 4)) {
       v1::Store& store = *request.add_steps()->mutable_store();
       store.set_name(dice_.OneIn(4) ? ResidentName() : resident);
@@ -121,7 +127,8 @@ class Roller {
 
   std::string Name(const FieldDescriptor& field) {
     const std::string_view owner = field.containing_type()->name();
-    if (field.name() == "name" && (owner == "Load" || owner == "Store")) return ResidentName();
+    if (field.name() == "name" && (owner == "Load" || owner == "Store" || owner == "Append"))
+      return ResidentName();
     if (dice_.OneIn(3)) return values_[dice_.Below(std::ssize(values_))];
     if (field.name() == "mask") return "m";
     if (field.name() == "tensor") return dice_.Pick({"i", "m"});

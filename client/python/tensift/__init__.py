@@ -34,7 +34,7 @@ from tensift._errors import (
     UnreachableError,
     VersionMismatchError,
 )
-from tensift._records import Device, Limits, Reply, Resident, ServerInfo, Stats
+from tensift._records import Device, Imported, Limits, Reply, Resident, ServerInfo, Stats
 
 __version__ = (_files(__name__) / "version.txt").read_text().strip()
 
@@ -51,6 +51,7 @@ __all__ = [
     "DownloadWarning",
     "DtypeError",
     "Error",
+    "Imported",
     "InvalidIndexError",
     "InvalidValueError",
     "Limits",

@@ -1,16 +1,20 @@
 """The client and the lazy tensor for asyncio."""
 
 import asyncio
-from typing import Any, NoReturn, Self
+from collections.abc import AsyncGenerator
+from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
 
+from tensift._arrays import TensorLike
 from tensift._client import BaseClient
 from tensift._errors import DtypeError
+from tensift._records import Reply
 from tensift._remote import Awaiting
-from tensift._session import Header
+from tensift._session import Header, RequestOptions
 from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import AsyncTransport
+from tensift._watch import Watch
 
 
 class AsyncTensor(BaseTensor, Awaiting):
@@ -63,6 +67,12 @@ class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
         """Closes the connection and cancels the calls in flight. Resident tensors stay."""
         await asyncio.to_thread(self._session.leases.close)
         await self._transport.aclose()
+
+    def watch(
+        self, *values: TensorLike, **options: Unpack[RequestOptions]
+    ) -> AsyncGenerator[Reply, None]:
+        """`Client.watch`, for `async for`."""
+        return Watch(self._session, values, options).awaited_answers()
 
     async def __aenter__(self) -> Self:
         return self

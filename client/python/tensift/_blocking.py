@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
-from typing import Any, Self, cast
+from collections.abc import Generator, Iterator
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,10 +20,12 @@ from tensift._errors import (
 )
 from tensift._printing import to_text
 from tensift._program import Request
+from tensift._records import Reply
 from tensift._remote import Blocking
-from tensift._session import Session
+from tensift._session import RequestOptions, Session
 from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import BlockingTransport
+from tensift._watch import Watch
 
 
 class Tensor(BaseTensor, Blocking):
@@ -167,6 +169,17 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
         """Closes the connection and cancels the calls in flight. Resident tensors stay."""
         self._session.leases.close()
         self._transport.close()
+
+    def watch(
+        self, *values: TensorLike, **options: Unpack[RequestOptions]
+    ) -> Generator[Reply, None, None]:
+        """What `execute(*values)` returns now, and again whenever a tensor that it reads changes.
+
+        Each answer is the newest state when it is asked for, so a slow loop skips some. The wait
+        for one outlasts a restart of the server. `timeout` bounds each wait; the client's own
+        bounds only the first.
+        """
+        return Watch(self._session, values, options).answers()
 
     def __enter__(self) -> Self:
         return self

@@ -1,22 +1,25 @@
 """The methods that `Client` and `AsyncClient` share."""
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack
 
 from tensift import _operations as ops
 from tensift._arrays import Array, Destination, TensorLike
-from tensift._endpoint import Endpoint, Tls
+from tensift._endpoint import Endpoint, File, Tls
 from tensift._errors import InvalidValueError
+from tensift._export import export_file
 from tensift._graph import Load, Node
+from tensift._import import Importer
 from tensift._operands import tensor
 from tensift._program import Request
-from tensift._records import Reply, Resident, ServerInfo, read_resident, read_server_info
+from tensift._records import Imported, Reply, Resident, ServerInfo, read_resident, read_server_info
 from tensift._remote import remote
 from tensift._session import CallOptions, Outcome, RequestOptions, Session
 from tensift._tensor import Axes, BaseTensor
 from tensift._transport import Transport
 from tensift._variables import Variable
-from tensift._writes import Write, store_step
+from tensift._writes import Write, append_step, store_step
 
 TensorT = TypeVar("TensorT", bound=BaseTensor)
 TransportT = TypeVar("TransportT", bound=Transport)
@@ -248,33 +251,39 @@ class BaseClient(Generic[TensorT, TransportT]):
         self,
         *values: TensorLike,
         put: Mapping[str, TensorLike] | None = None,
+        append: Mapping[str, TensorLike] | None = None,
         if_versions: Mapping[str, int] | None = None,
         **options: Unpack[RequestOptions],
     ) -> Coroutine[Any, Any, Reply]:
-        """Fetches several lazy tensors and stores others, in one atomic request.
+        """Fetches several lazy tensors and writes others, in one atomic request.
 
         All of them see one version of each resident tensor, from before the request's own writes.
 
         Args:
             put: What to store under each name. All the writes land, or none does.
-            if_versions: For names in `put`, the version that each must have now.
+            append: The rows to add under each name, which `put` must not have too.
+            if_versions: For names in `put` or `append`, the version that each must have now.
         """
-        put, if_versions = put or {}, if_versions or {}
-        if unwritten := if_versions.keys() - put.keys():
-            raise InvalidValueError(f"if_versions has names that put lacks: {sorted(unwritten)}")
-        stores = [
-            store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()
-        ]
+        put, append, if_versions = put or {}, append or {}, if_versions or {}
+        if unwritten := if_versions.keys() - put.keys() - append.keys():
+            raise InvalidValueError(
+                f"if_versions has names that put and append lack: {sorted(unwritten)}"
+            )
+        steps = [store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()]
+        steps += (
+            append_step(self._session, name, rows, if_versions.get(name))
+            for name, rows in append.items()
+        )
 
         async def read() -> Reply:
             # It holds `values` until it runs, so that a write in the meantime keeps them.
             request = Request(_to_fetch(values))
             return (await self._session.read(request, self._session.terms(**options))).reply()
 
-        if not stores:
+        if not steps:
             return read()
         outputs = _to_fetch(values)
-        write = Write(self._session, stores, outputs=outputs, values=[n for n, _ in outputs])
+        write = Write(self._session, steps, outputs=outputs, values=[n for n, _ in outputs])
         return write.call(options, Outcome.reply)
 
     @remote
@@ -309,6 +318,40 @@ class BaseClient(Generic[TensorT, TransportT]):
             if not page.next_page_token:
                 return residents
             query["page_token"] = page.next_page_token
+
+    @remote
+    async def export_file(
+        self, path: File, prefix: str = "", *, timeout: float | None = None
+    ) -> Sequence[Resident]:
+        """Writes the tensors whose names start with the prefix to one file, as of one moment.
+
+        The name ends in .safetensors or .npz. The file appears whole or not at all, in the place of
+        any that was there. Returns the tensors as they were.
+        """
+        return await export_file(self._session, Path(path), prefix, self._session.terms(timeout))
+
+    @remote
+    async def import_file(
+        self,
+        path: File,
+        prefix: str = "",
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+        raw_dtype: Any = None,
+        timeout: float | None = None,
+    ) -> Imported:
+        """Stores each tensor of a safetensors, .npz or .npy file under the prefix and its name.
+
+        It checks the whole file first. A large one takes several requests, each with the timeout.
+
+        Args:
+            replace: Replace the tensors whose names are taken, and do not raise AlreadyExistsError.
+            dry_run: Store nothing, and return what would be stored and replaced.
+            raw_dtype: The dtype of arrays that NumPy saved as raw bytes, as it does bfloat16.
+        """
+        importer = Importer(self._session, prefix, replace, timeout)
+        return await importer.run(Path(path), raw_dtype, dry_run)
 
     @remote
     async def info(self, *, timeout: float | None = None) -> ServerInfo:

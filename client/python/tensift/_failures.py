@@ -64,7 +64,7 @@ def explain(failure: Any, address: str, writes: bool, closed: bool) -> Error:
 class Backoff:
     """The pauses between the attempts of one call."""
 
-    def __init__(self, retries: int) -> None:
+    def __init__(self, retries: float) -> None:
         self._retries, self._retries_done, self._poll_until = retries, 0, 0.0
 
     def pause_after(self, error: Error, unsent: bool, server_was_reached: bool) -> float | None:

@@ -101,6 +101,12 @@ Source: TypeAlias = Input | Returned | Shape | Untyped | Load | Recall | Lost | 
 Graph: TypeAlias = dict["Node", Source]
 
 _NOTHING: frozenset[Load] = frozenset()
+_MOST_RECIPE_NODES, _MOST_RECIPE_BYTES = 64, 64 << 10
+_FORGOTTEN = Lost(
+    "INVALID_VALUE",
+    "a write has kept this large expression as a value, so it no longer follows its tensors; build"
+    " it again to watch it",
+)
 _serial_of = operator.attrgetter("serial")
 # A number larger than that of any node made so far.
 next_serial = itertools.count().__next__
@@ -115,15 +121,29 @@ class Node:
         serial: Larger than that of each node that it needs.
         reads: The resident tensors on which it depends, or once did.
         variable: The variable that holds it, if a program can still name it.
+        follows: Whether a watch of it follows a resident tensor. A snapshot's does not.
+        recipe: For one that follows and has been kept, the expression as it was built.
     """
 
-    __slots__ = ("_owned", "reads", "serial", "source", "torch_device", "variable")
+    __slots__ = (
+        "_owned",
+        "follows",
+        "reads",
+        "recipe",
+        "serial",
+        "source",
+        "torch_device",
+        "variable",
+    )
 
     def __init__(self, source: Source, torch_device: TorchDevice = None) -> None:
         self.source, self.serial, self._owned = source, next_serial(), False
         self.variable: weakref.ref[Variable] | None = None
         reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
+        self.follows: bool = isinstance(source, Load)
+        self.recipe: Node | None = None
         for operand in operands_of(source):
+            self.follows |= operand.follows
             torch_device = torch_device or operand.torch_device
             if not operand.reads <= reads:
                 reads = reads | operand.reads if reads else operand.reads
@@ -144,9 +164,15 @@ class Node:
 
     def settle(self, source: Source) -> None:
         """Replaces the source, and so lets go of the old one's operands."""
+        if self.follows and self.recipe is None and not isinstance(source, Load):
+            self.recipe = _if_small(as_built(self))
         self.source, self._owned = source, True
         if not operands_of(source):
             self.reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
+
+    def freeze(self) -> None:
+        """Makes it a snapshot, once it depends on no resident tensor."""
+        self.follows, self.recipe = False, None
 
     def twin(self, source: Source) -> "Node":
         """A node that can stand in this one's place in a copy of its graph."""
@@ -225,6 +251,36 @@ def graph_of(roots: Iterable[Node]) -> Graph:
             found[node] = source = node.source
             pending += operands_of(source)
     return {node: found[node] for node in sorted(found, key=_serial_of)}
+
+
+def as_built(root: Node) -> Node:
+    """A copy of the expression that no write has kept or will keep, and so reads the tensors."""
+    sources: Graph = {}
+    pending = [root]
+    for node in pending:
+        if node not in sources:
+            sources[node] = source = node.source  # Before the recipe, which `settle` sets first.
+            if node.follows and node.recipe is None:
+                pending += operands_of(source)
+    copies: dict[Node, Node] = {}
+    for node in sorted(sources, key=_serial_of):
+        if node.follows:
+            copies[node] = node.recipe or node.twin(with_operands(sources[node], copies.get))
+        else:
+            copies[node] = node
+    return copies[root]
+
+
+def _if_small(recipe: Node) -> Node:
+    """A recipe must not hold on to what keeping a value lets go of."""
+    sources = graph_of([recipe]).values()
+    if (
+        len(sources) <= _MOST_RECIPE_NODES
+        and not any(isinstance(source, Recall | Lost) for source in sources)
+        and sum(s.array.nbytes for s in sources if isinstance(s, Input)) <= _MOST_RECIPE_BYTES
+    ):
+        return recipe
+    return recipe.twin(_FORGOTTEN)
 
 
 def cuts(root: Node, most: int) -> list[list[Node]]:

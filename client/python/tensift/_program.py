@@ -40,16 +40,16 @@ class Keep(enum.IntEnum):
 
 @dataclass
 class Request:
-    """What to fetch, to measure, to keep and to store, all at one moment."""
+    """What to fetch, to measure, to keep and to write, all at one moment."""
 
     outputs: Sequence[tuple[Node, Destination]] = ()
     shapes: Sequence[Node] = ()
     keeps: Mapping[Node, Keep] = field(default_factory=dict)
-    stores: Sequence[Mapping[str, Any]] = ()
+    writes: Sequence[Step] = ()  # Stores and appends.
 
     def roots(self) -> list[Node]:
-        stored = [store["value"] for store in self.stores]
-        return [*(node for node, _ in self.outputs), *self.shapes, *self.keeps, *stored]
+        written = [node for write in self.writes for node in write.operands]
+        return [*(node for node, _ in self.outputs), *self.shapes, *self.keeps, *written]
 
 
 class Program:
@@ -89,18 +89,18 @@ class Program:
                 if fetched and (node in fetched or isinstance(source, Load)):
                     name = self._add_step("reshape_like", {"x": node, "like": node})
                 self.keep_names[node] = name
-        for fields in request.stores:
-            self._add_step("store", fields)
+        for write in request.writes:
+            self._add_step(write.operation, write.fields)
         self._add_outputs(request)
 
     @property
     def input_bytes(self) -> int:
         return sum(array.nbytes for array in self._elements.values())
 
-    def as_one_message(self) -> bytes:
+    def with_elements(self) -> Message:
         for name, array in self._elements.items():
             self.request.inputs[name].data = _wire.as_bytes(array).tobytes()
-        return bytes(self.request.SerializeToString())
+        return self.request
 
     def as_upload(self) -> Iterator[bytes]:
         yield _wire.message_class("ExecuteBidiRequest")(program=self.request).SerializeToString()
@@ -187,7 +187,7 @@ class Program:
 
     def _add_step(self, operation: str, fields: Mapping[str, Any]) -> str:
         steps = self.request.steps
-        name = "" if operation == "store" else f"{operation}_{len(steps)}"
+        name = "" if operation in ("store", "append") else f"{operation}_{len(steps)}"
         with converting(operation):
             steps.add(name=name, **{operation: map_nodes(fields, self.names.get)})
         return name

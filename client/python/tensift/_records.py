@@ -1,7 +1,7 @@
 """What the server reports, as plain records."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,16 +43,31 @@ class Stats:
 
 @dataclass(frozen=True)
 class Reply:
-    """The result of `Client.execute`.
+    """The result of `Client.execute`, and each answer of `Client.watch`.
 
     Attributes:
         outputs: One array for each value that was asked for, in order.
         residents: Each resident tensor read or written, by name; a written one as it is now.
+        appended: Where the rows landed in each tensor that was appended to, by name.
     """
 
     outputs: tuple[Array, ...]
     residents: dict[str, Resident]
     stats: Stats
+    appended: dict[str, slice] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The result of `Client.import_file`, or in a dry run what that would be.
+
+    Attributes:
+        names: Those of the stored tensors, in the file's order.
+        replaced: The tensors that had any of those names.
+    """
+
+    names: tuple[str, ...]
+    replaced: tuple[Resident, ...]
 
 
 @dataclass(frozen=True)
@@ -105,7 +120,7 @@ Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)
 
 def read_record(kind: type[Record], message: Message, **converted: Any) -> Record:
     """Fills the fields that `converted` lacks from the message's fields of the same names."""
-    names = (field.name for field in fields(kind) if field.name not in converted)
+    names = (each.name for each in fields(kind) if each.name not in converted)
     return kind(**{name: getattr(message, name) for name in names}, **converted)
 
 

@@ -13,6 +13,7 @@ from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
 from tensift._errors import AccessError, DtypeError, InvalidValueError, LostValueError, converting
 from tensift._graph import (
+    Graph,
     Input,
     Load,
     Node,
@@ -73,6 +74,7 @@ class Outcome(NamedTuple):
             tuple(self.arrays[self.program.names[node]] for node, _ in self.request.outputs),
             {resident.name: read_resident(resident) for resident in self.response.residents},
             read_record(Stats, self.response.stats),
+            {name: slice(rows.start, rows.stop) for name, rows in self.response.appended.items()},
         )
 
     def header(self, node: Node) -> Header:
@@ -178,6 +180,7 @@ class Session:
         twin = node.twin(node.source)
         if any(isinstance(source, Load) for source in graph_of([twin]).values()):
             await self.keep([twin], terms)
+        twin.freeze()
         return twin
 
     def kept(self, outcome: Outcome, users: Iterable["Session"] = ()) -> dict[Node, Source]:
@@ -218,19 +221,22 @@ class Session:
                     shortened = True
         return shortened
 
-    async def _send(self, request: Request, terms: Terms) -> Outcome:
-        graph = graph_of(request.roots())  # It holds the leases until the reply has come.
+    async def program(self, request: Request, graph: Graph, terms: Terms) -> Program:
         dtypes: dict[Node, np.dtype[Any]] = {}
         for source in graph.values():
             if isinstance(source, Untyped) and source.like not in dtypes:
                 dtypes[source.like], _ = await self.header(source.like, terms)
-        program = Program(self.store, terms.device, request, graph, dtypes)
+        return Program(self.store, terms.device, request, graph, dtypes)
+
+    async def _send(self, request: Request, terms: Terms) -> Outcome:
+        graph = graph_of(request.roots())  # It holds the leases until the reply has come.
+        program = await self.program(request, graph, terms)
         if dropped := self.leases.take_dropped():
             program.request.release.extend(dropped)
         destinations = {program.names[node]: where for node, where in request.outputs}
         receiver = Receiver(destinations)
         try:
-            await self._exchange(program, receiver, terms, writes=bool(request.stores))
+            await self._exchange(program, receiver, terms, writes=bool(request.writes))
         except LostValueError as error:
             raise LostValueError(f"{error}. {_HOW_LARGE_VALUES_LIVE}") from None
         return Outcome(request, program, receiver.response, receiver.finish())
@@ -240,7 +246,7 @@ class Session:
     ) -> None:
         if program.input_bytes > _wire.CHUNK_BYTES:
             return await self._stream("ExecuteBidi", program.as_upload, receiver, terms, writes)
-        request = program.as_one_message()
+        request = program.with_elements().SerializeToString()
         # A unary call is the quickest, but one whose reply is too large has run for nothing, and
         # the size of what comes from a resident tensor is anyone's guess.
         if not (program.reads_server and receiver.expects_elements):

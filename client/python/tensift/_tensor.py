@@ -17,6 +17,7 @@ from tensift._records import Resident
 from tensift._remote import remote
 from tensift._session import CallOptions, RequestOptions
 from tensift._variables import Variable
+from tensift._writes import Write, append_step
 
 # A shape, or some axes: one integer or several.
 Axes: TypeAlias = int | Sequence[int]
@@ -96,6 +97,21 @@ class BaseTensor(Operators, ArrayMethods):
         """
         name, write = self._resident_name("write to"), self._assignment(index, value, if_version)
         return write.call(options, lambda outcome: outcome.reply().residents[name])
+
+    @remote
+    def append(
+        self, rows: TensorLike, *, if_version: int | None = None, **options: Unpack[RequestOptions]
+    ) -> Coroutine[Any, Any, slice]:
+        """Adds rows to the end of a resident tensor, atomically. Returns where they landed.
+
+        Args:
+            rows: Of the tensor's shape but for the first axis. They are cast as an assignment's
+                value is.
+            if_version: Refuse unless the tensor has this version.
+        """
+        name = self._resident_name("append to")
+        write = Write(self._session, [append_step(self._session, name, rows, if_version)])
+        return write.call(options, lambda outcome: outcome.reply().appended[name])
 
     @remote
     async def copy(self, order: str = "K", **options: Unpack[RequestOptions]) -> Self:

@@ -4,13 +4,15 @@ Both are coroutines, but the blocking ones never suspend, so `finish` runs them 
 """
 
 import asyncio
+import math
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import grpc
 
@@ -20,6 +22,8 @@ from tensift._failures import Backoff, explain, was_never_sent
 from tensift._wire import SERVICE
 
 T = TypeVar("T")
+
+_WATCHES_ON_ONE = 64
 
 
 class Terms(NamedTuple):
@@ -45,6 +49,8 @@ class Transport(ABC):
         self._stubs: dict[tuple[Any, str], Any] = {}
         self._closed = False
         self._was_reached = False
+        self._lock = threading.Lock()
+        self._watching: dict[Self, int] = {}  # The other connections, and the watches on each.
 
     @property
     @abstractmethod
@@ -61,9 +67,15 @@ class Transport(ABC):
         terms: Terms,
         writes: bool,
         can_repeat: Callable[[], bool] = lambda: True,
+        *,
+        endless: bool = False,
     ) -> T:
-        """Repeats `attempt` while that is safe and there is time, and explains its last failure."""
-        backoff = Backoff(self.endpoint.retries)
+        """Repeats `attempt` while that is safe and there is time, and explains its last failure.
+
+        An `endless` call has no count of retries, unless the client makes none.
+        """
+        retries = self.endpoint.retries
+        backoff = Backoff(math.inf if endless and retries else retries)
         while True:
             if self._closed:
                 raise InvalidValueError("the client is closed")
@@ -80,7 +92,7 @@ class Transport(ABC):
             else:
                 self._was_reached = True
                 return result
-            pause = backoff.pause_after(error, unsent, self._was_reached)
+            pause = backoff.pause_after(error, unsent, self._was_reached or endless)
             if pause is None or not can_repeat():
                 break
             # An attempt with next to no time left would report a timeout in place of the cause.
@@ -94,6 +106,29 @@ class Transport(ABC):
             raise error
         finally:
             del error  # Or this frame and the error would keep each other, and the operands, alive.
+
+    @contextmanager
+    def for_watch(self) -> Iterator[Self]:
+        """A connection on which a call may wait for long.
+
+        A server takes only so many calls on one, and the next would wait for a watch to end.
+        """
+        with self._lock:
+            if self._closed:
+                raise InvalidValueError("the client is closed")
+            free = (other for other, count in self._watching.items() if count < _WATCHES_ON_ONE)
+            other = next(free, None) or type(self)(self.endpoint)
+            self._watching[other] = self._watching.get(other, 0) + 1
+        other._was_reached |= self._was_reached
+        try:
+            yield other
+        finally:
+            with self._lock:
+                self._watching[other] -= 1
+
+    @abstractmethod
+    async def aside(self, work: Callable[[], T]) -> T:
+        """Does work that blocks, such as a file's, where it holds up no event loop."""
 
     @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
@@ -116,7 +151,10 @@ class Transport(ABC):
         """Hands each message of the reply to `receive`, and cancels the call if that raises."""
 
     def close(self) -> None:
-        self._closed = True
+        with self._lock:
+            self._closed = True
+        for other in self._watching:
+            other.close()
 
     def _start(self, kind: Any, method: str, request: Any, terms: Terms) -> Any:
         headers = self._headers + terms.headers
@@ -157,6 +195,9 @@ class BlockingTransport(Transport):
             return done.value
         raise AssertionError("a blocking call suspended")
 
+    async def aside(self, work: Callable[[], T]) -> T:
+        return work()
+
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
@@ -196,6 +237,9 @@ class AsyncTransport(Transport):
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         return coroutine
+
+    async def aside(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work)
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -248,3 +292,5 @@ class AsyncTransport(Transport):
         self.close()
         self._blocking.close()
         await self._loop_channel.close()
+        for other in self._watching:
+            await other.aclose()

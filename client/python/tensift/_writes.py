@@ -1,4 +1,4 @@
-"""Stores and deletes, which first keep what they would change of their caller's expressions."""
+"""Writes and deletes, which first keep what they would change of their caller's expressions."""
 
 import asyncio
 import functools
@@ -10,10 +10,11 @@ from inspect import CORO_CLOSED, getcoroutinestate
 from typing import Any, TypeVar
 
 from tensift import _operations as ops
-from tensift._arrays import Destination
+from tensift._arrays import Destination, TensorLike
 from tensift._bystanders import MOST_IN_ONE_REQUEST, NO_ROOM, held_up, keep_unless_larger
 from tensift._errors import Error, converting
 from tensift._graph import Load, Node, Step, graph_of, next_serial
+from tensift._operands import assigned, tensor
 from tensift._program import Keep, Request
 from tensift._records import Resident, read_resident
 from tensift._session import Outcome, Session
@@ -42,26 +43,34 @@ def store_step(
     if_absent: bool = False,
     ttl: float | None = None,
     transient: bool | None = None,
-) -> dict[str, Any]:
-    fields = {
+) -> Step:
+    fields: dict[str, Any] = {
         "name": name,
         "value": value,
         "if_version": if_version,
         "if_absent": if_absent,
         "transient": transient,
     }
-    if ttl is None:
-        return fields
-    with converting("ttl"):
-        if not ttl > 0:
-            raise ValueError(f"{ttl} is not a positive number of seconds; math.inf means never")
-        return fields | {"ttl_millis": 0 if ttl == math.inf else math.ceil(ttl * 1000)}
+    if ttl is not None:
+        with converting("ttl"):
+            if not ttl > 0:
+                raise ValueError(f"{ttl} is not a positive number of seconds; math.inf means never")
+            fields["ttl_millis"] = 0 if ttl == math.inf else math.ceil(ttl * 1000)
+    return Step("store", fields, (value,))
+
+
+def append_step(session: Session, name: str, rows: TensorLike, if_version: int | None) -> Step:
+    node = tensor("rows", assigned("rows", rows, Node(Load(session.store, name))))
+    if session.awaits:
+        node.snapshot()
+    return Step("append", {"name": name, "rows": node, "if_version": if_version}, (node,))
 
 
 class Write:
     """One write. It binds its operands when it is made, and belongs to the thread that makes it.
 
     Args:
+        steps: From `store_step` and `append_step`.
         indices: Operands to keep if there is room.
         values: Operands to keep only if they are small, or masks.
     """
@@ -69,24 +78,28 @@ class Write:
     def __init__(
         self,
         session: Session,
-        stores: Sequence[Mapping[str, Any]] = (),
+        steps: Sequence[Step] = (),
         *,
         outputs: Sequence[tuple[Node, Destination]] = (),
         indices: Sequence[Node] = (),
         values: Iterable[Node] = (),
     ) -> None:
         self._session, self._scope = session, this_thread()
-        self._stores, self._outputs = stores, outputs
+        self._steps, self._outputs = steps, outputs
         self._targets: set[Load] = set()
         self._stored: dict[Node, Load] = {}
-        for store in stores:
-            self._stored[store["value"]] = target = Load(session.store, store["name"])
-            self._targets.add(target)
+        rows: list[Node] = []
+        for operation, fields, (operand,) in steps:
+            self._targets.add(target := Load(session.store, fields["name"]))
+            if operation == "store":
+                self._stored[operand] = target
+            else:
+                rows.append(operand)
         self._operands = {
-            node: Keep.IF_ROOM if ops.is_mask(node) else Keep.IF_SMALL for node in values
+            node: Keep.IF_ROOM if ops.is_mask(node) else Keep.IF_SMALL for node in (*values, *rows)
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
-        self._graph = graph_of([*self._stored, *(node for node, _ in outputs)])
+        self._graph = graph_of([*self._stored, *rows, *(node for node, _ in outputs)])
         self._indices, self._serial = indices, next_serial()
         self._task = _current_task() if session.awaits else None
         self._scope.writes += 1
@@ -166,7 +179,7 @@ class Write:
         return outcome
 
     async def _send(self, keeps: Mapping[Node, Keep], terms: Terms) -> Outcome:
-        return await self._session.run(Request(self._outputs, (), keeps, self._stores), terms)
+        return await self._session.run(Request(self._outputs, (), keeps, self._steps), terms)
 
     def _stakes(self, variables: Iterable[Variable] | None = None) -> Stakes:
         variables = self._variables() if variables is None else variables

@@ -90,11 +90,13 @@ bool Journal::Withholds(const Key& key) const {
   return !strays_.empty() && strays_.contains(folder_.Saved(key));
 }
 
-bool Journal::TakesPatch(const Key& key, int64_t version) const {
+bool Journal::TakesPatch(const Key& key, int64_t version, int64_t bytes) const {
   const std::optional<Row> row = rows_.Find(key);
   if (!IsLive(row) || row->label.version != version) return false;
   // A small tensor costs no more to write than a patch does.
-  if (!row->base.has_file()) return row->weight + kPatchWeight < row->label.bytes();
+  if (!row->base.has_file()) {
+    return bytes <= limits_.inline_bytes && row->weight + kPatchWeight < row->label.bytes();
+  }
   return row->weight <= 2 * row->label.bytes() || rows_.excess() <= 2 * limits_.excess;
 }
 
@@ -105,7 +107,8 @@ Draft Journal::NewDraft(Label label, std::string device, Content content) const 
     const std::optional<Row> row = rows_.Find(label.key);
     if (!HasFile(row)) {
       form = Draft::Form::kFirstPatch;
-    } else if (row->label.bytes() == label.bytes() && TakesPatch(label.key, row->label.version)) {
+    } else if (row->label.bytes() == label.bytes() &&
+               TakesPatch(label.key, row->label.version, label.bytes())) {
       form = Draft::Form::kOverwrite;
     }
   }

@@ -65,8 +65,9 @@ class Journal {
   bool Has(const Key& key) const { return rows_.Find(key) || Withholds(key); }
   // If not, damage may hide names from those two.
   bool is_sound() const { return is_sound_; }
-  // Whether the next version may be a patch to this one. Otherwise it needs all its elements.
-  bool TakesPatch(const Key& key, int64_t version) const;
+  // Whether the next version, which takes `bytes`, may be a patch to this one. Otherwise it needs
+  // all its elements. A patch may make a tensor longer, and never shorter.
+  bool TakesPatch(const Key& key, int64_t version, int64_t bytes) const;
 
   enum class Content { kEdits, kElements, kElementsInFile };
   Draft NewDraft(Label label, std::string device, Content content) const;

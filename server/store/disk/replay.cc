@@ -63,7 +63,7 @@ absl::StatusOr<std::optional<SavedFile>> OpenBase(const Folder& folder, const Ro
   if (!IsThere(path)) path = folder.Saved(row.label.key);
   absl::StatusOr<SavedFile> file = SavedFile::Open(path);
   RETURN_IF_ERROR(InFile(path, file.status()));
-  if (file->checksum() != row.base.checksum || file->label().bytes() != row.label.bytes()) {
+  if (file->checksum() != row.base.checksum || file->label().bytes() > row.label.bytes()) {
     return InFile(path, BadFile("it is not the file that the catalog names; it says that it has "
                                 "version ",
                                 file->label().version, ", and that one had ", row.base.version));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -145,7 +146,9 @@ absl::Status NewSavedFile::Append(std::string_view bytes) {
 }
 
 absl::Status NewSavedFile::Read(int64_t offset, void* out, int64_t bytes) {
-  return file_.Read(start_ + offset, out, bytes);
+  const int64_t present = std::clamp<int64_t>(written_ - offset, 0, bytes);
+  std::memset(static_cast<char*>(out) + present, 0, bytes - present);
+  return file_.Read(start_ + offset, out, present);
 }
 
 absl::Status NewSavedFile::Write(int64_t offset, std::string_view bytes) {
@@ -153,6 +156,7 @@ absl::Status NewSavedFile::Write(int64_t offset, std::string_view bytes) {
     settled_ = 0;
     checksum_ = ChecksumOf(label_);
   }
+  written_ = std::max(written_, offset + std::ssize(bytes));
   return file_.Write(start_ + offset, bytes);
 }
 

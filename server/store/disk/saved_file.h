@@ -64,7 +64,8 @@ class NewSavedFile : public Canvas {
 
   NewFile file_;
   Label label_;
-  int64_t start_;  // Of the elements.
+  int64_t start_;        // Of the elements.
+  int64_t written_ = 0;  // Any later ones read as zero.
   int64_t settled_ = 0;
   absl::crc32c_t checksum_;  // Up to there.
 };

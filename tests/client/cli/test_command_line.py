@@ -30,7 +30,7 @@ def test_every_example_in_the_help_works(cli, start_server, tmp_path):
             cli(*shlex.split(example))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/backup.md"])
 def test_the_manual_shows_real_sessions(cli, page):
     examples = [
         example

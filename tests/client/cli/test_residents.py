@@ -102,3 +102,30 @@ def test_a_saved_tensor_outlives_its_server(cli, start_server, tmp_path):
         assert cli("save", "t") == f"saved {summary}"
     cli.env["TENSIFT_SERVER"] = start_server("--data-dir", tmp_path / "data").address
     assert cli("get", "@t") == "[1 2]"
+
+
+def test_appends_say_where_they_landed(cli):
+    cli("put", "t", "[[1, 2]]", "--dtype", "int8")
+    np.save("rows.npy", np.full((2, 2), 3.9))
+    assert re.fullmatch(
+        r"t: int8 \(3, 2\), version \d+, new rows 1:3", cli("append", "@t", "rows.npy")
+    )
+    cli("append", "t", "@t[:1] * 2")
+    assert cli("get", "@t") == "[[1 2]\n [3 3]\n [3 3]\n [2 4]]"
+    assert "(2,) do not fit a tensor of shape (4, 2)" in cli.refusal(4, "append", "t", "[1, 2]")
+    assert "300" in cli.refusal(4, "append", "t", "[[300, 0]]")
+    cli.refusal(6, "append", "missing", "rows.npy")
+    cli.refusal(7, "append", "t", "rows.npy", "--if-version", "1")
+
+
+def test_a_watch_prints_each_answer_as_it_comes(cli):
+    cli("put", "t", "[1, -1]")
+    with cli.start("watch", "count_nonzero(@t > 0)") as watch:
+        assert watch.stdout.readline() == "1\n"
+        summary = cli("append", "t", "[5, 6]").rpartition(",")[0]
+        assert watch.stdout.readline() == "3\n"
+        assert cli("watch", "@t[-1]", "--count", "1", "--versions") == f"{summary}\n6"
+        assert cli.run("watch", "@t[0]", "--timeout", "1s")[:2] == (9, "1\n")
+        cli("rm", "t")
+        assert watch.wait(60) == 6
+    assert "nothing to watch" in cli.refusal(2, "watch", "[1]")

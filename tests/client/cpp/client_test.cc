@@ -170,6 +170,30 @@ TEST_F(ClientTest, AProgramMayNameItsOwnNamespace) {
   EXPECT_THAT(Connect({.name_space = "lab"}).Describe("t"), IsOk());
 }
 
+TEST_F(ClientTest, AWatcherGetsTheNewestStateAfterAppends) {
+  ASSERT_THAT(client->Put("t", Range(3)), IsOk());
+  Watcher watcher = client->Watch(CountNonzero(Load("t") > 0)).value();
+  const auto count = [](const Reply& reply) {
+    return reply.outputs.at("result").elements<int64_t>()[0];
+  };
+  EXPECT_EQ(count(watcher.Next().value()), 2);
+  EXPECT_THAT(watcher.Next({.timeout = std::chrono::milliseconds(100)}),
+              IsRefused(Reason::kDeadlineExceeded, "timed out"));
+
+  ASSERT_THAT(client->Append("t", Range(1'000'000)), IsOk());
+  const Appended appended = client->Append("t", Range(2)).value();
+  EXPECT_EQ(appended.rows, (RowRange{1'000'003, 1'000'005}));
+  const Reply reply = watcher.Next().value();
+  EXPECT_EQ(count(reply), 1'000'002);
+  EXPECT_EQ(reply.residents.at(0).version, appended.tensor.version);
+
+  const std::jthread waiting([&](const std::stop_token& stop) {
+    EXPECT_THAT(watcher.Next({.stop = stop}), IsRefused(Reason::kCancelled, "cancelled"));
+  });
+  EXPECT_THAT(client->Watch(Load("t") + Range(1'000'005)),
+              IsRefused(Reason::kLimitExceeded, "make them resident"));
+}
+
 TEST_F(ClientTest, FetchesAShapeAlone) {
   const absl::StatusOr<Tensor> header = client->EvaluateShape(Range(12) > 3);
   ASSERT_THAT(header, IsOk());

@@ -49,6 +49,18 @@ def test_residents(start_server, tmp_path):
         assert t.describe().saved_version == t.describe().version
 
 
+def test_live(client):
+    names = run_blocks("live.md", {}, c=client, np=np)
+    assert (names["where"], names["counts"]) == (slice(0, 1000), [1002, 1003, 1004])
+
+
+def test_backup(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    client.put("model/w", [1])
+    run_blocks("backup.md", {}, c=client)
+    assert list(client) == ["model/w", "old/model/w"]
+
+
 def test_libraries(client):
     names = run_blocks("libraries.md", {}, c=client, np=np)
     assert [example.tolist() for example in names["examples"]] == [[5, 7], [], [2, 3]]

@@ -15,6 +15,9 @@ using Request = std::function<absl::Status(OnDisk&)>;
 Request Writes(const std::map<std::string, Expr>& stores, StoreOptions options = {}) {
   return [=](OnDisk& server) { return server.Write(stores, options); };
 }
+Request Appends(const std::map<std::string, Expr>& appends) {
+  return [=](OnDisk& server) { return Submit(server.engine(), Appending(appends)).status(); };
+}
 Request Saves(const std::string& name) {
   return [=](OnDisk& server) { return server.Save(name).get().status(); };
 }
@@ -126,6 +129,24 @@ TEST_F(PowerCut, LosesNoAnsweredRequestAndSplitsNone) {
   EXPECT_GT(cuts.size(), 300);
   RecordProperty("cuts", static_cast<int>(cuts.size()));
   RecordProperty("restarts", restarts);
+}
+
+TEST_F(PowerCut, LosesNoAppendedRowAndSplitsNone) {
+  const Expr a = Load("a");
+  const auto rows = [](int64_t count) { return NoiseTensor(DType::kInt64, {count, 2}); };
+  Run({}, {
+              Writes({{"a", rows(0)}, {"b", rows(50)}}),
+              Appends({{"a", rows(3)}, {"b", rows(3)}}),
+              Appends({{"a", rows(40)}, {"b", rows(40)}}),  // A first base, and a patch in a file.
+              Writes({{"a", SetItem(a, {Slice{}, 1}, 0)}}),
+              Appends({{"a", a}, {"b", rows(1)}}),
+              Appends({{"a", rows(1)}}),
+              AwaitFolds,
+              Saves("b"),
+              Appends({{"b", rows(2)}}),
+          });
+  EXPECT_EQ(FirstLoss(), "");
+  EXPECT_THAT(states.back().at("a"), testing::HasSubstr("(87, 2)"));
 }
 
 TEST_F(PowerCut, DuringTheFirstStartOnFormat1LosesNothing) {

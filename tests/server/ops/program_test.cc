@@ -56,7 +56,7 @@ TEST_F(ProgramTest, RefusesUnknownAndRepeatedNames) {
   EXPECT_THAT(Execute({x, {nonzero, nonzero}}), IsRefused(kInvalidProgram, "step 1 (nonzero)"));
   EXPECT_THAT(Execute({x, {}, {{"y"}}}), IsRefused(kInvalidProgram, "output \"y\""));
   EXPECT_THAT(Execute({x, {}, {{"x"}, {"x"}}}), IsRefused(kInvalidProgram, "twice"));
-  EXPECT_THAT(Execute({x, {store, store}}), IsRefused(kInvalidProgram, "stores \"t\" too"));
+  EXPECT_THAT(Execute({x, {store, store}}), IsRefused(kInvalidProgram, "writes \"t\" too"));
 }
 
 TEST(RehearsalTest, ForeseesTheWorstCaseFromShapesAlone) {

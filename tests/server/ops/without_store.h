@@ -19,7 +19,11 @@ class NoResidents : public Residents {
   }
   absl::Status Stage(const Output& /*output*/, Tensor /*tensor*/) override { return Refusal(); }
   absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
+  absl::Status Stage(const op::Append& /*append*/, Appended /*appended*/) override {
+    return Refusal();
+  }
   std::optional<Tensor> Patchable(const std::string& /*name*/) override { return std::nullopt; }
+  Appendable ToAppend(const std::string& /*name*/) override { return {}; }
 
  private:
   static absl::Status Refusal() { return Error(Reason::kInvalidProgram, "there is no store"); }

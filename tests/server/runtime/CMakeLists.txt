@@ -1,11 +1,13 @@
 tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
+    append_test.cc
     engine_test.cc
     kept_test.cc
     memory_test.cc
     patches_test.cc
     residents_test.cc
+    snapshot_test.cc
     workers_test.cc
   LIBRARIES tensift_runtime tensift_expression)
 

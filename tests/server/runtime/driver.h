@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/program/program_builder.h"
 #include "server/runtime/engine.h"
 
 namespace tensift::runtime {
@@ -72,6 +73,12 @@ inline std::future<absl::StatusOr<store::Store::Held>> Delete(
   return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
     engine.keeper().Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
   });
+}
+
+inline Program Appending(const std::map<std::string, Expr>& appends) {
+  ProgramBuilder builder;
+  for (const auto& [name, rows] : appends) builder.Append(name, rows);
+  return builder.Build().value();
 }
 
 inline Program Put(op::Store store, Tensor tensor) {

@@ -1,0 +1,141 @@
+// The calls of a Connection that run a program.
+
+#include <utility>
+
+#include "client/cpp/call.h"
+#include "client/cpp/channel.h"
+#include "client/cpp/transfer.h"
+#include "proto/chunks.h"
+#include "proto/service_codec.h"
+
+namespace tensift {
+
+// Sends one program, and takes its reply.
+class Connection::Exchange {
+ public:
+  Exchange(Call& call, const Program& program) : call_(call), program_(program) {}
+
+  // Whether the server has begun a reply.
+  bool has_run() const { return has_run_; }
+
+  absl::StatusOr<Reply> Execute() {
+    const std::optional<Route>& chosen = call_.options().route;
+    const Route route = chosen ? *chosen : ChooseRoute(program_);
+    if (route == Route::kBidi) return call_.Persist([&] { return Upload(); });
+
+    v1::ExecuteRequest request;
+    proto::Encode(program_, proto::Elements::kInMessage, request);
+    if (route == Route::kUnary) {
+      // A server refuses a reply for its size before it stores anything, so the repeat is safe.
+      absl::StatusOr<Reply> reply = InOneMessage(request);
+      if (chosen || ReasonOf(reply.status()) != Reason::kReplyTooLarge) return reply;
+    }
+    return call_.Persist(
+        [&] { return Download(*call_.stub().ExecuteStream(call_.Begin(), request)); });
+  }
+
+  absl::StatusOr<Reply> Watch(Stub& stub, const VersionMap& seen) {
+    v1::WatchRequest request;
+    proto::Encode(program_, proto::Elements::kInMessage, *request.mutable_program());
+    request.mutable_seen_versions()->insert(seen.begin(), seen.end());
+    request.set_once(true);
+    return call_.Persist([&] { return Download(*stub.Watch(call_.Begin(), request)); });
+  }
+
+ private:
+  absl::StatusOr<Reply> InOneMessage(const v1::ExecuteRequest& request) {
+    ASSIGN_OR_RETURN(const v1::ExecuteResponse response, call_.Unary(&Stub::Execute, request));
+    proto::Assembler assembler("output");
+    ASSIGN_OR_RETURN(Reply reply, BeginReply(response, assembler));
+    RETURN_IF_ERROR(assembler.Finish());
+    return reply;
+  }
+
+  // Allocates the outputs that `header` announces, and has `assembler` fill them.
+  absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, proto::Assembler& assembler) {
+    has_run_ = true;
+    ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
+    RETURN_IF_ERROR(AllocateOutputs(program_, reply, *call_.options().allocator));
+    for (const auto& [name, tensor] : reply.outputs) {
+      RETURN_IF_ERROR(assembler.Expect(name, header.outputs().at(name), tensor));
+    }
+    return reply;
+  }
+
+  absl::StatusOr<Reply> Upload() {
+    const auto stream = call_.stub().ExecuteBidi(call_.Begin());
+    v1::ExecuteBidiRequest message;
+    proto::Encode(program_, proto::Elements::kInChunks, *message.mutable_program());
+    Progress progress{Progress::Direction::kUpload, 0, ElementBytes(program_.inputs)};
+    proto::Splitter splitter(program_.inputs);
+    const auto write = [&] {
+      return stream->Write(message, splitter.done() ? grpc::WriteOptions().set_last_message()
+                                                    : grpc::WriteOptions());
+    };
+    // A write fails once the server has refused, and Download then finds out why.
+    for (bool open = write(); open && !splitter.done();) {
+      splitter.Next(*message.mutable_chunk());
+      open = write();
+      if (open) call_.Advance(progress, message.chunk());
+    }
+    return Download(*stream);
+  }
+
+  template <class Stream>
+  absl::StatusOr<Reply> Download(Stream& stream) {
+    proto::Assembler assembler("output");
+    absl::StatusOr<Reply> reply = Error(Reason::kInternal, "the server sent no reply");
+    absl::Status received;
+    v1::ExecuteStreamResponse message;
+    if (stream.Read(&message) && message.has_header()) {
+      reply = BeginReply(message.header(), assembler);
+      received = reply.status();
+    }
+    Progress progress{Progress::Direction::kDownload, 0,
+                      reply.ok() ? ElementBytes(reply->outputs) : 0};
+    while (received.ok() && stream.Read(&message)) {
+      received = assembler.Add(message.chunk());
+      call_.Advance(progress, message.chunk());
+    }
+    RETURN_IF_ERROR(call_.Finish(stream, received));
+    RETURN_IF_ERROR(assembler.Finish());
+    return reply;
+  }
+
+  Call& call_;
+  const Program& program_;
+  bool has_run_ = false;
+};
+
+absl::StatusOr<Reply> Connection::Execute(const Program& program, const CallOptions& options,
+                                          absl::FunctionRef<absl::Status(Reply&)> finish) const {
+  const bool writes = Writes(program);
+  Call call(*this, options, writes ? Call::Kind::kWrite : Call::Kind::kRead);
+  Exchange exchange(call, program);
+  absl::StatusOr<Reply> reply = exchange.Execute();
+  absl::Status status = reply.ok() ? finish(*reply) : reply.status();
+  if (status.ok()) return reply;
+  if (!writes || !exchange.has_run() || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
+  return Error(Reason::kOutcomeUnknown, status.message(),
+               "; the write landed, but its reply is lost");
+}
+
+// A server takes only so many calls on one connection, and the next would wait for a watch to end.
+absl::StatusOr<std::shared_ptr<Connection::Channel>> Connection::ChannelForWatch() const {
+  constexpr int kWatchesOnOneChannel = 64;
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Channel>& channel : watch_channels_) {
+    if (channel.use_count() <= kWatchesOnOneChannel) return channel;
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<grpc::Channel> channel, OpenChannel(options_));
+  return watch_channels_.emplace_back(std::make_shared<Channel>(std::move(channel)));
+}
+
+absl::StatusOr<Reply> Connection::Watch(const Program& program, const VersionMap& seen,
+                                        const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel, ChannelForWatch());
+  Call call(*this, options, seen.empty() ? Call::Kind::kRead : Call::Kind::kWait);
+  return Exchange(call, program).Watch(channel->stub, seen);
+}
+
+}  // namespace tensift
