@@ -25,6 +25,7 @@ struct Arguments {
   ReshapeLikeOptions bounds;
   Shape axes;
   StoreOptions store;
+  ExportOptions exported;
   ImportOptions import;
   std::optional<int> count;
   bool versions = false;

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "core/text/number.h"
 
@@ -146,6 +147,21 @@ const Option kVersions = {"--versions", "", "Before each answer, print its tenso
                           Into<&Arguments::versions>};
 const Option kArchive = {"-o,--output", "FILE", "The .safetensors or .npz file to write; required",
                          Into<&Arguments::output>};
+const Option kMetadata = {"--metadata",
+                          "KEY=TEXT",
+                          "For a safetensors file's header, such as format=pt; commas part several",
+                          [](std::string_view text, Arguments& arguments) {
+                            for (const std::string_view pair : absl::StrSplit(text, ',')) {
+                              const size_t sign = pair.find('=');
+                              if (sign == pair.npos)
+                                return UsageError("expected KEY=TEXT, not ", Quoted(pair));
+                              arguments.exported.metadata[std::string(pair.substr(0, sign))] =
+                                  pair.substr(sign + 1);
+                            }
+                            return absl::OkStatus();
+                          },
+                          /*variable=*/"",
+                          /*is_list=*/true};
 const Option kPrefix = {"--prefix", "TEXT", "Put this before each name",
                         Into<&Arguments::import, &ImportOptions::prefix>};
 const Option kReplace = {"--replace", "", "Replace the tensors whose names are taken",

@@ -30,6 +30,7 @@ extern const Option kTransient;
 extern const Option kCount;
 extern const Option kVersions;
 extern const Option kArchive;
+extern const Option kMetadata;
 extern const Option kPrefix;
 extern const Option kReplace;
 extern const Option kDryRun;

@@ -49,8 +49,10 @@ std::string Total(const std::vector<Resident>& tensors) {
 absl::Status RunExport(Session& s) {
   const std::optional<std::filesystem::path>& path = s.arguments().output;
   if (!path) return UsageError("export needs -o FILE, which ends in .safetensors or .npz");
+  ExportOptions options = s.arguments().exported;
+  options.prefix = NameOperand(s, "PREFIX");
   ASSIGN_OR_RETURN(const std::vector<Resident> tensors,
-                   s.client().Export(*path, NameOperand(s, "PREFIX"), ProgressBar().Options()));
+                   s.client().Export(*path, options, ProgressBar().Options()));
   absl::PrintF("exported %s, to %s\n", Total(tensors), FormatPath(*path));
   return absl::OkStatus();
 }
@@ -69,7 +71,8 @@ absl::Status RunImport(Session& s) {
   for (const auto& [tensor, replaced] : *members) {
     tensors.push_back(tensor);
     if (replaced) {
-      absl::PrintF("%s %s\n", options.dry_run ? "would replace" : "replaced", Summary(*replaced));
+      absl::PrintF("%s the old %s\n", options.dry_run ? "would replace" : "replaced",
+                   Summary(*replaced));
     }
   }
   absl::PrintF("%s %s\n", options.dry_run ? "would import" : "imported", Total(tensors));
@@ -162,7 +165,7 @@ std::vector<Command> ServerCommands() {
       {"export",
        "Write resident tensors to one file, as of one moment",
        {{"PREFIX", "Write only those whose names start with this", false}},
-       {&kArchive},
+       {&kArchive, &kMetadata},
        {"export -o backup.safetensors", "export points -o points.npz"},
        RunExport},
       {"import",

@@ -122,9 +122,9 @@ absl::StatusOr<Reply> Watcher::Next(const CallOptions& options) {
 }
 
 absl::StatusOr<std::vector<Resident>> Client::Export(const std::filesystem::path& path,
-                                                     std::string_view prefix,
+                                                     const ExportOptions& which,
                                                      const CallOptions& options) const {
-  return connection_->ExportTensors(path, prefix, options);
+  return connection_->ExportTensors(path, which, options);
 }
 
 absl::Status Client::Prepare(Program& program) const {

@@ -91,10 +91,10 @@ class Client {
   absl::StatusOr<Watcher> Watch(const Expr& value) const;
   absl::StatusOr<Watcher> Watch(Program program) const;
 
-  // Writes the tensors whose names start with `prefix`, as of one moment, to a .safetensors or .npz
+  // Writes resident tensors, as of one moment, to a .safetensors or .npz
   // file. That appears whole or not at all, in the place of any that was there.
   absl::StatusOr<std::vector<Resident>> Export(const std::filesystem::path& path,
-                                               std::string_view prefix = "",
+                                               const ExportOptions& which = {},
                                                const CallOptions& options = {}) const;
 
   // Stores each tensor of a file under its name. It checks the whole file first, and refuses with

@@ -35,7 +35,7 @@ class Connection {
                               const CallOptions& options) const;
 
   absl::StatusOr<std::vector<Resident>> ExportTensors(const std::filesystem::path& path,
-                                                      std::string_view prefix,
+                                                      const ExportOptions& which,
                                                       const CallOptions& options) const;
 
   absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options) const;
@@ -50,7 +50,7 @@ class Connection {
  private:
   struct Channel;
   class Call;
-  class Exchange;
+  class ProgramCall;
   class ExportReader;
 
   Connection(ClientOptions options, std::unique_ptr<Channel> channel);

@@ -75,14 +75,14 @@ class Connection::ExportReader {
 };
 
 absl::StatusOr<std::vector<Resident>> Connection::ExportTensors(const std::filesystem::path& path,
-                                                                std::string_view prefix,
+                                                                const ExportOptions& which,
                                                                 const CallOptions& options) const {
   v1::ExportTensorsRequest request;
   request.set_namespace_(options_.name_space);
-  request.set_prefix(prefix);
+  request.set_prefix(which.prefix);
   Call call(*this, options);
   return call.Persist([&]() -> absl::StatusOr<std::vector<Resident>> {
-    ASSIGN_OR_RETURN(ArchiveWriter file, ArchiveWriter::Create(path));
+    ASSIGN_OR_RETURN(ArchiveWriter file, ArchiveWriter::Create(path, which.metadata));
     ASSIGN_OR_RETURN(std::vector<Resident> tensors, ExportReader(call, request).WriteTo(file));
     RETURN_IF_ERROR(file.Commit());
     return tensors;

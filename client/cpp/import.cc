@@ -1,6 +1,7 @@
 // Client::Import, which needs no call of its own.
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "client/cpp/client.h"
@@ -12,6 +13,18 @@ namespace {
 // The client holds this much of a file at a time, or else one tensor.
 constexpr int64_t kMostBatchBytes = 256 * kMiB;
 
+// The members of one request, by their places in the file.
+using Batch = std::vector<size_t>;
+
+// The most memory that a server takes for so many bytes.
+int64_t Padded(int64_t bytes) { return bytes + std::min(bytes / 8, 16 * kMiB); }
+
+// What the member adds to the store.
+int64_t GrowthOf(const Imported& member) {
+  return std::max(member.tensor.size_bytes, kLeastStoredBytes) -
+         (member.replaced ? std::max(member.replaced->size_bytes, kLeastStoredBytes) : 0);
+}
+
 class Importer {
  public:
   Importer(const Client& client, const TensorFile& file, const ImportOptions& import,
@@ -22,16 +35,9 @@ class Importer {
     RETURN_IF_ERROR(Survey());
     if (!import_.replace && !import_.dry_run) RETURN_IF_ERROR(CheckNamesAreFree());
     ASSIGN_OR_RETURN(const ServerInfo info, client_.Info(options_));
-    RETURN_IF_ERROR(CheckStoreHasRoom(info));
-    for (size_t first = 0; first < members_.size() && !import_.dry_run;) {
-      const size_t end = EndOfBatch(first, info);
-      const absl::Status stored = Store(first, end);
-      if (!stored.ok() && first == 0) return stored;
-      RETURN_IF_ERROR(Within(absl::StrCat("the first ", first, " of the file's ", members_.size(),
-                                          " tensors were imported, and then"),
-                             stored));
-      first = end;
-    }
+    const std::vector<Batch> batches = Batches(info);
+    RETURN_IF_ERROR(Within("nothing was imported", CheckRoom(batches, info)));
+    if (!import_.dry_run) RETURN_IF_ERROR(StoreAll(batches));
     return std::move(members_);
   }
 
@@ -68,44 +74,77 @@ class Importer {
                  ListMembers(taken));
   }
 
-  absl::Status CheckStoreHasRoom(const ServerInfo& info) const {
-    int64_t needed = 0;
-    for (const auto& [tensor, replaced] : members_) {
-      needed += std::max(tensor.size_bytes, kLeastStoredBytes);
-      if (replaced) needed -= std::max(replaced->size_bytes, kLeastStoredBytes);
+  // Those that make room go first. A batch that replaces tensors needs memory beside theirs, which
+  // even a full store leaves.
+  std::vector<Batch> Batches(const ServerInfo& info) const {
+    Batch order(members_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](size_t i) { return GrowthOf(members_[i]) <= 0; });
+    const DeviceInfo& cpu = info.devices.at(0);
+    const int64_t most_bytes =
+        std::min(kMostBatchBytes, (cpu.memory_limit_bytes - cpu.store_limit_bytes) / 2);
+    const int64_t most_members = std::min(info.limits.max_steps, info.limits.max_operands);
+    std::vector<Batch> batches;
+    int64_t bytes = 0;
+    for (const size_t i : order) {
+      bytes += members_[i].tensor.size_bytes;
+      if (batches.empty() || std::ssize(batches.back()) == most_members || bytes > most_bytes) {
+        batches.emplace_back();
+        bytes = members_[i].tensor.size_bytes;
+      }
+      batches.back().push_back(i);
     }
-    int64_t free = 0;
+    return batches;
+  }
+
+  // The memory is an estimate, so a lone batch is left to the server, which refuses it whole.
+  absl::Status CheckRoom(const std::vector<Batch>& batches, const ServerInfo& info) const {
+    int64_t store = 0;
+    int64_t memory = 0;
     for (const DeviceInfo& device : info.devices) {
-      free += std::max<int64_t>(device.store_limit_bytes - device.store_used_bytes, 0);
+      store += std::max<int64_t>(device.store_limit_bytes - device.store_used_bytes, 0);
+      memory += device.memory_limit_bytes -
+                std::min(device.memory_used_bytes, device.store_used_bytes / 8 * 9);
     }
-    if (needed <= free) return absl::OkStatus();
-    return Error(Reason::kStoreFull, "nothing was imported, since the file needs ",
-                 FormatBytes(needed), " more and the store has ", FormatBytes(free),
+    int64_t growth = 0;
+    for (const Batch& batch : batches) {
+      const auto& [first, replaced] = members_[batch[0]];
+      if (batches.size() > 1 && replaced && Padded(first.size_bytes) > memory - growth) {
+        return Error(Reason::kMemoryLimit, "replacing ", Quoted(first.name),
+                     " takes memory for both; delete it first, or raise --memory-limit");
+      }
+      for (const size_t i : batch) growth += GrowthOf(members_[i]);
+    }
+    if (growth <= store) return absl::OkStatus();
+    return Error(Reason::kStoreFull, "the file needs ", FormatBytes(growth),
+                 " more and the store has ", FormatBytes(store),
                  " free; delete a tensor, or raise --store-limit");
   }
 
-  // A batch that replaces tensors needs memory beside theirs, which even a full store leaves.
-  size_t EndOfBatch(size_t first, const ServerInfo& info) const {
-    const DeviceInfo& cpu = info.devices.at(0);
-    int64_t room = std::min(kMostBatchBytes, (cpu.memory_limit_bytes - cpu.store_limit_bytes) / 2);
-    const size_t last = std::min<size_t>(
-        members_.size(), first + std::min(info.limits.max_steps, info.limits.max_operands));
-    for (size_t end = first; end < last; ++end) {
-      room -= members_[end].tensor.size_bytes;
-      if (room < 0) return std::max(end, first + 1);
+  absl::Status StoreAll(const std::vector<Batch>& batches) {
+    size_t done = 0;
+    for (const Batch& batch : batches) {
+      absl::Status stored = Store(batch);
+      if (done > 0) {
+        stored = Within(absl::StrCat("after ", done, " of the file's ", members_.size(),
+                                     " tensors were imported"),
+                        stored);
+      }
+      RETURN_IF_ERROR(stored);
+      done += batch.size();
     }
-    return last;
+    return absl::OkStatus();
   }
 
-  absl::Status Store(size_t first, size_t end) {
+  absl::Status Store(const Batch& batch) {
     ProgramBuilder builder;
-    for (size_t i = first; i < end; ++i) {
+    for (const size_t i : batch) {
       ASSIGN_OR_RETURN(Tensor tensor, file_.Read(i, read_options()));
       builder.Store(members_[i].tensor.name, std::move(tensor), {.if_absent = !import_.replace});
     }
     ASSIGN_OR_RETURN(Program program, builder.Build());
     ASSIGN_OR_RETURN(const Reply reply, client_.Run(std::move(program), options_));
-    for (size_t i = first; i < end; ++i) {
+    for (const size_t i : batch) {
       Resident& tensor = members_[i].tensor;
       const auto stored = std::ranges::find(reply.residents, tensor.name, &Resident::name);
       if (stored != reply.residents.end()) tensor = *stored;

@@ -78,6 +78,11 @@ struct CallOptions {
   std::function<void(const absl::Status&)> on_retry;
 };
 
+struct ExportOptions {
+  std::string prefix;  // Write only the tensors whose names start with this.
+  std::map<std::string, std::string, std::less<>> metadata;  // For a safetensors file's header.
+};
+
 struct ImportOptions {
   std::string prefix;              // Put before each member's name.
   bool replace = false;            // Replace the tensors whose names are taken.

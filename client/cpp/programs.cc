@@ -11,9 +11,9 @@
 namespace tensift {
 
 // Sends one program, and takes its reply.
-class Connection::Exchange {
+class Connection::ProgramCall {
  public:
-  Exchange(Call& call, const Program& program) : call_(call), program_(program) {}
+  ProgramCall(Call& call, const Program& program) : call_(call), program_(program) {}
 
   // Whether the server has begun a reply.
   bool has_run() const { return has_run_; }
@@ -111,11 +111,11 @@ absl::StatusOr<Reply> Connection::Execute(const Program& program, const CallOpti
                                           absl::FunctionRef<absl::Status(Reply&)> finish) const {
   const bool writes = Writes(program);
   Call call(*this, options, writes ? Call::Kind::kWrite : Call::Kind::kRead);
-  Exchange exchange(call, program);
-  absl::StatusOr<Reply> reply = exchange.Execute();
+  ProgramCall carrier(call, program);
+  absl::StatusOr<Reply> reply = carrier.Execute();
   absl::Status status = reply.ok() ? finish(*reply) : reply.status();
   if (status.ok()) return reply;
-  if (!writes || !exchange.has_run() || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
+  if (!writes || !carrier.has_run() || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
   return Error(Reason::kOutcomeUnknown, status.message(),
                "; the write landed, but its reply is lost");
 }
@@ -135,7 +135,7 @@ absl::StatusOr<Reply> Connection::Watch(const Program& program, const VersionMap
                                         const CallOptions& options) const {
   ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel, ChannelForWatch());
   Call call(*this, options, seen.empty() ? Call::Kind::kRead : Call::Kind::kWait);
-  return Exchange(call, program).Watch(channel->stub, seen);
+  return ProgramCall(call, program).Watch(channel->stub, seen);
 }
 
 }  // namespace tensift

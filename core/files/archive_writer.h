@@ -8,14 +8,15 @@
 #include "core/files/elements.h"
 #include "core/files/files.h"
 #include "core/files/io.h"
+#include "core/files/safetensors_header.h"
 
 namespace tensift {
 
 // Errors are as in files.h. Dropped before the commit, it leaves nothing.
 class ArchiveWriter {
  public:
-  // The extension chooses the format.
-  static absl::StatusOr<ArchiveWriter> Create(const std::filesystem::path& path);
+  // The extension chooses the format. Only safetensors has metadata.
+  static absl::StatusOr<ArchiveWriter> Create(const std::filesystem::path& path, Metadata metadata);
 
   // Call it once. `elements` supplies the tensors' bytes, one tensor after another.
   absl::Status Write(absl::Span<const NamedTensor> headers, ByteSource elements);
@@ -24,12 +25,13 @@ class ArchiveWriter {
   absl::Status Commit() { return Blame(file_.CommitDurably()); }
 
  private:
-  ArchiveWriter(std::filesystem::path path, OutputFile file)
-      : path_(std::move(path)), file_(std::move(file)) {}
+  ArchiveWriter(std::filesystem::path path, Metadata metadata, OutputFile file)
+      : path_(std::move(path)), metadata_(std::move(metadata)), file_(std::move(file)) {}
 
   absl::Status Blame(const absl::Status& status) const { return AboutFile(path_, status); }
 
   std::filesystem::path path_;
+  Metadata metadata_;
   OutputFile file_;
 };
 

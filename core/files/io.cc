@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::string_view kHiddenPrefix = ".tensift-";
 constexpr std::string_view kHiddenSuffix = ".part";
+// The one way for a file with no name to get one.
+constexpr char kOwnFiles[] = "/proc/self/fd/";
 
 std::string ErrorText(int error) { return std::generic_category().message(error); }
 
@@ -122,7 +124,9 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::filesystem::path& targe
     return Error(Reason::kStorageFailed, "cannot replace a folder, a pipe or a device");
   }
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
-  const int unnamed = open(FolderOf(target).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  const int unnamed = access(kOwnFiles, F_OK) == 0
+                          ? open(FolderOf(target).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)
+                          : -1;
   std::filesystem::path hidden = unnamed < 0 ? HiddenIn(FolderOf(target)) : "";
   Descriptor descriptor(
       unnamed < 0 ? open(hidden.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : unnamed);
@@ -163,7 +167,7 @@ absl::Status OutputFile::Commit() {
   if (close(dup(descriptor_.get())) != 0) return StorageError("write it", errno);
   if (hidden_.empty()) {  // A link cannot take the place of a file.
     hidden_ = HiddenIn(FolderOf(target_));
-    const std::string own = absl::StrCat("/proc/self/fd/", descriptor_.get());
+    const std::string own = absl::StrCat(kOwnFiles, descriptor_.get());
     if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, hidden_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       return StorageError("put it in place", errno);
     }

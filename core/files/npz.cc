@@ -9,7 +9,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/files/npy.h"
 #include "core/files/zip_rewrite.h"
@@ -21,6 +20,8 @@ namespace {
 constexpr uint64_t kMaxDeflateRatio = 1032;
 // That of np.savez_compressed.
 constexpr uint32_t kDeflateLevel = 6;
+
+constexpr std::string_view kMacFolder = "__MACOSX/";
 
 // How an entry's comment starts if it names the member's dtype.
 constexpr std::string_view kDTypeComment = "tensift.dtype=";
@@ -64,9 +65,11 @@ std::optional<DType> DTypeInComment(zip_t* archive, int64_t entry) {
 absl::Status PutEntry(zip_t* archive, const std::string& name, zip_source_t* source,
                       std::optional<int64_t> replaced, bool compress,
                       std::string_view comment = "") {
-  if (name.find('\0') != std::string::npos) {
+  if (const bool is_reserved = name.starts_with(kMacFolder);
+      is_reserved || name.find('\0') != std::string::npos) {
     zip_source_free(source);
-    return BadFile("the name ", Quoted(name), " has a NUL character");
+    return BadFile("the name ", Quoted(name),
+                   is_reserved ? " is in a folder that archivers reserve" : " has a NUL character");
   }
   int64_t entry = -1;
   if (!replaced) {
@@ -165,9 +168,7 @@ absl::StatusOr<NpzFile> NpzFile::Open(InputFile file) {
     if (text == nullptr) return BadFile("the archive is damaged: ", zip_strerror(archive));
     const std::string_view name = text;
     // Archivers add entries for folders, and the one of macOS for file attributes.
-    if (name.ends_with('/') || (name.starts_with("__MACOSX/") && absl::StrContains(name, "/._"))) {
-      continue;
-    }
+    if (name.ends_with('/') || name.starts_with(kMacFolder)) continue;
     npz.names_.emplace_back(absl::StripSuffix(name, ".npy"));
     npz.entries_.push_back(entry);
   }

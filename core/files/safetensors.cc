@@ -116,15 +116,19 @@ void Align(const std::vector<Entry>& entries, DataOrder& order) {
                            [&](size_t i) { return AlignmentOf(entries[i]); });
 }
 
-// All that comes before the data. The entries keep their sizes, and move to follow `order`.
-absl::StatusOr<std::string> PrefixOf(SafetensorsHeader& header, const DataOrder& order) {
+// The entries keep their sizes, and move to follow `order`.
+void LayOut(std::vector<Entry>& entries, const DataOrder& order) {
   int64_t end = 0;
   for (size_t i : order) {
-    Entry& entry = header.entries[i];
+    Entry& entry = entries[i];
     const int64_t bytes = entry.end - entry.begin;
     entry.begin = end;
     entry.end = end += bytes;
   }
+}
+
+// All that comes before the data.
+absl::StatusOr<std::string> PrefixOf(const SafetensorsHeader& header) {
   ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
   const uint64_t length = CeilDiv(std::ssize(text), 8) * 8;
   RETURN_IF_ERROR(CheckHeaderSize(length));
@@ -132,18 +136,15 @@ absl::StatusOr<std::string> PrefixOf(SafetensorsHeader& header, const DataOrder&
   return text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
 }
 
-// Gives `header` an entry for each tensor, writes it, and returns where the data starts.
-absl::StatusOr<int64_t> WriteHeader(absl::Span<const NamedTensor> tensors,
-                                    SafetensorsHeader& header, OutputFile& file) {
+// Gives `header` an entry for each tensor, and returns the order that aligns them.
+DataOrder AddEntries(absl::Span<const NamedTensor> tensors, SafetensorsHeader& header) {
   for (const NamedTensor& member : tensors) {
     header.entries.push_back(EntryFor(member, header.metadata));
   }
   DataOrder order(tensors.size());
   std::iota(order.begin(), order.end(), 0);
   Align(header.entries, order);
-  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header, order));
-  RETURN_IF_ERROR(file.Write(prefix));
-  return std::ssize(prefix);
+  return order;
 }
 
 absl::Status CopyBytes(const InputFile& from, int64_t begin, int64_t end, OutputFile& to) {
@@ -211,7 +212,8 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
   header.entries[changed] = EntryFor(member, header.metadata);
   if (was_aligned && !IsAligned(header.entries, order)) Align(header.entries, order);
 
-  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header, order));
+  LayOut(header.entries, order);
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header));
   RETURN_IF_ERROR(out.Write(prefix));
   const auto write = [&](std::string_view bytes) { return out.Write(bytes); };
   for (size_t i : order) {
@@ -225,27 +227,34 @@ absl::Status SafetensorsFile::WriteWith(const NamedTensor& member, OutputFile& o
 absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadata metadata) {
   SafetensorsHeader header{std::move(metadata)};
   header.entries.push_back(EntryFor(member, header.metadata));
-  return PrefixOf(header, {0});
+  return PrefixOf(header);
 }
 
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file) {
   SafetensorsHeader header{std::move(metadata)};
-  ASSIGN_OR_RETURN(const int64_t start, WriteHeader(tensors, header, file));
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    int64_t offset = start + header.entries[i].begin;
-    RETURN_IF_ERROR(WriteElements(
-        tensors[i].tensor, [&](std::string_view bytes) { return file.WriteAt(offset, bytes); }));
-  }
+  const DataOrder order = AddEntries(tensors, header);
+  LayOut(header.entries, order);
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header));
+  RETURN_IF_ERROR(file.Write(prefix));
+  const auto write = [&](std::string_view bytes) { return file.Write(bytes); };
+  for (size_t i : order) RETURN_IF_ERROR(WriteElements(tensors[i].tensor, write));
   return absl::OkStatus();
 }
 
-absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, ByteSource elements,
-                               OutputFile& file) {
-  SafetensorsHeader header;
-  ASSIGN_OR_RETURN(const int64_t start, WriteHeader(headers, header, file));
+absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, Metadata metadata,
+                               ByteSource elements, OutputFile& file) {
+  SafetensorsHeader header{std::move(metadata)};
+  const DataOrder order = AddEntries(headers, header);
+  LayOut(header.entries, order);
+  const std::vector<Entry> entries = std::exchange(header.entries, {});
+  for (size_t i : order) header.entries.push_back(entries[i]);
+  ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(header));
+  RETURN_IF_ERROR(file.Write(prefix));
+
+  const int64_t start = std::ssize(prefix);
   std::string piece;
-  for (const Entry& entry : header.entries) {
+  for (const Entry& entry : entries) {
     for (int64_t offset = start + entry.begin; offset < start + entry.end;) {
       piece.resize(std::min(start + entry.end - offset, kMiB));
       RETURN_IF_ERROR(elements(piece.data(), std::ssize(piece)));

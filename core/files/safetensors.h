@@ -47,7 +47,8 @@ absl::StatusOr<std::string> SafetensorsPrefix(const NamedTensor& member, Metadat
 absl::Status WriteSafetensors(absl::Span<const NamedTensor> tensors, Metadata metadata,
                               OutputFile& file);
 // The same for tensors that have no elements here. `elements` supplies those, in their order.
-absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, ByteSource elements,
-                               OutputFile& file);
+// The header lists them as their bytes lie, which is how the reference library writes one.
+absl::Status StreamSafetensors(absl::Span<const NamedTensor> headers, Metadata metadata,
+                               ByteSource elements, OutputFile& file);
 
 }  // namespace tensift

@@ -47,9 +47,9 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 // The operations of their own that are spelled as functions.
 constexpr auto kOperationsOfOne = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
+    {"count_nonzero", [](Expr x) { return CountNonzero(std::move(x)); }},
     {"isnan", IsNan},
     {"isfinite", IsFinite},
-    {"count_nonzero", [](Expr x) { return CountNonzero(std::move(x)); }},
 });
 
 // What people write after a value out of habit, and what to tell them.

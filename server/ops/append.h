@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
 #include "core/program/resident.h"
 #include "server/ops/context.h"
@@ -20,7 +21,7 @@ struct Appendable {
 };
 
 // A resident tensor, as an append leaves it.
-struct Appended {
+struct Grown {
   // Whether the tensor still has its old buffer, which the commit must lengthen and then Finish.
   bool is_pending() const { return !tensor.has_elements(); }
   int64_t old_size() const { return tensor.size() - rows.size(); }
@@ -34,9 +35,10 @@ struct Appended {
 };
 
 // Checks and casts the rows. The tensor that it returns has the buffer of `old`.
-absl::StatusOr<Appended> Append(Context& context, const Tensor& old, const Value& rows);
+absl::StatusOr<Grown> Append(Context& context, std::string_view name, const Tensor& old,
+                             const Value& rows);
 
 // Gives the tensor a new buffer, of which it takes the start, and fills that.
-absl::Status Rehouse(Context& context, const Tensor& old, int64_t bytes, Appended& appended);
+absl::Status Rehouse(Context& context, const Tensor& old, int64_t bytes, Grown& grown);
 
 }  // namespace tensift::ops

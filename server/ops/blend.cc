@@ -12,7 +12,7 @@ namespace tensift::ops {
 namespace {
 
 // `x` as elements of `dtype`, broadcast to `shape`. It keeps its patches if it has both already.
-absl::StatusOr<Value> Grown(Context& context, Argument x, DType dtype, const Shape& shape) {
+absl::StatusOr<Value> Enlarged(Context& context, Argument x, DType dtype, const Shape& shape) {
   ASSIGN_OR_RETURN(Value value, As(context, std::move(x), {dtype}));
   if (value.shape() == shape) return value;
   ASSIGN_OR_RETURN(Formula grown, Broadcast(context, value, shape));
@@ -73,7 +73,7 @@ absl::StatusOr<Value> Lower(const op::MaskedScatter& op, Scope& scope, Context& 
                  " are needed: one for each true element of the mask, broadcast to ",
                  FormatShape(shape));
   }
-  ASSIGN_OR_RETURN(Value grown, Grown(context, x, x.dtype(), shape));
+  ASSIGN_OR_RETURN(Value grown, Enlarged(context, x, x.dtype(), shape));
   if (needed == 0) return grown;
   ASSIGN_OR_RETURN(Tensor values, DenseAs(context, source, grown.type()));
   Patch::InOrder where{counted, Layout::Broadcast(mask.shape(), shape)};

@@ -173,15 +173,14 @@ class Execution {
     const auto& append = std::get<op::Append>(*step.operation);
     scope_.Enter(step);
     const auto [old, capacity, footprint] = residents_.ToAppend(append.name);
-    ASSIGN_OR_RETURN(Appended appended, Append(context_, old, scope_.Take(append.rows)));
-    if (const int64_t bytes = appended.tensor.byte_size();
-        bytes > capacity || IsStaged(old.buffer)) {
+    ASSIGN_OR_RETURN(Grown grown, Append(context_, append.name, old, scope_.Take(append.rows)));
+    if (const int64_t bytes = grown.tensor.byte_size(); bytes > capacity || IsStaged(old.buffer)) {
       ASSIGN_OR_RETURN(const Tensor elements, residents_.Load(append.name, context_));
-      RETURN_IF_ERROR(Rehouse(context_, elements, footprint(bytes), appended));
-    } else if (CommitChanges(appended.rows.buffer)) {
-      ASSIGN_OR_RETURN(appended.rows, Computed(context_, Formula(appended.rows)));
+      RETURN_IF_ERROR(Rehouse(context_, elements, footprint(bytes), grown));
+    } else if (CommitChanges(grown.rows.buffer)) {
+      ASSIGN_OR_RETURN(grown.rows, Computed(context_, Formula(grown.rows)));
     }
-    return residents_.Stage(append, std::move(appended));
+    return residents_.Stage(append, std::move(grown));
   }
 
   // Whether a new tensor or a kept value is to have the buffer.

@@ -28,7 +28,7 @@ class Residents {
 
   // These two set a tensor aside, to be stored if the request succeeds.
   virtual absl::Status Stage(const op::Store& store, Tensor tensor) = 0;
-  virtual absl::Status Stage(const op::Append& append, Appended appended) = 0;
+  virtual absl::Status Stage(const op::Append& append, Grown grown) = 0;
 
   // The same for an output that is to be kept, and is too large to send back. One that is dropped
   // has no elements.

@@ -58,11 +58,11 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
     return {{stored.dtype, stored.shape}, /*capacity=*/0, footprint_};
   }
 
-  absl::Status Stage(const op::Append& append, Appended appended) override {
-    const auto& [tensor, rows] = appended;
+  absl::Status Stage(const op::Append& append, Grown grown) override {
+    const auto& [tensor, rows] = grown;
     if (forecast.certain) forecast.stored[append.name] = {tensor.dtype, tensor.shape};
     staged_.insert(staged_.end(), {tensor.buffer, rows.buffer});
-    if (!appended.is_pending()) return absl::OkStatus();
+    if (!grown.is_pending()) return absl::OkStatus();
     copied_bytes += static_cast<double>(rows.byte_size());
     return Take(footprint_(tensor.byte_size()) - footprint_(tensor.buffer.size()));
   }

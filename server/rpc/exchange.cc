@@ -62,7 +62,11 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
     co_return prepared.status();
   }
   job_ = *std::move(prepared);
-  if (!call_.record.is_watch()) call_.record.stats.device = job_->device();
+  if (call_.record.is_watch()) {
+    job_->GiveWayToWriters();
+  } else {
+    call_.record.stats.device = job_->device();
+  }
   call_.WhenCancelled([weak = std::weak_ptr(job_)] {
     if (const auto job = weak.lock()) job->Cancel();
   });

@@ -1,6 +1,5 @@
 // The call that sends many resident tensors as of one moment.
 
-#include <functional>
 #include <string>
 #include <utility>
 
@@ -27,9 +26,8 @@ Task ExportTensors(Call& call, const Backend& backend) {
 
   runtime::Exporter& exporter = backend.engine.exporter();
   using Taken = absl::StatusOr<runtime::Exporter::Snapshot>;
-  const Taken taken = co_await Await<Taken>([&](Callback<Taken> then) {
-    exporter.Take(prefix, std::bind_front(&Call::StillWanted, &call), std::move(then));
-  });
+  const Taken taken =
+      co_await Await<Taken>([&](Callback<Taken> then) { exporter.Take(prefix, std::move(then)); });
   const store::DataDir& data_dir = backend.engine.data_dir();
   CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOfPrefix(prefix)));
   CO_RETURN_IF_ERROR(taken.status());

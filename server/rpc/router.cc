@@ -181,10 +181,9 @@ void Router::Review(const OpenWatch& watch) {
   const absl::StatusOr<Grant> grant = Authenticate(watch.authorization);
   if (!grant.ok()) return watch.call->Interrupt(grant.status());
   if (!ends_watches_ && *grant == watch.call->grant) return;
-  watch.call->Interrupt(
-      Error(Reason::kUnreachable,
-            ends_watches_ ? "the server is stopping" : "the token's rights have changed",
-            "; start the watch again"));
+  watch.call->Interrupt(Error(Reason::kUnreachable, ends_watches_
+                                                        ? "the server is stopping"
+                                                        : "the token's rights have changed"));
 }
 
 void Router::CheckProgress() {

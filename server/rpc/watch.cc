@@ -54,22 +54,22 @@ absl::StatusOr<Watched> WatchedBy(const v1::ExecuteRequest& request, const Limit
 }
 
 // Once the caller has closed its side, it can leave nothing in the transport for an idle watch.
-Task ReadOnlyRequest(Call& call, v1::WatchRequest& request) {
-  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
+Task ReadToEnd(Call& call) {
   v1::WatchRequest second;
-  const absl::StatusOr<bool> came = co_await call.ReadReserved(second, [] {});
+  const absl::StatusOr<bool> came = co_await call.Read(second);
+  call.LeaveIntake();
   CO_RETURN_IF_ERROR(came.status());
   co_return *came ? Error(Reason::kInvalidProgram, "a watch takes one request") : absl::OkStatus();
 }
 
 // Ends after a change, or once the call is over.
-Await<bool> NextChange(const std::shared_ptr<store::Watcher>& watcher, Call& call,
+Await<bool> NextChange(const std::shared_ptr<store::Subscription>& subscription, Call& call,
                        runtime::Workers& thread) {
   return Await<bool>([&](Callback<bool> then) {
-    call.WhenCancelled([weak = std::weak_ptr(watcher)] {
+    call.WhenCancelled([weak = std::weak_ptr(subscription)] {
       if (const auto waiting = weak.lock()) waiting->Wake();
     });
-    watcher->Wait([&thread, then = std::move(then)]() mutable {
+    subscription->Wait([&thread, then = std::move(then)]() mutable {
       thread.Submit(runtime::Workers::Lane::kExpress,
                     [then = std::move(then)](int) mutable { then(true); });
     });
@@ -80,7 +80,7 @@ Await<bool> NextChange(const std::shared_ptr<store::Watcher>& watcher, Call& cal
 
 Task Watch(Call& call, const Backend& backend) {
   v1::WatchRequest request;
-  CO_RETURN_IF_ERROR(co_await ReadOnlyRequest(call, request));
+  CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const absl::StatusOr<Watched> watched = WatchedBy(request.program(), backend.limits);
   CO_RETURN_IF_ERROR(watched.status());
   CO_RETURN_IF_ERROR(call.Permit(watched->name_space, store::Access::kRead));
@@ -94,15 +94,16 @@ Task Watch(Call& call, const Backend& backend) {
                     "; make its operands resident tensors");
   }
   const absl::Cleanup release = [&] { requests.Release(shared_bytes); };
-  call.LeaveIntake();
+  CO_RETURN_IF_ERROR(co_await ReadToEnd(call));
 
   store::Store& store = backend.engine.store();
-  const auto watcher = std::make_shared<store::Watcher>(store.watchers(), watched->keys());
+  const auto subscription =
+      std::make_shared<store::Subscription>(store.subscriptions(), watched->keys());
   VersionMap seen(request.seen_versions().begin(), request.seen_versions().end());
   while (true) {
     CO_RETURN_IF_ERROR(call.StillWanted());
     if (watched->AreAt(seen, store)) {
-      co_await NextChange(watcher, call, backend.watches.thread);
+      co_await NextChange(subscription, call, backend.watches.thread);
       continue;
     }
     Exchange exchange(call, backend);

@@ -4,18 +4,16 @@
 
 namespace tensift::runtime {
 
-void Exporter::Take(store::Key prefix, store::StillWanted still_wanted, Answer<Snapshot> answer) {
-  workers_.Submit(Workers::Lane::kBulk,
-                  [this, prefix = std::move(prefix), still_wanted = std::move(still_wanted),
-                   answer = std::move(answer)](int) mutable {
-                    absl::StatusOr<Snapshot> snapshot =
-                        store::Snapshot::Take(store_, data_dir_, prefix, still_wanted);
-                    if (snapshot.ok()) {
-                      const std::lock_guard lock(mutex_);
-                      snapshots_.push_back(*snapshot);
-                    }
-                    answer(std::move(snapshot));
-                  });
+void Exporter::Take(store::Key prefix, Answer<Snapshot> answer) {
+  workers_.Submit(Workers::Lane::kBulk, [this, prefix = std::move(prefix),
+                                         answer = std::move(answer)](int) mutable {
+    absl::StatusOr<Snapshot> snapshot = store::Snapshot::Take(store_, data_dir_, prefix);
+    if (snapshot.ok()) {
+      const std::lock_guard lock(mutex_);
+      snapshots_.push_back(*snapshot);
+    }
+    answer(std::move(snapshot));
+  });
 }
 
 void Exporter::Next(Snapshot snapshot, Answer<store::Snapshot::Piece> answer) {

@@ -17,11 +17,10 @@ class Exporter {
  public:
   using Snapshot = std::shared_ptr<store::Snapshot>;
 
-  Exporter(store::Store& store, const store::DataDir& data_dir)
-      : store_(store), data_dir_(data_dir) {}
+  Exporter(store::Store& store, store::DataDir& data_dir) : store_(store), data_dir_(data_dir) {}
 
   // These two are store::Snapshot's.
-  void Take(store::Key prefix, store::StillWanted still_wanted, Answer<Snapshot> answer);
+  void Take(store::Key prefix, Answer<Snapshot> answer);
   void Next(Snapshot snapshot, Answer<store::Snapshot::Piece> answer);
 
   // Call it often. It frees the memory that only snapshots hold.
@@ -31,7 +30,7 @@ class Exporter {
   std::vector<Snapshot> Live();
 
   store::Store& store_;
-  const store::DataDir& data_dir_;
+  store::DataDir& data_dir_;
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<store::Snapshot>> snapshots_;  // Guarded by mutex_.

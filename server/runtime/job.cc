@@ -287,8 +287,8 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
 
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
-  ASSIGN_OR_RETURN(response.pinned,
-                   attempt_->transaction.Isolate(response.reply.outputs, most_copied(), *account_));
+  ASSIGN_OR_RETURN(response.pinned, attempt_->transaction.Isolate(response.reply.outputs,
+                                                                  most_copied(), hold_, *account_));
   return absl::OkStatus();
 }
 
@@ -321,6 +321,7 @@ void Job::SpillPieces() {
 
 // Everything that can refuse the request comes before the first patch.
 absl::Status Job::Seal() {
+  attempt_->transaction.BeginToLand();
   SpillPieces();
   const auto timing = Timing(worked_);
   RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));

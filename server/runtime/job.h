@@ -57,6 +57,9 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   // Holds as much of the budget as a reply in ENCODING_LISTS could take. Needs an admitted job.
   absl::StatusOr<Buffer> ReserveForLists();
 
+  // Lets writers cut its reply short, where they would otherwise be refused. Call it before Run.
+  void GiveWayToWriters() { hold_ = store::Pin::Hold::kLoose; }
+
   void Run(BeforeCommit before_commit, Done done);
 
   // Ends the job soon with kCancelled, unless it has begun to write a resident tensor. Any thread.
@@ -127,6 +130,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   std::optional<Attempt> attempt_;
   BeforeCommit before_commit_;
   Done done_;
+  store::Pin::Hold hold_ = store::Pin::Hold::kFirm;
 
   double backlog_bytes_ = 0;  // Its share of the device's.
   int64_t pinned_bytes_ = 0;  // What an earlier attempt found that it must copy for other replies.

@@ -41,7 +41,7 @@ absl::StatusOr<Resident> Archive::Save(const Key& key, const StillWanted& still_
 absl::StatusOr<Store::Held> Archive::Delete(const Key& key, std::optional<int64_t> if_version,
                                             const StillWanted& still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kWrite}});
-  RETURN_IF_ERROR(claim.RequestAndWait(Claim::Purpose::kUpdate, still_wanted));
+  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
   ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));
   RETURN_IF_ERROR(CheckVersion(key, &entry, if_version));
   RETURN_IF_ERROR(claim.ExcludeAndWait(still_wanted));
@@ -89,7 +89,7 @@ absl::Status Archive::Compact(const Key& key, const StillWanted& still_wanted) {
 absl::StatusOr<int64_t> Archive::WriteFromMemory(const Key& key, Which which,
                                                  const StillWanted& still_wanted) {
   Claim claim(store_.locks(), {{key, Access::kWrite}});
-  RETURN_IF_ERROR(claim.RequestAndWait(Claim::Purpose::kUpdate, still_wanted));
+  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
   claim.AdmitQueries();
   ASSIGN_OR_RETURN(Entry entry, store_.Find(key));
   if (which == Which::kOnlyIfDurable && entry.durability != Durability::kDurable)
@@ -124,9 +124,9 @@ absl::Status Archive::WriteFile(const Key& key, const Entry& entry,
     RETURN_IF_ERROR(draft.Append(piece));
   }
   RETURN_IF_ERROR(journal->Seal(changes));
-  Journal::Turn turn = journal->TakeTurn();
+  const Journal::Turn turn = journal->TakeTurn();
   RETURN_IF_ERROR(still_wanted());
-  return journal->Commit(std::move(turn), changes);
+  return journal->Commit(turn, changes);
 }
 
 }  // namespace tensift::store

@@ -1,5 +1,7 @@
 #include "server/store/data_dir.h"
 
+#include <cstdlib>
+#include <functional>
 #include <utility>
 
 #include "core/files/io.h"
@@ -26,6 +28,35 @@ absl::StatusOr<Journal*> DataDir::JournalForWriting() {
   }
   owned_ = std::move(opened);
   return journal_ = owned_.get();
+}
+
+std::shared_ptr<SpillFile> DataDir::NewSpillFile() {
+  if (!journal_) {
+    const char* const chosen = std::getenv("TMPDIR");  // /tmp may be in memory.
+    return std::make_shared<SpillFile>(chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp");
+  }
+  auto file = std::make_shared<SpillFile>(path());
+  const std::lock_guard lock(spills_mutex_);
+  std::erase_if(spills_, std::mem_fn(&std::weak_ptr<SpillFile>::expired));
+  spills_.push_back(file);
+  return file;
+}
+
+absl::Status DataDir::BeforeSpills(absl::FunctionRef<absl::Status()> write) {
+  absl::Status status = write();
+  if (status.ok() || ReasonOf(status) != Reason::kDiskFull) return status;
+  bool has_made_room = false;
+  std::unique_lock lock(spills_mutex_);
+  for (const std::weak_ptr<SpillFile>& weak : spills_) {
+    const std::shared_ptr<SpillFile> file = weak.lock();
+    if (!file || file->empty()) continue;
+    file->Fail(Error(Reason::kDiskFull,
+                     "the server's disk is full, and a write needed the room "
+                     "that the export's scratch file took"));
+    has_made_room = true;
+  }
+  lock.unlock();
+  return has_made_room ? write() : status;
 }
 
 Ticket DataDir::TicketOf(const Key& key) const {

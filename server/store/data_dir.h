@@ -6,9 +6,12 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/store/disk/journal.h"
+#include "server/store/spill.h"
 
 namespace tensift::store {
 
@@ -42,6 +45,12 @@ class DataDir {
   void WhenDurable(Ticket ticket, Syncer::Then then) const;
   absl::Status fault() const;
 
+  // In the folder if that is open, and otherwise in the system's one for temporary files.
+  std::shared_ptr<SpillFile> NewSpillFile();
+  // Runs `write`. If that finds the disk full, the spill files fail to make room, and it runs
+  // again.
+  absl::Status BeforeSpills(absl::FunctionRef<absl::Status()> write);
+
   int64_t damaged_tensors() const { return journal_ ? journal()->rows().withheld() : 0; }
 
   // A failure of the disk as a caller should hear of it.
@@ -57,6 +66,9 @@ class DataDir {
   std::mutex mutex_;
   std::unique_ptr<Journal> owned_;  // Guarded by mutex_.
   std::atomic<Journal*> journal_ = nullptr;
+
+  std::mutex spills_mutex_;
+  std::vector<std::weak_ptr<SpillFile>> spills_;  // Guarded by spills_mutex_. Those in the folder.
 };
 
 // The answer to a write that has been made, and that `cause` keeps from being certain.

@@ -10,6 +10,10 @@ namespace tensift::store {
 
 // What a resident tensor is known by.
 struct Key {
+  bool HasPrefix(const Key& prefix) const {
+    return name_space == prefix.name_space && name.starts_with(prefix.name);
+  }
+
   std::string name_space;
   std::string name;
 

@@ -38,9 +38,9 @@ bool Claim::Exclude(Woken woken) {
   return Await(std::move(lock), std::move(woken));
 }
 
-absl::Status Claim::RequestAndWait(Purpose purpose,
-                                   const std::function<absl::Status()>& still_wanted) {
-  return Block([&](Woken woken) { return Request(purpose, std::move(woken)); }, still_wanted);
+absl::Status Claim::RequestAndWait(const std::function<absl::Status()>& still_wanted) {
+  return Block([this](Woken woken) { return Request(Purpose::kUpdate, std::move(woken)); },
+               still_wanted);
 }
 
 absl::Status Claim::ExcludeAndWait(const std::function<absl::Status()>& still_wanted) {

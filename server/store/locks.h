@@ -59,10 +59,9 @@ class Claim {
   // After that: lets no query in, and waits for the short ones to end.
   bool Exclude(Woken woken);
 
-  // Request, and the other two in turn, for a thread that can block. They give up once
+  // Request, and the other two in turn, for an update that can block. They give up once
   // `still_wanted` refuses.
-  absl::Status RequestAndWait(Purpose purpose,
-                              const std::function<absl::Status()>& still_wanted = absl::OkStatus);
+  absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
   absl::Status ExcludeAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
 
   // Request and Exclude in one, if no other claim has or wants any of its names.

@@ -10,10 +10,14 @@
 
 namespace tensift::store {
 
-Buffer Pin::Next(const Buffer& transit) {
+absl::StatusOr<Buffer> Pin::Next(const Buffer& transit) {
   const int64_t piece = next_ / kChunkBytes;
   const int64_t size = std::min(end_, (piece + 1) * kChunkBytes) - next_;
   const std::lock_guard lock(mutex_);
+  if (is_broken_) {
+    return Error(Reason::kUnreachable,
+                 "a write changed the answer as it was being sent, and had no room to copy it");
+  }
   const int64_t first = std::exchange(next_, next_ + size);
   if (auto saved = saved_.extract(piece)) return saved.mapped().Part(first % kChunkBytes, size);
   const std::shared_lock still(site_->mutex);
@@ -31,8 +35,16 @@ void Pin::Save(int64_t piece, const Buffer& copy) {
   if (IsAhead(piece)) saved_.try_emplace(piece, copy);
 }
 
+void Pin::Break() {
+  std::map<int64_t, Buffer> saved;  // Freed after the mutex, since freeing wakes other requests.
+  const std::lock_guard lock(mutex_);
+  is_broken_ = true;
+  saved.swap(saved_);
+}
+
 bool Pin::IsAhead(int64_t piece) const {
-  return std::max(next_, piece * kChunkBytes) < std::min(end_, (piece + 1) * kChunkBytes);
+  return !is_broken_ &&
+         std::max(next_, piece * kChunkBytes) < std::min(end_, (piece + 1) * kChunkBytes);
 }
 
 absl::StatusOr<Buffer> Pinned::Next(Pin& pin) const {
@@ -61,13 +73,14 @@ std::vector<std::shared_ptr<Kind>> Pins::Live(const std::vector<std::weak_ptr<Ki
   return live;
 }
 
-std::shared_ptr<Pin> Pins::Add(const Buffer& part) {
+std::shared_ptr<Pin> Pins::Add(const Buffer& part, Pin::Hold hold) {
   const int64_t begin = part.data() - buffer().data();
-  return Note(std::make_shared<Pin>(site_, begin, begin + part.size()), pins_);
+  return Note(std::make_shared<Pin>(site_, begin, begin + part.size(), hold), pins_);
 }
 
-std::shared_ptr<SpillingPin> Pins::Add(Place& place, std::shared_ptr<SpillFile> file) {
-  return Note(std::make_shared<SpillingPin>(site_, weak_from_this(), place, std::move(file)),
+std::shared_ptr<SpillingPin> Pins::Add(int64_t bytes, Place& place,
+                                       std::shared_ptr<SpillFile> file) {
+  return Note(std::make_shared<SpillingPin>(site_, bytes, weak_from_this(), place, std::move(file)),
               spilling_);
 }
 
@@ -77,13 +90,23 @@ std::vector<int64_t> Pins::AtRisk(absl::Span<const kernels::Launchable> writes) 
   const std::vector<bool> is_written = WrittenBy(writes);
   std::vector<int64_t> pieces;
   for (int64_t piece = 0; piece < std::ssize(is_written); ++piece) {
-    const auto needs = [piece](const std::shared_ptr<Pin>& pin) { return pin->Needs(piece); };
-    if (is_written[piece] && std::ranges::any_of(pins, needs)) pieces.push_back(piece);
+    if (is_written[piece] && AnyNeeds(pins, piece)) pieces.push_back(piece);
   }
   return pieces;
 }
 
 absl::Status Pins::Save(absl::Span<const int64_t> pieces, Allocator& allocator) {
+  if (SaveForAll(pieces, allocator).ok()) return absl::OkStatus();
+  const std::vector<std::shared_ptr<Pin>> pins = Live(pins_);
+  for (const std::shared_ptr<Pin>& pin : pins) {
+    if (pin->hold_ == Pin::Hold::kLoose) pin->Break();
+  }
+  std::vector<int64_t> rest(pieces.begin(), pieces.end());
+  std::erase_if(rest, [&](int64_t piece) { return !AnyNeeds(pins, piece); });
+  return SaveForAll(rest, allocator);
+}
+
+absl::Status Pins::SaveForAll(absl::Span<const int64_t> pieces, Allocator& allocator) {
   // All the memory comes first, so that a write which is refused leaves the pins holding none.
   std::vector<Buffer> copies;
   for (const int64_t piece : pieces) {
@@ -116,6 +139,11 @@ absl::StatusOr<Buffer> Pins::Lengthen(Lengthening lengthening) {
   const std::lock_guard alone(site_->mutex);
   ASSIGN_OR_RETURN(site_->buffer, std::move(lengthening)());
   return buffer();
+}
+
+bool Pins::AnyNeeds(absl::Span<const std::shared_ptr<Pin>> pins, int64_t piece) {
+  return std::ranges::any_of(
+      pins, [piece](const std::shared_ptr<Pin>& pin) { return pin->Needs(piece); });
 }
 
 std::vector<bool> Pins::WrittenBy(absl::Span<const kernels::Launchable> writes) const {

@@ -27,28 +27,36 @@ namespace tensift::store {
 // One reader's way through a range of a buffer in host memory.
 class Pin {
  public:
-  Pin(std::shared_ptr<Site> site, int64_t begin, int64_t end)
-      : site_(std::move(site)), end_(end), next_(begin) {}
+  enum class Hold {
+    kFirm,   // A write that has no room for the copies is refused.
+    kLoose,  // Such a write breaks the pin instead, for a reader who would as soon start again.
+  };
+
+  Pin(std::shared_ptr<Site> site, int64_t begin, int64_t end, Hold hold)
+      : site_(std::move(site)), end_(end), hold_(hold), next_(begin) {}
 
   // These two are the reader's.
   bool done() const { return next_ == end_; }
   // The next bytes, up to the end of a piece, where no write will change them. That may be in
   // `transit`, which has room for a piece. Needs !done().
-  Buffer Next(const Buffer& transit);
+  absl::StatusOr<Buffer> Next(const Buffer& transit);
 
  private:
   friend class Pins;
 
   bool Needs(int64_t piece);
   void Save(int64_t piece, const Buffer& copy);
+  void Break();
   bool IsAhead(int64_t piece) const;  // Needs mutex_.
 
   const std::shared_ptr<Site> site_;
   const int64_t end_;
+  const Hold hold_;
 
   std::mutex mutex_;
   int64_t next_;                     // Changed only under mutex_.
   std::map<int64_t, Buffer> saved_;  // Guarded by mutex_. By the number of the piece.
+  bool is_broken_ = false;           // Guarded by mutex_.
 };
 
 // The outputs of one reply that are pinned. Their elements must be read through the pins alone.
@@ -66,9 +74,9 @@ class Pins : public std::enable_shared_from_this<Pins> {
  public:
   explicit Pins(Buffer buffer) { site_->buffer = std::move(buffer); }
 
-  // These two pin a part of the buffer, or all of it, while no write can be under way.
-  std::shared_ptr<Pin> Add(const Buffer& part);
-  std::shared_ptr<SpillingPin> Add(Place& place, std::shared_ptr<SpillFile> file);
+  // These two pin a part of the buffer, or its first `bytes`, while no write can be under way.
+  std::shared_ptr<Pin> Add(const Buffer& part, Pin::Hold hold);
+  std::shared_ptr<SpillingPin> Add(int64_t bytes, Place& place, std::shared_ptr<SpillFile> file);
 
   // The rest is for the holder of a claim to write.
 
@@ -85,6 +93,8 @@ class Pins : public std::enable_shared_from_this<Pins> {
 
  private:
   const Buffer& buffer() const { return site_->buffer; }
+  static bool AnyNeeds(absl::Span<const std::shared_ptr<Pin>> pins, int64_t piece);
+  absl::Status SaveForAll(absl::Span<const int64_t> pieces, Allocator& allocator);
   // For each piece of a buffer in host memory, whether one of `writes` may change it.
   std::vector<bool> WrittenBy(absl::Span<const kernels::Launchable> writes) const;
 

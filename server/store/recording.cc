@@ -39,11 +39,11 @@ Recording::Recording(DataDir& data_dir, const std::vector<Store::Write>& writes,
              journal->TakesPatch(write.key, seen.at(write.key.name).version, tensor.byte_size());
     };
     if (const auto found = appends.find(write.key.name); found != appends.end()) {
-      const ops::Appended& appended = found->second;
+      const ops::Grown& grown = found->second;
       if (takes_patch()) {
-        part.appended = &appended;
+        part.grown = &grown;
       } else {
-        part.elements = {RunOf(tensor, appended.old_size()), ops::Formula(appended.rows)};
+        part.elements = {RunOf(tensor, grown.old_size()), ops::Formula(grown.rows)};
       }
       continue;
     }
@@ -69,17 +69,20 @@ int64_t Recording::whole_bytes() const {
 absl::Status Recording::Write(ops::Context& context, const StillWanted& still_wanted) {
   const auto write = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(Journal* const journal, data_dir_.JournalForWriting());
+    changes_.drafts.clear();
     for (const Part& part : parts_) {
       ASSIGN_OR_RETURN(Draft draft, DraftOf(part, *journal, context, still_wanted));
       changes_.drafts.push_back(std::move(draft));
     }
     return journal->Seal(changes_);
   };
-  return DataDir::Blame(write());
+  return DataDir::Blame(data_dir_.BeforeSpills(write));
 }
 
 absl::Status Recording::Commit() {
-  return DataDir::Blame(data_dir_.journal()->Commit(std::move(turn_), changes_));
+  const Journal::Turn turn = std::move(turn_);
+  return DataDir::Blame(
+      data_dir_.BeforeSpills([&] { return data_dir_.journal()->Commit(turn, changes_); }));
 }
 
 absl::StatusOr<Draft> Recording::DraftOf(const Part& part, const Journal& journal,
@@ -102,9 +105,9 @@ absl::StatusOr<Draft> Recording::DraftOf(const Part& part, const Journal& journa
   for (const ops::Overwrites::Placed* placed : part.patches) {
     RETURN_IF_ERROR(ForEachEdit(context, placed->region.layout(), placed->patch, add));
   }
-  if (part.appended && part.appended->rows.size() > 0) {
-    const Tensor& rows = part.appended->rows;
-    const Layout end{part.appended->old_size(), {{rows.size(), 1}}};
+  if (part.grown && part.grown->rows.size() > 0) {
+    const Tensor& rows = part.grown->rows;
+    const Layout end{part.grown->old_size(), {{rows.size(), 1}}};
     RETURN_IF_ERROR(ForEachEdit(context, end, {.values = RunOf(rows, rows.size())}, add));
   }
   return draft;

@@ -13,7 +13,7 @@
 namespace tensift::store {
 
 // By the name of the tensor.
-using Appends = std::map<std::string, ops::Appended>;
+using Appends = std::map<std::string, ops::Grown>;
 
 // What one request puts on the disk: Write, TakeTurn and Commit, under its claim and before it
 // makes its patches. Each of those may wait for the disk. Dropped before the commit, it leaves
@@ -40,7 +40,7 @@ class Recording {
     // All its elements, one formula after another, unless the changes alone are recorded.
     std::vector<ops::Formula> elements;
     std::vector<const ops::Overwrites::Placed*> patches;
-    const ops::Appended* appended = nullptr;  // Null if `elements` has the rows.
+    const ops::Grown* grown = nullptr;  // Null if `elements` has the rows.
   };
 
   absl::StatusOr<Draft> DraftOf(const Part& part, const Journal& journal, ops::Context& context,

@@ -19,11 +19,10 @@ class Snapshot {
     Buffer bytes;
   };
 
-  // Of the tensors whose names start with that of `prefix`. It waits only for commits that have
-  // begun, and holds no claim once it returns. What it shows is durable with the prefix's ticket.
-  static absl::StatusOr<std::shared_ptr<Snapshot>> Take(Store& store, const DataDir& data_dir,
-                                                        const Key& prefix,
-                                                        const StillWanted& still_wanted);
+  // Of the tensors whose names start with that of `prefix`. It takes no claim, and waits only for
+  // commits that have begun. What it shows is durable with the prefix's ticket.
+  static absl::StatusOr<std::shared_ptr<Snapshot>> Take(Store& store, DataDir& data_dir,
+                                                        const Key& prefix);
 
   // In the order of their names.
   const std::vector<Resident>& tensors() const { return tensors_; }
@@ -36,9 +35,6 @@ class Snapshot {
   void LeaveOrphans() const;
 
  private:
-  // The names must be claimed.
-  absl::Status Pin(Store& store, const std::string& name_space, const Entries& entries,
-                   const std::shared_ptr<SpillFile>& file);
   void SkipFinished();
 
   std::vector<Resident> tensors_;

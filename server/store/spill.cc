@@ -28,11 +28,11 @@ absl::Status SpillFile::Append(std::string_view bytes) {
     ASSIGN_OR_RETURN(Descriptor file, OpenScratchFile(folder_));
     file_.emplace(std::move(file));
   }
-  return WriteAt(*file_, std::exchange(size_, size_ + std::ssize(bytes)), bytes);
+  return WriteAt(*file_, size_.fetch_add(std::ssize(bytes)), bytes);
 }
 
 absl::Status SpillFile::Read(int64_t offset, const Buffer& out) const {
-  const absl::Status read = ReadAt(*file_, offset, out.data(), out.size());
+  absl::Status read = ReadAt(*file_, offset, out.data(), out.size());
   RETURN_IF_ERROR(fault());
   if (read.ok()) return read;
   return Error(Reason::kStorageFailed, "the export's scratch file: ", read.message());
@@ -49,17 +49,17 @@ absl::Status SpillFile::fault() const {
   return fault_;
 }
 
-SpillingPin::SpillingPin(std::shared_ptr<Site> site, std::weak_ptr<const void> owner, Place& place,
-                         std::shared_ptr<SpillFile> file)
+SpillingPin::SpillingPin(std::shared_ptr<Site> site, int64_t bytes, std::weak_ptr<const void> owner,
+                         Place& place, std::shared_ptr<SpillFile> file)
     : owner_(std::move(owner)),
       place_(place),
       file_(std::move(file)),
-      bytes_(site->buffer.size()),
+      bytes_(bytes),
       pieces_(CeilDiv(bytes_, kChunkBytes)),
       site_(std::move(site)) {}
 
 absl::StatusOr<Buffer> SpillingPin::Next() {
-  ASSIGN_OR_RETURN(const Buffer out, RoomFor(next_));
+  ASSIGN_OR_RETURN(Buffer out, RoomFor(next_));
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(file_->fault());
   const auto spilled = spilled_.extract(next_);

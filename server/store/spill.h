@@ -3,6 +3,7 @@
 // writers go on.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -28,6 +29,9 @@ class SpillFile {
   std::optional<int64_t> Write(std::string_view bytes);
   absl::Status Read(int64_t offset, const Buffer& out) const;
 
+  // Whether nothing has been written to it.
+  bool empty() const { return size_ == 0; }
+
   // Gives the file's room back at once.
   void Fail(const absl::Status& cause);
   absl::Status fault() const;
@@ -39,7 +43,7 @@ class SpillFile {
 
   std::mutex writing_;
   std::optional<Descriptor> file_;  // Set once, under writing_.
-  int64_t size_ = 0;                // Guarded by writing_.
+  std::atomic<int64_t> size_ = 0;   // Changed only under writing_.
 
   mutable std::mutex mutex_;
   absl::Status fault_;  // Guarded by mutex_.
@@ -49,8 +53,8 @@ class SpillFile {
 class SpillingPin {
  public:
   // `owner` lives for as long as the store has the buffer.
-  SpillingPin(std::shared_ptr<Site> site, std::weak_ptr<const void> owner, Place& place,
-              std::shared_ptr<SpillFile> file);
+  SpillingPin(std::shared_ptr<Site> site, int64_t bytes, std::weak_ptr<const void> owner,
+              Place& place, std::shared_ptr<SpillFile> file);
 
   const Place& place() const { return place_; }
 

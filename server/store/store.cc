@@ -130,6 +130,7 @@ absl::StatusOr<Store::Write> Store::Reserve(Key key, Entry entry) {
 void Store::Abandon(const Write& write) {
   const std::lock_guard lock(mutex_);
   write.entry.place->stored_bytes_ -= write.reserved_bytes;
+  if (write.is_landing) EndLanding(write.key);
 }
 
 absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const {
@@ -148,11 +149,37 @@ absl::StatusOr<Store::Held> Store::Hold(Entry entry, int64_t overdraft) {
   return std::make_shared<const Entry>(std::move(entry));
 }
 
+void Store::BeginToLand(std::vector<Write>& writes) {
+  const std::lock_guard lock(mutex_);
+  for (Write& write : writes) {
+    write.is_landing = true;
+    landing_.insert(write.key);
+  }
+}
+
+// A request that lands later and uses one of the awaited names takes its turn after that name's
+// writer. Any other is independent of that writer, so it may as well have come after.
+void Store::VisitAtOneMoment(const Key& prefix, Visit visit) {
+  std::unique_lock lock(mutex_);
+  const auto visitor = visitors_.insert(visitors_.end(), {visit});
+  for (const Key& key : landing_) {
+    if (key.HasPrefix(prefix)) visitor->awaited.insert(key);
+  }
+  const Clock::time_point now = Clock::now();
+  for (auto at = entries_.lower_bound(prefix); at != entries_.end(); ++at) {
+    const auto& [key, entry] = *at;
+    if (!key.HasPrefix(prefix)) break;
+    if (IsLive(entry, now) && !visitor->awaited.contains(key)) visit(key.name, entry);
+  }
+  landed_.wait(lock, [&] { return visitor->awaited.empty(); });
+  visitors_.erase(visitor);
+}
+
 Entries Store::Commit(std::vector<Write> writes) {
   std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
   const std::lock_guard lock(mutex_);
   Entries committed;
-  for (auto& [key, entry, is_in_place, reserved_bytes] : writes) {
+  for (auto& [key, entry, is_in_place, reserved_bytes, is_landing] : writes) {
     if (std::optional<Entry> old = Remove(key)) {
       if (is_in_place) entry.pins = old->pins;
       old->room = nullptr;
@@ -165,7 +192,8 @@ Entries Store::Commit(std::vector<Write> writes) {
     TakeRoom(entry);
     if (entry.expiry) expiries_.emplace(*entry.expiry, key);
     committed[key.name] = WithoutElements(entry);
-    entries_.emplace(std::move(key), std::move(entry));
+    entries_.emplace(key, std::move(entry));
+    if (is_landing) EndLanding(key);
   }
   return committed;
 }
@@ -200,6 +228,17 @@ std::vector<Key> Store::Expired(size_t limit) const {
   return keys;
 }
 
+void Store::EndLanding(const Key& key) {
+  landing_.erase(key);
+  for (auto& [visit, awaited] : visitors_) {
+    if (awaited.erase(key) == 0) continue;
+    const auto found = entries_.find(key);
+    if (found != entries_.end() && IsLive(found->second, Clock::now()))
+      visit(key.name, found->second);
+    if (awaited.empty()) landed_.notify_all();
+  }
+}
+
 absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
                                           const Place& place) const {
   const auto old = entries_.find(key);
@@ -214,7 +253,7 @@ absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
 std::optional<Entry> Store::Remove(const Key& key) {
   auto node = entries_.extract(key);
   if (node.empty()) return std::nullopt;
-  watchers_.Notify(key);
+  subscriptions_.Notify(key);
   Entry& entry = node.mapped();
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/program/resident.h"
 #include "core/tensor/tensor.h"
 #include "server/store/disk/label.h"
@@ -22,7 +25,7 @@
 #include "server/store/locks.h"
 #include "server/store/pins.h"
 #include "server/store/place.h"
-#include "server/store/watchers.h"
+#include "server/store/subscription.h"
 
 namespace tensift::store {
 
@@ -68,6 +71,7 @@ class Store {
     Entry entry;
     bool is_in_place = false;  // Whether it has the buffer of the version before.
     int64_t reserved_bytes = 0;
+    bool is_landing = false;  // See BeginToLand.
   };
 
   // An entry that is outside the table, and has its room until it is destroyed.
@@ -75,7 +79,7 @@ class Store {
 
   Locks& locks() { return locks_; }
   // They hear of each commit and each erasure.
-  Watchers& watchers() { return watchers_; }
+  Subscriptions& subscriptions() { return subscriptions_; }
   Versions& versions() { return versions_; }
   size_t size() const;
 
@@ -112,6 +116,15 @@ class Store {
   // Takes room for an entry that has no name. It may pass the limit by `overdraft` bytes.
   absl::StatusOr<Held> Hold(Entry entry, int64_t overdraft = 0);
 
+  // Call it before the last look at the pins of a buffer that will be patched. From then until
+  // Commit or Abandon, VisitAtOneMoment waits for these names, and so never meets one half written.
+  void BeginToLand(std::vector<Write>& writes);
+
+  // Calls `visit`, under the mutex, with each tensor whose name starts with that of `prefix`. The
+  // moment is now, but after the requests that have begun to land. It keeps no later one waiting.
+  using Visit = absl::FunctionRef<void(const std::string& name, const Entry& entry)>;
+  void VisitAtOneMoment(const Key& prefix, Visit visit);
+
   // Returns the entries without their elements.
   Entries Commit(std::vector<Write> writes);
 
@@ -128,20 +141,29 @@ class Store {
   std::vector<Key> Expired(size_t limit) const;
 
  private:
+  struct Visitor {
+    Visit visit;
+    std::set<Key> awaited;
+  };
+
   // These need mutex_.
+  void EndLanding(const Key& key);
   absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
                                      const Place& place) const;
-  std::optional<Entry> Remove(const Key& key);  // It wakes the watchers.
+  std::optional<Entry> Remove(const Key& key);  // It wakes the subscriptions.
   static void TakeRoom(Entry& entry);
 
   Locks locks_;
-  Watchers watchers_;
+  Subscriptions subscriptions_;
   Versions versions_;
   std::function<bool(const Key&)> is_withheld_;
 
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
+  std::set<Key> landing_;                                 // Guarded by mutex_.
+  std::list<Visitor> visitors_;                           // Guarded by mutex_.
+  std::condition_variable landed_;
 };
 
 }  // namespace tensift::store

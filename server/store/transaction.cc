@@ -142,15 +142,15 @@ absl::Status Transaction::Stage(const op::Store& store, Tensor tensor) {
   return absl::OkStatus();
 }
 
-absl::Status Transaction::Stage(const op::Append& append, ops::Appended appended) {
-  const Tensor& tensor = appended.tensor;
+absl::Status Transaction::Stage(const op::Append& append, ops::Grown grown) {
+  const Tensor& tensor = grown.tensor;
   ASSIGN_OR_RETURN(Entry* const entry, AddWrite(append.name, tensor));
   entry->durability = DurabilityOf(IsTransient(append.name));
-  if (appended.is_pending()) {
+  if (grown.is_pending()) {
     ASSIGN_OR_RETURN(lengthenings_[append.name],
                      memory_.PrepareToLengthen(tensor.buffer, tensor.byte_size()));
   }
-  appends_.emplace(append.name, std::move(appended));
+  appends_.emplace(append.name, std::move(grown));
   return absl::OkStatus();
 }
 
@@ -171,7 +171,7 @@ absl::Status Transaction::Stage(const Output& output, Tensor tensor) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_copied,
+absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_copied, Pin::Hold hold,
                                             Allocator& host) {
   int64_t bytes = 0;
   for (const auto& [name, output] : outputs)
@@ -184,7 +184,7 @@ absl::StatusOr<Pinned> Transaction::Isolate(TensorMap& outputs, int64_t most_cop
     Pins* const pins = PinsOf(output.buffer);
     if (pins == nullptr) continue;
     if (bytes > most_copied) {
-      pinned.outputs[name] = pins->Add(output.buffer.Part(0, output.byte_size()));
+      pinned.outputs[name] = pins->Add(output.buffer.Part(0, output.byte_size()), hold);
     } else {
       ASSIGN_OR_RETURN(Buffer copy, host.Allocate(output.buffer_size()));
       std::memcpy(copy.data(), output.buffer.data(), copy.size());
@@ -238,11 +238,11 @@ std::vector<PieceToSpill> Transaction::FindPiecesToSpill(const ops::Overwrites& 
 absl::Status Transaction::FinishAppends(ops::Context& context) {
   for (auto& [name, lengthening] : lengthenings_) {
     Store::Write& write = *std::ranges::find(writes_, KeyOf(name), &Store::Write::key);
-    ops::Appended& appended = appends_.at(name);
-    ASSIGN_OR_RETURN(appended.tensor.buffer,
+    ops::Grown& grown = appends_.at(name);
+    ASSIGN_OR_RETURN(grown.tensor.buffer,
                      store_.ElementsOf(write.key).pins->Lengthen(std::move(lengthening)));
-    write.entry.tensor = appended.tensor;
-    RETURN_IF_ERROR(appended.Finish(context));
+    write.entry.tensor = grown.tensor;
+    RETURN_IF_ERROR(grown.Finish(context));
   }
   return absl::OkStatus();
 }
@@ -260,7 +260,7 @@ void Transaction::Commit() {
 
 void Transaction::Report(Leases& leases, Reply& reply) {
   reply.residents = Summarize(seen_);
-  for (const auto& [name, appended] : appends_) reply.appended[name] = appended.range();
+  for (const auto& [name, grown] : appends_) reply.appended[name] = grown.range();
   for (auto& [name, keeping] : std::exchange(keeps_, {})) {
     Store::Held held =
         keeping.held ? std::move(keeping.held) : HoldIfRoom(std::move(keeping.entry));

@@ -50,12 +50,13 @@ class Transaction : public ops::Residents {
   std::optional<Tensor> Patchable(const std::string& name) override;
   ops::Appendable ToAppend(const std::string& name) override;
   absl::Status Stage(const op::Store& store, Tensor tensor) override;
-  absl::Status Stage(const op::Append& append, ops::Appended appended) override;
+  absl::Status Stage(const op::Append& append, ops::Grown grown) override;
   absl::Status Stage(const Output& output, Tensor tensor) override;
 
   // Keeps later writes from changing the outputs that share a buffer with the store. They are
   // copied if they take at most `most_copied` bytes in all, and otherwise pinned.
-  absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Allocator& host);
+  absl::StatusOr<Pinned> Isolate(TensorMap& outputs, int64_t most_copied, Pin::Hold hold,
+                                 Allocator& host);
 
   Recording Record(const ops::Overwrites& patches) const {
     return {data_dir_, writes_, seen_, patches, appends_};
@@ -68,6 +69,8 @@ class Transaction : public ops::Residents {
   // Gives those replies their own copies.
   absl::Status SavePinnedPieces(Allocator& host);
 
+  // As the store's. No snapshot that comes afterwards needs a piece spilled.
+  void BeginToLand() { store_.BeginToLand(writes_); }
   // The pieces that the patches would change under exports.
   std::vector<PieceToSpill> FindPiecesToSpill(const ops::Overwrites& patches) const;
 

@@ -24,8 +24,8 @@ class ByPython:
     def __init__(self, client):
         self.client = client
 
-    def export(self, path, prefix=""):
-        self.client.export_file(path, prefix)
+    def export(self, path, prefix="", **metadata):
+        self.client.export_file(path, prefix, metadata=metadata)
 
     def load(self, path, prefix="", **options):
         """Returns the names that it replaced."""
@@ -45,8 +45,9 @@ class ByCommand(ByPython):
             raise tensift.Error(errors)
         return output
 
-    def export(self, path, prefix=""):
-        assert self.run("export", prefix, "-o", path).startswith("exported ")
+    def export(self, path, prefix="", **metadata):
+        flags = [f"--metadata={key}={text}" for key, text in metadata.items()]
+        assert self.run("export", prefix, "-o", path, *flags).startswith("exported ")
 
     def load(self, path, prefix="", raw_dtype=None, **options):
         flags = [f"--{name.replace('_', '-')}" for name in options]
@@ -107,9 +108,9 @@ def test_the_usual_libraries_open_an_export(client, tmp_path, way):
 
 def test_a_checkpoint_of_many_requests_comes_back_as_the_same_file(client, tmp_path, way):
     weights = {f"layers.{i}.weight": noise(DTYPES[-1], (i % 7, 64)) for i in range(1100)}
-    save_file(weights, tmp_path / "in.safetensors")
+    save_file(weights | {"positions": np.arange(3)}, tmp_path / "in.safetensors", {"format": "pt"})
     way(client).load(tmp_path / "in.safetensors")
-    way(client).export(tmp_path / "out.safetensors")
+    way(client).export(tmp_path / "out.safetensors", format="pt")
     assert (tmp_path / "out.safetensors").read_bytes() == (tmp_path / "in.safetensors").read_bytes()
 
 
@@ -159,17 +160,21 @@ def test_a_bad_file_stores_nothing(client, tmp_path, way):
 
 
 def test_a_refused_export_leaves_the_old_file(client, tmp_path, way):
-    client.put("__metadata__", [1])
+    client.execute(put={"__metadata__": [1], "__MACOSX/a": [1]})
     (old := tmp_path / "a.safetensors").write_text("old")
     for path, prefix, words in [
         (old, "typo", 'no tensor whose name starts with "typo"'),
         (old, "", "reserves the name"),
+        (tmp_path / "a.npz", "", "archivers reserve"),
         (tmp_path / "a.npy", "", "must end in .safetensors or .npz"),
         (tmp_path / "no/a.npz", "", "No such file.*no/a.npz|no/a.npz.*No such file"),
     ]:
         with pytest.raises((tensift.Error, OSError), match=words):
             way(client).export(path, prefix)
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(old, "old")]
+    os.mkfifo(tmp_path / "pipe.npz")
+    with pytest.raises(tensift.Error, match="cannot replace a folder, a pipe"):
+        way(client).export(tmp_path / "pipe.npz")
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".npz"])
@@ -265,6 +270,22 @@ def test_a_backup_restores_over_a_full_store_and_not_into_a_small_one(start_serv
     with pytest.raises(tensift.Error, match=r"nothing was imported.*--store-limit"):
         way(client).load(tmp_path / "backup.safetensors", "second/")
     assert list(client) == list(arrays)
+
+
+def test_a_restore_that_fits_lands_and_one_that_does_not_never_begins(start_server, tmp_path, way):
+    def backup(**mebibytes):
+        np.savez(tmp_path / "f.npz", **{k: np.ones(n * MIB, "u1") for k, n in mebibytes.items()})
+        return tmp_path / "f.npz"
+
+    client = tensift.Client(start_server("--memory-limit", "64MiB", "--device", "cpu").address)
+    way(client).load(backup(a=1, b=35, z=10))
+    way(client).load(backup(a=10, z=1), replace=True)
+    before = client.list()
+    assert [it.size_bytes // MIB for it in before] == [10, 35, 1]
+    for options in ({"dry_run": True}, {"replace": True}):
+        with pytest.raises(tensift.Error, match=r"nothing was imported: replacing .b. takes"):
+            way(client).load(backup(a=10, b=35, z=1), **options)
+    assert client.list() == before
 
 
 def test_a_backup_does_not_pass_over_a_damaged_tensor(start_server, tmp_path, way):

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import random
+import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -107,6 +108,25 @@ def patch_query_and_save(user):
         assert_same(t.numpy(), x)
 
 
+def append_watch_and_export(user):
+    x = user.array()
+    with user.resident(x[:1]) as t, tempfile.TemporaryDirectory() as folder:
+        answers = user.client.watch(t)
+        next(answers)
+        for rows in np.array_split(x[1:], 3):
+            t.append(rows)
+        assert_same(next(answers).outputs[0], x)
+        user.client.export_file(f"{folder}/t.npz", t.name)
+        assert np.load(f"{folder}/t.npz")[t.name].tobytes() == x.tobytes()
+        load = {"steps": [{"load": {"name": t.name}}], "namespace": user.client.namespace}
+        for method, fields in [("Watch", {"program": load}), ("ExportTensors", {"prefix": t.name})]:
+            request = message(f"{method}Request", **fields).SerializeToString()
+            call = user.caller.open(method, request, None)
+            time.sleep(user.between(0.0001, 0.03))
+            t[0] = x[-1]
+            call.cancel()
+
+
 def let_expire(user):
     user.client.put(uuid.uuid4().hex, user.array()[:1000], ttl=user.between(0.001, 0.3))
 
@@ -197,6 +217,7 @@ ERRANDS = [
     assign,
     get_and_set_items,
     patch_query_and_save,
+    append_watch_and_export,
     let_expire,
     count,
     be_refused,

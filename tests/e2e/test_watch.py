@@ -101,6 +101,32 @@ def test_a_slow_watcher_holds_no_writer_and_no_memory_and_gets_the_last_state(st
     assert len(seen) < 20
 
 
+def test_an_unread_answer_gives_way_to_a_write_that_has_no_room_to_copy_it(start):
+    server = start("--memory-limit", "64MiB", "--device", "cpu", "--in-memory")
+    client = tensift.Client(server.address, retries=0)
+    t = client.put("t", np.zeros(44 * MIB, np.uint8))
+    with Caller(server.address) as caller:
+        call = caller.open("Watch", watch_request(), None)
+        assert next(call)
+        t += 1
+        assert caller.memory_used() < 48 * MIB
+        assert ending(call)[0] == "UNREACHABLE"
+
+    def follow():
+        for reply in answers:
+            assert reply.outputs[0].min() == reply.outputs[0].max()
+            if reply.outputs[0][0] == 11:
+                return True
+        return False
+
+    next(answers := server.client.watch(server.client["t"], timeout=120))
+    with ThreadPoolExecutor() as pool:
+        followed = pool.submit(follow)
+        for _ in range(10):
+            t += 1
+        assert followed.result()
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
@@ -171,14 +197,15 @@ def test_a_stop_does_not_wait_for_watches(start):
     server = start("--grace-period", "10m")
     large = server.client.put("large", np.zeros(4096, int))
     with Caller(server.address) as caller:
-        assert next(idle := caller.open("Watch", watch_request(), None))
+        idle = caller.open("Watch", watch_request(), None)
+        assert next(idle)
         assert next(caller.open("Watch", watch_request([{"load": {"name": "large"}}]), None))
         for _ in range(50):  # More than its unread stream takes.
             large += 1
         server.client.close()
         with ThreadPoolExecutor() as pool:
             stopped = pool.submit(server.stop)
-            assert ending(idle) == ("UNREACHABLE", "the server is stopping; start the watch again")
+            assert ending(idle) == ("UNREACHABLE", "the server is stopping")
             assert stopped.result() == 0
 
 

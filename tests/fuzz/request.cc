@@ -77,8 +77,9 @@ class Shelf : public ops::Residents {
   ops::Appendable ToAppend(const std::string& name) override {
     return {SampleResidents().at(name), /*capacity=*/0, std::identity()};
   }
-  absl::Status Stage(const op::Append& append, ops::Appended appended) override {
-    stored[append.name] = std::move(appended.tensor);
+  absl::Status Stage(const op::Append& append, ops::Grown grown) override {
+    stored[append.name] = std::move(grown.tensor);
+    rows_.push_back(std::move(grown.rows));
     return absl::OkStatus();
   }
 
@@ -86,6 +87,7 @@ class Shelf : public ops::Residents {
 
  private:
   const bool patchable_;
+  std::vector<Tensor> rows_;  // A server holds them until it has recorded them.
 };
 
 // The program with the elements of each input that it reads.
@@ -177,10 +179,7 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
 Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& expected,
                     const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
-  const auto is_store = [](const Step& step) {
-    return std::holds_alternative<op::Store>(step.operation);
-  };
-  const bool stores = std::ranges::any_of(program.steps, is_store);
+  const bool stores = Writes(program);
   if (stores) {
     RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap()));
   }

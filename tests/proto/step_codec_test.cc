@@ -92,6 +92,7 @@ TEST(StepCodec, CarriesEveryOperationBothWays) {
        "op: OP_ADD a {name: 'x'} b {name: 'm'} in_place: true"},
       {op::Load{"t"}, "name: 't'"},
       {op::Recall{"1f"}, "id: '1f'"},
+      {op::Append{"t", x, 3}, "name: 't' rows: 'x' if_version: 3"},
       {op::Store{"t", x, 0, true, 5},
        "name: 't' value: 'x' if_version: 0 if_absent: true ttl_millis: 5"},
   };

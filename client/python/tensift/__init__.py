@@ -35,6 +35,7 @@ from tensift._errors import (
     VersionMismatchError,
 )
 from tensift._records import Device, Imported, Limits, Reply, Resident, ServerInfo, Stats
+from tensift._watch import AsyncWatch, Watch
 
 __version__ = (_files(__name__) / "version.txt").read_text().strip()
 
@@ -43,6 +44,7 @@ __all__ = [
     "AlreadyExistsError",
     "AsyncClient",
     "AsyncTensor",
+    "AsyncWatch",
     "AxisError",
     "Client",
     "DeadlineError",
@@ -69,4 +71,5 @@ __all__ = [
     "Tls",
     "UnreachableError",
     "VersionMismatchError",
+    "Watch",
 ]

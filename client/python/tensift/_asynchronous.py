@@ -1,7 +1,6 @@
 """The client and the lazy tensor for asyncio."""
 
 import asyncio
-from collections.abc import AsyncGenerator
 from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
@@ -9,12 +8,11 @@ import numpy as np
 from tensift._arrays import TensorLike
 from tensift._client import BaseClient
 from tensift._errors import DtypeError
-from tensift._records import Reply
 from tensift._remote import Awaiting
 from tensift._session import Header, RequestOptions
 from tensift._tensor import BaseTensor, Coordinates
 from tensift._transport import AsyncTransport
-from tensift._watch import Watch
+from tensift._watch import AsyncWatch
 
 
 class AsyncTensor(BaseTensor, Awaiting):
@@ -68,11 +66,9 @@ class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
         await asyncio.to_thread(self._session.leases.close)
         await self._transport.aclose()
 
-    def watch(
-        self, *values: TensorLike, **options: Unpack[RequestOptions]
-    ) -> AsyncGenerator[Reply, None]:
+    def watch(self, *values: TensorLike, **options: Unpack[RequestOptions]) -> AsyncWatch:
         """`Client.watch`, for `async for`."""
-        return Watch(self._session, values, options).awaited_answers()
+        return AsyncWatch(self._session, values, options)
 
     async def __aenter__(self) -> Self:
         return self

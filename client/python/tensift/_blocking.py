@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any, Self, Unpack, cast
 
 import numpy as np
@@ -20,7 +20,6 @@ from tensift._errors import (
 )
 from tensift._printing import to_text
 from tensift._program import Request
-from tensift._records import Reply
 from tensift._remote import Blocking
 from tensift._session import RequestOptions, Session
 from tensift._tensor import BaseTensor, Coordinates
@@ -170,16 +169,14 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
         self._session.leases.close()
         self._transport.close()
 
-    def watch(
-        self, *values: TensorLike, **options: Unpack[RequestOptions]
-    ) -> Generator[Reply, None, None]:
+    def watch(self, *values: TensorLike, **options: Unpack[RequestOptions]) -> Watch:
         """What `execute(*values)` returns now, and again whenever a tensor that it reads changes.
 
         Each answer is the newest state when it is asked for, so a slow loop skips some. The wait
         for one outlasts a restart of the server. `timeout` bounds each wait; the client's own
         bounds only the first.
         """
-        return Watch(self._session, values, options).answers()
+        return Watch(self._session, values, options)
 
     def __enter__(self) -> Self:
         return self

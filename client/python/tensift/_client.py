@@ -267,7 +267,7 @@ class BaseClient(Generic[TensorT, TransportT]):
         put, append, if_versions = put or {}, append or {}, if_versions or {}
         if unwritten := if_versions.keys() - put.keys() - append.keys():
             raise InvalidValueError(
-                f"if_versions has names that put and append lack: {sorted(unwritten)}"
+                f"if_versions has names that put lacks, and append too: {sorted(unwritten)}"
             )
         steps = [store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()]
         steps += (
@@ -321,14 +321,23 @@ class BaseClient(Generic[TensorT, TransportT]):
 
     @remote
     async def export_file(
-        self, path: File, prefix: str = "", *, timeout: float | None = None
+        self,
+        path: File,
+        prefix: str = "",
+        *,
+        metadata: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Sequence[Resident]:
         """Writes the tensors whose names start with the prefix to one file, as of one moment.
 
         The name ends in .safetensors or .npz. The file appears whole or not at all, in the place of
         any that was there. Returns the tensors as they were.
+
+        Args:
+            metadata: For a safetensors file's header, such as `{"format": "pt"}`.
         """
-        return await export_file(self._session, Path(path), prefix, self._session.terms(timeout))
+        terms = self._session.terms(timeout)
+        return await export_file(self._session, Path(path), prefix, metadata or {}, terms)
 
     @remote
     async def import_file(

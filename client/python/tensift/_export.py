@@ -3,7 +3,7 @@
 import os
 import stat
 import uuid
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -17,11 +17,17 @@ from tensift._transport import Terms
 
 
 async def export_file(
-    session: Session, path: Path, prefix: str, terms: Terms
+    session: Session, path: Path, prefix: str, metadata: Mapping[str, str], terms: Terms
 ) -> Sequence[Resident]:
     with about(path):
         if path.suffix.lower() not in (".safetensors", ".npz"):
             raise ValueError("its name must end in .safetensors or .npz, which chooses the format")
+        if metadata and path.suffix.lower() == ".npz":
+            raise ValueError("a .npz file has no metadata; use .safetensors")
+        if not all(isinstance(text, str) for pair in metadata.items() for text in pair):
+            raise ValueError("the keys and values of its metadata must be str")
+        if path.exists() and not path.is_file():
+            raise ValueError("cannot replace a folder, a pipe or a device")
     with converting("prefix"):
         request = _wire.message_class("ExportTensorsRequest")(
             namespace=session.store.namespace, prefix=prefix
@@ -29,7 +35,7 @@ async def export_file(
     transport = session.transport
 
     async def attempt() -> Sequence[Resident]:
-        with closing(_Draft(path)) as draft:
+        with closing(_Draft(path, metadata)) as draft:
             await transport.stream("ExportTensors", request, terms, draft.take)
             await transport.aside(draft.commit)
         return draft.tensors
@@ -40,8 +46,9 @@ async def export_file(
 class _Draft:
     """A hidden file beside its target, which it replaces on `commit` and otherwise leaves alone."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, metadata: Mapping[str, str]) -> None:
         self.tensors: list[Resident] = []
+        self._metadata = metadata
         self._path, self._target = path, path.resolve()  # A symbolic link stays one.
         self._hidden = self._target.with_name(f".tensift-{uuid.uuid4().hex}.part")
         self._members: Generator[IO[bytes], None, None] | None = None
@@ -84,7 +91,9 @@ class _Draft:
     def _move_on(self) -> None:
         """Goes to the next tensor that lacks bytes, if any does."""
         if self._members is None:
-            members = write_members(self._file, self._path.suffix.lower(), self.tensors)
+            members = write_members(
+                self._file, self._path.suffix.lower(), self.tensors, self._metadata
+            )
             self._members = self._undo.enter_context(closing(members))
         while self._left == 0 and self._begun < len(self.tensors):
             with about(self._path):

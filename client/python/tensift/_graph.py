@@ -164,7 +164,7 @@ class Node:
 
     def settle(self, source: Source) -> None:
         """Replaces the source, and so lets go of the old one's operands."""
-        if self.follows and self.recipe is None and not isinstance(source, Load):
+        if self.follows and self.recipe is None:
             self.recipe = _if_small(as_built(self))
         self.source, self._owned = source, True
         if not operands_of(source):
@@ -173,6 +173,10 @@ class Node:
     def freeze(self) -> None:
         """Makes it a snapshot, once it depends on no resident tensor."""
         self.follows, self.recipe = False, None
+
+    def bar_from_watches(self, why: str) -> None:
+        """For a node that holds something which was read from a resident tensor just once."""
+        self.follows, self.recipe = True, self.twin(Lost("INVALID_VALUE", why))
 
     def twin(self, source: Source) -> "Node":
         """A node that can stand in this one's place in a copy of its graph."""

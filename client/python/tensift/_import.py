@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from tensift._errors import AlreadyExistsError, Error, NotFoundError, error_for
+from tensift._arrays import dtype_from_wire, dtype_to_wire
+from tensift._errors import AlreadyExistsError, DtypeError, Error, NotFoundError, error_for
 from tensift._operands import tensor
 from tensift._records import Imported, Resident, ServerInfo, read_server_info
 from tensift._session import Session
 from tensift._tensor_files import Member, about, check_members
 from tensift._writes import Write, store_step
+
+Members: TypeAlias = Mapping[str, Member]
 
 _MOST_BATCH_BYTES = 256 << 20  # The client holds this much of a file at a time, or else one tensor.
 _LEAST_STORED_BYTES = 1 << 10  # What the server counts a smaller tensor as.
@@ -24,25 +27,29 @@ class Importer:
 
     async def run(self, path: Path, raw_dtype: Any, dry_run: bool) -> Imported:
         session = self._session
+        if not isinstance(self._prefix, str):
+            raise DtypeError(f"prefix must be a str, not {type(self._prefix).__name__}")
+        if raw_dtype is not None:
+            raw_dtype = dtype_from_wire(dtype_to_wire(raw_dtype, "raw_dtype"))
         with path.open("rb") as file:
             with about(path):
                 found = await session.transport.aside(partial(check_members, file, path, raw_dtype))
                 if not found:
                     raise ValueError("it holds no tensors")
             members = {self._prefix + name: member for name, member in found.items()}
-            replaced = [old for name in members if (old := await self._describe(name))]
+            replaced = {name: old for name in members if (old := await self._describe(name))}
             if replaced and not (self._replace or dry_run):
                 raise AlreadyExistsError(
-                    f"nothing was imported, since it would replace {_listed(replaced)};"
+                    f"nothing was imported, since it would replace {_listed(list(replaced))};"
                     " replace=True allows that, and a prefix gives other names"
                 )
-            info = read_server_info(
-                await session.call("GetServerInfo", session.terms(self._timeout))
-            )
-            _check_room(members, replaced, info)
+            terms = session.terms(self._timeout)
+            info = read_server_info(await session.call("GetServerInfo", terms))
+            batches = list(_batches(members, replaced, info))
+            _check_room(batches, replaced, info)
             if not dry_run:
-                await self._store_all(members, info)
-        return Imported(tuple(members), tuple(replaced))
+                await self._store_all(batches)
+        return Imported(tuple(members), tuple(replaced.values()))
 
     async def _describe(self, name: str) -> Resident | None:
         """Asking about a name also has the server check it."""
@@ -55,18 +62,20 @@ class Importer:
                 return None
             raise
 
-    async def _store_all(self, members: Mapping[str, Member], info: ServerInfo) -> None:
-        done = 0
-        for batch in _batches(members, info):
+    async def _store_all(self, batches: Sequence[Members]) -> None:
+        done, total = 0, sum(map(len, batches))
+        for batch in batches:
             try:
                 await self._store(batch)
             except Error as error:
                 if done:
-                    error.add_note(f"The first {done} of the file's {len(members)} were imported.")
+                    error.args = (
+                        f"after {done} of the file's {total} tensors were imported: {error}",
+                    )
                 raise
             done += len(batch)
 
-    async def _store(self, batch: Mapping[str, Member]) -> None:
+    async def _store(self, batch: Members) -> None:
         arrays = await self._session.transport.aside(lambda: [it.read() for it in batch.values()])
         steps = [
             store_step(name, tensor("x", array), if_absent=not self._replace)
@@ -75,36 +84,66 @@ class Importer:
         await Write(self._session, steps).store({"timeout": self._timeout})
 
 
-def _listed(tensors: Sequence[Resident]) -> str:
-    names = ", ".join(repr(tensor.name) for tensor in tensors[:_MOST_LISTED])
-    return f"{names} and {more} more" if (more := len(tensors) - _MOST_LISTED) > 0 else names
+def _listed(names: Sequence[str]) -> str:
+    first = ", ".join(map(repr, names[:_MOST_LISTED]))
+    return f"{first} and {more} more" if (more := len(names) - _MOST_LISTED) > 0 else first
 
 
-def _check_room(
-    members: Mapping[str, Member], replaced: Sequence[Resident], info: ServerInfo
-) -> None:
-    needed = sum(max(member.nbytes, _LEAST_STORED_BYTES) for member in members.values())
-    needed -= sum(max(old.size_bytes, _LEAST_STORED_BYTES) for old in replaced)
-    free = sum(max(it.store_limit_bytes - it.store_used_bytes, 0) for it in info.devices)
-    if needed > free:
-        raise error_for(
-            "STORE_FULL",
-            f"nothing was imported, since the file needs {needed} bytes more and the store has"
-            f" {free} free; delete a tensor, or raise --store-limit",
-        )
+def _growth(member: Member, old: Resident | None) -> int:
+    """What the member adds to the store."""
+    freed = max(old.size_bytes, _LEAST_STORED_BYTES) if old else 0
+    return max(member.nbytes, _LEAST_STORED_BYTES) - freed
 
 
-def _batches(members: Mapping[str, Member], info: ServerInfo) -> Iterator[dict[str, Member]]:
-    """A batch that replaces tensors needs memory beside theirs, which even a full store leaves."""
+def _padded(size: int) -> int:
+    """The most memory that a server takes for so many bytes."""
+    return size + min(size // 8, 16 << 20)
+
+
+def _batches(
+    members: Members, replaced: Mapping[str, Resident], info: ServerInfo
+) -> Iterator[Members]:
+    """Those that make room go first. A batch fits the memory that even a full store leaves."""
     cpu, limits = info.devices[0], info.limits
     room = min(_MOST_BATCH_BYTES, (cpu.memory_limit_bytes - cpu.store_limit_bytes) // 2)
     batch: dict[str, Member] = {}
     size = 0
-    for name, member in members.items():
+    for name in sorted(members, key=lambda name: _growth(members[name], replaced.get(name)) > 0):
         is_full = len(batch) == min(limits.max_steps, limits.max_operands)
-        if batch and (is_full or size + member.nbytes > room):
+        if batch and (is_full or size + members[name].nbytes > room):
             yield batch
             batch, size = {}, 0
-        batch[name] = member
-        size += member.nbytes
+        batch[name] = members[name]
+        size += members[name].nbytes
     yield batch
+
+
+def _check_room(
+    batches: Sequence[Members], replaced: Mapping[str, Resident], info: ServerInfo
+) -> None:
+    """The memory is an estimate, so a lone batch is left to the server, which refuses it whole."""
+    store = sum(max(it.store_limit_bytes - it.store_used_bytes, 0) for it in info.devices)
+    memory = sum(
+        it.memory_limit_bytes - min(it.memory_used_bytes, it.store_used_bytes // 8 * 9)
+        for it in info.devices
+    )
+    growth = 0
+    for batch in batches:
+        first = next(iter(batch))
+        if (
+            len(batches) > 1
+            and first in replaced
+            and _padded(batch[first].nbytes) > memory - growth
+        ):
+            raise error_for(
+                "MEMORY_LIMIT",
+                f"nothing was imported: replacing {first!r} takes memory for both; delete it"
+                " first, or raise --memory-limit",
+            )
+        growth += sum(_growth(member, replaced.get(name)) for name, member in batch.items())
+    if growth > store:
+        raise error_for(
+            "STORE_FULL",
+            f"nothing was imported: the file needs {growth} bytes more and the store has"
+            f" {store} free; delete a tensor, or raise --store-limit",
+        )

@@ -62,12 +62,24 @@ def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Node:
 
 
 def getitem(x: TensorLike, index: Any) -> Node:
-    return step("getitem", x=tensor("x", x), index=index_items(index))
+    return _noting_bounds(step("getitem", x=tensor("x", x), index=index_items(index)), index)
 
 
 def setitem(x: TensorLike, index: Any, value: TensorLike) -> Node:
     scalars = isinstance(value, np.generic | Expression)
-    return _write("setitem", x, value, index=index_items(index), numpy_scalars=scalars)
+    node = _write("setitem", x, value, index=index_items(index), numpy_scalars=scalars)
+    return _noting_bounds(node, index)
+
+
+def _noting_bounds(node: Node, index: Any) -> Node:
+    for item in index if type(index) is tuple else (index,):
+        for bound in (item.start, item.stop, item.step) if type(item) is slice else ():
+            if isinstance(bound, Expression) and bound._node.follows:
+                node.bar_from_watches(
+                    "a slice's bound is fetched when the slice is built, so a watch cannot follow"
+                    " it; select with a mask, or give the bound as int(bound)"
+                )
+    return node
 
 
 def reshape_like(x: TensorLike, like: TensorLike, *bounds: int | None) -> Node:

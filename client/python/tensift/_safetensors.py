@@ -27,7 +27,7 @@ _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _PAIRED = np.dtype("<c16")
 
 
-class Member(NamedTuple):
+class Entry(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     offset: int  # In the file.
@@ -41,9 +41,12 @@ class Member(NamedTuple):
         return np.fromfile(file, np.uint8, self.nbytes).view(self.dtype).reshape(self.shape)
 
 
-def write_header(file: BinaryIO, tensors: Sequence[Resident]) -> dict[str, int]:
+def write_header(
+    file: BinaryIO, tensors: Sequence[Resident], metadata: Mapping[str, str]
+) -> dict[str, int]:
     """Returns where in the file each tensor's elements belong."""
     header: dict[str, Any] = {}
+    notes = dict(metadata)
     end = 0
     # With the widest dtypes first, every tensor is aligned for a reader that maps the file.
     for tensor in sorted(tensors, key=lambda tensor: -min(tensor.dtype.itemsize, 8)):
@@ -52,49 +55,50 @@ def write_header(file: BinaryIO, tensors: Sequence[Resident]) -> dict[str, int]:
         code, shape = _CODES.get(tensor.dtype), tensor.shape
         if tensor.dtype == _PAIRED:
             code, shape = "F64", (*shape, 2)
-            header.setdefault(_METADATA, {})[f"tensift.dtype.{tensor.name}"] = _PAIRED.name
+            notes[f"tensift.dtype.{tensor.name}"] = _PAIRED.name
         span = [end, end := end + tensor.size_bytes]
         header[tensor.name] = {"dtype": code, "shape": shape, "data_offsets": span}
-    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    first = {_METADATA: dict(sorted(notes.items()))} if notes else {}
+    text = json.dumps(first | header, ensure_ascii=False, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     _check_header_size(len(text))
     start = file.write(len(text).to_bytes(8, "little") + text)
     return {tensor.name: start + header[tensor.name]["data_offsets"][0] for tensor in tensors}
 
 
-def read_header(file: BinaryIO) -> dict[str, Member]:
+def read_header(file: BinaryIO) -> dict[str, Entry]:
     """Raises ValueError unless the tensors fill the rest of the file, with no gap or overlap."""
     length = int.from_bytes(file.read(8), "little")
     _check_header_size(length)
     try:
         header = json.loads(file.read(length), object_pairs_hook=_without_repeats)
         metadata = dict(header.pop(_METADATA, None) or {})
-        members = {name: _member(name, it, metadata, 8 + length) for name, it in header.items()}
+        entries = {name: _entry(name, it, metadata, 8 + length) for name, it in header.items()}
     except (json.JSONDecodeError, AttributeError, KeyError, RecursionError, TypeError) as error:
         raise ValueError(f"its header is truncated or damaged ({error!r})") from None
     end = 8 + length
-    for member in sorted(members.values(), key=lambda member: (member.offset, member.nbytes)):
-        if member.offset != end:
+    for entry in sorted(entries.values(), key=lambda entry: (entry.offset, entry.nbytes)):
+        if entry.offset != end:
             raise ValueError("its header is damaged: its tensors overlap, or leave a gap")
-        end += member.nbytes
+        end += entry.nbytes
     if (size := os.fstat(file.fileno()).st_size) != end:
         fault = "is truncated" if size < end else "has bytes after its last tensor"
         raise ValueError(f"the file {fault}: it takes {size} bytes, and its tensors end at {end}")
-    return members
+    return entries
 
 
-def _member(name: str, entry: Any, metadata: Mapping[str, str], start: int) -> Member:
-    if entry["dtype"] not in _DTYPES:
-        raise ValueError(f"member {name!r}: its dtype {entry['dtype']!r} is unsupported")
-    begin, end = entry["data_offsets"]
-    member = Member(_DTYPES[entry["dtype"]], tuple(entry["shape"]), start + begin)
+def _entry(name: str, fields: Any, metadata: Mapping[str, str], start: int) -> Entry:
+    if fields["dtype"] not in _DTYPES:
+        raise ValueError(f"member {name!r}: its dtype {fields['dtype']!r} is unsupported")
+    begin, end = fields["data_offsets"]
+    entry = Entry(_DTYPES[fields["dtype"]], tuple(fields["shape"]), start + begin)
     is_marked = metadata.get(f"tensift.dtype.{name}") == _PAIRED.name
-    if is_marked and (entry["dtype"], member.shape[-1:]) == ("F64", (2,)):
-        member = member._replace(dtype=_PAIRED, shape=member.shape[:-1])
-    counts = (*member.shape, begin, end)
-    if any(type(n) is not int or n < 0 for n in counts) or member.nbytes != end - begin:
+    if is_marked and (fields["dtype"], entry.shape[-1:]) == ("F64", (2,)):
+        entry = entry._replace(dtype=_PAIRED, shape=entry.shape[:-1])
+    counts = (*entry.shape, begin, end)
+    if any(type(n) is not int or n < 0 for n in counts) or entry.nbytes != end - begin:
         raise ValueError(f"member {name!r}: its shape and its data_offsets disagree")
-    return member
+    return entry
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

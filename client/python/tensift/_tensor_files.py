@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from tensift._records import Resident
 
 # The comment of a .npz member that NumPy takes for raw bytes.
 _BFLOAT16_MARK = b"tensift.dtype=bfloat16"
+_MAC_FOLDER = "__MACOSX/"
 
 
 @contextmanager
@@ -62,7 +63,7 @@ def _check_npz(archive: zipfile.ZipFile, raw_dtype: Any) -> dict[str, Member]:
     members: dict[str, Member] = {}
     for entry in archive.infolist():
         # Archivers add entries for folders, and the one of macOS for file attributes.
-        if entry.is_dir() or (entry.filename.startswith("__MACOSX/") and "/._" in entry.filename):
+        if entry.is_dir() or entry.filename.startswith(_MAC_FOLDER):
             continue
         if (name := entry.filename.removesuffix(".npy")) in members:
             raise ValueError(f"two members are called {name!r}")
@@ -71,7 +72,10 @@ def _check_npz(archive: zipfile.ZipFile, raw_dtype: Any) -> dict[str, Member]:
 
 
 def _read_npy(file: IO[bytes], raw_dtype: Any) -> NDArray[Any]:
-    array: NDArray[Any] = np.lib.format.read_array(file, allow_pickle=False)
+    try:
+        array: NDArray[Any] = np.lib.format.read_array(file, allow_pickle=False)
+    except MemoryError as error:
+        raise ValueError(f"it is damaged, or too large for this machine: {error}") from None
     if raw_dtype is not None and array.dtype == np.dtype(f"V{np.dtype(raw_dtype).itemsize}"):
         array = array.view(raw_dtype)
     if array.dtype == np.dtype("V2"):
@@ -87,16 +91,18 @@ def _read_npy(file: IO[bytes], raw_dtype: Any) -> NDArray[Any]:
 
 
 def write_members(
-    file: BinaryIO, suffix: str, tensors: Sequence[Resident]
+    file: BinaryIO, suffix: str, tensors: Sequence[Resident], metadata: Mapping[str, str]
 ) -> Generator[IO[bytes], None, None]:
     """Yields, for each tensor in turn, where to write its bytes. The file is whole at the end."""
     if suffix == ".safetensors":
-        for offset in _safetensors.write_header(file, tensors).values():
+        for offset in _safetensors.write_header(file, tensors, metadata).values():
             file.seek(offset)
             yield file
         return
     with zipfile.ZipFile(file, "w") as archive:
         for tensor in tensors:
+            if tensor.name.startswith(_MAC_FOLDER):
+                raise ValueError(f"the name {tensor.name!r} is in a folder that archivers reserve")
             entry = zipfile.ZipInfo(f"{tensor.name}.npy")
             entry.comment = _BFLOAT16_MARK if tensor.dtype == BFLOAT16 else b""
             header = {"descr": tensor.dtype.str, "fortran_order": False, "shape": tensor.shape}

@@ -32,6 +32,9 @@ class Terms(NamedTuple):
     deadline: float | None  # On the clock of `time.monotonic`. None waits for ever.
     headers: tuple[tuple[str, str], ...]
     device: str | None = None
+    began: Callable[[Any], None] | None = (
+        None  # Is given each streaming call, to cancel if it likes.
+    )
 
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()
@@ -164,7 +167,10 @@ class Transport(ABC):
 
     def _start_stream(self, channel: Any, method: str, request: Any, terms: Terms) -> Any:
         kind = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream
-        return self._start(kind, method, request, terms)
+        call = self._start(kind, method, request, terms)
+        if terms.began:
+            terms.began(call)
+        return call
 
 
 def _drain(call: Any, receive: Callable[[bytes], None]) -> None:

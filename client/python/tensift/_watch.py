@@ -1,13 +1,12 @@
 """Follows expressions as their resident tensors change."""
 
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from tensift import _wire
 from tensift._arrays import Destination, TensorLike
-from tensift._errors import error_for
-from tensift._graph import as_built, graph_of
-from tensift._operands import tensor
+from tensift._errors import Error, InvalidValueError, error_for
+from tensift._graph import Expression, Node, as_built, graph_of
 from tensift._program import Program, Receiver, Request
 from tensift._records import Reply
 from tensift._session import Outcome, Session
@@ -16,28 +15,24 @@ from tensift._transport import Terms
 _MOST_INPUT_BYTES = 2 << 20  # The rest of the message is for the steps.
 
 
-class Watch:
-    """Each answer is a call of its own, so none waits in a buffer for a caller that is busy."""
+class BaseWatch:
+    """Each answer is a call of its own, so none waits in a buffer for a caller that is busy.
+
+    After an error or a cancellation, asking again goes on from the last answer.
+    """
 
     def __init__(
         self, session: Session, values: Sequence[TensorLike], options: Mapping[str, Any]
     ) -> None:
         session.terms(**options)  # So that a mistake in them shows now.
         self._session, self._options = session, options
-        self._nodes = [as_built(tensor("x", value)) for value in values]
+        self._nodes = [as_built(_followed(value)) for value in values]
         self._program: Program | None = None
         self._seen: dict[str, int] = {}
+        self._closed = False
 
-    def answers(self) -> Generator[Reply, None, None]:
-        while True:
-            yield self._session.transport.finish(self._next())
-
-    async def awaited_answers(self) -> AsyncGenerator[Reply, None]:
-        while True:
-            yield await self._next()
-
-    async def _next(self) -> Reply:
-        terms = self._session.terms(**self._options)
+    async def _next(self, began: Callable[[Any], None] | None = None) -> Reply:
+        terms = self._session.terms(**self._options)._replace(began=began)
         if self._seen and self._options.get("timeout") is None:
             terms = terms._replace(deadline=None)
         request = Request([(node, Destination(device=node.torch_device)) for node in self._nodes])
@@ -51,7 +46,7 @@ class Watch:
                 lambda: transport.stream("Watch", message, terms, receiver.take_streamed),
                 terms,
                 writes=False,
-                can_repeat=receiver.rewind,
+                can_repeat=lambda: receiver.rewind() and not self._closed,
                 endless=bool(self._seen),
             )
         reply = Outcome(request, program, receiver.response, receiver.finish()).reply()
@@ -68,3 +63,54 @@ class Watch:
             )
         program.with_elements()
         return program
+
+
+class Watch(BaseWatch, Iterator[Reply]):
+    """What `Client.watch` returns."""
+
+    _call: Any = None
+
+    def __next__(self) -> Reply:
+        try:
+            if not self._closed:
+                return cast("Reply", self._session.transport.finish(self._next(self._note)))
+        except Error:
+            if not self._closed:
+                raise
+        finally:
+            self._call = None
+        raise StopIteration
+
+    def close(self) -> None:
+        """Ends the iteration, also from another thread while it waits."""
+        self._closed = True
+        if call := self._call:
+            call.cancel()
+
+    def _note(self, call: Any) -> None:
+        self._call = call
+        if self._closed:
+            call.cancel()
+
+
+class AsyncWatch(BaseWatch, AsyncIterator[Reply]):
+    """What `AsyncClient.watch` returns. To end a wait, cancel its task."""
+
+    async def __anext__(self) -> Reply:
+        if self._closed:
+            raise StopAsyncIteration
+        return await self._next()
+
+    async def aclose(self) -> None:
+        """Ends the iteration."""
+        self._closed = True
+
+
+def _followed(value: TensorLike) -> Node:
+    if isinstance(value, Expression) and value._node.follows:
+        return value._node
+    raise InvalidValueError(
+        f"there is nothing to watch in this {type(value).__name__}, which is no expression over a"
+        " resident tensor. What NumPy or Python computes, such as m.sum() or len(t), is computed"
+        " once; m.count_nonzero() follows, and each reply's `residents` has the shapes"
+    )

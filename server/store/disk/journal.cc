@@ -123,7 +123,7 @@ absl::Status Journal::Seal(Changes& changes) {
   return std::ranges::any_of(changes.drafts, &Draft::has_file) ? folder_.Sync() : absl::OkStatus();
 }
 
-absl::Status Journal::Commit(Turn catalog, Changes& changes) {
+absl::Status Journal::Commit(const Turn& catalog, Changes& changes) {
   Batch batch;
   std::vector<Key> keys = changes.deleted;
   std::vector<Row> rows;

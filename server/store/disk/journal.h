@@ -75,7 +75,7 @@ class Journal {
   absl::Status Seal(Changes& changes);
   // Commit waits for no sync, but this may.
   Turn TakeTurn() { return catalog_.Take(); }
-  absl::Status Commit(Turn catalog, Changes& changes);
+  absl::Status Commit(const Turn& catalog, Changes& changes);
 
   // Deletes many, in commits short enough that no other waits long. Each stands alone.
   absl::Status Delete(absl::Span<const Key> keys);

@@ -112,7 +112,7 @@ def test_appends_say_where_they_landed(cli):
     )
     cli("append", "t", "@t[:1] * 2")
     assert cli("get", "@t") == "[[1 2]\n [3 3]\n [3 3]\n [2 4]]"
-    assert "(2,) do not fit a tensor of shape (4, 2)" in cli.refusal(4, "append", "t", "[1, 2]")
+    assert '(2,) do not fit "t", of shape (4, 2)' in cli.refusal(4, "append", "t", "[1, 2]")
     assert "300" in cli.refusal(4, "append", "t", "[[300, 0]]")
     cli.refusal(6, "append", "missing", "rows.npy")
     cli.refusal(7, "append", "t", "rows.npy", "--if-version", "1")

@@ -66,7 +66,7 @@ def test_the_protocol_page(server):
 def test_the_protocol_page_lists_each_reason_with_its_code():
     source = (ROOT / "core/base/error.cc").read_text()
     codes = dict(re.findall(r'"([A-Z_]+)", Code::k(\w+)', source))
-    for made_by_clients in ("CANCELLED", "DEADLINE_EXCEEDED", "UNREACHABLE", "BAD_FILE"):
+    for made_by_clients in ("CANCELLED", "DEADLINE_EXCEEDED", "BAD_FILE"):
         del codes[made_by_clients]
     rows = re.findall(
         r"^\| `([A-Z_]+)` \| `([A-Z_]+)` \|", (ROOT / "docs/protocol.md").read_text(), re.M

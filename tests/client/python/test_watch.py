@@ -1,6 +1,7 @@
 """`watch` in both clients."""
 
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -36,6 +37,10 @@ def test_it_reads_the_tensors_as_they_are_whatever_writes_have_kept(client):
     t[0] = 10
     assert next(answers).outputs == (10, 21, 10)
 
+    stored = t[0] * 2
+    client.execute(put={"u": stored, "t": t + 1})
+    assert next(client.watch(stored)).outputs == (22,)
+
 
 def test_it_refuses_what_it_could_not_follow(client):
     t = client.put("t", np.zeros(300_000))
@@ -47,9 +52,12 @@ def test_it_refuses_what_it_could_not_follow(client):
         (long, "build it again"),
         (t + np.ones(300_000), "make them resident tensors"),
         (t.copy(), "nothing to watch"),
+        ((t[:2] > 0).sum(), "nothing to watch in this int64.*count_nonzero"),
+        (len(t), "nothing to watch in this int"),
+        (t[: t.count_nonzero()] + 1, "a slice's bound"),
     ]:
         with pytest.raises(tensift.InvalidValueError, match=words):
-            next(client.watch(value))
+            next(client.watch(t[0], value))
 
 
 def test_only_its_own_timeout_and_closing_end_a_wait(client):
@@ -58,6 +66,13 @@ def test_only_its_own_timeout_and_closing_end_a_wait(client):
     next(answers)
     with pytest.raises(tensift.DeadlineError):
         next(answers)
+    t[0] = 1
+    assert next(answers).outputs[0] == 1
+
+    answers = client.watch(t, timeout=120)
+    next(answers)
+    threading.Timer(0.1, answers.close).start()
+    assert list(answers) == []
 
     impatient = tensift.Client(client.address, namespace=client.namespace, timeout=1)
     answers = impatient.watch(impatient["t"])
@@ -74,11 +89,15 @@ def test_under_asyncio(client):
     async def main():
         async with tensift.AsyncClient(client.address, namespace=client.namespace) as c:
             t = await c.put("t", np.empty((0, 2)))
+            answers = c.watch(t.count_nonzero(), timeout=60)
+            await anext(answers)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(anext(answers), 0.1)
             rows = np.ones((1, 2))
             appends = [t.append(rows) for _ in range(20)]
             rows[:] = 0  # Each has bound its rows already.
             landed = asyncio.gather(*appends)
-            async for reply in c.watch(t.count_nonzero(), timeout=60):
+            async for reply in answers:
                 if reply.outputs[0] == 40:
                     return sorted(where.start for where in await landed)
         return None

@@ -192,6 +192,20 @@ TEST_F(BadDisk, ExpiriesShareTheirSyncs) {
   EXPECT_LT(stalled, 50);
 }
 
+TEST_F(BadDisk, AFullOneTakesBackOnlyTheRoomThatAnExportHolds) {
+  const auto take = [&](const std::string& prefix) {
+    return store::Snapshot::Take(engine().store(), engine().data_dir(), Named(prefix)).value();
+  };
+  const auto spilled = take("t");
+  const auto untouched = take("s");
+  ASSERT_THAT(Write({{"t", t + 1}}), IsOk());
+  ASSERT_THAT(journal().Tidy(), IsOk());
+  disk.set_room(0);
+  EXPECT_THAT(Write({{"big", Filled({kPerMiB}, 1)}}), IsRefused(Reason::kDiskFull, "No space"));
+  EXPECT_THAT(spilled->Next(), IsRefused(Reason::kDiskFull, "a write needed the room"));
+  EXPECT_THAT(untouched->Next(), IsOk());
+}
+
 TEST_F(BadDisk, AFullOneRefusesWritesAndServesReadsAndDeletes) {
   ASSERT_THAT(Write({{"big", Filled({kPerMiB}, 1)}}), IsOk());
   ASSERT_THAT(journal().Tidy(), IsOk());

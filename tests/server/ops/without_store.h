@@ -19,9 +19,7 @@ class NoResidents : public Residents {
   }
   absl::Status Stage(const Output& /*output*/, Tensor /*tensor*/) override { return Refusal(); }
   absl::Status Stage(const op::Store& /*store*/, Tensor /*tensor*/) override { return Refusal(); }
-  absl::Status Stage(const op::Append& /*append*/, Appended /*appended*/) override {
-    return Refusal();
-  }
+  absl::Status Stage(const op::Append& /*append*/, Grown /*grown*/) override { return Refusal(); }
   std::optional<Tensor> Patchable(const std::string& /*name*/) override { return std::nullopt; }
   Appendable ToAppend(const std::string& /*name*/) override { return {}; }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <future>
 #include <numeric>
 #include <thread>
 
@@ -35,9 +36,8 @@ class SnapshotTest : public testing::Test {
   }
 
   absl::StatusOr<Exporter::Snapshot> Take(const std::string& prefix = "") {
-    return Eventually<absl::StatusOr<Exporter::Snapshot>>([&](auto then) {
-             engine->exporter().Take({"default", prefix}, absl::OkStatus, std::move(then));
-           })
+    return Eventually<absl::StatusOr<Exporter::Snapshot>>(
+               [&](auto then) { engine->exporter().Take({"default", prefix}, std::move(then)); })
         .get();
   }
 
@@ -86,14 +86,40 @@ TEST_F(SnapshotTest, FailsInsteadOfAWriterIfItCannotSpill) {
   EXPECT_THAT(Sums(*Take("b").value()), ElementsAre(Pair("b", 2 * kSize)));
 }
 
+TEST_F(SnapshotTest, WaitsForACommitThatHasBegunAndKeepsNoOtherWaiting) {
+  std::promise<void> begun;
+  std::promise<void> resume;
+  ProgramBuilder both;
+  both.Store("a", Load("a") + 1);
+  both.Store("new", Filled({1}, 7));
+  std::future<absl::StatusOr<Reply>> write = std::async(std::launch::async, [&] {
+    return Submit(*engine, both.Build().value(), [&](const TensorMap&) {
+      begun.set_value();
+      resume.get_future().wait();
+      return absl::OkStatus();
+    });
+  });
+  begun.get_future().wait();
+  std::future<absl::StatusOr<Exporter::Snapshot>> taken =
+      std::async(std::launch::async, [&] { return Take(); });
+  EXPECT_EQ(taken.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  EXPECT_THAT(Change({{"b", Load("b") * 1}}), IsOk());
+  resume.set_value();
+  EXPECT_THAT(write.get(), IsOk());
+  EXPECT_THAT(Sums(*taken.get().value()), ElementsAre(Pair("a", 2 * kSize), Pair("b", kSize),
+                                                      Pair("c", kSize), Pair("new", 7)));
+}
+
 TEST_F(SnapshotTest, IsOfOneMomentAlsoWhileNamesAreMade) {
   std::atomic<bool> is_over = false;
   std::jthread writer([&] {
     const Expr a = Load("a");
-    for (int turn = 0; !is_over && turn < 1500; ++turn) {
+    for (int turn = 0; !is_over; ++turn) {
       const std::string made = absl::StrCat("made/", turn);
       EXPECT_THAT(Change({{"a", SetItem(a, {-1}, a[-1] - 1)}, {made, Filled({1}, 1)}}), IsOk());
       EXPECT_THAT(Change({{"a", SetItem(a, {0}, a[0] - 1)}, {made, Load(made) + 1}}), IsOk());
+      EXPECT_THAT(Change({{"a", SetItem(a, {1}, a[1] + 2)}, {made, Load(made) - 2}}), IsOk());
+      EXPECT_THAT(Delete(*engine, {"default", made}).get(), IsOk());
     }
   });
   const absl::Cleanup end = [&] { is_over = true; };

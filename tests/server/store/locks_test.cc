@@ -150,7 +150,7 @@ TEST_F(LocksTest, ABlockedClaimGivesUpWhenItIsNoLongerWanted) {
     behind = Request("a");
     return absl::CancelledError();
   };
-  EXPECT_EQ(blocked.RequestAndWait(Claim::Purpose::kUpdate, refuse), absl::CancelledError());
+  EXPECT_EQ(blocked.RequestAndWait(refuse), absl::CancelledError());
   holder = nullptr;
   EXPECT_EQ(News(), "A a ");
 }

@@ -11,44 +11,44 @@
 
 namespace tensift::store {
 
-class Watcher;
+class Subscription;
 
-class Watchers {
+class Subscriptions {
  public:
   // Wakes those of one name. The others cost it nothing.
   void Notify(const Key& key);
 
  private:
-  friend class Watcher;
+  friend class Subscription;
 
   std::mutex mutex_;
-  std::map<Key, std::set<Watcher*>> by_name_;  // Guarded by mutex_. No set is empty.
+  std::map<Key, std::set<Subscription*>> by_name_;  // Guarded by mutex_. No set is empty.
 };
 
 // Misses no change that comes after it is made, so make it before looking at the tensors.
-class Watcher {
+class Subscription {
  public:
   // It runs inside a writer's commit, so it may only hand work to another thread.
   using Woken = absl::AnyInvocable<void()>;
 
-  Watcher(Watchers& watchers, std::vector<Key> names);
-  Watcher(const Watcher&) = delete;
-  Watcher& operator=(const Watcher&) = delete;
-  ~Watcher();
+  Subscription(Subscriptions& subscriptions, std::vector<Key> names);
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription();
 
   // Calls `woken` once, when there has been a change or a Wake since the last wait ended.
   void Wait(Woken woken);
   void Wake();
 
  private:
-  friend class Watchers;
+  friend class Subscriptions;
 
   void WakeLocked();
 
-  Watchers& watchers_;
+  Subscriptions& subscriptions_;
   const std::vector<Key> names_;
 
-  // Guarded by watchers_.mutex_.
+  // Guarded by subscriptions_.mutex_.
   bool is_due_ = false;
   Woken woken_;
 };
