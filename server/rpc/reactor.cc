@@ -42,11 +42,12 @@ void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
                  runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
-                 std::function<void(Reactor&)> done)
+                 std::atomic<int>& timed_waits, std::function<void(Reactor&)> done)
     : context_(context),
       options_(options),
       intake_(intake),
       share_(std::move(share)),
+      timed_waits_(timed_waits),
       done_(std::move(done)),
       patience_(options.stall_timeout) {}
 
@@ -61,8 +62,8 @@ void Reactor::Serve(Task handler) {
 void Reactor::CheckProgress(Clock::time_point now) {
   const bool crowded = intake_bytes_ > 0 && intake_.waiting() + share_->waiting() > 0;
   const std::lock_guard lock(mutex_);
+  if (!is_in_timed_wait()) return;
   if (!interruption_.ok()) return StopWaiting();  // The wait may have begun since.
-  if (waiting_ == Waiting::kForNothing || waiting_ == Waiting::kAtLeisure) return;
   const Clock::duration waited = now - waiting_since_;
   if (waited < patience_ && !(crowded && waited > kCrowdedPatience)) return;
   interruption_ =
@@ -256,7 +257,10 @@ absl::Status Reactor::Parse(Message& message) {
 
 absl::Status Reactor::EndWait(int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(waiting_, Waiting::kForNothing) == Waiting::kAtLeisure) return interruption_;
+  const bool was_timed = is_in_timed_wait();
+  waiting_ = Waiting::kForNothing;
+  if (!was_timed) return interruption_;
+  --timed_waits_;
   const std::chrono::duration<double> earned(static_cast<double>(bytes) /
                                              static_cast<double>(options_.min_transfer_rate));
   patience_ +=
@@ -268,6 +272,7 @@ absl::Status Reactor::EndWait(int64_t bytes) {
 void Reactor::BeginWait(Waiting waiting) {
   waiting_ = waiting;
   waiting_since_ = Clock::now();
+  if (is_in_timed_wait()) ++timed_waits_;
 }
 
 void Reactor::StopWaiting() {

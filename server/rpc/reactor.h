@@ -22,11 +22,11 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   using Clock = runtime::Clock;
 
   // `intake` bounds the bytes of requests that have been asked for and not yet let go of, and
-  // `share` the number of this connection's that have not come. `done` runs when gRPC has no more
-  // use for the reactor.
+  // `share` the number of this connection's that have not come. `timed_waits` counts the reactors
+  // that need CheckProgress. `done` runs when gRPC has no more use for the reactor.
   Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
           runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
-          std::function<void(Reactor&)> done);
+          std::atomic<int>& timed_waits, std::function<void(Reactor&)> done);
 
   // Runs the handler, and ends the call with its status.
   void Serve(Task handler);
@@ -65,6 +65,9 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   absl::Status EndWait(int64_t bytes);
 
   // These need mutex_.
+  bool is_in_timed_wait() const {
+    return waiting_ == Waiting::kToRead || waiting_ == Waiting::kToWrite;
+  }
   void BeginWait(Waiting waiting);
   void StopWaiting();
   void End(const absl::Status& status);
@@ -73,6 +76,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   const Options& options_;
   runtime::Budget& intake_;
   const std::shared_ptr<runtime::Budget> share_;
+  std::atomic<int>& timed_waits_;
   const std::function<void(Reactor&)> done_;
   const Clock::time_point arrival_ = Clock::now();
 

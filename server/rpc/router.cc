@@ -135,7 +135,7 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   };
   monitor::Record record = BeginRecord(*method, *context);
   const auto reactor = std::make_shared<Reactor>(*context, options_, lobby.intake,
-                                                 ShareOf(lobby, record.peer), done);
+                                                 ShareOf(lobby, record.peer), timed_waits_, done);
   reactor->record = std::move(record);
   if (grant.ok()) reactor->grant = *grant;
   metrics_.BeginCall(reactor->record);
@@ -192,7 +192,9 @@ void Router::CheckProgress() {
   std::vector<std::shared_ptr<runtime::Budget>> shares;
   {
     const std::lock_guard lock(mutex_);
-    for (const auto& [address, call] : calls_) calls.push_back(call);
+    if (timed_waits_ > 0) {
+      for (const auto& [address, call] : calls_) calls.push_back(call);
+    }
     for (Lobby& lobby : lobbies_) {
       std::erase_if(lobby.shares, [](const auto& entry) { return entry.second.use_count() == 1; });
       for (const auto& [peer, share] : lobby.shares) shares.push_back(share);

@@ -66,6 +66,7 @@ class Router : public grpc::CallbackGenericService {
   monitor::Metrics& metrics_;
   std::array<Lobby, 7> lobbies_;
   ReplyGate replies_;
+  std::atomic<int> timed_waits_ = 0;  // While it is zero, idle watches are not even looked at.
   std::atomic<bool> ends_watches_ = false;
 
   std::mutex mutex_;
