@@ -1,8 +1,10 @@
 """Export and import, which the command line and Python must do alike."""
 
 import asyncio
+import itertools
 import os
 import subprocess
+import sys
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -33,17 +35,13 @@ class ByPython:
 
 
 class ByCommand(ByPython):
-    def start(self, *words):
-        where = ["--server", self.client.address, "--namespace", self.client.namespace]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [PROGRAMS / "tensift", *where, "--retries", "0", *words]
-        return subprocess.Popen(command, text=True, **pipes)
-
     def run(self, *words):
-        output, errors = (process := self.start(*words)).communicate(timeout=120)
-        if process.returncode:
-            raise tensift.Error(errors)
-        return output
+        where = ["--server", self.client.address, "--namespace", self.client.namespace]
+        command = [PROGRAMS / "tensift", *where, "--retries", "0", *words]
+        done = subprocess.run(command, text=True, capture_output=True, timeout=120)
+        if done.returncode:
+            raise tensift.Error(done.stderr)
+        return done.stdout
 
     def export(self, path, prefix="", **metadata):
         flags = [f"--metadata={key}={text}" for key, text in metadata.items()]
@@ -196,12 +194,37 @@ def test_an_export_starts_again_after_a_break(client, relay, tmp_path):
     assert_same(np.load(tmp_path / "a.npz")["t"], x)
 
 
-def test_a_killed_export_leaves_no_file(client, relay, tmp_path):
-    began, _ = relay.hang()
-    with ByCommand(tensift.Client(relay.address)).start("export", "-o", tmp_path / "a.npz") as run:
-        assert began.wait(60)
-        run.kill()
+@pytest.mark.parametrize("program", ["python", "tensift"])
+def test_a_killed_export_leaves_no_file(client, relay, tmp_path, program):
+    client.put("t", np.zeros(16 * MIB, np.uint8))
+    halfway, killed = threading.Event(), threading.Event()
+
+    def stall(call, reply):
+        if call.received > 8 * MIB:
+            halfway.set()
+            killed.wait(60)
+        return reply
+
+    relay.edit, where = stall, (relay.address, client.namespace, tmp_path / "a.npz")
+    code = "import sys, tensift; _, a, n, p = sys.argv; tensift.Client(a, None, n).export_file(p)"
+    options = itertools.chain(*zip(["--server", "--namespace", "-o"], where, strict=True))
+    commands = {
+        "python": [sys.executable, "-c", code, *where],
+        "tensift": [PROGRAMS / "tensift", "export", *options],
+    }
+    with subprocess.Popen(commands[program]) as export:
+        assert halfway.wait(60)
+        export.kill()
+    killed.set()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_export_keeps_the_link_and_the_mode_of_the_file_that_it_replaces(client, tmp_path, way):
+    client.put("t", [1])
+    (real := tmp_path / "real.npz").touch(0o600)
+    (tmp_path / "link.npz").symlink_to(real)
+    way(client).export(tmp_path / "link.npz")
+    assert (real.stat().st_mode & 0o777, list(np.load(real))) == (0o600, ["t"])
 
 
 @pytest.mark.parametrize("kind", ["durable", "in memory", "cuda"])
