@@ -15,6 +15,7 @@ dependencies:
   - libprotobuf=7.35
   - libabseil=20260526
   - libhwy=1.4
+  - sleef=3.9
   - gperftools
   - cli11
   - hdrhistogram-c

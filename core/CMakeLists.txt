@@ -2,7 +2,9 @@ add_library(tensift_core
   base/error.cc
   base/machine.cc
   base/units.cc
+  program/functions.cc
   program/program.cc
+  program/routines.cc
   program/uses.cc
   tensor/buffer.cc
   tensor/dtype.cc
@@ -18,6 +20,12 @@ target_link_libraries(tensift_core PUBLIC
 set_source_files_properties(program/program.cc PROPERTIES
   COMPILE_DEFINITIONS TENSIFT_VERSION="${PROJECT_VERSION}")
 
+# The table of routines, as a string literal.
+file(READ program/routines.txt routines)
+file(CONFIGURE OUTPUT routines.inc CONTENT "R\"table(${routines})table\"")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS program/routines.txt)
+target_include_directories(tensift_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 add_subdirectory(files)
 add_subdirectory(text)
 
@@ -25,6 +33,7 @@ add_subdirectory(text)
 add_library(tensift_expression
   program/expression.cc
   program/fold.cc
+  program/numpy.cc
   program/parse.cc
   program/program_builder.cc
 )

@@ -6,9 +6,13 @@
 // the elements that it names. Those that only move elements know them by `width`, in bytes.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
@@ -153,11 +157,9 @@ inline constexpr int64_t kSumBlock = 256;
 
 // out[b * kept.size() + j] = the sum of x[kept.OffsetOf(j) + summed.OffsetOf(r)] over the r in the
 // b-th run of kSumBlock positions, added one by one to zero in order of r. The fixed order makes
-// float sums equal on every back end.
+// gradients equal on every back end.
 struct SumBlocks {
-  static DType TotalOf(DType dtype) { return dtype == DType::kBool ? DType::kInt64 : dtype; }
-
-  DType dtype;  // int64 (which wraps), float32, float64; or bool, which counts into int64.
+  DType dtype;  // int64 (which wraps), float32 or float64.
   const void* x;
   Layout kept;
   Layout summed;
@@ -178,7 +180,91 @@ struct Evaluate {
   std::optional<Bits> mask;
 };
 
+// Positions as an array of shape (outer, length, inner), with work to do along its middle axis.
+struct Extent {
+  constexpr int64_t size() const { return outer * length * inner; }
+  // The same array with one position for each `block` along that axis.
+  constexpr Extent InBlocksOf(int64_t block) const {
+    return {outer, CeilDiv(length, block), inner};
+  }
+
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+// Combines a tape's results along an axis, a block at a time, into an array of the extent
+// InBlocksOf(kBlock). Every back end follows one order, so that float sums agree:
+//
+// 1. The terms of a block are dealt out to lanes() lanes in turn, and each lane combines its own,
+//    in order, with `identity`.
+// 2. The upper half of the lanes is combined into the lower, until one is left.
+struct Reduce {
+  static constexpr int64_t kMaxLanes = 256;
+  static constexpr int64_t kTermsInALane = 16;
+  static constexpr int64_t kBlock = kMaxLanes * kTermsInALane;
+
+  int64_t lanes() const {
+    return std::bit_ceil<uint64_t>(CeilDiv(std::min(extent.length, kBlock), kTermsInALane));
+  }
+
+  Function function;  // kAdd, kMultiply, kMinimum, kMaximum, kFmin or kFmax.
+  DType dtype;        // That of the tape's result, or float64 for a sum of float32.
+  Constant identity;
+  Tape tape;
+  Extent extent;
+  void* out;
+  // If wanted, the number of true bits in each block's first operand of the last instruction, which
+  // is a Choose. `inner` is then one.
+  std::optional<int64_t*> trues;
+};
+
+// Adds up each block of an axis, in order. float32 is added in float64, which the totals then have.
+//
+// Longer axes take levels: the totals are scanned in turn, and so on, and the last launch is given
+// the running sums of each level as its `carries`. It adds the nearest level first, so that sums of
+// positive numbers never fall.
+struct Scan {
+  static constexpr int kBlockShift = 6;
+  static constexpr int64_t kBlock = 1 << kBlockShift;
+  static constexpr int kMaxLevels = 9;  // Enough for kMaxElements.
+
+  DType dtype;  // int64 (which wraps), float32 or float64.
+  Extent extent;
+  const void* x;
+  void* out;     // The running sums, unless it is null. It may be x.
+  void* totals;  // Of the extent InBlocksOf(kBlock), unless it is null.
+  std::array<const void*, kMaxLevels> carries{};  // Null past the last level.
+};
+
+// Puts each row of unsigned integers in ascending order, in place.
+struct Sort {
+  // 4, 8 or 16. The low halves of a row's keys of 16 bytes are in ascending order to begin with.
+  int width;
+  void* keys;
+  int64_t rows;
+  int64_t length;
+  // If there are any, only these places in a row need get their keys, with none greater before and
+  // none less after. They are in ascending order.
+  std::vector<int64_t> ranks;
+};
+
+// table[cells[i]] = function(table[cells[i]], values[i]) for each position i, in order. The
+// function works in the values' dtype, and each result is cast to the table's. Each `block` of
+// positions has a table of its own, and those lie one after another.
+struct Accumulate {
+  Function function;  // kAdd, kMultiply, kMinimum or kMaximum.
+  Tape cells;         // Of int64, each within a table.
+  Tape values;
+  int64_t size;
+  int64_t block;
+  DType dtype;
+  void* tables;
+  int64_t table_size;
+};
+
 using Primitive = std::variant<PackBits, UnpackBits, CountBits, Positions, Compress, Expand, Blend,
-                               Copy, IndexOffsets, Gather, Scatter, SumBlocks, Evaluate>;
+                               Copy, IndexOffsets, Gather, Scatter, SumBlocks, Evaluate, Reduce,
+                               Scan, Sort, Accumulate>;
 
 }  // namespace tensift::kernels

@@ -54,13 +54,35 @@ struct Constant {
   alignas(8) std::array<std::byte, 16> bytes{};
 };
 
+// The int64 `layout.OffsetOf(position)` itself, with which to count along axes.
+struct Ramp {
+  friend bool operator==(const Ramp&, const Ramp&) = default;
+
+  Layout layout;
+};
+
+// The bits of one operand, as another dtype of the same width.
+struct Reinterpret {
+  friend bool operator==(Reinterpret, Reinterpret) = default;
+};
+
+// How many of `size` elements come before one operand, as an int64. The elements lie in order at
+// `sorted`, and have the operand's dtype: an integer, a float32 or a float64. NaN comes last.
+struct Search {
+  friend bool operator==(const Search&, const Search&) = default;
+
+  const void* sorted;
+  int64_t size;
+  bool counts_equals;
+};
+
 // One operand of another type. Between dtypes it is Convert, from core/tensor/cast.h. Any dtype
 // becomes a bit, which says whether it is not zero. A bit becomes only a bool, 0 or 1.
 struct Cast {
   friend bool operator==(Cast, Cast) = default;
 };
 
-// A bit from two operands of one dtype, which is neither bool nor a half. The greater-than
+// A bit from two operands of one dtype, which is neither bool nor a ShortFloat. The greater-than
 // relations are these with their operands swapped.
 enum class Relation { kEqual, kNotEqual, kLess, kLessEqual };
 
@@ -74,7 +96,8 @@ struct Choose {
 };
 
 // The operands of a Function have the result's dtype, in which it works.
-using Action = std::variant<Read, Constant, Cast, Function, Relation, Gate, Choose>;
+using Action =
+    std::variant<Read, Constant, Ramp, Reinterpret, Search, Cast, Function, Relation, Gate, Choose>;
 
 struct Instruction {
   friend bool operator==(const Instruction&, const Instruction&) = default;
@@ -89,6 +112,15 @@ using Tape = std::vector<Instruction>;
 
 inline constexpr int kMaxInstructions = 48;
 inline constexpr int kMaxReads = 12;
+
+// About how many brief instructions take as long as this one.
+inline double EffortOf(const Action& action, Type type) {
+  constexpr double kLong = 16;
+  const auto* function = std::get_if<Function>(&action);
+  if (function && RowOf(*function).is_long) return kLong;
+  if (function && KindOf(type.dtype) == Kind::kComplex) return kLong / 4;
+  return std::holds_alternative<Search>(action) ? kLong : 1;
+}
 
 // The operand at each place on the tape is last used by the instruction at this one.
 inline std::array<int, kMaxInstructions> LastUses(const Tape& tape) {
@@ -118,6 +150,14 @@ constexpr bool Holds(Relation relation, Complex<T> a, Complex<T> b) {
   if (relation == Relation::kNotEqual) return a.re != b.re || a.im != b.im;
   if (a.re == b.re) return Holds(relation, a.im, b.im);
   return relation != Relation::kEqual && a.re < b.re && a.im == a.im && b.im == b.im;
+}
+
+// Whether a Search for `x` counts `element`.
+template <class T>
+constexpr bool ComesBefore(T element, T x, bool counts_equals) {
+  return counts_equals
+             ? (element <= x) | (x != x)                // NOLINT(misc-redundant-expression)
+             : !(element >= x) & (element == element);  // NOLINT(misc-redundant-expression)
 }
 
 // For as many bits at once as a Word has.

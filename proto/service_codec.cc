@@ -69,6 +69,8 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
     v1::Output& encoded = *message.add_outputs();
     encoded.set_name(output.name);
     encoded.set_shape_only(output.shape_only);
+    encoded.set_unchecked(output.unchecked);
+    encoded.set_dtype_only(output.dtype_only);
     encoded.set_keep(static_cast<v1::Keep>(output.keep));
   }
   message.mutable_release()->Assign(program.release.begin(), program.release.end());
@@ -93,8 +95,8 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
       return Error(Reason::kInvalidProgram, "output ", Quoted(output.name()), ": there is no keep ",
                    static_cast<int>(output.keep()));
     }
-    program.outputs.push_back(
-        {output.name(), output.shape_only(), static_cast<Keep>(output.keep())});
+    program.outputs.push_back({output.name(), output.shape_only(), static_cast<Keep>(output.keep()),
+                               output.unchecked(), output.dtype_only()});
   }
   program.release.assign(message.release().begin(), message.release().end());
 
@@ -119,6 +121,7 @@ void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {
   stats.set_queue_nanos(reply.stats.queue_time.count());
   stats.set_compute_nanos(reply.stats.compute_time.count());
   stats.set_peak_bytes(reply.stats.peak_bytes);
+  stats.set_from_shapes(reply.stats.from_shapes);
   for (const Resident& resident : reply.residents) Encode(resident, *message.add_residents());
   for (const auto& [name, kept] : reply.kept) Encode(kept, (*message.mutable_kept())[name]);
   for (const auto& [name, rows] : reply.appended) {
@@ -164,7 +167,8 @@ absl::Status Encode(const Reply& reply, Encoding encoding, v1::ExecuteResponse& 
 absl::StatusOr<Reply> Decode(const v1::ExecuteResponse& message) {
   const v1::Stats& stats = message.stats();
   Reply reply{.stats = {stats.device(), std::chrono::nanoseconds(stats.queue_nanos()),
-                        std::chrono::nanoseconds(stats.compute_nanos()), stats.peak_bytes()}};
+                        std::chrono::nanoseconds(stats.compute_nanos()), stats.peak_bytes(),
+                        stats.from_shapes()}};
   for (const auto& [name, output] : message.outputs()) {
     ASSIGN_OR_RETURN(reply.outputs[name], DecodeHeader(output));
   }

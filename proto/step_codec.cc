@@ -34,10 +34,83 @@ Slice Decode(const v1::Slice& message) {
   return slice;
 }
 
+void Encode(const ComputedSlice<Ref>& slice, v1::Slice& message) {
+  Encode(slice.known, message);
+  const auto& [start, stop, step] = slice.computed;
+  if (start) message.set_start_tensor(start->name);
+  if (stop) message.set_stop_tensor(stop->name);
+  if (step) message.set_step_tensor(step->name);
+}
+
+IndexItem<Ref> DecodeAnySlice(const v1::Slice& message) {
+  const auto ref = [](const std::string& name) {
+    return name.empty() ? std::nullopt : std::optional(Ref{name});
+  };
+  ComputedSlice<Ref> slice{
+      Decode(message),
+      {ref(message.start_tensor()), ref(message.stop_tensor()), ref(message.step_tensor())}};
+  if (slice == ComputedSlice<Ref>{slice.known}) return slice.known;
+  return slice;
+}
+
+void Encode(const Operand& operand, v1::Operand& message) {
+  if (const auto* ref = std::get_if<Ref>(&operand)) return message.set_name(ref->name);
+  proto::Encode(std::get<Scalar>(operand), *message.mutable_scalar());
+}
+
+// An Argument has the same two fields.
+absl::StatusOr<Operand> DecodeOperand(const auto& message) {
+  if (message.has_scalar()) return proto::Decode(message.scalar());
+  if (message.name().empty()) return Error(Reason::kInvalidProgram, "it needs a name or a scalar");
+  return Ref{message.name()};
+}
+
+void Encode(const RoutineArgument& argument, v1::Argument& message) {
+  message.set_keyword(argument.keyword);
+  const Overloaded of_operand{
+      [&](const Ref& ref) { message.set_name(ref.name); },
+      [&](const Scalar& scalar) { proto::Encode(scalar, *message.mutable_scalar()); },
+  };
+  std::visit(Overloaded{
+                 [](None) {},
+                 [&](const Operand& operand) { std::visit(of_operand, operand); },
+                 [&](const Sequence& items) {
+                   v1::Argument::Sequence& sequence = *message.mutable_sequence();
+                   for (const Operand& item : items) Encode(item, *sequence.add_items());
+                 },
+                 [&](DType dtype) { message.set_dtype(static_cast<v1::Dtype>(dtype)); },
+                 [&](const std::string& text) { message.set_text(text); },
+             },
+             argument.given);
+}
+
+absl::StatusOr<Given> Decode(const v1::Argument& message) {
+  switch (message.kind_case()) {
+    case v1::Argument::kName:
+    case v1::Argument::kScalar:
+      return DecodeOperand(message);
+    case v1::Argument::kSequence: {
+      Sequence items;
+      for (const v1::Operand& item : message.sequence().items()) {
+        ASSIGN_OR_RETURN(items.emplace_back(), DecodeOperand(item));
+      }
+      return items;
+    }
+    case v1::Argument::kDtype:
+      return DecodeDType(message.dtype());
+    case v1::Argument::kText:
+      return message.text();
+    case v1::Argument::KIND_NOT_SET:
+      break;
+  }
+  return None{};
+}
+
 void Encode(const IndexItem<Ref>& item, v1::IndexItem& message) {
   std::visit(Overloaded{
                  [&](int64_t integer) { message.set_integer(integer); },
                  [&](const Slice& slice) { Encode(slice, *message.mutable_slice()); },
+                 [&](const ComputedSlice<Ref>& slice) { Encode(slice, *message.mutable_slice()); },
                  [&](Ellipsis) { message.mutable_ellipsis(); },
                  [&](NewAxis) { message.mutable_new_axis(); },
                  [&](bool boolean) { message.set_boolean(boolean); },
@@ -51,7 +124,7 @@ absl::StatusOr<IndexItem<Ref>> Decode(const v1::IndexItem& message) {
     case v1::IndexItem::kInteger:
       return message.integer();
     case v1::IndexItem::kSlice:
-      return Decode(message.slice());
+      return DecodeAnySlice(message.slice());
     case v1::IndexItem::kEllipsis:
       return Ellipsis{};
     case v1::IndexItem::kNewAxis:
@@ -91,11 +164,12 @@ class FieldWriter {
   }
 
   void Write(const Operand& operand) {
-    auto& message = DownCastMessage<v1::Operand>(*fields_.MutableMessage(message_, field_));
-    if (const auto* ref = std::get_if<Ref>(&operand)) {
-      message.set_name(ref->name);
-    } else {
-      proto::Encode(std::get<Scalar>(operand), *message.mutable_scalar());
+    Encode(operand, DownCastMessage<v1::Operand>(*fields_.MutableMessage(message_, field_)));
+  }
+
+  void Write(const std::vector<RoutineArgument>& arguments) {
+    for (const RoutineArgument& argument : arguments) {
+      Encode(argument, DownCastMessage<v1::Argument>(*fields_.AddMessage(message_, field_)));
     }
   }
 
@@ -170,12 +244,16 @@ class FieldReader {
 
   absl::Status Read(Operand& operand) {
     const auto& message = DownCastMessage<v1::Operand>(fields_.GetMessage(message_, field_));
-    if (message.has_scalar()) {
-      ASSIGN_OR_RETURN(operand, proto::Decode(message.scalar()));
-    } else if (!message.name().empty()) {
-      operand = Ref{message.name()};
-    } else {
-      return Error(Reason::kInvalidProgram, "it needs a name or a scalar");
+    ASSIGN_OR_RETURN(operand, DecodeOperand(message));
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(std::vector<RoutineArgument>& arguments) {
+    for (int i = 0; i < fields_.FieldSize(message_, field_); ++i) {
+      const auto& message =
+          DownCastMessage<v1::Argument>(fields_.GetRepeatedMessage(message_, field_, i));
+      ASSIGN_OR_RETURN(Given given, Decode(message));
+      arguments.push_back({message.keyword(), std::move(given)});
     }
     return absl::OkStatus();
   }

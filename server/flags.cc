@@ -176,8 +176,8 @@ void AddLimits(Section flags, Settings& settings) {
   rpc::Options& rpc = settings.rpc;
   flags.Size("max-message-size", rpc.limits.max_message_bytes, kMaxMessageBytes, 64 * kMiB,
              "The largest message to take.");
-  flags.Count("max-steps", rpc.limits.max_steps, 2048, "Steps in one request.");
-  flags.Count("max-operands", rpc.limits.max_operands, 2048,
+  flags.Count("max-steps", rpc.limits.max_steps, 8192, "Steps in one request.");
+  flags.Count("max-operands", rpc.limits.max_operands, 8192,
               "Inputs, and also outputs, in one request.");
   flags.Count("max-name-bytes", rpc.limits.max_name_bytes, 1024, "Bytes in a value's name.");
   flags.Count("max-connections", rpc.max_connections, 1 << 20,

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOAT8S = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype("float32"), np.dtype("float64"), np.dtype("float16"), BFLOAT16]
 DTYPES = [*FLOATS, *INTEGERS, np.dtype(bool), np.dtype("complex64"), np.dtype("complex128")]
@@ -23,7 +24,7 @@ def _one_nan(array):
     parts = np.ascontiguousarray(array).reshape(-1)
     parts = parts.view(parts.real.dtype).copy()
     with np.errstate(invalid="ignore"):
-        parts[parts != parts] = parts.dtype.type(np.nan if parts.dtype in FLOATS else 0)
+        parts[parts != parts] = parts.dtype.type(np.nan if parts.dtype in FLOATS + FLOAT8S else 0)
     return parts
 
 
@@ -37,3 +38,23 @@ def assert_same(actual, expected, any_nan=False):
     if actual.tobytes() != expected.tobytes():
         np.testing.assert_array_equal(actual, expected)  # For its message.
         raise AssertionError(f"equal values with different bits: {actual!r} and {expected!r}")
+
+
+def assert_close(actual, expected, places=4):
+    """The same dtype, shape, infinities and NaNs, and the rest within so many last places.
+
+    Those of a complex number are its magnitude's.
+    """
+    expected = np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype not in FLOATS + FLOAT8S and expected.dtype.kind != "c":
+        return assert_same(actual, expected)
+    info = ml_dtypes.finfo(expected.dtype)
+    wide = np.clongdouble if expected.dtype.kind == "c" else np.longdouble
+    with np.errstate(all="ignore"):
+        ours, theirs = (
+            x.astype(np.result_type(x, np.float32)).astype(wide) for x in (actual, expected)
+        )
+        allowed = places * np.maximum(abs(theirs) * float(info.eps), float(info.smallest_subnormal))
+        is_close = np.isfinite(theirs) & (abs(ours - theirs) <= allowed)
+    return assert_same(np.where(is_close, expected, actual), expected, any_nan=True)

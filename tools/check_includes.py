@@ -26,7 +26,7 @@ LAYERS = {
 # The only folders in which a library's headers may appear.
 HOMES = {
     r"grpc(pp)?/|google/protobuf/|tensift/v1/": ("proto/", "server/rpc/", "client/"),
-    r"hwy/": ("kernels/cpu/",),
+    r"hwy/|sleef": ("kernels/cpu/",),
     r"cuda[_./]|cub/|thrust/|kernels/cuda/": ("kernels/cuda/",),
 }
 

@@ -24,6 +24,7 @@ struct Arguments {
   SelectOptions select;
   ReshapeLikeOptions bounds;
   Shape axes;
+  std::optional<Function> accumulate;
   StoreOptions store;
   ExportOptions exported;
   ImportOptions import;

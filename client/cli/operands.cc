@@ -50,7 +50,7 @@ bool IsFile(std::string_view text) {
   if (HasTensorExtension(path) ? !Exists(path) : !has_member || !IsBareArchive(path)) return false;
   // An expression may start with a member: `model.npz:weight > 0`.
   const std::string_view member = text.substr(path.size());
-  return member.find_first_of("<>=&|^*+[,") == std::string_view::npos &&
+  return member.find_first_of("<>=&|^*%+[,") == std::string_view::npos &&
          !absl::StrContains(member, " - ") && !absl::StrContains(member, " / ");
 }
 

@@ -80,6 +80,9 @@ absl::Status RunGet(Session& s) {
 absl::Status RunSet(Session& s) {
   ASSIGN_OR_RETURN(const Index<Expr> index, s.IndexOf("INDEX"));
   const Expr x = s.Data("X");
+  if (const std::optional<Function> function = s.arguments().accumulate) {
+    return s.Update(x, AccumulateAt(*function, x, index, s.Side("VALUE")));
+  }
   return s.Update(x, SetItem(x, index, s.ValueFor(x, "VALUE")));
 }
 
@@ -211,13 +214,14 @@ std::vector<Command> IndexAndShapeCommands() {
        {kX, {kIndex.name, kIndex.help, false}},
        {},
        {"get @points '0, ..., 1:3'", "get @points '@points[:, 2] > 0.5'",
-        "get @points -o points.npy"},
+        "get @points -o points.npy", "get 'mean(@points, axis=0)'"},
        RunGet},
       {"set",
        "Do NumPy's X[INDEX] = VALUE",
        {kTarget, kIndex, {"VALUE", "A number, or a tensor that broadcasts to X[INDEX]"}},
-       {&kIfVersion},
-       {"set '[[1, 2], [3, 4], [5, 6]]' '[0, 2], -1' 0", "set @points 1 '@points[1] * 2'"},
+       {&kIfVersion, &kAccumulate},
+       {"set '[[1, 2], [3, 4], [5, 6]]' '[0, 2], -1' 0", "set @points 1 '@points[1] * 2'",
+        "set '[0, 0]' '[0, 0, 1]' 1 --accumulate add"},
        RunSet},
       {"reshape-like",
        "Give X the shape of LIKE, or some of its axes",
@@ -234,7 +238,7 @@ std::vector<Command> IndexAndShapeCommands() {
        RunReshape},
       {"cast",
        "Convert X to another dtype",
-       {kX, {"DTYPE", "NumPy's name for it, or bfloat16"}},
+       {kX, {"DTYPE", "NumPy's name for it, or bfloat16, float8_e4m3fn or float8_e5m2"}},
        {},
        {"cast x.npy bfloat16 -o x.safetensors"},
        RunCast},

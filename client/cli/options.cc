@@ -123,6 +123,13 @@ const Option kAxis = {"--axis", "AXES", "Count along these axes only, such as 0,
                         if (arguments.axes.empty()) return UsageError("expected at least one axis");
                         return absl::OkStatus();
                       }};
+const Option kAccumulate = {
+    "--accumulate", "OP", "Combine by add, multiply, minimum or maximum, as np.add.at does",
+    [](std::string_view text, Arguments& arguments) -> absl::Status {
+      arguments.accumulate = FindFunction(text);
+      if (arguments.accumulate) return absl::OkStatus();
+      return UsageError("expected add, multiply, minimum or maximum, not ", Quoted(text));
+    }};
 const Option kLhsBegin = {"--lhs-begin", "AXIS", "The first axis of X to replace",
                           Into<&Arguments::bounds, &ReshapeLikeOptions::lhs_begin>};
 const Option kLhsEnd = {"--lhs-end", "AXIS", "The axis of X after the last one to replace",

@@ -19,6 +19,7 @@ extern const Option kStats;
 extern const Option kStartAxis;
 extern const Option kVmapAxes;
 extern const Option kAxis;
+extern const Option kAccumulate;
 extern const Option kLhsBegin;
 extern const Option kLhsEnd;
 extern const Option kRhsBegin;

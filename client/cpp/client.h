@@ -19,6 +19,7 @@
 #include "client/cpp/options.h"
 #include "core/base/error.h"
 #include "core/program/expression.h"
+#include "core/program/numpy.h"
 #include "core/program/program.h"
 #include "core/program/program_builder.h"
 #include "core/program/server_info.h"

@@ -24,6 +24,7 @@ std::optional<DType> ParseTypeName(std::string_view text) {
 
 // `code` is a type string without its byte order, such as "f4".
 absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> raw_dtype) {
+  if (code == "f1") return DType::kFloat8E5M2;  // ml_dtypes writes this, and NumPy cannot read it.
   if (raw_dtype && code == absl::StrCat("V", Width(*raw_dtype))) return *raw_dtype;
   for (DType dtype : kAllDTypes) {
     const NumpySpellings& numpy = RowOf(dtype).numpy;

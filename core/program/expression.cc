@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/base/overloaded.h"
 #include "core/program/fold.h"
 
 namespace tensift {
@@ -25,32 +24,31 @@ Expr Apply(Op operation, Expr a, std::optional<Expr> b) {
   return Apply(std::move(operation), {std::move(a), *std::move(b)});
 }
 
-// An integer or a bool means what it does in Python, however it came to be wrapped in an Expr.
-IndexItem<Ref> ArrayItem(const Expr& array, std::vector<Expr>& operands) {
-  if (const auto* scalar = array.get_if<Scalar>()) {
-    if (const auto* truth = std::get_if<bool>(scalar)) return *truth;
-    if (int64_t integer = 0; DefaultDType(*scalar) == DType::kInt64 &&
-                             StoreScalar(*scalar, DType::kInt64, &integer).ok()) {
-      return integer;
+// Moves the arrays of an index to `operands`. An integer or a bool means what it does in Python,
+// however it came to be wrapped in an Expr.
+Index<Ref> SplitIndex(Index<Expr> index, std::vector<Expr>& operands) {
+  for (IndexItem<Expr>& item : index) {
+    const auto* array = std::get_if<Expr>(&item);
+    const Scalar* scalar = array ? array->get_if<Scalar>() : nullptr;
+    if (scalar == nullptr) continue;
+    if (const auto* truth = std::get_if<bool>(scalar)) {
+      item = bool{*truth};
+    } else if (int64_t integer = 0; DefaultDType(*scalar) == DType::kInt64 &&
+                                    StoreScalar(*scalar, DType::kInt64, &integer).ok()) {
+      item = integer;
     }
   }
-  operands.push_back(array);
-  return Ref{};
+  return WithArrays<Ref>(index, [&](const Expr& array) {
+    operands.push_back(array);
+    return Ref{};
+  });
 }
 
-// Moves the arrays of an index to `operands`.
-Index<Ref> SplitIndex(const Index<Expr>& index, std::vector<Expr>& operands) {
-  const Overloaded convert{
-      [&](const Expr& array) { return ArrayItem(array, operands); },
-      [](const auto& plain) { return IndexItem<Ref>(plain); },
-  };
-  Index<Ref> items;
-  for (const IndexItem<Expr>& item : index) items.push_back(std::visit(convert, item));
-  return items;
-}
-
-Expr Connect(Connective connective, const Expr& a, std::optional<Expr> b = {}) {
-  return Apply(op::Logical{.op = connective, .bools_only = true}, a, std::move(b));
+Expr Assign(Expr x, const Index<Expr>& index, Expr value, std::optional<Function> accumulate) {
+  std::vector<Expr> operands = {std::move(x)};
+  op::SetItem operation{.index = SplitIndex(index, operands), .accumulate = accumulate};
+  operands.push_back(std::move(value));
+  return Apply(std::move(operation), std::move(operands));
 }
 
 Expr& Update(Function function, Expr& a, const Expr& b) {
@@ -126,10 +124,11 @@ Expr GetItem(Expr x, const Index<Expr>& index) {
 }
 
 Expr SetItem(Expr x, const Index<Expr>& index, Expr value) {
-  std::vector<Expr> operands = {std::move(x)};
-  op::SetItem operation{.index = SplitIndex(index, operands)};
-  operands.push_back(std::move(value));
-  return Apply(std::move(operation), std::move(operands));
+  return Assign(std::move(x), index, std::move(value), std::nullopt);
+}
+
+Expr AccumulateAt(Function function, Expr x, const Index<Expr>& index, Expr value) {
+  return Assign(std::move(x), index, std::move(value), function);
 }
 
 Expr ReshapeLike(Expr x, Expr like, const ReshapeLikeOptions& options) {
@@ -193,15 +192,18 @@ Expr operator<=(const Expr& a, const Expr& b) { return Compare(Relation::kLessEq
 Expr operator>(const Expr& a, const Expr& b) { return Compare(Relation::kGreater, a, b); }
 Expr operator>=(const Expr& a, const Expr& b) { return Compare(Relation::kGreaterEqual, a, b); }
 
-Expr operator&(const Expr& a, const Expr& b) { return Connect(Connective::kAnd, a, b); }
-Expr operator|(const Expr& a, const Expr& b) { return Connect(Connective::kOr, a, b); }
-Expr operator^(const Expr& a, const Expr& b) { return Connect(Connective::kXor, a, b); }
-Expr operator~(const Expr& a) { return Connect(Connective::kNot, a); }
+Expr operator&(const Expr& a, const Expr& b) { return Arithmetic(Function::kBitwiseAnd, a, b); }
+Expr operator|(const Expr& a, const Expr& b) { return Arithmetic(Function::kBitwiseOr, a, b); }
+Expr operator^(const Expr& a, const Expr& b) { return Arithmetic(Function::kBitwiseXor, a, b); }
+Expr operator~(const Expr& a) { return Arithmetic(Function::kInvert, a); }
+Expr operator<<(const Expr& a, const Expr& b) { return Arithmetic(Function::kLeftShift, a, b); }
+Expr operator>>(const Expr& a, const Expr& b) { return Arithmetic(Function::kRightShift, a, b); }
 
 Expr operator+(const Expr& a, const Expr& b) { return Arithmetic(Function::kAdd, a, b); }
 Expr operator-(const Expr& a, const Expr& b) { return Arithmetic(Function::kSubtract, a, b); }
 Expr operator*(const Expr& a, const Expr& b) { return Arithmetic(Function::kMultiply, a, b); }
 Expr operator/(const Expr& a, const Expr& b) { return Arithmetic(Function::kDivide, a, b); }
+Expr operator%(const Expr& a, const Expr& b) { return Arithmetic(Function::kRemainder, a, b); }
 Expr operator-(const Expr& a) { return Arithmetic(Function::kNegative, a); }
 
 }  // namespace tensift

@@ -4,7 +4,8 @@
 //   const Expr points = Load("points");
 //   const Expr high = points[points[{Slice{}, 2}] > 0.5];
 //
-// proto/tensift/v1/operations.proto states the rules of each operation.
+// proto/tensift/v1/operations.proto states the rules of each operation. numpy.h has reductions,
+// sorting and NumPy's other functions.
 #pragma once
 
 #include <complex>
@@ -29,7 +30,7 @@ namespace tensift {
 // Immutable and cheap to copy. An expression that is used twice is sent and computed once.
 class Expr {
  public:
-  // Bounds the recursion over an expression. It is four times a server's default limit on steps.
+  // Bounds the recursion over an expression.
   static constexpr int kMaxDepth = 1024;
 
   // An operation whose Ref, ShapeRef and Operand fields stand, in order, for `operands`.
@@ -112,6 +113,8 @@ Expr MaskedScatter(Expr x, Expr mask, Expr source);
 
 Expr GetItem(Expr x, const Index<Expr>& index);
 Expr SetItem(Expr x, const Index<Expr>& index, Expr value);
+// x after NumPy's `add.at(x, index, value)`, or the same for multiply, minimum or maximum.
+Expr AccumulateAt(Function function, Expr x, const Index<Expr>& index, Expr value);
 
 struct ReshapeLikeOptions {
   std::optional<int64_t> lhs_begin;
@@ -149,16 +152,19 @@ Expr operator<=(const Expr& a, const Expr& b);
 Expr operator>(const Expr& a, const Expr& b);
 Expr operator>=(const Expr& a, const Expr& b);
 
-// These combine masks and are never bitwise, so they refuse any dtype but bool.
+// These combine masks, or the bits of integers.
 Expr operator&(const Expr& a, const Expr& b);
 Expr operator|(const Expr& a, const Expr& b);
 Expr operator^(const Expr& a, const Expr& b);
 Expr operator~(const Expr& a);
+Expr operator<<(const Expr& a, const Expr& b);
+Expr operator>>(const Expr& a, const Expr& b);
 
 Expr operator+(const Expr& a, const Expr& b);
 Expr operator-(const Expr& a, const Expr& b);
 Expr operator*(const Expr& a, const Expr& b);
 Expr operator/(const Expr& a, const Expr& b);
+Expr operator%(const Expr& a, const Expr& b);  // As in Python, it has the sign of b.
 Expr operator-(const Expr& a);
 
 }  // namespace tensift

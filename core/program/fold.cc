@@ -1,6 +1,7 @@
 #include "core/program/fold.h"
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <cstdint>
 #include <limits>
@@ -8,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/base/overloaded.h"
+#include "core/program/definitions.h"
 
 namespace tensift {
 namespace {
@@ -21,35 +23,80 @@ T Real(const Scalar& scalar) {
                     scalar);
 }
 
+// Python's integers have no bounds, so a result is worked out in a type that shows an overflow.
 template <class F>
-absl::StatusOr<Scalar> FoldIntegers(const Scalar& a, const Scalar& b) {
+long double OnIntegers(Function function, const Scalar& a, const Scalar& b) {
   static_assert(std::numeric_limits<long double>::digits >= 64, "every result that fits is exact");
-  const long double result = Calculate<F>(Real<long double>(a), Real<long double>(b));
-  if (result < -0x1p63L || result >= 0x1p64L) {
-    return Error(Reason::kScalarOverflow, "the number ", static_cast<double>(result),
+  const auto x = Real<long double>(a);
+  const auto y = Real<long double>(b);
+  if constexpr (F::kRow.rule == DTypeRule::kBitwise) {
+    if constexpr (F::kRow.arity == 1) {
+      return F::Of(Real<__int128_t>(a));
+    } else {
+      return F::Of(Real<__int128_t>(a), Real<__int128_t>(b));
+    }
+  } else if constexpr (F::kRow.rule == DTypeRule::kShift) {
+    const int count = static_cast<int>(std::min(y, 128.0L));
+    return std::floor(std::ldexp(x, function == Function::kLeftShift ? count : -count));
+  } else {
+    return Calculate<F>(x, y);
+  }
+}
+
+absl::StatusOr<Scalar> AsInteger(long double whole) {
+  if (whole < -0x1p63L || whole >= 0x1p64L) {
+    return Error(Reason::kScalarOverflow, "the number ", static_cast<double>(whole),
                  " does not fit a 64-bit integer");
   }
-  if (result < 0x1p63L) return Scalar(static_cast<int64_t>(result));
-  return Scalar(static_cast<uint64_t>(result));
+  if (whole < 0x1p63L) return Scalar(static_cast<int64_t>(whole));
+  return Scalar(static_cast<uint64_t>(whole));
+}
+
+// What Python refuses and NumPy does not.
+absl::Status CheckOperands(Function function, const Scalar& a, const Scalar& b) {
+  using enum Function;
+  const auto x = Real<double>(a);
+  const auto y = Real<double>(b);
+  if ((function == kDivide || function == kFloorDivide || function == kRemainder) && y == 0) {
+    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
+  }
+  if (function == kPower && x == 0 && y < 0) {
+    return Error(Reason::kInvalidValue, "zero has no negative power");
+  }
+  if (RowOf(function).rule == DTypeRule::kShift && y < 0) {
+    return Error(Reason::kInvalidValue, "a number cannot be shifted by ", FormatScalar(b));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, const Scalar* b) {
-  const FunctionRow row = RowOf(function);
+  const FunctionRow& row = RowOf(function);
   if (row.in_python.empty() || row.arity != (b ? 2 : 1)) return std::nullopt;
   const Scalar& right = b ? *b : a;
   const Kind kind = std::max(KindOf(DefaultDType(a)), KindOf(DefaultDType(right)));
-  if (kind == Kind::kComplex) return std::nullopt;
-
-  if (function == Function::kDivide && Real<double>(right) == 0) {
-    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
+  if (kind == Kind::kComplex || (kind == Kind::kFloat && !WorksInFloats(row.rule)) ||
+      (kind == Kind::kBool && row.rule == DTypeRule::kBitwise)) {
+    return std::nullopt;
   }
+  RETURN_IF_ERROR(CheckOperands(function, a, right));
+
+  const auto x = Real<double>(a);
+  const auto y = Real<double>(right);
+  if (function == Function::kPower && x < 0 && std::isfinite(x) && y != std::trunc(y)) {
+    return Scalar(std::pow(std::complex(x), y));
+  }
+  const bool is_whole =
+      kind != Kind::kFloat && WorksInIntegers(row.rule) && !(function == Function::kPower && y < 0);
   return VisitFunction(function, [&]<class F>(F) -> absl::StatusOr<Scalar> {
-    if constexpr (!F::kRow.in_python.empty() && WorksIn<F, int64_t>) {
-      if (kind != Kind::kFloat) return FoldIntegers<F>(a, right);
+    if constexpr (!F::kRow.in_python.empty()) {
+      if constexpr (WorksIn<F, double>) {
+        if (!is_whole) return Scalar(Calculate<F>(x, y));
+      }
+      return AsInteger(OnIntegers<F>(function, a, right));
     }
-    return Scalar(Calculate<F>(Real<double>(a), Real<double>(right)));
+    return a;
   });
 }
 

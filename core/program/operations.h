@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "core/program/functions.h"
 #include "core/program/index.h"
@@ -32,6 +33,21 @@ struct ShapeRef {
 };
 
 using Operand = std::variant<Ref, Scalar>;
+
+// What a routine can be given: Python's None, a value, a list or a tuple, a dtype, or a word.
+struct None {};
+using Sequence = std::vector<Operand>;
+using Given = std::variant<None, Operand, Sequence, DType, std::string>;
+
+struct RoutineArgument {
+  static void Fields(auto& self, auto visit) {
+    visit("keyword", self.keyword);
+    visit("given", self.given);
+  }
+
+  std::string keyword;  // Empty if it is given by position.
+  Given given;
+};
 
 namespace op {
 
@@ -126,12 +142,14 @@ struct SetItem {
     visit("index", self.index);
     visit("value", self.value);
     visit("numpy_scalars", self.numpy_scalars);
+    visit("accumulate", self.accumulate);
   }
 
   Ref x;
   Index<Ref> index;
   Operand value;
   bool numpy_scalars = false;
+  std::optional<Function> accumulate;
 };
 
 struct ReshapeLike {
@@ -284,6 +302,19 @@ struct Arithmetic {
   bool numpy_scalars = false;
 };
 
+struct Routine {
+  static constexpr std::string_view kName = "routine";
+  static void Fields(auto& self, auto visit) {
+    visit("function", self.function);
+    visit("arguments", self.arguments);
+    visit("part", self.part);
+  }
+
+  std::string function;
+  std::vector<RoutineArgument> arguments;
+  int64_t part = 0;
+};
+
 struct Load {
   static constexpr std::string_view kName = "load";
   static void Fields(auto& self, auto visit) { visit("name", self.name); }
@@ -337,6 +368,6 @@ using Operation =
                  op::MaskedScatter, op::GetItem, op::SetItem, op::ReshapeLike, op::Reshape,
                  op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full, op::Compare,
                  op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store,
-                 op::Recall, op::Append>;
+                 op::Recall, op::Append, op::Routine>;
 
 }  // namespace tensift

@@ -1,5 +1,6 @@
 #include "core/program/parse.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -9,10 +10,13 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/base/error.h"
-#include "core/program/functions.h"
+#include "core/program/numpy.h"
+#include "core/program/routines.h"
 #include "core/text/literal.h"
 #include "core/text/number.h"
 
@@ -32,6 +36,8 @@ constexpr int kComparison = 0;
 constexpr auto kOperators = std::to_array<Operator>({
     {"==", kComparison, operator==},
     {"!=", kComparison, operator!=},
+    {"<<", 4, operator<< },
+    {">>", 4, operator>> },
     {"<=", kComparison, operator<=},
     {">=", kComparison, operator>=},
     {"<", kComparison, operator< },
@@ -39,17 +45,13 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"|", 1, operator|},
     {"^", 2, operator^},
     {"&", 3, operator&},
-    {"+", 4, operator+},
-    {"-", 4, operator-},
-    {"*", 5, operator*},
-    {"/", 5, operator/},
-});
-
-// The operations of their own that are spelled as functions.
-constexpr auto kOperationsOfOne = std::to_array<std::pair<std::string_view, Expr (*)(Expr)>>({
-    {"count_nonzero", [](Expr x) { return CountNonzero(std::move(x)); }},
-    {"isnan", IsNan},
-    {"isfinite", IsFinite},
+    {"+", 5, operator+},
+    {"-", 5, operator-},
+    {"*", 6, operator*},
+    {"//", 6, [](const Expr& a, const Expr& b) {
+  return Arithmetic(Function::kFloorDivide, a, b); }},
+    {"/", 6, operator/},
+    {"%", 6, operator%},
 });
 
 // What people write after a value out of habit, and what to tell them.
@@ -58,9 +60,6 @@ constexpr auto kHabits = std::to_array<std::pair<std::string_view, std::string_v
     {"&&", "use & for \"and\""},
     {"or", "use | for \"or\""},
     {"||", "use | for \"or\""},
-    {"**", "there is no operator **"},
-    {"//", "there is no operator //"},
-    {"%", "there is no operator %"},
     {"=", "use == to compare"},
 });
 
@@ -112,22 +111,33 @@ absl::StatusOr<Expr> Checked(const Expr& value) {
   return value;
 }
 
-// A function that is called by name is NumPy's, whose result has a dtype, unless Python has one of
-// that name.
-Expr CallByName(Function function, std::vector<Expr> arguments) {
-  const FunctionRow row = RowOf(function);
-  const std::optional<Expr> b = row.arity == 2 ? std::optional(arguments[1]) : std::nullopt;
-  if (row.name == row.in_python) return Arithmetic(function, arguments[0], b);
-  op::Arithmetic operation{.op = function};
-  if (b) operation.b = Ref{};
-  return Expr(Expr::Call{std::move(operation), std::move(arguments)});
+// The name at the start of `text`, with any dots in it.
+std::string_view LeadingName(std::string_view text) {
+  if (text.empty() || !absl::ascii_isalpha(text[0])) return {};
+  const auto is_in_name = [](char c) { return IsNameCharacter(c) || c == '.'; };
+  return {text.begin(), std::ranges::find_if_not(text, is_in_name)};
 }
 
-std::string FunctionNames() {
-  std::string names;
-  for (Function function : kAllFunctions) absl::StrAppend(&names, RowOf(function).name, ", ");
-  for (const auto& [name, operation] : kOperationsOfOne) absl::StrAppend(&names, name, ", ");
-  return names.substr(0, names.rfind(','));
+// Steps over a name and returns it, if `follower` comes next. It leaves out any "np.".
+std::string_view ConsumeNameBefore(Scanner& scanner, std::string_view follower) {
+  Scanner ahead = scanner;
+  const std::string_view name = LeadingName(ahead.rest());
+  ahead.Advance(name.size());
+  if (name.empty() || ahead.rest().starts_with("==") || !ahead.Consume(follower)) return {};
+  scanner = ahead;
+  return absl::StripPrefix(name, "np.");
+}
+
+// A routine that has parameters such as `return_counts` gives a tuple only if one of them is set.
+bool GivesTuple(const RoutineRow& row, const std::vector<np::Argument>& arguments) {
+  const auto adds_part = [](const Parameter& one) { return one.name.starts_with("return_"); };
+  if (std::ranges::none_of(row.parameters, adds_part)) return row.most_parts > 1;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* value = std::get_if<Expr>(&arguments[i].value);
+    const Scalar* flag = value ? value->get_if<Scalar>() : nullptr;
+    if (flag && IsTrue(*flag) && adds_part(**row.Find(arguments[i].keyword, i))) return true;
+  }
+  return false;
 }
 
 class Parser {
@@ -157,6 +167,11 @@ class Parser {
   // Operators below `precedence` are left to the caller.
   absl::StatusOr<Expr> ReadExpression(int precedence = kComparison) {
     ASSIGN_OR_RETURN(Expr left, ReadUnary());
+    return ReadOperators(std::move(left), precedence);
+  }
+
+ private:
+  absl::StatusOr<Expr> ReadOperators(Expr left, int precedence) {
     for (bool compared = false;;) {
       ASSIGN_OR_RETURN(const Operator* next, PeekOperator());
       if (next == nullptr || next->precedence < precedence) return left;
@@ -169,7 +184,6 @@ class Parser {
     }
   }
 
- private:
   absl::Status Mistake(std::string_view what) const {
     return scanner_.ErrorAt(scanner_.position(), what);
   }
@@ -196,15 +210,7 @@ class Parser {
     }
     const size_t start = scanner_.position();
     ASSIGN_OR_RETURN(const std::optional<Expr> first, ReadOptional());
-    if (scanner_.Consume(":")) {
-      Slice slice;
-      ASSIGN_OR_RETURN(slice.start, ToBound(first, start));
-      ASSIGN_OR_RETURN(slice.stop, ReadBound());
-      if (scanner_.Consume(":")) {
-        ASSIGN_OR_RETURN(slice.step, ReadBound());
-      }
-      return slice;
-    }
+    if (scanner_.Consume(":")) return ReadSlice(first, start);
     if (!first) return NewAxis{};
     return ToItem(*first, start);
   }
@@ -235,21 +241,33 @@ class Parser {
     return std::optional(value);
   }
 
-  absl::StatusOr<std::optional<int64_t>> ReadBound() {
-    const size_t start = scanner_.position();
-    ASSIGN_OR_RETURN(const std::optional<Expr> bound, ReadOptional());
-    return ToBound(bound, start);
+  // What follows the first colon. `bound` stood before that, at `position`.
+  absl::StatusOr<IndexItem<Expr>> ReadSlice(std::optional<Expr> bound, size_t position) {
+    ComputedSlice<Expr> slice;
+    const std::array known = {&slice.known.start, &slice.known.stop, &slice.known.step};
+    for (size_t i = 0; i < known.size(); ++i) {
+      if (i == 2 && !scanner_.Consume(":")) break;
+      if (i > 0) {
+        position = scanner_.position();
+        ASSIGN_OR_RETURN(bound, ReadOptional());
+      }
+      if (bound && bound->get_if<Expr::Call>()) {
+        slice.computed[i] = bound;
+      } else if (bound) {
+        ASSIGN_OR_RETURN(*known[i], ToBound(*bound, position));
+      }
+    }
+    if (std::ranges::none_of(slice.computed, &std::optional<Expr>::has_value)) return slice.known;
+    return slice;
   }
 
-  absl::StatusOr<std::optional<int64_t>> ToBound(const std::optional<Expr>& bound,
-                                                 size_t start) const {
-    if (!bound) return std::nullopt;
-    if (const auto* scalar = bound->get_if<Scalar>()) {
+  absl::StatusOr<int64_t> ToBound(const Expr& bound, size_t position) const {
+    if (const auto* scalar = bound.get_if<Scalar>()) {
       if (const auto* integer = std::get_if<int64_t>(scalar)) return *integer;
       if (const auto* truth = std::get_if<bool>(scalar)) return int64_t{*truth};
       if (std::holds_alternative<uint64_t>(*scalar)) return std::numeric_limits<int64_t>::max();
     }
-    return scanner_.ErrorAt(start, "a slice takes only integers and None");
+    return scanner_.ErrorAt(position, "a slice takes only integers and None");
   }
 
   absl::StatusOr<const Operator*> PeekOperator() const {
@@ -272,7 +290,8 @@ class Parser {
     if (StartsWithOneOf(scanner_.rest(), "+-")) {
       // The sign belongs to the number: -1+2j is not -(1+2j).
       Scanner ahead = scanner_;
-      if (const absl::StatusOr<Scalar> number = ParseNumber(ahead); number.ok()) {
+      if (const absl::StatusOr<Scalar> number = ParseNumber(ahead);
+          number.ok() && !ahead.rest().starts_with("**")) {
         scanner_ = ahead;
         return Expr(*number);
       }
@@ -288,7 +307,9 @@ class Parser {
       RETURN_IF_ERROR(scanner_.Expect("]"));
       value = GetItem(value, index);
     }
-    return value;
+    if (!scanner_.Consume("**")) return value;
+    ASSIGN_OR_RETURN(const Expr exponent, ReadUnary());
+    return Arithmetic(Function::kPower, value, exponent);
   }
 
   absl::StatusOr<Expr> ReadAtom() {
@@ -296,19 +317,11 @@ class Parser {
     if (const std::optional<Expr> operand = reader_ ? reader_(scanner_) : std::nullopt) {
       return Checked(*operand);
     }
+    const size_t start = scanner_.position();
+    if (const std::string_view name = ConsumeNameBefore(scanner_, "("); !name.empty()) {
+      return ReadCall(name, start);
+    }
     scanner_.Consume("np.");
-    for (Function function : kAllFunctions) {
-      const FunctionRow row = RowOf(function);
-      if (!scanner_.ConsumeWord(row.name)) continue;
-      ASSIGN_OR_RETURN(std::vector<Expr> arguments, ReadArguments(row.name, row.arity));
-      return CallByName(function, std::move(arguments));
-    }
-    for (const auto& [name, operation] : kOperationsOfOne) {
-      if (!scanner_.ConsumeWord(name)) continue;
-      ASSIGN_OR_RETURN(const std::vector<Expr> arguments, ReadArguments(name, 1));
-      return operation(arguments[0]);
-    }
-
     Scanner ahead = scanner_;
     const absl::StatusOr<Literal> literal = ParseLiteral(ahead);
     if (literal.ok()) {
@@ -317,10 +330,7 @@ class Parser {
     }
     const char first = scanner_.at_end() ? ' ' : scanner_.rest().front();
     if (first == '[' || absl::ascii_isdigit(first)) return literal.status();
-    if (first != '(') {
-      return scanner_.Expected(
-          absl::StrCat("a number, a list, @NAME or a function (", FunctionNames(), ")"));
-    }
+    if (first != '(') return scanner_.Expected("a number, a list, @NAME or a function's call");
     absl::StatusOr<Expr> group = ReadGroup();
     const bool tuple = !group.ok() && scanner_.rest().starts_with(',');
     return tuple ? literal.status() : group;
@@ -333,30 +343,97 @@ class Parser {
     return value;
   }
 
-  // The parenthesis that follows the name of `function`.
-  absl::StatusOr<std::vector<Expr>> ReadArguments(std::string_view function, int arity) {
-    const size_t start = scanner_.position();
-    RETURN_IF_ERROR(scanner_.Expect("("));
-    std::vector<Expr> arguments;
-    while (!scanner_.rest().starts_with(')')) {
-      ASSIGN_OR_RETURN(Expr argument, ReadExpression());
-      arguments.push_back(std::move(argument));
+  // Calls `read` for each item up to `close`, and steps over that.
+  absl::Status ReadItems(std::string_view close, absl::FunctionRef<absl::Status()> read) {
+    while (!scanner_.rest().starts_with(close)) {
+      RETURN_IF_ERROR(read());
       if (!scanner_.Consume(",")) break;
     }
-    RETURN_IF_ERROR(scanner_.Expect(")"));
-    if (std::ssize(arguments) == arity) return arguments;
-    return scanner_.ErrorAt(
-        start, absl::StrCat(function, " takes ", arity, arity == 1 ? " argument" : " arguments",
-                            ", not ", arguments.size(), ","));
+    return scanner_.Expect(close);
+  }
+
+  // What follows the name, which stood at `start`, and the opening parenthesis.
+  absl::StatusOr<Expr> ReadCall(std::string_view name, size_t start) {
+    const auto here = [&](const absl::Status& mistake) {
+      return scanner_.ErrorAt(start, absl::StrCat(mistake.message(), ","));
+    };
+    const RoutineRow* row = FindRoutine(name);
+    std::vector<np::Argument> arguments;
+    RETURN_IF_ERROR(ReadItems(")", [&]() -> absl::Status {
+      const std::string_view keyword = ConsumeNameBefore(scanner_, "=");
+      const auto parameter = row ? row->Find(keyword, arguments.size()) : nullptr;
+      if (!parameter.ok()) return here(parameter.status());
+      ASSIGN_OR_RETURN(np::Argument::Value value, ReadArgument(*parameter));
+      arguments.emplace_back(std::string(keyword), std::move(value));
+      return absl::OkStatus();
+    }));
+    int64_t part = 0;
+    if (row && GivesTuple(*row, arguments)) {
+      if (!scanner_.Consume("[")) {
+        return Mistake(absl::StrCat(name, " gives a tuple; pick a result with [0] or [1]"));
+      }
+      const size_t position = scanner_.position();
+      ASSIGN_OR_RETURN(const Expr index, ReadExpression());
+      ASSIGN_OR_RETURN(part, ToBound(index, position));
+      RETURN_IF_ERROR(scanner_.Expect("]"));
+    }
+    const Expr call = np::Call(name, std::move(arguments), part);
+    const auto* mistake = call.get_if<absl::Status>();
+    if (mistake && ReasonOf(*mistake) == Reason::kInvalidProgram) return here(*mistake);
+    return call;
+  }
+
+  // `parameter` is null for an elementwise function.
+  absl::StatusOr<np::Argument::Value> ReadArgument(const Parameter* parameter) {
+    if (ConsumeNone()) return None{};
+    const bool is_quoted = StartsWithOneOf(scanner_.rest(), "\"'");
+    if (parameter && parameter->name == "dtype") {
+      const size_t start = scanner_.position();
+      ASSIGN_OR_RETURN(const std::string_view name, is_quoted ? ReadQuoted(0) : ReadName());
+      if (const std::optional<DType> dtype = ParseDType(name)) return *dtype;
+      return scanner_.ErrorAt(start, "expected a dtype, such as float32,");
+    }
+    if (is_quoted) {
+      ASSIGN_OR_RETURN(const std::string_view text, ReadQuoted(0));
+      return std::string(text);
+    }
+    if (parameter && parameter->takes_sequence && StartsWithOneOf(scanner_.rest(), "[(")) {
+      const std::string_view close = scanner_.rest()[0] == '[' ? "]" : ")";
+      scanner_.Advance(1);
+      np::Sequence items;
+      bool is_sequence = close == "]" || scanner_.rest().starts_with(close);
+      RETURN_IF_ERROR(ReadItems(close, [&]() -> absl::Status {
+        ASSIGN_OR_RETURN(Expr item, ReadExpression());
+        items.push_back(std::move(item));
+        is_sequence |= scanner_.rest().starts_with(',');
+        return absl::OkStatus();
+      }));
+      if (is_sequence) return items;
+      return ReadOperators(items[0], kComparison);  // The parentheses only grouped.
+    }
+    return ReadExpression();
+  }
+
+  std::string_view ReadName() {
+    const std::string_view name = LeadingName(scanner_.rest());
+    scanner_.Advance(name.size());
+    return absl::StripPrefix(name, "np.");
+  }
+
+  // The text between quotes, the first of which is `skip` bytes ahead.
+  absl::StatusOr<std::string_view> ReadQuoted(size_t skip) {
+    const std::string_view text = scanner_.rest().substr(skip);
+    const size_t close = text.find(text.front(), 1);
+    if (close == std::string_view::npos) return Mistake("the name has no closing quote");
+    scanner_.Advance(skip + close + 1);
+    return text.substr(1, close - 1);
   }
 
   absl::StatusOr<Expr> ReadResident() {
     const std::string_view text = scanner_.rest().substr(1);
     if (StartsWithOneOf(text, "\"'")) {
-      const size_t close = text.find(text.front(), 1);
-      if (close == std::string_view::npos) return Mistake("the name has no closing quote");
-      scanner_.Advance(close + 2);
-      return Load(std::string(text.substr(1, close - 1)));
+      ASSIGN_OR_RETURN(const std::string_view name, ReadQuoted(1));
+      return Load(std::string(name));
     }
     const size_t length = ResidentNameLength(text);
     if (length == 0) return Mistake("expected a name after the @");

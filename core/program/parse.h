@@ -4,8 +4,10 @@
 //   0, ..., [1, 2], ::-1
 //   (@points[:, 2] > 0.5) & ~isnan(@weights)
 //
-// An expression has numbers, lists, @residents, indexing, comparisons, & | ^ ~, + - * /, isnan,
-// isfinite, count_nonzero, the functions of functions.h and parentheses, with Python's precedence.
+//   argsort(mean(@points, axis=0), descending=True)
+//
+// An expression has numbers, lists, @residents, indexing, Python's operators but `@`, the functions
+// of numpy.h and parentheses, with Python's precedence.
 // A resident's name runs over letters, digits, underscores and dots, and over a slash or hyphens
 // that one of those follows, except in the likes of `@a--1`. Quote any other name: @"my points".
 #pragma once

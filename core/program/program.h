@@ -33,6 +33,8 @@ struct Output {
   std::string name;
   bool shape_only = false;
   Keep keep = Keep::kNever;
+  bool unchecked = false;   // With `shape_only`: mistakes in the elements need not be looked for.
+  bool dtype_only = false;  // With `unchecked`: nor need the shape be right.
 };
 
 // How a reply spells elements. Numbered as tensift.v1.Encoding is.
@@ -54,6 +56,7 @@ struct Stats {
   std::chrono::nanoseconds queue_time{};
   std::chrono::nanoseconds compute_time{};
   int64_t peak_bytes = 0;
+  bool from_shapes = false;  // Nothing ran, since every shape followed from those of the operands.
 };
 
 struct Reply {

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/overloaded.h"
+#include "core/program/operands.h"
 
 namespace tensift {
 
@@ -76,28 +77,16 @@ std::string ProgramBuilder::AddStep(const Expr::Call& call) {
   if (load && loads_.contains(load->name)) return loads_[load->name];
 
   auto next = call.operands.begin();
-  const auto bind_name = [&](std::string_view field, auto& ref) { ref.name = Add(*next++, field); };
-  const auto bind_operand = [&](std::string_view field, Operand& operand) {
-    const Expr& value = *next++;
-    const auto* scalar = value.get_if<Scalar>();
-    operand = scalar ? Operand(*scalar) : Ref{Add(value, field)};
-  };
   const Overloaded bind{
-      [&](std::string_view field, Ref& ref) { bind_name(field, ref); },
-      [&](std::string_view field, ShapeRef& ref) { bind_name(field, ref); },
-      [&](std::string_view field, Operand& operand) { bind_operand(field, operand); },
-      [&](std::string_view field, std::optional<Operand>& operand) {
-        if (operand) bind_operand(field, *operand);
+      [&](std::string_view field, auto& ref) { ref.name = Add(*next++, field); },
+      [&](std::string_view field, Operand& operand) {
+        const Expr& value = *next++;
+        const auto* scalar = value.get_if<Scalar>();
+        operand = scalar ? Operand(*scalar) : Ref{Add(value, field)};
       },
-      [&](std::string_view field, Index<Ref>& index) {
-        for (IndexItem<Ref>& item : index) {
-          if (auto* ref = std::get_if<Ref>(&item)) bind_name(field, *ref);
-        }
-      },
-      [](std::string_view, const auto&) {},
   };
   Step step{call.operation};
-  std::visit([&]<class Op>(Op& op) { Op::Fields(op, bind); }, step.operation);
+  ForEachOperand(step.operation, bind);
 
   step.name = FreshName(Name(step.operation));
   if (load) loads_[load->name] = step.name;

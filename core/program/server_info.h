@@ -29,8 +29,8 @@ struct DeviceInfo {
 // What one request may hold.
 struct Limits {
   int64_t max_message_bytes = kMaxMessageBytes;
-  int64_t max_steps = 256;
-  int64_t max_operands = 1024;
+  int64_t max_steps = 2048;
+  int64_t max_operands = 2048;
   int64_t max_name_bytes = 256;
   int64_t max_list_elements = 1 << 19;
 };

@@ -1,6 +1,7 @@
 #include "core/program/uses.h"
 
 #include "core/base/overloaded.h"
+#include "core/program/operands.h"
 
 namespace tensift {
 
@@ -11,22 +12,14 @@ std::vector<Output> OutputsOf(const Program& program) {
 }
 
 void ForEachUse(const Operation& operation, absl::FunctionRef<void(const Use&)> visit) {
-  const auto visit_if_ref = [&](std::string_view field, const auto& variant) {
-    if (const auto* ref = std::get_if<Ref>(&variant)) visit({field, ref->name});
-  };
-  const Overloaded visit_field{
+  const Overloaded use{
       [&](std::string_view field, const Ref& ref) { visit({field, ref.name}); },
       [&](std::string_view field, const ShapeRef& ref) { visit({field, ref.name, true}); },
-      [&](std::string_view field, const Operand& operand) { visit_if_ref(field, operand); },
-      [&](std::string_view field, const std::optional<Operand>& operand) {
-        if (operand) visit_if_ref(field, *operand);
+      [&](std::string_view field, const Operand& operand) {
+        if (const auto* ref = std::get_if<Ref>(&operand)) visit({field, ref->name});
       },
-      [&](std::string_view field, const Index<Ref>& index) {
-        for (const auto& item : index) visit_if_ref(field, item);
-      },
-      [](std::string_view, const auto&) {},
   };
-  std::visit([&]<class Op>(const Op& op) { Op::Fields(op, visit_field); }, operation);
+  ForEachOperand(operation, use);
 }
 
 std::map<std::string, int, std::less<>> CountReads(const Program& program) {

@@ -19,7 +19,7 @@ constexpr auto Widen(T value) {
     return value;
   } else if constexpr (std::is_integral_v<T>) {
     return static_cast<int64_t>(value);
-  } else if constexpr (kIsHalf<T>) {
+  } else if constexpr (kIsShortFloat<T>) {
     return static_cast<double>(value.ToFloat());
   } else if constexpr (kIsComplex<T>) {
     return Complex<double>{value.re, value.im};
@@ -37,7 +37,7 @@ constexpr uint64_t WrapToInteger(double value) {
   return value < 0 ? 0 - magnitude : magnitude;
 }
 
-// A double that rounds to the same 16-bit float as the integer `value` does. Low bits that a
+// A double that rounds to the same ShortFloat as the integer `value` does. Low bits that a
 // double cannot hold collapse into one sticky bit, so they cannot round twice.
 template <class Integer>
 constexpr double WithStickyBit(Integer value) {
@@ -64,9 +64,9 @@ constexpr T Narrow(Wide value) {
     }
   } else if constexpr (std::is_same_v<T, Bool>) {
     return {value != 0};
-  } else if constexpr (kIsHalf<T> && std::is_integral_v<Wide>) {
+  } else if constexpr (kIsShortFloat<T> && std::is_integral_v<Wide>) {
     return T::From(WithStickyBit(value));
-  } else if constexpr (kIsHalf<T>) {
+  } else if constexpr (kIsShortFloat<T>) {
     return T::From(value);
   } else if constexpr (std::is_integral_v<T> && !std::is_integral_v<Wide>) {
     return static_cast<T>(WrapToInteger(value));

@@ -1,6 +1,7 @@
 #include "core/tensor/dtype.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace tensift {
@@ -40,6 +41,10 @@ constexpr std::optional<DTypeRow> FindRow(DType dtype) {
       return Row{"complex64", Kind::kComplex, 8, {"c8", "F", "csingle"}, "C64", {8, 23}};
     case DType::kComplex128:
       return Row{"complex128", Kind::kComplex, 16, {"c16", "D", "cdouble complex"}, "", {11, 52}};
+    case DType::kFloat8E4M3FN:
+      return Row{"float8_e4m3fn", Kind::kFloat, 1, {"V1"}, "F8_E4M3", {4, 3, false}};
+    case DType::kFloat8E5M2:
+      return Row{"float8_e5m2", Kind::kFloat, 1, {"V1"}, "F8_E5M2", {5, 2}};
   }
   return std::nullopt;
 }
@@ -58,6 +63,13 @@ int WidthAs(Kind kind, DType dtype) {
   if (kind == Kind::kComplex) return 2 * WidthAs(Kind::kFloat, dtype);
   // NumPy lets float64 stand for the 64-bit integers.
   return kind == Kind::kFloat ? std::min(2 * Width(dtype), 8) : 2 * Width(dtype);
+}
+
+std::optional<DType> Find(Kind kind, int width) {
+  for (DType dtype : kAllDTypes) {
+    if (KindOf(dtype) == kind && Width(dtype) == width) return dtype;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -90,16 +102,25 @@ DType PartDType(DType complex) {
   return DType::kFloat64;  // Only for what is not complex.
 }
 
+DType UnsignedDType(int width) { return *Find(Kind::kUnsigned, width); }
+DType SignedDType(int width) { return *Find(Kind::kSigned, width); }
+
+double LargestOf(DType dtype) {
+  const auto [exponent_bits, fraction_bits, has_infinity] = RowOf(dtype).floats;
+  const int below_two = has_infinity ? 1 : 2;  // In last places.
+  return std::ldexp(2 - std::ldexp(below_two, -fraction_bits),
+                    (1 << (exponent_bits - 1)) - (has_infinity ? 1 : 0));
+}
+
 DType Promote(DType a, DType b) {
   if (a == b) return a;
   if (std::pair(KindOf(a), Width(a)) < std::pair(KindOf(b), Width(b))) std::swap(a, b);
-  if (KindOf(a) == KindOf(b) && Width(a) == Width(b)) return DType::kFloat32;  // The two halves.
-  const int width = WidthAs(KindOf(a), b);
-  if (width <= Width(a)) return a;
-  for (DType wider : kAllDTypes) {
-    if (KindOf(wider) == KindOf(a) && Width(wider) == width) return wider;
+  if (KindOf(b) == Kind::kFloat && Width(a) <= 2) {
+    return a == DType::kBFloat16 && Width(b) == 1 ? a : DType::kFloat32;
   }
-  return DType::kFloat64;  // No signed integer holds a uint64.
+  const int width = WidthAs(KindOf(a), b);
+  if (width <= Width(a) || (KindOf(a) == Kind::kFloat && Width(b) == 1)) return a;
+  return Find(KindOf(a), width).value_or(DType::kFloat64);  // No signed integer holds a uint64.
 }
 
 }  // namespace tensift

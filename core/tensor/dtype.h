@@ -28,9 +28,11 @@ enum class DType {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4M3FN,
+  kFloat8E5M2,
 };
 
-inline constexpr int kDTypeCount = static_cast<int>(DType::kComplex128);
+inline constexpr int kDTypeCount = static_cast<int>(DType::kFloat8E5M2);
 
 inline constexpr auto kAllDTypes = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
   return std::array{DType{kIndex + 1}...};
@@ -45,6 +47,8 @@ struct FloatTraits {
 
   int exponent_bits = 0;
   int fraction_bits = 0;
+  // Without infinities the top exponent holds numbers, but for one NaN, whose bits are all set.
+  bool has_infinity = true;
 };
 
 // What np.dtype takes for a dtype on 64-bit Linux, besides its name.
@@ -80,7 +84,16 @@ bool IsNativeToNumpy(DType dtype);
 // The dtype of the real and imaginary parts of a complex one.
 DType PartDType(DType complex);
 
-// NumPy's promote_types. bfloat16 promotes as float16 does, and the two meet in float32.
+// The integer dtype of a width from 1 to 8.
+DType UnsignedDType(int width);
+DType SignedDType(int width);
+
+// The largest finite value of a float dtype.
+double LargestOf(DType dtype);
+
+// NumPy's promote_types. bfloat16 promotes as float16 does, and the two meet in float32. As in
+// ml_dtypes, a float8 absorbs integers of one byte, yields to bfloat16, and meets the other small
+// floats in float32.
 DType Promote(DType a, DType b);
 
 template <class Sink>

@@ -14,20 +14,24 @@ struct Bool {
   uint8_t byte;
 };
 
-// A 16-bit binary float with kFraction bits after the point.
-template <int kFraction>
-struct Half {
-  static constexpr int kBias = (1 << (14 - kFraction)) - 1;
-  static constexpr uint16_t kInfinity = 0x7FFF >> kFraction << kFraction;
+// A binary float that is narrower than a float32, with kFraction bits after the point. See
+// FloatTraits for one that has no infinity.
+template <class Bits, int kFraction, bool kHasInfinity = true>
+struct ShortFloat {
+  static constexpr int kBits = 8 * sizeof(Bits);
+  static constexpr uint32_t kSign = 1U << (kBits - 1);
+  static constexpr int kBias = (1 << (kBits - 2 - kFraction)) - 1;
+  // The least magnitude that is not finite. What is too large becomes this.
+  static constexpr uint32_t kOverflow = kSign - (kHasInfinity ? 1U << kFraction : 1);
+  static constexpr uint32_t kNotANumber = kOverflow | 1U << (kFraction - 1);
 
   // Rounds to nearest, ties to even.
-  static constexpr Half From(double value) {
+  static constexpr ShortFloat From(double value) {
     const auto wide = std::bit_cast<uint64_t>(value);
-    const uint64_t sign = wide >> 48 & 0x8000;
+    const uint64_t sign = wide >> (64 - kBits) & kSign;
     const int exponent = static_cast<int>(wide >> 52 & 0x7FF) - 1023;
-    if (value != value) return {static_cast<uint16_t>(sign | kInfinity | 1 << (kFraction - 1))};
-    if (exponent > kBias) return {static_cast<uint16_t>(sign | kInfinity)};
-    if (exponent < -kBias - kFraction) return {static_cast<uint16_t>(sign)};
+    if (value != value) return {static_cast<Bits>(sign | kNotANumber)};
+    if (exponent < -kBias - kFraction) return {static_cast<Bits>(sign)};
 
     const int subnormal_shift = exponent < 1 - kBias ? 1 - kBias - exponent : 0;
     const int shift = 52 - kFraction + subnormal_shift;
@@ -36,21 +40,24 @@ struct Half {
     const uint64_t rounded = (significand + half - 1 + (significand >> shift & 1)) >> shift;
     // The leading one, and any carry out of the rounding, add into the exponent field.
     const uint64_t field = exponent + subnormal_shift + kBias - 1;
-    return {static_cast<uint16_t>(sign | ((field << kFraction) + rounded))};
+    const uint64_t magnitude = (field << kFraction) + rounded;
+    return {static_cast<Bits>(sign | (magnitude < kOverflow ? magnitude : kOverflow))};
   }
 
   constexpr float ToFloat() const {
-    const uint32_t sign = (bits & 0x8000U) << 16;
-    const uint32_t magnitude = (bits & 0x7FFFU) << (23 - kFraction);
-    if ((bits & kInfinity) == kInfinity) return std::bit_cast<float>(sign | magnitude | 0x7F800000);
+    const uint32_t own = bits & (kSign - 1);
+    const uint32_t wide = (bits & kSign) << (32 - kBits) | own << (23 - kFraction);
+    if (own >= kOverflow) return std::bit_cast<float>(wide | 0x7F800000);
     // Scaling rebiases the exponent, and normalises a subnormal on the way.
-    return std::bit_cast<float>(sign | magnitude) * std::bit_cast<float>((254U - kBias) << 23);
+    return std::bit_cast<float>(wide) * std::bit_cast<float>((254U - kBias) << 23);
   }
 
-  uint16_t bits;
+  Bits bits;
 };
-using Float16 = Half<10>;
-using BFloat16 = Half<7>;
+using Float16 = ShortFloat<uint16_t, 10>;
+using BFloat16 = ShortFloat<uint16_t, 7>;
+using Float8E4M3FN = ShortFloat<uint8_t, 3, /*kHasInfinity=*/false>;
+using Float8E5M2 = ShortFloat<uint8_t, 2>;
 
 template <class T>
 struct Complex {
@@ -59,7 +66,7 @@ struct Complex {
 };
 
 template <class T>
-inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+inline constexpr bool kIsShortFloat = requires { T::kOverflow; };
 template <class T>
 inline constexpr bool kIsComplex =
     std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>;
@@ -82,6 +89,8 @@ constexpr decltype(auto) VisitDType(DType dtype, Visitor&& visit) {
     case DType::kFloat32: return visit(float{});
     case DType::kFloat64: return visit(double{});
     case DType::kComplex64: return visit(Complex<float>{});
+    case DType::kFloat8E4M3FN: return visit(Float8E4M3FN{});
+    case DType::kFloat8E5M2: return visit(Float8E5M2{});
     case DType::kComplex128: break;
   }  // clang-format on
   return visit(Complex<double>{});

@@ -60,6 +60,10 @@ std::string FormatScalar(const Scalar& scalar) {
       scalar);
 }
 
+bool IsTrue(const Scalar& scalar) {
+  return std::visit([]<class T>(T number) { return number != T{}; }, scalar);
+}
+
 DType DefaultDType(const Scalar& scalar) {
   return std::visit(
       Overloaded{

@@ -17,6 +17,9 @@ using Scalar = std::variant<bool, int64_t, uint64_t, double, std::complex<double
 // As Python spells it: "True", "42", "0.5", "(1+2j)".
 std::string FormatScalar(const Scalar& scalar);
 
+// Whether it is not zero.
+bool IsTrue(const Scalar& scalar);
+
 // The dtype that NumPy gives the scalar when it stands alone.
 DType DefaultDType(const Scalar& scalar);
 

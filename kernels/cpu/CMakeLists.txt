@@ -1,7 +1,9 @@
 find_package(hwy CONFIG REQUIRED)
+find_package(sleef CONFIG REQUIRED)
 
-set(simd simd/bits.cc simd/columns.cc simd/math.cc simd/move.cc)
+set(simd simd/bits.cc simd/columns.cc simd/library.cc simd/math.cc simd/move.cc)
 add_library(tensift_cpu
+  accumulate.cc
   bit_reader.cc
   bits.cc
   cast.cc
@@ -11,12 +13,15 @@ add_library(tensift_cpu
   joins.cc
   masked.cc
   picks.cc
+  reduce.cc
+  scalar_loops.cc
+  sort.cc
   strided.cc
   sum.cc
   written.cc
   ${simd}
 )
-target_link_libraries(tensift_cpu PUBLIC tensift_kernels PRIVATE hwy::hwy)
+target_link_libraries(tensift_cpu PUBLIC tensift_kernels PRIVATE hwy::hwy hwy::hwy_contrib sleef::sleef)
 # Honours `#pragma omp simd`, with no OpenMP runtime.
 target_compile_options(tensift_cpu PRIVATE -fopenmp-simd)
 

@@ -95,7 +95,8 @@ void AppendOneByOne(const uint64_t* words, const Block& block, BitWriter& writer
 
 const uint64_t* ViewBits(const uint64_t* words, const Layout& layout, int64_t first, int64_t count,
                          uint64_t* tile) {
-  if (layout.IsRun() && layout.offset == 0) return words + first / kWordBits;
+  if (layout.IsRun() && layout.offset == 0 && first % kWordBits == 0)
+    return words + first / kWordBits;
   BitWriter writer(tile);
   ForEachBlock(layout, first, count, [&](const Block& block) {
     if (block.columns.stride == 0) return AppendStretched(words, block, writer);

@@ -8,7 +8,7 @@
 namespace tensift::kernels::cpu {
 
 // `count` bits from position `first` of a merged layout, as plain words: in place if they lie so
-// already, and otherwise written to `tile`. `first` is a multiple of 64.
+// already, and otherwise written to `tile`.
 const uint64_t* ViewBits(const uint64_t* words, const Layout& layout, int64_t first, int64_t count,
                          uint64_t* tile);
 

@@ -8,23 +8,19 @@
 
 #include "core/base/overloaded.h"
 #include "kernels/cpu/bit_reader.h"
+#include "kernels/cpu/blocks.h"
 #include "kernels/cpu/cast.h"
 #include "kernels/cpu/pieces.h"
 #include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/scalar_loops.h"
 #include "kernels/cpu/strided.h"
 #include "kernels/cpu/width.h"
 
 namespace tensift::kernels::cpu {
 namespace {
 
-// The bytes that one tile of all the stages may touch. On Zen 3, half as many make a distance over
-// three columns a fifth slower, and twice as many a test of rows a third.
-constexpr int64_t kWorkingSet = 12 * kKiB;
-// How far ahead of the current tile a sweep is fetched, which is at least a tile.
-constexpr int64_t kSweepAhead = kWorkingSet;
 // The most that is fetched between two stages. With 4 KiB, scaling a column takes a third longer.
 constexpr int64_t kBurstBytes = 3 * kKiB / 2;
-static_assert(kWorkingSet <= kMaxInstructions * 64 * 16, "a tile of each stage fits tiles_");
 
 int64_t BytesOf(Type type, int64_t count) {
   return type.is_bit ? CeilDiv(count, kWordBits) * int64_t{sizeof(uint64_t)}
@@ -38,15 +34,16 @@ void Fill(const Constant& constant, Type type, int64_t count, std::byte* out) {
 
 }  // namespace
 
-Interpreter::Interpreter(const JoinedTape& joined, int64_t size) : tape_(joined.tape) {
+Interpreter::Interpreter(const JoinedTape& joined, int64_t size, bool fetches_ahead)
+    : tape_(joined.tape) {
   const Tape& tape = joined.tape;
   std::array<bool, kMaxInstructions> varies{};
   for (int place = 0; place < std::ssize(tape); ++place) {
     Stage stage = Prepare(place);
     if (joined.loops[place] != nullptr) stage.loop = joined.loops[place];
-    varies[place] = stage.data != nullptr && !stage.layout.IsConstant();
+    varies[place] = !stage.layout.axes.empty() && !stage.layout.IsConstant();
     for (const int operand : tape[place].operands) varies[place] |= varies[operand];
-    if (stage.data != nullptr && !tape[place].type.is_bit) NoteSweep(stage);
+    if (fetches_ahead && stage.data != nullptr && !tape[place].type.is_bit) NoteSweep(stage);
     if (varies[place]) {
       varying_.push_back(std::move(stage));
     } else {
@@ -60,22 +57,25 @@ Interpreter::Interpreter(const JoinedTape& joined, int64_t size) : tape_(joined.
 void Interpreter::Run(int64_t first, int64_t count, void* out) {
   const Type type = tape_.back().type;
   const int64_t tile_bytes = BytesOf(type, tile_size_);
-  const int64_t share = CeilDiv(tile_size_, std::max<int64_t>(std::ssize(varying_), 1));
   auto* next = static_cast<std::byte*>(out);
   ForEachTile(first, first + count, tile_size_, [&](int64_t start, int64_t size) {
-    int64_t fetched = start;
-    for (const Stage& stage : varying_) {
-      // Asking for a little between stages keeps memory busy while they compute.
-      if (fetched < start + size) Prefetch(std::exchange(fetched, fetched + share), share);
-      RunStage(stage, start, size, &stage == &varying_.back() ? next : stage.tile);
-    }
-    const void* result = results_[tape_.size() - 1];
+    const void* result = RunTile(start, size, next);
     if (result != next) std::memcpy(next, result, BytesOf(type, size));
     next += tile_bytes;
   });
   if (const int64_t used = count % kWordBits; type.is_bit && used != 0) {
     static_cast<uint64_t*>(out)[count / kWordBits] &= (uint64_t{1} << used) - 1;
   }
+}
+
+const void* Interpreter::RunTile(int64_t first, int64_t count, std::byte* out) {
+  int64_t fetched = first;
+  for (const Stage& stage : varying_) {
+    // Asking for a little between stages keeps memory busy while they compute.
+    if (fetched < first + count) Prefetch(std::exchange(fetched, fetched + share_), share_);
+    RunStage(stage, first, count, &stage == &varying_.back() ? out : stage.tile);
+  }
+  return results_[tape_.size() - 1];
 }
 
 Interpreter::Stage Interpreter::Prepare(int place) const {
@@ -97,13 +97,19 @@ Interpreter::Stage Interpreter::Prepare(int place) const {
         if (type.is_bit) stage.kind = kGatherBits;
       },
       [&](const Constant&) { stage.kind = kFill; },
+      [&](const Ramp& ramp) {
+        stage.kind = kRamp;
+        stage.layout = ramp.layout.Merged();
+      },
+      [&](Reinterpret) { stage.kind = kSame; },
+      [&](const Search&) { stage.kind = kSearch; },
       [&](Cast) {
         stage.loop = type.is_bit   ? simd::PackLoop(from.dtype)
                      : from.is_bit ? simd::UnpackLoop()
                                    : simd::CastLoop(from.dtype, type.dtype);
         if (stage.loop == nullptr) stage.kind = kIndirectCast;
       },
-      [&](Function function) { stage.loop = simd::CalculateLoop(function, type.dtype); },
+      [&](Function function) { stage.loop = LoopOf(function, type.dtype); },
       [&](Relation relation) { stage.loop = simd::CompareLoop(relation, from.dtype); },
       [&](Gate gate) { stage.loop = simd::CombineLoop(gate); },
       [&](Choose) { stage.loop = simd::ChooseLoop(stage.width); },
@@ -152,6 +158,7 @@ void Interpreter::AssignTiles(int64_t size) {
   int64_t longest = kWorkingSet / (total + swept + Width(tape_.back().type.dtype));
   if (swept > 0) longest = std::min(longest, kBurstBytes * std::ssize(varying_) / swept);
   tile_size_ = kWordBits * std::clamp<int64_t>(longest / kWordBits, 1, CeilDiv(size, kWordBits));
+  share_ = CeilDiv(tile_size_, std::max<int64_t>(std::ssize(varying_), 1));
   for (Stage& stage : uniform_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
   for (Stage& stage : varying_) stage.tile = tiles_ + offsets[stage.place] * tile_size_;
 }
@@ -170,6 +177,14 @@ inline void Interpreter::RunStage(const Stage& stage, int64_t first, int64_t cou
     case Stage::Kind::kFill:
       return Fill(std::get<Constant>(tape_[stage.place].action), tape_[stage.place].type, count,
                   out);
+    case Stage::Kind::kRamp:
+      return ListOffsets(stage.layout, first, count, reinterpret_cast<int64_t*>(out));
+    case Stage::Kind::kSame:  // The operand's tile may be taken over before this one's last use.
+      std::memmove(out, results_[a], count * stage.width);
+      return;
+    case Stage::Kind::kSearch:
+      return SearchAll(std::get<Search>(tape_[stage.place].action), tape_[a].type.dtype,
+                       results_[a], count, reinterpret_cast<int64_t*>(out));
     case Stage::Kind::kPoint:
       result = At(stage.data, stage.layout.offset + first, stage.width);
       return;

@@ -28,8 +28,12 @@ void Run(const Scatter& scatter, Pieces& pieces);
 
 // sum.cc
 void Run(const SumBlocks& sum, Pieces& pieces);
+void Run(const Scan& scan, Pieces& pieces);
 
-// evaluate.cc
+// Each of these has a file of its name.
+void Run(const Reduce& reduce, Pieces& pieces);
+void Run(const Sort& sort, Pieces& pieces);
+void Run(const Accumulate& accumulate, Pieces& pieces);
 void Run(const Evaluate& evaluate, Pieces& pieces);
 
 }  // namespace tensift::kernels::cpu

@@ -1,12 +1,12 @@
-// Sums, in the order that SumBlocks fixes.
+// Sums and running sums, in the orders that SumBlocks and Scan fix.
 
 #include <algorithm>
 #include <span>
 #include <type_traits>
 
-#include "core/tensor/cast.h"
 #include "kernels/cpu/blocks.h"
 #include "kernels/cpu/run.h"
+#include "kernels/scan.h"
 
 namespace tensift::kernels::cpu {
 namespace {
@@ -14,37 +14,30 @@ namespace {
 // The offsets of one block's terms.
 using Terms = std::span<const int64_t>;
 
-// Bytes are bools.
-template <class T>
-T Term(T value) {
-  return std::is_same_v<T, uint8_t> ? value != 0 : value;
-}
-
 // Neighbouring sums share a vector, and each still takes its terms in order.
-template <class T, class Sum>
-void SumAcross(const T* x, Terms terms, int64_t count, Sum* out) {
+template <class T>
+void SumAcross(const T* x, Terms terms, int64_t count, T* out) {
   std::fill_n(out, count, 0);
   for (const int64_t term : terms) {
 #pragma omp simd
-    for (int64_t j = 0; j < count; ++j) out[j] += Term(x[term + j]);
+    for (int64_t j = 0; j < count; ++j) out[j] += x[term + j];
   }
 }
 
-template <class Sum, class T>
-Sum SumAlong(const T* x, Terms terms, bool contiguous) {
-  // A block's count of bools fits narrow lanes, of which a vector has more.
-  std::conditional_t<sizeof(T) == 1, uint16_t, Sum> sum = 0;
+template <class T>
+T SumAlong(const T* x, Terms terms, bool contiguous) {
+  T sum = 0;
   if (std::is_integral_v<T> && contiguous) {  // Integers add up alike in any order.
     const T* run = x + terms[0];
 #pragma omp simd reduction(+ : sum)
-    for (size_t r = 0; r < terms.size(); ++r) sum += Term(run[r]);
+    for (size_t r = 0; r < terms.size(); ++r) sum += run[r];
   } else {
-    for (const int64_t term : terms) sum += Term(x[term]);
+    for (const int64_t term : terms) sum += x[term];
   }
   return sum;
 }
 
-template <class T, class Sum>
+template <class T>
 void SumAll(const SumBlocks& sum, Pieces& pieces) {
   constexpr int64_t kVectorSums = 8;
   const Layout kept = sum.kept.Merged();
@@ -54,7 +47,7 @@ void SumAll(const SumBlocks& sum, Pieces& pieces) {
   const int64_t step = PieceSize(sizeof(T)) / std::min(length, kSumBlock);
 
   pieces.Split(CeilDiv(length, kSumBlock) * sums, step, [&](int64_t begin, int64_t end) {
-    Sum* out = static_cast<Sum*>(sum.out) + begin;
+    T* out = static_cast<T*>(sum.out) + begin;
     int64_t offsets[kSumBlock];
     ListOffsets(summed, 0, std::min(kSumBlock, length), offsets);
     while (begin < end) {
@@ -75,7 +68,7 @@ void SumAll(const SumBlocks& sum, Pieces& pieces) {
             continue;
           }
           for (int64_t j = 0; j < size; ++j) {
-            out[j] = SumAlong<Sum>(x + j * stride, terms, summed.IsRun());
+            out[j] = SumAlong(x + j * stride, terms, summed.IsRun());
           }
         }
       });
@@ -87,10 +80,16 @@ void SumAll(const SumBlocks& sum, Pieces& pieces) {
 }  // namespace
 
 void Run(const SumBlocks& sum, Pieces& pieces) {
-  if (sum.dtype == DType::kBool) return SumAll<uint8_t, uint64_t>(sum, pieces);
-  if (sum.dtype == DType::kInt64) return SumAll<uint64_t, uint64_t>(sum, pieces);
-  if (sum.dtype == DType::kFloat32) return SumAll<float, float>(sum, pieces);
-  SumAll<double, double>(sum, pieces);
+  if (sum.dtype == DType::kInt64) return SumAll<uint64_t>(sum, pieces);
+  if (sum.dtype == DType::kFloat32) return SumAll<float>(sum, pieces);
+  SumAll<double>(sum, pieces);
+}
+
+void Run(const Scan& scan, Pieces& pieces) {
+  const int64_t step = PieceSize(Width(scan.dtype)) / std::min(scan.extent.length, Scan::kBlock);
+  pieces.Split(scan.extent.InBlocksOf(Scan::kBlock).size(), step, [&](int64_t begin, int64_t end) {
+    for (int64_t number = begin; number < end; ++number) ScanBlock(scan, number);
+  });
 }
 
 }  // namespace tensift::kernels::cpu

@@ -14,8 +14,9 @@ namespace tensift::kernels::cuda {
 namespace {
 
 constexpr int kMaxCellBytes = sizeof(Complex<double>);
-// An instruction takes at most one new slot, and so do a mask and each of two widths within casts.
-constexpr int kMaxSlots = kMaxInstructions + 3;
+// An instruction takes at most one new slot, and so do each of two widths within casts, and a mask
+// or the four values of combining.
+constexpr int kMaxSlots = kMaxInstructions + 6;
 static_assert(kMaxSlots * kMaxCellBytes / kCellUnit <= std::numeric_limits<Slot>::max());
 static_assert(sizeof(Command) + sizeof(Stretch) + kMaxRank * sizeof(Walk::Step) <=
               std::numeric_limits<decltype(Command::words)>::max() * sizeof(uint64_t));
@@ -59,41 +60,66 @@ class Slots {
 
 class Assembler {
  public:
-  explicit Assembler(const Tape& tape) : tape_(tape) {
-    const std::array<int, kMaxInstructions> last_uses = LastUses(tape);
-    for (int i = 0; i < std::ssize(tape); ++i) {
-      for (const int operand : tape[i].operands) {
-        if (last_uses[operand] == i) slots_.Release(tape[operand].type.dtype, slot_of_[operand]);
-      }
-      slot_of_[i] = AddInstruction(tape[i]);
-    }
+  explicit Assembler(const Tape& tape) : tape_(tape) {}
+
+  Bytecode Finish(const Combining& combining) && {
+    const auto& [function, work, dtype, elements, count] = combining;
+    const Layout layout = Layout::Contiguous(count);
+    const Slot element = AddRead({elements, layout}, {dtype});
+    const int loop_begin = std::ssize(words_);
+    const auto cast = [&](Slot slot, DType from, DType to) {
+      return from == to ? slot : AddCast(slot, from, to);
+    };
+    const Slot value = cast(AddTape(), tape_.back().type.dtype, work);
+    const Slot total = cast(element, dtype, work);
+    Add({.opcode = Opcode::kCalculate,
+         .dtype = Byte(work),
+         .detail = Byte(function),
+         .out = total,
+         .in = {total, value}});
+    if (work != dtype) AddCopy(AddCast(total, work, dtype), element, dtype);
+    const int loop_end = std::ssize(words_);
+    AddAccess({.opcode = Opcode::kStore, .detail = Byte(Width(dtype)), .in = {element}}, {dtype},
+              elements, layout);
+    return {std::move(words_), slots_.bytes(), /*is_brief=*/false, loop_begin, loop_end};
   }
 
   Bytecode Finish(const Evaluate& evaluate) && {
     const Type type = tape_.back().type;
     Command store{.opcode = type.is_bit ? Opcode::kStoreBits : Opcode::kStore,
                   .detail = Byte(Width(type.dtype)),
-                  .in = {slot_of_[tape_.size() - 1]}};
+                  .in = {AddTape()}};
     if (evaluate.mask) {
       store.opcode = Opcode::kStoreWhere;
       store.in[1] = AddRead({evaluate.mask->words, evaluate.mask->layout}, kBit);
     }
     AddAccess(store, type, evaluate.out, evaluate.out_layout);
-    return {std::move(words_), slots_.bytes()};
+    return {std::move(words_), slots_.bytes(), is_brief_};
   }
 
  private:
-  // This and the next three return the slot of the value that they make.
+  // This and those that follow return the slot of the value that they make.
+  Slot AddTape() {
+    const std::array<int, kMaxInstructions> last_uses = LastUses(tape_);
+    for (int i = 0; i < std::ssize(tape_); ++i) {
+      for (const int operand : tape_[i].operands) {
+        if (last_uses[operand] == i) slots_.Release(tape_[operand].type.dtype, slot_of_[operand]);
+      }
+      slot_of_[i] = AddInstruction(tape_[i]);
+    }
+    return slot_of_[tape_.size() - 1];
+  }
+
   Slot AddInstruction(const Instruction& instruction) {
     const Type type = instruction.type;
     const auto& operands = instruction.operands;
-    const auto add = [&](Opcode opcode, auto detail) {
+    const auto add = [&](Opcode opcode, auto detail, size_t argument_bytes = 0) {
       Command command{.opcode = opcode,
                       .dtype = Byte(tape_[operands[0]].type.dtype),
                       .detail = Byte(detail),
                       .out = slots_.Take(type.dtype)};
       std::ranges::transform(operands, command.in, [&](int place) { return slot_of_[place]; });
-      Add(command);
+      Add(command, argument_bytes);
       return command.out;
     };
     const Overloaded add_action{
@@ -102,7 +128,27 @@ class Assembler {
         [&](Cast) {
           return AddCast(slot_of_[operands[0]], tape_[operands[0]].type.dtype, type.dtype);
         },
-        [&](Function function) { return add(Opcode::kCalculate, function); },
+        [&](const Ramp& ramp) {
+          is_brief_ = false;
+          const Slot out = slots_.Take(type.dtype);
+          AddAccess({.opcode = Opcode::kRamp, .out = out}, kBit, nullptr,
+                    ramp.layout);  // Unscaled.
+          return out;
+        },
+        [&](Reinterpret) {
+          return AddCopy(slot_of_[operands[0]], slots_.Take(type.dtype), type.dtype);
+        },
+        [&](const Search& search) {
+          is_brief_ = false;
+          const Slot out = add(Opcode::kSearch, 0, sizeof search);
+          words_.insert(words_.end(), {reinterpret_cast<uintptr_t>(search.sorted),
+                                       static_cast<uint64_t>(search.size), search.counts_equals});
+          return out;
+        },
+        [&](Function function) {
+          is_brief_ &= !RowOf(function).is_long && KindOf(type.dtype) != Kind::kComplex;
+          return add(Opcode::kCalculate, function);
+        },
         [&](Relation relation) { return add(Opcode::kCompare, relation); },
         [&](Gate gate) { return add(Opcode::kCombine, gate); },
         [&](Choose) { return add(Opcode::kChoose, CellBytes(type.dtype)); }};
@@ -125,6 +171,13 @@ class Assembler {
     Add({.opcode = Opcode::kFill, .detail = Byte(CellBytes(type.dtype)), .out = out}, sizeof(cell));
     Append(cell);
     return out;
+  }
+
+  Slot AddCopy(Slot from, Slot to, DType dtype) {
+    if (from != to) {
+      Add({.opcode = Opcode::kCopy, .detail = Byte(CellBytes(dtype)), .out = to, .in = {from}});
+    }
+    return to;
   }
 
   // Two halves take device code for each dtype, where whole casts would take it for each pair.
@@ -175,10 +228,15 @@ class Assembler {
   Slots slots_;
   std::array<Slot, kMaxInstructions> slot_of_{};
   std::vector<uint64_t> words_;
+  bool is_brief_ = true;
 };
 
 }  // namespace
 
 Bytecode Assemble(const Evaluate& evaluate) { return Assembler(evaluate.tape).Finish(evaluate); }
+
+Bytecode Assemble(const Tape& tape, const Combining& combining) {
+  return Assembler(tape).Finish(combining);
+}
 
 }  // namespace tensift::kernels::cuda

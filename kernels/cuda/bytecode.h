@@ -27,6 +27,9 @@ inline constexpr int kCellUnit = 4;
 enum class Opcode : uint8_t {
   kLoad,        // Elements of `detail` bytes.
   kLoadBits,    // One to a cell.
+  kRamp,        // The offsets of a Stretch, as int64.
+  kCopy,        // Cells of `detail` bytes.
+  kSearch,      // The Search that follows, on `dtype`.
   kFill,        // Cells of `detail` bytes.
   kWiden,       // The first half of a cast, from `dtype`.
   kNarrow,      // The second, from `dtype` to the dtype `detail`. A bool is made as a bit is.

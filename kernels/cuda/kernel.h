@@ -225,13 +225,39 @@ struct RunTape {
   uint64_t code[kArgumentWords];
 };
 
-// For any other tape. StoreWords has put its code into scratch.
+// A *chain* is the positions whose values one thread combines, in order, with one element.
+
+// The lanes of a Reduce. Threads count through (outer, blocks, lanes, inner), and their elements
+// lie as (lanes, outer, blocks, inner).
+struct LaneChains {
+  int64_t length;
+  Divisor blocks;
+  Divisor lanes;
+  Divisor inner;
+  int64_t per_lane;  // Elements.
+};
+
+// Runs of equal `cells`, which are sorted. Each is the chain of the element that it names, and of
+// the thread at its start. `origins` are the positions.
+struct CellChains {
+  const int64_t* cells;
+  const int64_t* origins;
+  int64_t count;
+};
+
+// For any other tape, and for those with chains. StoreWords has put its code into scratch.
 struct RunLargeTape {
   static constexpr int kDepth = 1;
 
   int64_t size;
   int slot_bytes;
   const uint64_t* code;
+  // With chains, the words of the code that run for each of their positions. The code before and
+  // after those runs once, for the element.
+  int loop_begin = 0;
+  int loop_end = 0;
+  LaneChains lane_chains{};
+  CellChains cell_chains{};  // These count if they have cells.
 };
 
 template <class Body>
@@ -239,6 +265,7 @@ concept RunsTape = requires { Body::kDepth; };
 
 struct StoreWords {
   uint64_t* to;
+  int64_t first;  // Of the words at `to`.
   uint64_t words[kArgumentWords];
 };
 
@@ -264,6 +291,8 @@ struct SumElements {
   void* out;
 };
 
+struct ScanBlocks : Scan {};
+
 struct ScaleIndices {
   TypedWalk indices;
   Axis axis;
@@ -284,7 +313,7 @@ using Body =
                  CompressUnder<WalkedMask>, ExpandUnder<WalkedMask>, BlendUnder<WalkedMask>,
                  FillUnder<WalkedMask>, ListPositions, CopyElements, FillElements, GatherRuns,
                  ScatterRuns, PackParcels, UnpackParcels, CountBlocks, RunTape, RunLargeTape,
-                 StoreWords, SumElements, ScaleIndices, Iota>;
+                 StoreWords, SumElements, ScanBlocks, ScaleIndices, Iota>;
 
 // Runs `body` for each thread number from `begin` up to `end`. Warps run in any order, and share
 // nothing. If a body's lanes work together, both bounds are multiples of kLanes.

@@ -21,7 +21,7 @@ concept ListsBits = std::is_same_v<decltype(Chosen::mask), BoxedMask>;
 // there to. Room for two of the largest blocks holds a thread to 65,536 / (2 * 512) = 64 registers.
 // Zero sets no bound.
 template <class Chosen>
-constexpr int kLeastBlocks = ListsBits<Chosen> || RunsTape<Chosen> ? 2 : 0;
+constexpr int kLeastBlocks = ListsBits<Chosen> || std::is_same_v<Chosen, RunTape> ? 2 : 0;
 
 // `Element` is one type, for a body with a width, or none. Without __grid_constant__, each thread
 // would copy the layouts in order to index their axes.

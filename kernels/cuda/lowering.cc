@@ -15,10 +15,6 @@
 namespace tensift::kernels::cuda {
 namespace {
 
-// The scratch of a scatter that sorts holds this many int64 arrays as long as its offsets, then a
-// workspace.
-constexpr int kSortArrays = 3;
-
 int64_t WordCount(int64_t bits) { return CeilDiv(bits, kWordBits); }
 int64_t CountCount(int64_t bits) { return CeilDiv(bits, kBlockBits) + 1; }
 
@@ -52,9 +48,6 @@ PickWalk WalkOf(const Picks& picks) {
   return {Walk(all), counting_axis, picks.offsets};
 }
 
-// Two offsets that differ by less than the span differ within these bits.
-int KeyBits(const Scatter& scatter) { return std::bit_width<uint64_t>((scatter.span - 1) | 1); }
-
 bool NeedsSort(const Scatter& scatter) { return !scatter.distinct && scatter.picks.count > 1; }
 
 uint64_t MagnitudeBits(DType dtype) {
@@ -66,9 +59,7 @@ uint64_t MagnitudeBits(DType dtype) {
 
 class Lowering {
  public:
-  explicit Lowering(void* scratch) : scratch_(scratch) {}
-
-  std::vector<Kernel> kernels() && { return std::move(kernels_); }
+  explicit Lowering(KernelList& list) : list_(list) {}
 
   void operator()(const PackBits& p) {
     Add(WordCount(p.size) * kWordBits / kParcelBits,
@@ -79,7 +70,7 @@ class Lowering {
 
   void operator()(const CountBits& p) {
     Add(CountCount(p.size), CountBlocks{p});
-    kernels_.emplace_back(PrefixSum{CountCount(p.size), p.counts, scratch_});
+    list_.Add(PrefixSum{CountCount(p.size), p.counts});
   }
 
   void operator()(const Positions& p) {
@@ -164,13 +155,11 @@ class Lowering {
     Picks picks = p.picks;
     int64_t* origins = nullptr;
     if (NeedsSort(p)) {
-      auto* const numbers = static_cast<int64_t*>(scratch_);
-      int64_t* const sorted = numbers + picks.count;
-      origins = sorted + picks.count;
-      Add(picks.count, Iota{numbers});
-      kernels_.emplace_back(SortPairs{picks.count, KeyBits(p), picks.offsets, numbers, sorted,
-                                      origins, numbers + kSortArrays * picks.count});
-      picks.offsets = sorted;
+      // Two offsets that differ by less than the span differ within its bits.
+      const SortedPairs sorted =
+          AddStableSort(picks.offsets, picks.count, BitsBelow(p.span), list_);
+      picks.offsets = sorted.keys;
+      origins = sorted.origins;
     }
     const Layout values = p.values.layout.Merged();
     const Run run = RunFor(p.width, {Streak(picks.inner.Merged(), 1), Streak(values, 1)});
@@ -185,11 +174,41 @@ class Lowering {
                                                        Walk(p.summed.Merged()), summed, p.out});
   }
 
-  void operator()(const Evaluate& p) { kernels_ = LowerTape(p, scratch_); }
+  void operator()(const Scan& p) { Add(p.extent.InBlocksOf(Scan::kBlock).size(), ScanBlocks{p}); }
+
+  // All the keys are sorted as one row, and then stably by the rows that they came from. So one of
+  // CUB's sorts serves every width and shape.
+  void operator()(const Sort& p) {
+    constexpr Type kWide{DType::kInt64};
+    const int64_t size = p.rows * p.length;
+    const Layout run = Layout::Contiguous(size);
+    auto* const spare = list_.Take<std::byte>(size * std::max(p.width, 8));
+    auto* const keys = reinterpret_cast<int64_t*>(spare);
+    Tape widen{{Read{p.keys, p.width == 16 ? Layout{1, {{size, 2}}} : run}, kWide}};
+    if (p.width == 4) widen = {{Read{p.keys, run}, {DType::kUInt32}}, {Cast{}, kWide, {0}}};
+    (*this)(Evaluate{std::move(widen), keys, run});
+    const SortedPairs sorted = AddStableSort(keys, size, std::min(8 * p.width, 64), list_);
+
+    int64_t* origins = sorted.origins;
+    if (p.rows > 1) {
+      Tape rows{{Read{origins, run}, kWide},
+                IntegerConstant(p.length),
+                {Function::kFloorDivide, kWide, {0, 1}}};
+      (*this)(Evaluate{std::move(rows), keys, run});
+      origins = list_.Take<int64_t>(size);
+      list_.Add(SortPairs{size, BitsBelow(p.rows), keys, sorted.origins, sorted.keys, origins});
+    }
+    (*this)(Gather{p.width, p.keys, {.offsets = origins, .count = size}, spare});
+    (*this)(Copy{p.width, {spare, run}, p.keys, run});
+  }
+
+  void operator()(const Evaluate& p) { AddKernels(p, list_); }
+  void operator()(const Reduce& p) { AddKernels(p, list_); }
+  void operator()(const Accumulate& p) { AddKernels(p, list_); }
 
  private:
   void Add(int64_t threads, const Body& body, int64_t skipped = 0) {
-    if (threads > skipped) kernels_.emplace_back(Grid{skipped, threads, body});
+    list_.Add(threads, body, skipped);
   }
 
   static Mask Merged(const Mask& mask) {
@@ -231,30 +250,27 @@ class Lowering {
     }
   }
 
-  void* scratch_;
-  std::vector<Kernel> kernels_;
+  KernelList& list_;
 };
 
 }  // namespace
 
 absl::StatusOr<int64_t> ScratchBytesFor(const Primitive& primitive, Driver& driver) {
-  if (const auto* count = std::get_if<CountBits>(&primitive)) {
-    return driver.WorkspaceBytes(PrefixSum{CountCount(count->size)});
+  KernelList list(nullptr);
+  std::visit(Lowering(list), primitive);
+  int64_t workspace = 0;
+  for (const Kernel& kernel : list.Finish()) {
+    if (std::holds_alternative<Grid>(kernel)) continue;
+    ASSIGN_OR_RETURN(const int64_t bytes, driver.WorkspaceBytes(kernel));
+    workspace = std::max(workspace, bytes);
   }
-  if (const auto* scatter = std::get_if<Scatter>(&primitive); scatter && NeedsSort(*scatter)) {
-    const int64_t count = scatter->picks.count;
-    ASSIGN_OR_RETURN(const int64_t workspace,
-                     driver.WorkspaceBytes(SortPairs{count, KeyBits(*scatter)}));
-    return kSortArrays * count * int64_t{sizeof(int64_t)} + workspace;
-  }
-  if (const auto* evaluate = std::get_if<Evaluate>(&primitive)) return TapeScratchBytes(*evaluate);
-  return 0;
+  return list.taken_bytes() + workspace;
 }
 
 std::vector<Kernel> Lower(const Primitive& primitive, void* scratch) {
-  Lowering lowering(scratch);
-  std::visit(lowering, primitive);
-  return std::move(lowering).kernels();
+  KernelList list(scratch);
+  std::visit(Lowering(list), primitive);
+  return list.Finish();
 }
 
 }  // namespace tensift::kernels::cuda

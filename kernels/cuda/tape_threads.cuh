@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/program/functions.h"
+#include "core/program/definitions.h"
 #include "core/tensor/cast.h"
+#include "kernels/cuda/chain.cuh"
 #include "kernels/cuda/tile.cuh"
 
 namespace tensift::kernels::cuda {
@@ -28,6 +29,9 @@ class Interpreter {
     switch (command_.opcode) {  // clang-format off
       case Opcode::kLoad: tile_.Load(command_); break;
       case Opcode::kLoadBits: tile_.LoadBits(command_); break;
+      case Opcode::kRamp: if constexpr (kIsComplete) tile_.Ramp(command_); break;
+      case Opcode::kCopy: RunCopy(); break;
+      case Opcode::kSearch: if constexpr (kIsComplete) RunSearch(); break;
       case Opcode::kFill: RunFill(); break;
       case Opcode::kWiden: RunWiden(); break;
       case Opcode::kNarrow: RunNarrow(); break;
@@ -43,6 +47,9 @@ class Interpreter {
   }
 
  private:
+  // Only RunLargeTape has the commands that take much code or many registers.
+  static constexpr bool kIsComplete = kDepth == RunLargeTape::kDepth;
+
   // out[i] = result(i), for each of the lane's positions. A batch is made before any of it is
   // stored, since the compiler cannot move a load past a store to what may be the same slot.
   template <int kMostAtOnce, class Result>
@@ -85,6 +92,35 @@ class Interpreter {
     });
   }
 
+  TENSIFT_DEVICE void RunCopy() const {
+    VisitCell([&]<class T>(T) {
+      const Cells<T> in = In<T>(0);
+      Produce<kBatch<T>>([&](int i) { return in[i]; });
+    });
+  }
+
+  TENSIFT_DEVICE void RunSearch() const {
+    const auto& search = *reinterpret_cast<const Search*>(&command_ + 1);
+    VisitDType(dtype(), [&]<class T>(T) {
+      if constexpr (std::is_arithmetic_v<T>)
+        SearchAmong(static_cast<const T*>(search.sorted), search);
+    });
+  }
+
+  template <class T>
+  TENSIFT_DEVICE void SearchAmong(const T* sorted, const Search& search) const {
+    __builtin_assume(__isGlobal(sorted));
+    const Cells<T> in = In<T>(0);
+    Produce<1>([&](int i) {
+      int64_t before = 0;
+      for (int64_t length = search.size; length > 0; length /= 2) {
+        const T middle = sorted[before + (length - 1) / 2];
+        if (ComesBefore(middle, in[i], search.counts_equals)) before += length - length / 2;
+      }
+      return before;
+    });
+  }
+
   TENSIFT_DEVICE void RunWiden() const {
     VisitDType(dtype(), [&]<class T>(T) {
       const Cells<T> in = In<T>(0);
@@ -98,7 +134,7 @@ class Interpreter {
     return dtype() == DType::kFloat64 ? NarrowFrom<double>() : NarrowFrom<Complex<double>>();
   }
 
-  // One at a time, because there are sixty of these and some are long.
+  // One at a time, because there are nearly seventy of these and some are long.
   template <class Wide>
   TENSIFT_DEVICE void NarrowFrom() const {
     const Cells<Wide> in = In<Wide>(0);
@@ -122,7 +158,7 @@ class Interpreter {
 
   template <class F, class T>
   TENSIFT_DEVICE void CalculateBy() const {
-    if constexpr (WorksIn<F, T>) {
+    if constexpr (IsBriefIn<F, T> || (kIsComplete && WorksIn<F, T>)) {
       const Cells<T> a = In<T>(0);
       const Cells<T> b = In<T>(F::kRow.arity - 1);
       Produce<kBatch<T>>([&](int i) { return Calculate<F>(a[i], b[i]); });
@@ -177,14 +213,28 @@ class Interpreter {
   const Command& command_;
 };
 
-template <RunsTape Body>
-TENSIFT_DEVICE void RunThread(const Body& body, int64_t thread) {
-  const Tile<Body::kDepth> tile(thread, body.size, body.slot_bytes);
+TENSIFT_DEVICE void RunThread(const RunTape& body, int64_t thread) {
+  const Tile<RunTape::kDepth> tile(thread, body.size, body.slot_bytes);
   const auto* commands = reinterpret_cast<const Command*>(body.code);
   int at = 0;
   while (Interpreter(tile, commands[at]).Run()) at += commands[at].words;
 }
 
-TENSIFT_DEVICE void RunThread(const StoreWords& body, int64_t i) { body.to[i] = body.words[i]; }
+TENSIFT_DEVICE void RunThread(const RunLargeTape& body, int64_t thread) {
+  Chain chain(body, thread);
+  if (chain.is_empty()) return;
+  const auto* commands = reinterpret_cast<const Command*>(body.code);
+  for (int at = 0;; at += commands[at].words) {
+    if (at == body.loop_end && chain.Advance()) at = body.loop_begin;
+    const bool is_in_loop = at >= body.loop_begin && at < body.loop_end;
+    const Tile<RunLargeTape::kDepth> tile(is_in_loop ? chain.position() : chain.element(),
+                                          body.size, body.slot_bytes);
+    if (!Interpreter(tile, commands[at]).Run()) return;
+  }
+}
+
+TENSIFT_DEVICE void RunThread(const StoreWords& body, int64_t i) {
+  body.to[body.first + i] = body.words[i];
+}
 
 }  // namespace tensift::kernels::cuda

@@ -71,6 +71,11 @@ class Tile {
     Fetch(command.out, [&](int i) { return uint32_t{BitAt(words, offsets[i])}; });
   }
 
+  TENSIFT_DEVICE void Ramp(const Command& command) const {
+    const Offsets offsets = OffsetsIn(StretchOf(command));
+    Fetch(command.out, [&](int i) { return offsets[i]; });
+  }
+
   TENSIFT_DEVICE void Store(const Command& command) const {
     const Stretch& stretch = StretchOf(command);
     if (command.opcode == Opcode::kStore && IsWholeRun(stretch)) {

@@ -3,27 +3,28 @@
 
 #include <cstdint>
 
-#include "core/tensor/cast.h"
 #include "kernels/cuda/access.cuh"
+#include "kernels/scan.h"
 
 namespace tensift::kernels::cuda {
 
-template <class T, class Total>
+template <class T>
 TENSIFT_DEVICE void Sum(const SumElements& body, int64_t i) {
   const T* x = static_cast<const T*>(body.x) + OffsetOf(body.kept, i % body.kept_size);
   const int64_t first = i / body.kept_size * kSumBlock;
-  Total total = 0;
+  T total = 0;
   for (int64_t r = first; r < first + kSumBlock && r < body.summed_size; ++r) {
-    total += Convert<Total>(x[OffsetOf(body.summed, r)]);
+    total += x[OffsetOf(body.summed, r)];
   }
-  static_cast<Total*>(body.out)[i] = total;
+  static_cast<T*>(body.out)[i] = total;
 }
 
 TENSIFT_DEVICE void RunThread(const SumElements& body, int64_t i) {
-  if (body.dtype == DType::kBool) return Sum<Bool, int64_t>(body, i);
-  if (body.dtype == DType::kInt64) return Sum<uint64_t, uint64_t>(body, i);
-  return body.dtype == DType::kFloat32 ? Sum<float, float>(body, i) : Sum<double, double>(body, i);
+  if (body.dtype == DType::kInt64) return Sum<uint64_t>(body, i);
+  return body.dtype == DType::kFloat32 ? Sum<float>(body, i) : Sum<double>(body, i);
 }
+
+TENSIFT_DEVICE void RunThread(const ScanBlocks& body, int64_t i) { ScanBlock(body, i); }
 
 TENSIFT_DEVICE void RunThread(const ScaleIndices& body, int64_t i) {
   int64_t index = static_cast<const int64_t*>(body.indices.data)[OffsetOf(body.indices.walk, i)];

@@ -1,4 +1,5 @@
 add_library(tensift_ops
+  accumulate.cc
   append.cc
   arithmetic.cc
   assign.cc
@@ -15,9 +16,11 @@ add_library(tensift_ops
   mask.cc
   nonzero.cc
   offsets.cc
+  order.cc
   overwrite.cc
   plan.cc
   predicates.cc
+  reduce.cc
   rehearse.cc
   repeats.cc
   reshape.cc
@@ -27,7 +30,18 @@ add_library(tensift_ops
   signature.cc
   slicing.cc
   sum.cc
+  term.cc
   thrift.cc
   value.cc
+  routines/arguments.cc
+  routines/counting.cc
+  routines/functions.cc
+  routines/making.cc
+  routines/quantiles.cc
+  routines/ranking.cc
+  routines/rearranging.cc
+  routines/reductions.cc
+  routines/routines.cc
+  routines/sets.cc
 )
 target_link_libraries(tensift_ops PUBLIC tensift_kernels)

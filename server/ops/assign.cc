@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/ops/accumulate.h"
 #include "server/ops/axes.h"
 #include "server/ops/dense.h"
 #include "server/ops/lower.h"
@@ -31,7 +32,8 @@ absl::StatusOr<Patch> AtTrues(Context& context, const Selection& selection, cons
   const int mask_axis = value.rank() - 1 - static_cast<int>(cover.inner.size());
   const int64_t given = mask_axis < 0 ? 1 : value.shape()[mask_axis];
   ASSIGN_OR_RETURN(const CountedMask mask,
-                   Count(context, selection.arrays[0].value, given == 1 ? kMaxElements : given));
+                   Count(context, selection.arrays[0].value, given == 1 ? kMaxElements : given,
+                         Decides::kCourse));
   const Shape shape = cover.Selected(mask.trues);
   if (absl::Status status = CheckAssignable(value.shape(), shape); !status.ok()) {
     if (shape.size() > 1 || value.rank() > 1) return status;
@@ -95,17 +97,6 @@ bool MustFit(const Argument& argument, DType dtype, const Selection& selection) 
          Promote(value->dtype(), dtype) != dtype && selection.arrays.empty();
 }
 
-// The exact value of a 0-d tensor, or of its real part.
-absl::StatusOr<Scalar> ReadScalar(Context& context, const Argument& value) {
-  const Kind kind = KindOf(DTypeOf(value));
-  const DType wide = kind == Kind::kSigned     ? DType::kInt64
-                     : kind == Kind::kUnsigned ? DType::kUInt64
-                                               : DType::kFloat64;
-  ASSIGN_OR_RETURN(const Tensor element, DenseAs(context, value, {wide}));
-  ASSIGN_OR_RETURN(const int64_t bits, context.Read(element.buffer.data<int64_t>(), /*guess=*/0));
-  return LoadScalar(wide, &bits);
-}
-
 }  // namespace
 
 absl::StatusOr<Value> Lower(const op::MaskedAssign& op, Scope& scope, Context& context) {
@@ -128,6 +119,7 @@ absl::StatusOr<Value> Lower(const op::SetItem& op, Scope& scope, Context& contex
   Argument value = scope.Take(op.value);
   ASSIGN_OR_RETURN(const Selection selection,
                    Resolve(context, x.shape(), TakeIndex(scope, op.index)));
+  if (op.accumulate) return AccumulateAt(context, *op.accumulate, x, selection, std::move(value));
   const bool whole_mask = op.index.size() == 1 && selection.is_masked() &&
                           selection.arrays[0].value.shape() == x.shape();
   if (whole_mask && ShapeOf(value).size() > 1) {
@@ -135,7 +127,7 @@ absl::StatusOr<Value> Lower(const op::SetItem& op, Scope& scope, Context& contex
                  ", but a mask over all of x takes a value with at most one axis");
   }
   if (op.numpy_scalars && MustFit(value, x.dtype(), selection)) {
-    ASSIGN_OR_RETURN(value, ReadScalar(context, value));
+    ASSIGN_OR_RETURN(value, ReadScalar(context, std::get<Value>(value), Decides::kCourse));
   }
   return Assign(context, x, selection, std::move(value));
 }

@@ -59,6 +59,56 @@ absl::StatusOr<Partition> PartitionAxes(ShapeSpan shape, ShapeSpan axes, std::st
   return parts;
 }
 
+absl::StatusOr<int> ResolveAxis(int64_t axis, int rank, std::string_view field) {
+  if (axis < -rank || axis >= rank) {
+    return Error(Reason::kInvalidAxis, field, " ", axis, " is out of bounds for ", rank,
+                 rank == 1 ? " axis" : " axes");
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+AxisSet AxisSet::Range(int begin, int end) {
+  AxisSet set;
+  while (begin < end) set.Add(begin++);
+  return set;
+}
+
+absl::StatusOr<AxisSet> AxisSet::Of(ShapeSpan shape, ShapeSpan axes, std::string_view field) {
+  ASSIGN_OR_RETURN(const Partition parts, PartitionAxes(shape, axes, field));
+  AxisSet set;
+  for (const Slicing::Range& range : parts.listed.axes) set.Add(range.source);
+  return set;
+}
+
+int64_t AxisSet::SizeIn(ShapeSpan shape) const {
+  int64_t size = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) size *= has(axis) ? shape[axis] : 1;
+  return size;
+}
+
+Shape AxisSet::Without(ShapeSpan shape) const {
+  Shape rest;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!has(axis)) rest.push_back(shape[axis]);
+  }
+  return rest;
+}
+
+Shape AxisSet::Collapsed(ShapeSpan shape) const {
+  Shape ones(shape.begin(), shape.end());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (has(axis)) ones[axis] = 1;
+  }
+  return ones;
+}
+
+Slicing AxisSet::ToEnd(ShapeSpan shape) const {
+  Slicing slicing = Slicing::All(shape);
+  std::ranges::stable_sort(slicing.axes, {},
+                           [&](const Slicing::Range& one) { return has(one.source); });
+  return slicing;
+}
+
 absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field,
                                  std::string_view operand) {
   if (bound < -rank || bound > rank) {

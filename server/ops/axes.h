@@ -1,6 +1,7 @@
 // Rules about axes and shapes that several operations share, with their messages.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <initializer_list>
 #include <string_view>
@@ -26,6 +27,34 @@ struct Partition {
 
 // Negative axes count from the end. `field` is what a message calls the list.
 absl::StatusOr<Partition> PartitionAxes(ShapeSpan shape, ShapeSpan axes, std::string_view field);
+
+// One of `rank` axes. Negative counts from the end.
+absl::StatusOr<int> ResolveAxis(int64_t axis, int rank, std::string_view field = "axis");
+
+// Some of a shape's axes.
+class AxisSet {
+ public:
+  AxisSet() = default;
+  static AxisSet All(int rank) { return Range(0, rank); }
+  static AxisSet Range(int begin, int end);
+  // As PartitionAxes takes them.
+  static absl::StatusOr<AxisSet> Of(ShapeSpan shape, ShapeSpan axes, std::string_view field);
+
+  bool has(size_t axis) const { return axes_[axis]; }
+  void Add(size_t axis) { axes_.set(axis); }
+
+  // The product of their sizes.
+  int64_t SizeIn(ShapeSpan shape) const;
+  // The shape without them, and with a size of one for each.
+  Shape Without(ShapeSpan shape) const;
+  Shape Collapsed(ShapeSpan shape) const;
+
+  // Moves them to the end, in their own order.
+  Slicing ToEnd(ShapeSpan shape) const;
+
+ private:
+  std::bitset<kMaxRank> axes_;
+};
 
 // A position before, between or after `rank` axes. Negative counts from the end.
 absl::StatusOr<int> ResolveBound(int64_t bound, int rank, std::string_view field,

@@ -21,17 +21,15 @@ double BytesOf(kernels::Type type) { return type.is_bit ? 1.0 / 8 : Width(type.d
 double BytesEach(const kernels::Tape& tape) {
   double bytes = BytesOf(tape.back().type);
   for (const auto& [action, type, operands] : tape) {
-    bytes += BytesOf(type) / (std::holds_alternative<kernels::Read>(action) ? 1 : 4);
+    const bool reads = std::holds_alternative<kernels::Read>(action);
+    bytes += BytesOf(type) * (reads ? 1 : kernels::EffortOf(action, type) / 4);
   }
   return bytes;
 }
 
-// Short sums of bools write more than they read.
-double BytesEach(const kernels::SumBlocks& sum) {
-  const double written = Width(kernels::SumBlocks::TotalOf(sum.dtype));
-  const int64_t terms = std::clamp<int64_t>(sum.summed.size(), 1, kernels::kSumBlock);
-  return Width(sum.dtype) + written / static_cast<double>(terms);
-}
+// A sort takes about as long as this many passes over its keys, and a selection as this many.
+constexpr double kPassesInASort = 24;
+constexpr double kPassesInASelection = 6;
 
 }  // namespace
 
@@ -39,9 +37,9 @@ absl::StatusOr<Tensor> Context::Allocate(kernels::Type type, Shape shape) {
   return WithNewBuffer({type.dtype, std::move(shape), {}, type.is_bit}, device_);
 }
 
-absl::StatusOr<Tensor> Context::Constant(DType dtype, const void* element) {
-  ASSIGN_OR_RETURN(Tensor constant, Allocate({dtype}, {}));
-  stream_.Upload(element, constant.buffer.data(), Width(dtype));
+absl::StatusOr<Tensor> Context::Constant(DType dtype, const void* elements, Shape shape) {
+  ASSIGN_OR_RETURN(Tensor constant, Allocate({dtype}, std::move(shape)));
+  if (constant.size() > 0) stream_.Upload(elements, constant.buffer.data(), constant.byte_size());
   return constant;
 }
 
@@ -72,7 +70,8 @@ absl::StatusOr<Buffer> Context::Prepare(const kernels::Primitive& primitive) {
   return bytes > 0 ? device_.Allocate(bytes) : Buffer();
 }
 
-absl::StatusOr<int64_t> Context::Read(const int64_t* number, int64_t /*guess*/) {
+absl::StatusOr<int64_t> Context::Read(const int64_t* number, int64_t /*guess*/,
+                                      Decides /*decides*/) {
   int64_t value = 0;
   stream_.Download(number, &value, sizeof value);
   RETURN_IF_ERROR(stream_.WaitMidway());
@@ -96,9 +95,18 @@ Cost CostOf(const kernels::Primitive& primitive) {
       [=](const kernels::Gather& p) { return cost(p.picks.size(), p.width); },
       [=](const kernels::Scatter& p) { return cost(p.picks.size(), p.width); },
       [=](const kernels::SumBlocks& p) {
-        return cost(p.kept.size() * p.summed.size(), BytesEach(p));
+        return cost(p.kept.size() * p.summed.size(), Width(p.dtype));
       },
       [=](const kernels::Evaluate& p) { return cost(p.out_layout.size(), BytesEach(p.tape)); },
+      [=](const kernels::Reduce& p) { return cost(p.extent.size(), BytesEach(p.tape)); },
+      [=](const kernels::Scan& p) { return cost(p.extent.size(), 2 * Width(p.dtype)); },
+      [=](const kernels::Sort& p) {
+        const double passes = p.ranks.empty() ? kPassesInASort : kPassesInASelection;
+        return cost(p.rows * p.length, passes * p.width);
+      },
+      [=](const kernels::Accumulate& p) {
+        return cost(p.size, BytesEach(p.cells) + BytesEach(p.values));
+      },
   };
   return std::visit(of, primitive);
 }

@@ -9,6 +9,14 @@
 
 namespace tensift::ops {
 
+// What depends on a number that is read from the stream.
+enum class Decides {
+  kCourse,    // Whether the step fails, or how it goes on; but no value's shape.
+  kPlace,     // Where in a tensor something lies.
+  kShape,     // A shape, which the guess bounds.
+  kAnyShape,  // A shape that may cost more than the guess.
+};
+
 // What an operation is lowered onto: a stream, and the memory that one request may use. Tensors are
 // in the stream's memory unless a comment says that they are in the host's.
 class Context {
@@ -25,8 +33,8 @@ class Context {
 
   absl::StatusOr<Tensor> Allocate(kernels::Type type, Shape shape);
 
-  // A tensor of one element, which has a dtype's width at `element`.
-  absl::StatusOr<Tensor> Constant(DType dtype, const void* element);
+  // A tensor of the few elements at `elements`.
+  absl::StatusOr<Tensor> Constant(DType dtype, const void* elements, Shape shape = {});
 
   // From host memory to the stream's, and back. A downloaded tensor must live until Wait returns.
   absl::StatusOr<Tensor> Upload(Tensor tensor);
@@ -41,10 +49,7 @@ class Context {
 
   // Waits for a number that the stream has computed. A rehearsal, which computes nothing, returns
   // `guess`: give the one that needs the most memory and still lets the step succeed.
-  virtual absl::StatusOr<int64_t> Read(const int64_t* number, int64_t guess);
-
-  // The same for an integer that says where in a tensor something lies. Its guess is zero.
-  virtual absl::StatusOr<int64_t> ReadIndex(const int64_t* index) { return Read(index, 0); }
+  virtual absl::StatusOr<int64_t> Read(const int64_t* number, int64_t guess, Decides decides);
 
   absl::Status Wait() { return stream_.Wait(); }
 

@@ -156,6 +156,15 @@ absl::StatusOr<Formula> Sliced(Context& context, const Value& value, const Slici
   return formula.Sliced(slicing);
 }
 
+absl::StatusOr<Value> Reshaped(Context& context, const Value& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, x));
+  if (std::optional<Formula> reshaped = formula.Reshaped(shape)) return Value(*std::move(reshaped));
+  ASSIGN_OR_RETURN(Tensor dense, Dense(context, x));
+  dense.shape = shape;
+  return Value(std::move(dense));
+}
+
 absl::StatusOr<Value> Patched(Context& context, const Value& x, Patch patch) {
   if (patch.values.size() == 0) return x;
   RETURN_IF_ERROR(RemoveFilter(context, x));
@@ -167,13 +176,22 @@ absl::StatusOr<Value> Patched(Context& context, const Value& x, Patch patch) {
 absl::StatusOr<Tensor> Computed(Context& context, const Formula& formula) {
   ASSIGN_OR_RETURN(Tensor out, context.Allocate(formula.type(), formula.shape()));
   if (out.size() == 0) return out;
-  if (!formula.is_plain() || out.bit_packed) {
+  if (!formula.is_constant() || out.bit_packed) {
     RETURN_IF_ERROR(context.Launch(Filling(formula, out.buffer.data())));
     return out;
   }
   ASSIGN_OR_RETURN(const Formula view, Viewed(context, formula));
   RETURN_IF_ERROR(context.Launch(Filling(view, out.buffer.data())));
   return out;
+}
+
+absl::Status WriteInto(Context& context, const Formula& formula, const Tensor& tensor,
+                       const Layout& part) {
+  if (formula.is_view()) {
+    return context.Launch(
+        kernels::Copy{Width(tensor.dtype), SourceOf(formula), tensor.buffer.data(), part});
+  }
+  return context.Launch(kernels::Evaluate{formula.tape(), tensor.buffer.data(), part});
 }
 
 absl::StatusOr<Formula> Detached(Context& context, const Formula& formula) {
@@ -187,8 +205,8 @@ absl::StatusOr<Formula> Viewed(Context& context, const Formula& formula) {
     ASSIGN_OR_RETURN(const Formula bits, formula.is_view() ? formula : Detached(context, formula));
     return Detached(context, Formula::Apply(kernels::Cast{}, {DType::kBool}, {bits}));
   }
-  if (!formula.is_plain()) return Detached(context, formula);
   if (formula.is_view()) return formula;
+  if (!formula.is_constant()) return Detached(context, formula);
   const auto& constant = std::get<kernels::Constant>(formula.tape()[0].action);
   ASSIGN_OR_RETURN(Tensor element, context.Constant(formula.type().dtype, constant.bytes.data()));
   return Formula(std::move(element)).Broadcast(formula.shape());

@@ -16,11 +16,18 @@ absl::StatusOr<Formula> FormulaOf(Context& context, const Value& value);
 // The value seen through `slicing`, which touches only what is seen.
 absl::StatusOr<Formula> Sliced(Context& context, const Value& value, const Slicing& slicing);
 
+// The same elements in another shape. As in NumPy, it copies only where no strides will do.
+absl::StatusOr<Value> Reshaped(Context& context, const Value& x, const Shape& shape);
+
 // `x`, which is not of bits, after one more write. That is left out if it has no elements.
 absl::StatusOr<Value> Patched(Context& context, const Value& x, Patch patch);
 
 // A new tensor of the formula's elements, always.
 absl::StatusOr<Tensor> Computed(Context& context, const Formula& formula);
+
+// Writes the formula's elements to a part of a new tensor, which has their dtype.
+absl::Status WriteInto(Context& context, const Formula& formula, const Tensor& tensor,
+                       const Layout& part);
 
 // A view of new memory, which holds once each element that broadcasting repeats.
 absl::StatusOr<Formula> Detached(Context& context, const Formula& formula);

@@ -126,4 +126,26 @@ absl::StatusOr<Tensor> DenseAs(Context& context, Argument argument, Type type) {
   return Dense(context, value);
 }
 
+absl::StatusOr<Scalar> ReadScalar(Context& context, const Value& value, Decides decides) {
+  const Kind kind = KindOf(value.dtype());
+  const DType wide = kind >= Kind::kFloat      ? DType::kFloat64
+                     : kind == Kind::kUnsigned ? DType::kUInt64
+                                               : DType::kInt64;
+  ASSIGN_OR_RETURN(const Tensor element, DenseAs(context, value, {wide}));
+  ASSIGN_OR_RETURN(const int64_t bits, context.Read(element.buffer.data<int64_t>(), 0, decides));
+  return LoadScalar(wide, &bits);
+}
+
+absl::StatusOr<Value> PartOf(Context& context, const Value& value, int which) {
+  ASSIGN_OR_RETURN(Formula view, FormulaOf(context, value));
+  if (!view.is_view()) {
+    ASSIGN_OR_RETURN(Tensor dense, Dense(context, value));
+    view = Formula(std::move(dense));
+  }
+  Layout layout = view.layout();
+  layout.offset = 2 * layout.offset + which;
+  for (Axis& axis : layout.axes) axis.stride *= 2;
+  return Value(Formula({PartDType(value.dtype())}, view.buffer(), std::move(layout)));
+}
+
 }  // namespace tensift::ops

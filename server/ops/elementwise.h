@@ -32,8 +32,8 @@ absl::StatusOr<Value> Apply(Context& context, const kernels::Action& action, Typ
 // A value is cast, and is itself if it has the type. A scalar is refused unless it fits.
 absl::StatusOr<Value> As(Context& context, Argument argument, Type type);
 
-// The argument as a function or a relation takes a number of `dtype`: a half is a float32, and a
-// bool a uint8 that is 0 or 1.
+// The argument as a function or a relation takes a number of `dtype`: a short float is a float32,
+// and a bool a uint8 that is 0 or 1.
 absl::StatusOr<Value> AsNumber(Context& context, Argument argument, DType dtype);
 
 // The value's formula, seen through a slicing that repeats elements.
@@ -42,5 +42,11 @@ absl::StatusOr<Formula> Broadcast(Context& context, const Value& value, ShapeSpa
 
 // The value with its elements in memory, as that type. See Dense.
 absl::StatusOr<Tensor> DenseAs(Context& context, Argument argument, Type type);
+
+// Waits for the exact value of a 0-d tensor, or of its real part. A rehearsal guesses zero.
+absl::StatusOr<Scalar> ReadScalar(Context& context, const Value& value, Decides decides);
+
+// The real parts of complex numbers for `which` 0, and the imaginary ones for 1.
+absl::StatusOr<Value> PartOf(Context& context, const Value& value, int which);
 
 }  // namespace tensift::ops

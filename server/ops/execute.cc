@@ -72,8 +72,13 @@ class Execution {
     const auto& [reads, output] = plan_.slots()[slot];
     // A value that is shared on its way to a store may yet go in place, which saves more.
     const bool is_shared = plan_.stores().empty() && IsWorthSharing(*value, reads);
-    if (reads > 0 && (is_shared || Hoards(*value)))
+    // A sum's order follows the positions that a filter covers. Hoarding differs between devices,
+    // so it must not decide whether the filter stays.
+    const Value::State& state = value->state();
+    const bool must_stay = state.where || (state.filter && plan_.has_routines());
+    if (reads > 0 && (is_shared || (!must_stay && Hoards(*value)))) {
       RETURN_IF_ERROR(Dense(context_, *value).status());
+    }
     if (!output) return absl::OkStatus();
     Tensor& delivered = executed_.outputs[output->name] = {value->dtype(), value->shape()};
     if (output->shape_only) return absl::OkStatus();

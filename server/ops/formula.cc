@@ -16,6 +16,13 @@ bool IsRead(const Instruction& instruction) {
   return std::holds_alternative<Read>(instruction.action);
 }
 
+// That of a Read or a Ramp, and otherwise null.
+auto* LayoutIn(auto& instruction) {
+  if (auto* read = std::get_if<Read>(&instruction.action)) return &read->layout;
+  auto* ramp = std::get_if<kernels::Ramp>(&instruction.action);
+  return ramp ? &ramp->layout : nullptr;
+}
+
 // The same positions in `shape`, which is possible if that only splits the merged axes.
 std::optional<Layout> Reshape(const Layout& layout, const Shape& shape) {
   Layout merged = layout.Merged();
@@ -53,6 +60,13 @@ absl::StatusOr<Formula> Formula::Of(const Scalar& scalar, Type type) {
   return formula;
 }
 
+Formula Formula::RampOver(Layout layout) {
+  Formula formula;
+  formula.shape_ = ShapeOf(layout);
+  formula.Append({kernels::Ramp{std::move(layout)}, {DType::kInt64}}, {});
+  return formula;
+}
+
 Formula Formula::Apply(kernels::Action action, Type type, absl::Span<const Formula> operands) {
   Formula result;
   result.shape_ = operands[0].shape_;
@@ -84,8 +98,7 @@ Formula Formula::Sliced(const Slicing& slicing) const {
   Formula sliced = *this;
   sliced.shape_ = slicing.shape();
   for (Instruction& instruction : sliced.tape_) {
-    if (auto* read = std::get_if<Read>(&instruction.action))
-      read->layout = slicing.Of(read->layout);
+    if (Layout* layout = LayoutIn(instruction)) *layout = slicing.Of(*layout);
   }
   return sliced;
 }
@@ -94,8 +107,8 @@ Formula Formula::Unbroadcast() const {
   Slicing slicing = Slicing::All(shape_);
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     const auto moves = [axis](const Instruction& instruction) {
-      const auto* read = std::get_if<Read>(&instruction.action);
-      return read != nullptr && read->layout.axes[axis].stride != 0;
+      const Layout* layout = LayoutIn(instruction);
+      return layout != nullptr && layout->axes[axis].stride != 0;
     };
     if (shape_[axis] > 1 && std::ranges::none_of(tape_, moves)) slicing.axes[axis].size = 1;
   }
@@ -106,11 +119,11 @@ std::optional<Formula> Formula::Reshaped(const Shape& shape) const {
   Formula reshaped = *this;
   reshaped.shape_ = shape;
   for (Instruction& instruction : reshaped.tape_) {
-    auto* read = std::get_if<Read>(&instruction.action);
-    if (read == nullptr) continue;
-    std::optional<Layout> layout = Reshape(read->layout, shape);
+    Layout* own = LayoutIn(instruction);
+    if (own == nullptr) continue;
+    std::optional<Layout> layout = Reshape(*own, shape);
     if (!layout) return std::nullopt;
-    read->layout = *std::move(layout);
+    *own = *std::move(layout);
   }
   return reshaped;
 }

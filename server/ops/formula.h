@@ -30,6 +30,10 @@ class Formula {
   // 0-d, by the rules of StoreScalar.
   static absl::StatusOr<Formula> Of(const Scalar& scalar, Type type);
 
+  // A formula that has a Ramp or a Search must be computed by the step that makes it, and under no
+  // filter: selecting moves only Reads, and nothing here keeps a Search's elements alive.
+  static Formula RampOver(Layout layout);
+
   // `action` on operands of one shape. What they have in common is computed once. The result may be
   // longer than a back end takes.
   static Formula Apply(kernels::Action action, Type type, absl::Span<const Formula> operands);
@@ -42,9 +46,11 @@ class Formula {
   // Whether a back end takes it.
   bool fits() const;
   int read_count() const;
-  // Whether it is one Read or one Constant.
-  bool is_plain() const { return tape_.size() == 1; }
-  bool is_view() const { return is_plain() && read_count() == 1; }
+  bool is_view() const { return tape_.size() == 1 && read_count() == 1; }
+  bool is_constant() const {
+    return tape_.size() == 1 && std::holds_alternative<kernels::Constant>(tape_[0].action);
+  }
+  bool is_plain() const { return is_view() || is_constant(); }
 
   // These two need a view.
   const Buffer& buffer() const { return buffers_[0]; }

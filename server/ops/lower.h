@@ -43,4 +43,7 @@ absl::StatusOr<Value> Lower(const op::Arithmetic& op, Scope& scope, Context& con
 absl::StatusOr<Value> Lower(const op::Cast& op, Scope& scope, Context& context);
 absl::StatusOr<Value> Lower(const op::Full& op, Scope& scope, Context& context);
 
+// routines/routines.cc
+absl::StatusOr<Value> Lower(const op::Routine& op, Scope& scope, Context& context);
+
 }  // namespace tensift::ops

@@ -49,12 +49,14 @@ absl::StatusOr<Tensor> CountsOf(Context& context, const Value& mask) {
   return *counts;
 }
 
-absl::StatusOr<CountedMask> Count(Context& context, const Value& mask, int64_t guess) {
+absl::StatusOr<CountedMask> Count(Context& context, const Value& mask, int64_t guess,
+                                  Decides decides) {
   CountedMask counted;
   ASSIGN_OR_RETURN(counted.bits, BitsOf(context, mask));
   ASSIGN_OR_RETURN(counted.counts, CountsOf(context, mask));
   const int64_t* total = counted.counts.buffer.data<int64_t>(counted.counts.size() - 1);
-  ASSIGN_OR_RETURN(counted.trues, context.Read(total, std::min(guess, counted.bits.size())));
+  ASSIGN_OR_RETURN(counted.trues,
+                   context.Read(total, std::min(guess, counted.bits.size()), decides));
   return counted;
 }
 

@@ -18,9 +18,9 @@ absl::Status CheckMaskCovers(ShapeSpan mask, ShapeSpan x, int start);
 absl::StatusOr<Tensor> BitsOf(Context& context, const Value& mask);
 // The running counts of those bits. The last is the number of true ones.
 absl::StatusOr<Tensor> CountsOf(Context& context, const Value& mask);
-// Both, after waiting for that number. `guess` is as in Context::Read.
-absl::StatusOr<CountedMask> Count(Context& context, const Value& mask,
-                                  int64_t guess = kMaxElements);
+// Both, after waiting for that number. `guess` and `decides` are as in Context::Read.
+absl::StatusOr<CountedMask> Count(Context& context, const Value& mask, int64_t guess = kMaxElements,
+                                  Decides decides = Decides::kShape);
 
 // Writes layout.OffsetOf(p) to `out` for the position p of each true element.
 absl::Status WritePositions(Context& context, const CountedMask& mask, Layout layout, int64_t* out);

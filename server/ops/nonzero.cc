@@ -5,7 +5,7 @@
 #include "server/ops/axes.h"
 #include "server/ops/lower.h"
 #include "server/ops/mask.h"
-#include "server/ops/sum.h"
+#include "server/ops/reduce.h"
 
 namespace tensift::ops {
 
@@ -27,17 +27,10 @@ absl::StatusOr<Value> Lower(const op::Nonzero& op, Scope& scope, Context& contex
 }
 
 absl::StatusOr<Value> Lower(const op::CountNonzero& op, Scope& scope, Context& context) {
-  const Value x = scope.Take(op.x);
-  if (op.axes.empty()) {
-    ASSIGN_OR_RETURN(const Tensor counts, CountsOf(context, x));
-    return Value(Formula({counts.dtype}, counts.buffer, {.offset = counts.size() - 1}));
-  }
-  ASSIGN_OR_RETURN(const Partition axes, PartitionAxes(x.shape(), op.axes, "axes"));
-  ASSIGN_OR_RETURN(Tensor flags, DenseAs(context, x, {DType::kBool}));
-  const Layout layout = LayoutOf(x.shape());
-  ASSIGN_OR_RETURN(Tensor sums,
-                   Sum(context, std::move(flags), axes.rest.Of(layout), axes.listed.Of(layout)));
-  return Value(std::move(sums));
+  const Term x(context, scope.Take(op.x));
+  ASSIGN_OR_RETURN(const AxisSet axes, op.axes.empty() ? AxisSet::All(x.rank())
+                                                       : AxisSet::Of(x.shape(), op.axes, "axes"));
+  return CountTrues(x, axes).Reshaped(axes.Without(x.shape())).value();
 }
 
 }  // namespace tensift::ops

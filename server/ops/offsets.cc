@@ -65,7 +65,8 @@ absl::StatusOr<bool> AreOwnOffsets(Context& context, const Indices& indices) {
   ASSIGN_OR_RETURN(const Value size, As(context, Scalar(axis.size), index.type()));
   ASSIGN_OR_RETURN(const Value outside,
                    Apply(context, kernels::Relation::kLessEqual, kBit, {size, index}));
-  ASSIGN_OR_RETURN(const CountedMask counted, Count(context, outside));
+  ASSIGN_OR_RETURN(const CountedMask counted,
+                   Count(context, outside, kMaxElements, Decides::kCourse));
   return counted.trues == 0;
 }
 
@@ -80,15 +81,18 @@ absl::Status AddOffsets(Context& context, const Indices& indices, bool accumulat
                                                        accumulate,
                                                        offsets.buffer.data<int64_t>(),
                                                        first_bad.buffer.data<int64_t>()}));
-  ASSIGN_OR_RETURN(const int64_t position, context.Read(first_bad.buffer.data<int64_t>(), none));
+  ASSIGN_OR_RETURN(const int64_t position,
+                   context.Read(first_bad.buffer.data<int64_t>(), none, Decides::kCourse));
   if (position == none) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const int64_t bad,
-                   context.Read(view.buffer().data<int64_t>(view.layout().OffsetOf(position)), 0));
+                   context.Read(view.buffer().data<int64_t>(view.layout().OffsetOf(position)), 0,
+                                Decides::kCourse));
   return IndexOutOfRange(LoadScalar(dtype, &bad), indices.number, indices.axis.size);
 }
 
 absl::StatusOr<Tensor> Offsets(Context& context, const std::vector<Indices>& all) {
+  if (constexpr int64_t kZero = 0; all.empty()) return context.Constant(DType::kInt64, &kZero);
   if (all.size() == 1) {
     ASSIGN_OR_RETURN(const bool own, AreOwnOffsets(context, all[0]));
     if (own) return all[0].view.tensor();

@@ -61,7 +61,8 @@ double ExcessOf(const Formula& target, const std::vector<Patch>& patches) {
   double total = 0;
   double one_pass = 0;
   for (const Patch& patch : patches) {
-    const auto length = static_cast<double>(patch.values.tape().size());
+    double length = 0;
+    for (const auto& one : patch.values.tape()) length += kernels::EffortOf(one.action, one.type);
     const auto* picked = std::get_if<Picked>(&patch.where);
     const double effort = picked ? patch.values.size() + kPickEffort * picked->offsets.size()
                                  : length * ElementCount(patch.region.shape());

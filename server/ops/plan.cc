@@ -4,7 +4,9 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/program/routines.h"
 #include "core/program/uses.h"
+#include "server/ops/routines/routines.h"
 #include "server/ops/signature.h"
 
 namespace tensift::ops {
@@ -22,7 +24,10 @@ int PlannedStep::SlotOf(std::string_view name) const {
 
 absl::Status PlannedStep::Blame(const absl::Status& status) const {
   if (status.ok()) return status;
-  return Within(absl::StrCat("step ", number, " (", Name(*operation), ")"), status);
+  const auto* routine = std::get_if<op::Routine>(operation);
+  const RoutineRow* row = routine ? FindRoutine(routine->function) : nullptr;
+  return Within(absl::StrCat("step ", number, " (", row ? row->name : Name(*operation), ")"),
+                status);
 }
 
 absl::StatusOr<Plan> Plan::Of(Program program) {
@@ -46,6 +51,7 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
     RETURN_IF_ERROR(planned.Blame(plan.AddStep(step, planned, names)));
   }
   for (const Output& output : outputs) RETURN_IF_ERROR(plan.AddOutput(output, names));
+  plan.NoteReductions();
   return plan;
 }
 
@@ -124,6 +130,25 @@ void Plan::CountReads(const PlannedStep& step) {
   const auto* operand = step.operands.begin();
   ForEachUse(*step.operation,
              [&](const Use& use) { slots_[operand++->second].reads += use.shape_only ? 0 : 1; });
+}
+
+void Plan::NoteReductions() {
+  std::vector<int> uses(slots_.size());
+  std::vector<bool> reduced(slots_.size());
+  for (const auto* some : {&steps_, &stores_, &appends_}) {
+    for (const PlannedStep& step : *some) {
+      for (const auto& [name, slot] : step.operands) ++uses[slot];
+      const auto* routine = std::get_if<op::Routine>(step.operation);
+      has_routines_ |= routine != nullptr;
+      if (routine && step.operands.size() == 1 && ReducesAllElements(*routine)) {
+        reduced[step.operands[0].second] = true;
+      }
+    }
+  }
+  for (PlannedStep& step : steps_) {
+    step.only_reduced =
+        reduced[step.result] && uses[step.result] == 1 && !slots_[step.result].output;
+  }
 }
 
 absl::Status Plan::AddOutput(const Output& output, const Names& names) {

@@ -33,6 +33,8 @@ struct PlannedStep {
   int number;      // In the program.
   int result = 0;  // Its slot. A store or an append has none.
   absl::InlinedVector<std::pair<std::string_view, int>, 3> operands;
+  // Its result has one use, by a reduction of all its elements to which their shape means nothing.
+  bool only_reduced = false;
 };
 
 class Plan {
@@ -64,6 +66,8 @@ class Plan {
   // Whether it reads what the server holds. Such a request may have to start again, so its steps
   // never overwrite its inputs.
   bool reads_store() const { return reads_store_; }
+  // Whether it calls any of NumPy's routines.
+  bool has_routines() const { return has_routines_; }
   // Whether it writes or keeps anything.
   bool writes_store() const { return writes_store_; }
 
@@ -75,6 +79,7 @@ class Plan {
 
   absl::Status AddStep(const Step& step, PlannedStep planned, Names& names);
   void CountReads(const PlannedStep& step);
+  void NoteReductions();
   absl::Status AddOutput(const Output& output, const Names& names);
 
   Program program_;
@@ -85,6 +90,7 @@ class Plan {
   std::map<std::string, bool, std::less<>> residents_;
   bool reads_store_ = false;
   bool writes_store_ = false;
+  bool has_routines_ = false;
 };
 
 }  // namespace tensift::ops

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "server/ops/axes.h"
-#include "server/ops/dense.h"
 #include "server/ops/lower.h"
+#include "server/ops/numbers.h"
+#include "server/ops/term.h"
 
 namespace tensift::ops {
 namespace {
@@ -87,21 +88,11 @@ absl::StatusOr<Value> Finite(Context& context, const Value& x) {
                 Scalar(std::numeric_limits<double>::infinity()));
 }
 
-// The real or the imaginary parts of a complex view.
-Value PartsOf(const Formula& view, int which) {
-  Layout layout = view.layout();
-  layout.offset = 2 * layout.offset + which;
-  for (Axis& axis : layout.axes) axis.stride *= 2;
-  return Value(Formula({PartDType(view.type().dtype)}, view.buffer(), std::move(layout)));
-}
-
 }  // namespace
 
-absl::StatusOr<Value> Lower(const op::Compare& op, Scope& scope, Context& context) {
-  Argument a = scope.Take(op.a);
-  Argument b = scope.Take(op.b);
+absl::StatusOr<Value> Compare(Context& context, op::Compare::Op op, Argument a, Argument b) {
   ASSIGN_OR_RETURN(const Shape shape, BroadcastTogether({{"a", ShapeOf(a)}, {"b", ShapeOf(b)}}));
-  const auto [relation, swapped] = RelationOf(op.op);
+  const auto [relation, swapped] = RelationOf(op);
   if (swapped) std::swap(a, b);
 
   const DType dtype = CommonDType(a, b);
@@ -114,13 +105,18 @@ absl::StatusOr<Value> Lower(const op::Compare& op, Scope& scope, Context& contex
   return Relate(context, relation, dtype, std::move(a), std::move(b));
 }
 
+absl::StatusOr<Value> Lower(const op::Compare& op, Scope& scope, Context& context) {
+  Argument a = scope.Take(op.a);
+  return Compare(context, op.op, std::move(a), scope.Take(op.b));
+}
+
 absl::StatusOr<Value> Lower(const op::Logical& op, Scope& scope, Context& context) {
   RETURN_IF_ERROR(CheckArity(op.op == op::Logical::Op::kNot ? 1 : 2, op.b));
   Argument a = scope.Take(op.a);
   Argument b = scope.Take(op.b.value_or(Scalar(true)));
   for (const DType dtype : {DTypeOf(a), DTypeOf(b)}) {
     if (!op.bools_only || dtype == DType::kBool) continue;
-    return Error(Reason::kWrongDtype, "&, |, ^ and ~ work on masks, not on the bits of ", dtype,
+    return Error(Reason::kWrongDtype, "with bools_only this works on masks, not on ", dtype,
                  "; compare first, as in (x > 0) & (x < 5)");
   }
   RETURN_IF_ERROR(BroadcastTogether({{"a", ShapeOf(a)}, {"b", ShapeOf(b)}}).status());
@@ -129,22 +125,24 @@ absl::StatusOr<Value> Lower(const op::Logical& op, Scope& scope, Context& contex
   return Apply(context, GateOf(op.op), kBit, {x, y});
 }
 
-absl::StatusOr<Value> Lower(const op::IsNan& op, Scope& scope, Context& context) {
-  const Value x = scope.Take(op.x);
+absl::StatusOr<Value> IsNan(Context& context, const Value& x) {
   if (KindOf(x.dtype()) < Kind::kFloat) return Uniform(false, x.shape());
   return Relate(context, Relation::kNotEqual, x.dtype(), x, x);
 }
 
-absl::StatusOr<Value> Lower(const op::IsFinite& op, Scope& scope, Context& context) {
-  const Value x = scope.Take(op.x);
+absl::StatusOr<Value> IsFinite(Context& context, const Value& x) {
   if (KindOf(x.dtype()) < Kind::kFloat) return Uniform(true, x.shape());
   if (KindOf(x.dtype()) == Kind::kFloat) return Finite(context, x);
+  const Term z(context, x);
+  return (IsFinite(z.Part(0)) & IsFinite(z.Part(1))).value();
+}
 
-  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, x));
-  ASSIGN_OR_RETURN(const Formula view, Viewed(context, formula));
-  ASSIGN_OR_RETURN(const Value real, Finite(context, PartsOf(view, 0)));
-  ASSIGN_OR_RETURN(const Value imaginary, Finite(context, PartsOf(view, 1)));
-  return Apply(context, Gate::kAnd, kBit, {real, imaginary});
+absl::StatusOr<Value> Lower(const op::IsNan& op, Scope& scope, Context& context) {
+  return IsNan(context, scope.Take(op.x));
+}
+
+absl::StatusOr<Value> Lower(const op::IsFinite& op, Scope& scope, Context& context) {
+  return IsFinite(context, scope.Take(op.x));
 }
 
 }  // namespace tensift::ops

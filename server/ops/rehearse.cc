@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "core/base/units.h"
@@ -121,20 +122,17 @@ class GuessingContext : public Context {
   explicit GuessingContext(StandIn& stand_in)
       : Context(stand_in, stand_in, stand_in), stand_in_(stand_in) {}
 
-  absl::StatusOr<int64_t> Read(const int64_t* /*number*/, int64_t guess) override {
+  absl::StatusOr<int64_t> Read(const int64_t* /*number*/, int64_t guess, Decides decides) override {
     stand_in_.forecast.certain = false;
+    guessed_.insert(decides);
     return guess;
   }
 
-  absl::StatusOr<int64_t> ReadIndex(const int64_t* index) override {
-    guessed_an_index = true;
-    return Context::ReadIndex(index);
-  }
-
-  bool guessed_an_index = false;
+  bool Guessed(Decides decides) const { return guessed_.contains(decides); }
 
  private:
   StandIn& stand_in_;
+  std::set<Decides> guessed_;
 };
 
 }  // namespace
@@ -164,14 +162,21 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
   const auto assigns = [](const PlannedStep& step) {
     return std::holds_alternative<op::SetItem>(*step.operation);
   };
-  forecast.complete = !context.guessed_an_index || std::ranges::none_of(plan.steps(), assigns);
+  forecast.complete =
+      !context.Guessed(Decides::kAnyShape) &&
+      !(context.Guessed(Decides::kPlace) && std::ranges::any_of(plan.steps(), assigns));
   // Outputs may share a buffer, so their sum is not bounded by the memory held.
   for (const auto& [name, output] : executed->outputs) {
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
   }
-  const auto needs_elements = [](const Slot& s) { return s.output && !s.output->shape_only; };
-  if (forecast.certain && !Writes(plan.program()) &&
-      std::ranges::none_of(plan.slots(), needs_elements)) {
+  forecast.knows_shapes = !context.Guessed(Decides::kShape) && !context.Guessed(Decides::kAnyShape);
+  const auto is_answered = [&](const Slot& one) {
+    if (!one.output) return true;
+    const bool may_guess =
+        one.output->unchecked && (forecast.knows_shapes || one.output->dtype_only);
+    return one.output->shape_only && (forecast.certain || may_guess);
+  };
+  if (!Writes(plan.program()) && std::ranges::all_of(plan.slots(), is_answered)) {
     forecast.answer = executed->outputs;
   }
   return forecast;

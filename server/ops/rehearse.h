@@ -27,12 +27,14 @@ struct Forecast {
   // True if it made no guess, so that the run will do just the same.
   bool certain = true;
   // False if the figures may be far too low: a guess led to an error, so that they leave out the
-  // later steps, or an assignment's place had to be guessed.
+  // later steps, or an assignment's place or a shape with no bound had to be guessed.
   bool complete = true;
+  // True if no guess went into a shape.
+  bool knows_shapes = false;
 
   // What is certain to be stored, by resident name, without elements.
   TensorMap stored;
-  // The outputs, if the program wants only shapes and those are certain. It need not run.
+  // The outputs, if the program wants no more of them than a rehearsal tells. It need not run.
   std::optional<TensorMap> answer;
 };
 

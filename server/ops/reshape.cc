@@ -1,4 +1,4 @@
-// The operations that change a shape. As in NumPy, they copy only where no strides will do.
+// The operations that change a shape.
 
 #include <algorithm>
 #include <optional>
@@ -28,15 +28,6 @@ absl::StatusOr<AxisRange> ResolveRange(std::optional<int64_t> begin, std::option
                  ", which comes after ", side, "_end, axis ", range.end);
   }
   return range;
-}
-
-absl::StatusOr<Value> Reshaped(Context& context, const Value& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  ASSIGN_OR_RETURN(const Formula formula, FormulaOf(context, x));
-  if (std::optional<Formula> reshaped = formula.Reshaped(shape)) return Value(*std::move(reshaped));
-  ASSIGN_OR_RETURN(Tensor dense, Dense(context, x));
-  dense.shape = shape;
-  return Value(std::move(dense));
 }
 
 }  // namespace

@@ -23,6 +23,8 @@ class Scope {
   // The rest look up the operands of this step.
   void Enter(const PlannedStep& step) { step_ = &step; }
 
+  const PlannedStep& step() const { return *step_; }
+
   Value Take(const Ref& ref) { return Take(step_->SlotOf(ref.name)); }
   Argument Take(const Operand& operand);
   const Shape& ShapeOf(const ShapeRef& ref) const { return cells_[step_->SlotOf(ref.name)].shape; }

@@ -1,10 +1,10 @@
 #include "server/ops/selection.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <limits>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
 #include "server/ops/axes.h"
@@ -37,7 +37,9 @@ int AxesTaken(const IndexItem<Value>& item) {
   if (const auto* array = std::get_if<Value>(&item)) {
     return array->dtype() == DType::kBool ? array->rank() : 1;
   }
-  return std::holds_alternative<int64_t>(item) || std::holds_alternative<Slice>(item) ? 1 : 0;
+  const bool is_slice =
+      std::holds_alternative<Slice>(item) || std::holds_alternative<ComputedSlice<Value>>(item);
+  return is_slice || std::holds_alternative<int64_t>(item) ? 1 : 0;
 }
 
 // Returns the number of axes that are left for the ellipsis.
@@ -77,6 +79,23 @@ class Resolver {
     ASSIGN_OR_RETURN(const auto sliced, ApplySlice(slice, next_axis_, shape_[next_axis_]));
     kept_.starts[next_axis_++] = sliced.first;
     return Keep(sliced.second);
+  }
+
+  // A rehearsal reads zero for each bound, and may then fail or fall short.
+  absl::Status Apply(ComputedSlice<Value> slice) {
+    const std::array known = {&slice.known.start, &slice.known.stop, &slice.known.step};
+    for (size_t i = 0; i < known.size(); ++i) {
+      const std::optional<Value>& bound = slice.computed[i];
+      if (!bound) continue;
+      if (bound->rank() > 0 || !IsInteger(bound->dtype())) {
+        return Error(Reason::kWrongDtype, "a slice's bound must be one integer, not ",
+                     bound->dtype(), " of shape ", FormatShape(bound->shape()));
+      }
+      ASSIGN_OR_RETURN(const Scalar number, ReadScalar(context_, *bound, Decides::kAnyShape));
+      *known[i] = std::numeric_limits<int64_t>::max();  // For a uint64 that is larger still.
+      StoreScalar(number, DType::kInt64, &**known[i]).IgnoreError();
+    }
+    return Apply(slice.known);
   }
 
   absl::Status Apply(Ellipsis /*unused*/) {
@@ -137,7 +156,8 @@ class Resolver {
   // To NumPy a 0-d integer tensor is an integer.
   absl::Status ApplyInteger(const Value& array) {
     ASSIGN_OR_RETURN(const Tensor element, DenseAs(context_, array, {DType::kInt64}));
-    ASSIGN_OR_RETURN(const int64_t integer, context_.ReadIndex(element.buffer.data<int64_t>()));
+    ASSIGN_OR_RETURN(const int64_t integer,
+                     context_.Read(element.buffer.data<int64_t>(), 0, Decides::kPlace));
     if (array.dtype() == DType::kUInt64 && integer < 0) {
       return IndexOutOfRange(static_cast<uint64_t>(integer), next_axis_, shape_[next_axis_]);
     }
@@ -182,16 +202,7 @@ Cover Selection::cover() const {
 }
 
 Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index) {
-  Index<Value> taken;
-  const auto take = [&]<class Item>(const Item& item) {
-    if constexpr (std::is_same_v<Item, Ref>) {
-      taken.emplace_back(scope.Take(item));
-    } else {
-      taken.emplace_back(item);
-    }
-  };
-  for (const IndexItem<Ref>& item : index) std::visit(take, item);
-  return taken;
+  return WithArrays<Value>(index, [&](const Ref& ref) { return scope.Take(ref); });
 }
 
 absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Value> index) {

@@ -41,4 +41,8 @@ Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index);
 
 absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Value> index);
 
+// `x[index]`, in getitem.cc. `only_reduced` is as in PlannedStep.
+absl::StatusOr<Value> Indexed(Context& context, const Value& x, Index<Value> index,
+                              bool only_reduced = false);
+
 }  // namespace tensift::ops

@@ -14,6 +14,11 @@ struct Signer {
     for (const auto& bound : {slice.start, slice.stop, slice.step}) Add(bound);
   }
 
+  void Add(const ComputedSlice<Ref>& slice) {
+    Add(slice.known);
+    Add(slice.computed);
+  }
+
   void Add(const std::complex<double>& number) {
     for (const double part : {number.real(), number.imag()}) Add(part);
   }

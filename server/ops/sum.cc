@@ -24,7 +24,7 @@ absl::StatusOr<Tensor> SumParts(Context& context, Tensor x, Layout kept, Layout 
 }  // namespace
 
 DType SummableDType(DType dtype) {
-  if (IsInteger(dtype)) return DType::kInt64;
+  if (KindOf(dtype) < Kind::kFloat) return DType::kInt64;
   return KindOf(dtype) == Kind::kFloat ? Promote(dtype, DType::kFloat32) : dtype;
 }
 
@@ -32,7 +32,7 @@ absl::StatusOr<Tensor> Sum(Context& context, Tensor x, Layout kept, Layout summe
   if (KindOf(x.dtype) == Kind::kComplex) {
     return SumParts(context, std::move(x), std::move(kept), std::move(summed));
   }
-  const DType dtype = kernels::SumBlocks::TotalOf(x.dtype);
+  const DType dtype = x.dtype;
   const Shape shape = ShapeOf(kept);
   const int64_t sums = kept.size();
   if (sums == 0 || summed.size() == 0) {

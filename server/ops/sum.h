@@ -9,7 +9,7 @@ namespace tensift::ops {
 DType SummableDType(DType dtype);
 
 // For each position of `kept`, the sum of the unpacked `x` over the positions of `summed`, in the
-// one order that every back end follows. Bools sum to int64.
+// one order that every back end follows.
 absl::StatusOr<Tensor> Sum(Context& context, Tensor x, Layout kept, Layout summed);
 
 }  // namespace tensift::ops

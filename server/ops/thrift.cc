@@ -31,9 +31,11 @@ bool Hoards(const Value& value) {
 
 bool IsWorthSharing(const Value& value, int readers) {
   const Formula& formula = value.state().formula;
-  const auto computes = [](const kernels::Instruction& one) { return !one.operands.empty(); };
-  return formula.read_count() > 0 &&
-         std::ranges::count_if(formula.tape(), computes) * (readers - 1) >= kInstructionsInAStore;
+  double effort = 0;
+  for (const auto& [action, type, operands] : formula.tape()) {
+    if (!operands.empty()) effort += kernels::EffortOf(action, type);
+  }
+  return formula.read_count() > 0 && effort * (readers - 1) >= kInstructionsInAStore;
 }
 
 }  // namespace tensift::ops

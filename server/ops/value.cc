@@ -20,6 +20,7 @@ void Value::State::ForEachHandle(absl::FunctionRef<void(const Buffer&)> visit) c
       [&](const Picked& picked) { visit(picked.offsets.buffer); },
   };
   of_formula(formula);
+  if (where) of_formula(*where);
   if (filter) visit(filter->mask.bits.buffer);
   for (const Patch& patch : patches) {
     of_formula(patch.values);

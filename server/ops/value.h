@@ -99,6 +99,8 @@ class Value {
     // What has been worked out for using the value as a mask.
     std::optional<Tensor> bits;
     std::optional<Tensor> counts;
+    // Bits that say which elements count. Only a step that is `only_reduced` makes them.
+    std::optional<Formula> where;
   };
 
   explicit Value(State state) : shared_(std::make_shared<Shared>(std::move(state))) {}

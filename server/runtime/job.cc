@@ -77,9 +77,12 @@ void Job::Run(BeforeCommit before_commit, Done done) {
   done_ = std::move(done);
   if (forecast.answer) {
     account_.reset();
-    return Deliver(
-        store::TicketOf(host_.data_dir, plan_),
-        Response{{*forecast.answer, {device_.name(), queued_}, store::Summarize(residents_)}});
+    return Deliver(store::TicketOf(host_.data_dir, plan_),
+                   Response{{*forecast.answer,
+                             {.device = device_.name(),
+                              .queue_time = queued_,
+                              .from_shapes = forecast.knows_shapes},
+                             store::Summarize(residents_)}});
   }
   before_commit_ = std::move(before_commit);
   waiting_since_ = Clock::now();

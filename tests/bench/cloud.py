@@ -1,4 +1,4 @@
-"""A point cloud and two questions about it, which tensift's lazy tensors spell as NumPy does."""
+"""A point cloud and some questions about it, which tensift's lazy tensors spell as NumPy does."""
 
 import numpy as np
 
@@ -31,6 +31,13 @@ def ball(tensors):
     """The number of points inside the ball, as the one result."""
     dx, dy, dz = (coordinate - CENTRE for coordinate in coordinates(tensors))
     return [np.count_nonzero(dx * dx + dy * dy + dz * dz < SQUARED_RADIUS)]
+
+
+def masked_mean(tensors):
+    """The mean of the last column, where the third passes 0.5."""
+    if len(tensors) == 1:
+        return [tensors[0][tensors[0][:, 2] > CENTRE, 3].mean()]
+    return [tensors[3][tensors[2] > CENTRE].mean()]
 
 
 QUESTIONS = {"box": box, "ball": ball}

@@ -24,6 +24,8 @@ def polars_query(question, frame):
         return frame.lazy().filter(
             axis.is_between(cloud.LOW, cloud.HIGH, closed="none") for axis in axes
         )
+    if question == "mean":
+        return frame.lazy().filter(axes[2] > cloud.CENTRE).select(pl.col("w").mean())
     dx, dy, dz = (axis - cloud.CENTRE for axis in axes)
     return frame.lazy().select((dx**2 + dy**2 + dz**2 < cloud.SQUARED_RADIUS).sum())
 
@@ -36,7 +38,10 @@ def with_polars(engine, question):
     def run():
         return polars_query(question, frame).collect(engine=engine)
 
-    cloud.check(run().to_numpy().T, cloud.QUESTIONS[question](columns))
+    if question == "mean":
+        np.testing.assert_allclose(run().item(), cloud.masked_mean(columns), rtol=1e-4)
+    else:
+        cloud.check(run().to_numpy().T, cloud.QUESTIONS[question](columns))
     return run
 
 

@@ -4,7 +4,9 @@
 within 0.1 of the centre. On *columns* the table is four tensors. The peers run in the process that
 holds their data. Polars has its own columns, its lazy API and the faster of its two engines; it and
 numexpr have every core, as tensift has. Memory is the request's peak less its result. `m` is
-`t > 0.5`, which the write itself computes.
+`t > 0.5`, which the write itself computes. *Masked mean* is that of the last column where the third
+passes 0.5. *One read* is a count of a comparison that is false everywhere, which does nothing but
+read the table. `c` is one column, as a tensor of its own, and `k` a label from 0 to 19 for each row.
 """
 
 import contextlib
@@ -78,6 +80,68 @@ def questions(client, peer, table, layout):
         beyond = reply.stats.peak_bytes - sum(output.nbytes for output in reply.outputs)
         allowed = "the mask's bits + 8 MiB"
         yield Row(f"{case}: memory", max(beyond, 1), allowed, MEMORY_ALLOWED, 1, unit="MiB")
+    ours = checked(client, cloud.masked_mean, tensors, arrays)
+    ours, *polars = medians(ours, *(peer(engine, "mean", layout) for engine in POLARS_ENGINES))
+    yield Row(
+        f"masked mean, on {layout}", ours, "Polars", min(polars), 0.7 if layout == "rows" else 1
+    )
+
+
+def checked(client, question, tensors, arrays):
+    """The contender for a question whose answer is close to NumPy's in float64."""
+    exact = question([x.astype(np.float64) if x.dtype.kind == "f" else x for x in arrays])
+    for ours, expected in zip(client.execute(*question(tensors)).outputs, exact, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-6)
+    return stopwatch(lambda: client.execute(*question(tensors)))
+
+
+def reductions(client, table):
+    t = client.put("t", table)
+    read = checked(client, lambda ts: [np.count_nonzero(ts[0] > 1)], [t], [table])
+    wide = (table.size // 4096, 4096)
+    for function in (np.sum, np.max):
+        for shape, axis in [
+            (table.shape, None),
+            (table.shape, 0),
+            (table.shape, 1),
+            (wide, 0),
+            (wide, 1),
+        ]:
+
+            def question(tensors, function=function, shape=shape, axis=axis):
+                answer = function(tensors[0].reshape(shape), axis)
+                # A result for each row is reduced in turn, or its download would be the measure.
+                return [function(answer) if axis == 1 and shape[1] == 4 else answer]
+
+            ours, one_read = medians(checked(client, question, [t], [table]), read)
+            case = f"`{function.__name__}(axis={axis})`, on rows of {shape[1]}"
+            yield Row(case, ours, "one read", one_read, 0.8)
+
+
+def top_100(c):
+    if isinstance(c, tensift.Tensor):
+        return c.topk(100).values
+    return np.sort(c[np.argpartition(c, -100)[-100:]])[::-1]
+
+
+# Each with its target against NumPy. Of a sort, only a sample travels.
+RANKINGS = {
+    "the top 100 of `c`": (lambda c, k: top_100(c), 3),
+    "`bincount(k, c)`": (lambda c, k: np.bincount(k, c), 3),
+    "`sort(c)`": (lambda c, k: np.sort(c)[::1024], 1),
+    "`median(c)`": (lambda c, k: np.median(c), 1),
+}
+
+
+def rankings(client, table):
+    arrays = [table[:, 0].copy(), (table[:, 1] * 20).astype(np.int64)]
+    tensors = [client.put(name, array) for name, array in zip("ck", arrays, strict=True)]
+    for case, (ask, target) in RANKINGS.items():
+        ours, numpy = medians(
+            checked(client, lambda operands, ask=ask: [ask(*operands)], tensors, arrays),
+            stopwatch(lambda ask=ask: ask(*arrays)),
+        )
+        yield Row(case, ours, "NumPy", numpy, target)
 
 
 def double(t):
@@ -166,5 +230,7 @@ def rows():
         with peers_on_every_core() as peer:
             for layout in ("rows", "columns"):
                 yield from questions(client, peer, table, layout)
+        yield from reductions(client, table)
+        yield from rankings(client, table)
         yield from writes(client, table)
         yield from scaling(client, table)

@@ -6,8 +6,8 @@ import operator
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tensift._operations import ARITHMETIC
-from tests.arrays import BFLOAT16, FLOATS, INTEGERS
+from tensift._operations import ARITHMETIC, REAL_ONLY
+from tests.arrays import BFLOAT16, FLOATS, INTEGERS, assert_close, assert_same
 
 # The table of functions, as the protocol lists it.
 FUNCTIONS = [getattr(np, name) for name in ARITHMETIC]
@@ -16,6 +16,16 @@ IN_PLACE = {
     np.subtract: operator.isub,
     np.multiply: operator.imul,
     np.divide: operator.itruediv,
+    np.floor_divide: operator.ifloordiv,
+    np.remainder: operator.imod,
+    np.bitwise_xor: operator.ixor,
+    np.left_shift: operator.ilshift,
+}
+# These round as NumPy does, whatever the dtype. Any other does so only for integers.
+EXACT = {
+    *(np.add, np.subtract, np.negative, np.conjugate, np.sign, np.copysign, np.fmod, *IN_PLACE),
+    *(np.minimum, np.maximum, np.fmin, np.fmax, np.floor, np.ceil, np.trunc, np.rint),
+    *(np.absolute, np.square, np.sqrt, np.deg2rad, np.rad2deg),
 }
 
 
@@ -197,19 +207,55 @@ def elementwise(ufunc, *values):
     if name.startswith("logical"):
         return ufunc(*(np.asarray(value).astype(bool) for value in values))
     dtype = promoted(*values)
-    if dtype.kind == "c" and ufunc in FUNCTIONS:
-        raise TypeError  # tensift has no complex arithmetic.
+    if dtype.kind == "c" and name in REAL_ONLY:
+        raise TypeError  # The server leaves these to NumPy.
     if any(getattr(value, "dtype", bool) == BFLOAT16 for value in values):
         values = [stored(value, dtype) for value in values]
     return ufunc(*values)
 
 
-def untied(ufunc, result):
+def untied(result):
     """The result with one kind of zero, for the functions in which zeros of either sign tie."""
     result = np.asarray(result)
-    if ufunc not in (np.minimum, np.maximum):
-        return result
+    if result.dtype.kind == "c":
+        return np.stack([untied(result.real), untied(result.imag)], -1).view(result.dtype)[..., 0]
     return np.where(result == 0, np.zeros((), result.dtype), result)
+
+
+def assert_result(ufunc, actual, operands):
+    """`actual` is what docs/functions.md promises of the ufunc."""
+    expected = np.asarray(elementwise(ufunc, *operands))
+    if promoted(*operands).kind == "c" and ufunc in (
+        np.multiply,
+        np.square,
+        np.divide,
+        np.power,
+        np.absolute,
+    ):
+        _assert_complex_product(ufunc, actual, expected, operands)
+    elif ufunc in (np.minimum, np.maximum, np.fmin, np.fmax) or (ufunc, actual.dtype) == (np.sign, BFLOAT16):
+        assert_same(untied(actual), untied(expected), any_nan=True)
+    elif ufunc in EXACT or ufunc not in FUNCTIONS:
+        assert_same(actual, expected, any_nan=True)
+    elif ufunc is np.logaddexp:  # Its two terms may cancel, so the last places are those of one.
+        one = np.asarray(abs(expected) < 1, expected.dtype) * np.asarray(2, expected.dtype)
+        assert_close(np.asarray(actual + one), expected + one)
+    else:
+        assert_close(actual, expected)
+
+
+def _assert_complex_product(ufunc, actual, expected, operands):
+    """NumPy fuses a product with a sum on some processors, which decides what overflows."""
+    is_plain = np.isfinite(expected) & np.isfinite(actual)
+    for operand in operands:
+        size = abs(np.asarray(operand).astype(complex))
+        is_plain = is_plain | (
+            (size < 1e4) & ((size > 1e-4) | (size == 0)) & (ufunc is not np.power)
+        )
+    if ufunc is np.power:  # An error in the logarithm grows with the exponent.
+        is_plain = is_plain & (abs(np.asarray(operands[1]).astype(complex)) < 4)
+    is_plain = is_plain & np.isfinite(abs(expected.astype(np.clongdouble)))
+    assert_close(np.where(is_plain, actual, expected), expected, 4096 if ufunc is np.power else 4)
 
 
 def in_place(ufunc, a, b):

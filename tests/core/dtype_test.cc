@@ -23,13 +23,15 @@ TEST(DTypeTable, HasEachFloatsPrecisionAndRange) {
   for (DType dtype : kAllDTypes) {
     if (KindOf(dtype) < Kind::kFloat) continue;
     SCOPED_TRACE(Name(dtype));
-    const auto [exponent_bits, fraction_bits] = RowOf(dtype).floats;
+    const auto [exponent_bits, fraction_bits, has_infinity] = RowOf(dtype).floats;
     const double epsilon = std::ldexp(1, -fraction_bits);
     EXPECT_EQ(RoundedTo(dtype, 1 + epsilon), 1 + epsilon);
     EXPECT_EQ(RoundedTo(dtype, 1 + epsilon / 2), 1);
-    const double largest_power = std::ldexp(1, (1 << (exponent_bits - 1)) - 1);
-    EXPECT_EQ(RoundedTo(dtype, largest_power), largest_power);
-    EXPECT_EQ(RoundedTo(dtype, 2 * largest_power), INFINITY);
+    const double largest = LargestOf(dtype);
+    EXPECT_EQ(std::ilogb(largest), (1 << (exponent_bits - 1)) - has_infinity);
+    EXPECT_EQ(RoundedTo(dtype, largest), largest);
+    EXPECT_FALSE(std::isfinite(RoundedTo(dtype, largest * (1 + epsilon))));
+    EXPECT_EQ(std::isinf(RoundedTo(dtype, INFINITY)), has_infinity);
   }
 }
 

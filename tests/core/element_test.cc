@@ -14,21 +14,26 @@ using enum DType;
 // Every finite value survives a round trip, and every midpoint goes to its even neighbour.
 template <class H>
 void ExpectRoundsToNearestEven() {
-  for (uint16_t bits = 0; bits + 1 < H::kInfinity; ++bits) {
+  using Bits = decltype(H::bits);
+  for (Bits bits = 0; bits + 1U < H::kOverflow; ++bits) {
     const double low = H{bits}.ToFloat();
-    const double middle = (low + H{static_cast<uint16_t>(bits + 1)}.ToFloat()) / 2;
+    const double middle = (low + H{static_cast<Bits>(bits + 1)}.ToFloat()) / 2;
     ASSERT_EQ(H::From(low).bits, bits);
-    ASSERT_EQ(H::From(-low).bits, bits | 0x8000);
+    ASSERT_EQ(H::From(-low).bits, bits | H::kSign);
     ASSERT_EQ(H::From(middle).bits, bits + bits % 2);
     ASSERT_EQ(H::From(std::nextafter(middle, 0)).bits, bits);
     ASSERT_EQ(H::From(std::nextafter(middle, INFINITY)).bits, bits + 1);
   }
 }
 
-TEST(Half, Float16RoundsToNearestEven) { ExpectRoundsToNearestEven<Float16>(); }
-TEST(Half, BFloat16RoundsToNearestEven) { ExpectRoundsToNearestEven<BFloat16>(); }
+TEST(ShortFloat, RoundsToNearestEven) {
+  ExpectRoundsToNearestEven<Float16>();
+  ExpectRoundsToNearestEven<BFloat16>();
+  ExpectRoundsToNearestEven<Float8E4M3FN>();
+  ExpectRoundsToNearestEven<Float8E5M2>();
+}
 
-TEST(Half, KeepsTheEndsOfItsRange) {
+TEST(ShortFloat, KeepsTheEndsOfItsRange) {
   EXPECT_EQ(Float16{1}.ToFloat(), 0x1p-24);
   EXPECT_EQ(Float16::From(65519).ToFloat(), 65504);
   EXPECT_EQ(Float16::From(65520).ToFloat(), INFINITY);

@@ -105,6 +105,7 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
     if (std::holds_alternative<op::Recall>(step.operation))
       return Error(Reason::kValueLost, "absent");
   }
+  for (Output& output : program.outputs) output.dtype_only = false;  // Its shape would be a guess.
   const auto reads = CountReads(program);
   proto::Assembler assembler("input");
   for (auto& [name, input] : program.inputs) {
@@ -137,11 +138,26 @@ runtime::Engine& SharedEngine() {
   return *engine;
 }
 
+bool HasGpu() {
+  static const bool has_gpu = SharedEngine().Info().devices.size() > 1;
+  return has_gpu;
+}
+
 // Without a GPU, even a computed NaN must be the same.
 std::string Comparable(const Tensor& tensor) {
-  static const bool has_gpu = SharedEngine().Info().devices.size() > 1;
   std::string bytes(BytesOf(tensor));
-  return has_gpu ? WithOneNaN(std::move(bytes), tensor.dtype) : bytes;
+  return HasGpu() ? WithOneNaN(std::move(bytes), tensor.dtype) : bytes;
+}
+
+// Whether a GPU may round it differently, order it differently, or show a computed NaN's sign.
+bool MayDifferOnAGpu(const Step& step) {
+  if (const auto* arithmetic = std::get_if<op::Arithmetic>(&step.operation)) {
+    const FunctionRow& row = RowOf(arithmetic->op);
+    return row.is_long || row.name == "copysign" || row.name == "abs";
+  }
+  const auto* routine = std::get_if<op::Routine>(&step.operation);
+  constexpr std::string_view kOpen[] = {"partition", "argpartition", "linalg.norm", "signbit", "view"};
+  return routine && std::ranges::count(kOpen, routine->function) > 0;
 }
 
 absl::Status Compare(std::string_view what, const TensorMap& actual, const TensorMap& expected) {
@@ -157,7 +173,7 @@ absl::Status Compare(std::string_view what, const TensorMap& actual, const Tenso
 }
 
 // Checks that the engine holds `written` in place of the samples, and then undoes the writes.
-absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
+absl::Status CheckAndResetStore(const Program& program, TensorMap written, bool may_differ) {
   runtime::Engine& engine = SharedEngine();
   written.insert(SampleResidents().begin(), SampleResidents().end());
   Program fetch;
@@ -167,7 +183,7 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written) {
   }
   // It fails if a tensor has expired already, or went to another namespace.
   const absl::StatusOr<Reply> held = runtime::Submit(engine, fetch);
-  if (held.ok() && program.name_space == kDefaultNamespace) {
+  if (held.ok() && !may_differ && program.name_space == kDefaultNamespace) {
     RETURN_IF_ERROR(Compare("the residents", held->outputs, written));
   }
   for (const auto& [name, tensor] : written) {
@@ -180,8 +196,9 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& exp
                     const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
   const bool stores = Writes(program);
+  const bool may_differ = HasGpu() && std::ranges::any_of(program.steps, MayDifferOnAGpu);
   if (stores) {
-    RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap()));
+    RETURN_IF_ERROR(CheckAndResetStore(program, reply.ok() ? stored : TensorMap(), may_differ));
   }
   // Only the engine knows the rules for devices, namespaces and stores.
   const bool plain = !stores && program.device.empty() && program.name_space == kDefaultNamespace;
@@ -189,6 +206,9 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& exp
     RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
   if (!reply.ok()) return Refusal(reply.status());
+  if (may_differ || (!expected.ok() && reply->stats.from_shapes && std::ranges::any_of(program.outputs, &Output::unchecked))) {
+    return Outcome::kAccepted;
+  }
   if (!expected.ok()) return Finding("the engine missed: ", expected.status().message());
   RETURN_IF_ERROR(Compare("the outputs", reply->outputs, *expected));
 
@@ -273,7 +293,7 @@ Verdict TryRequest(std::string_view bytes) {
 
 Seeds RequestSeeds() {
   Seeds seeds;
-  for (unsigned seed = 0; seed < 400; ++seed) {
+  for (unsigned seed = 0; seed < 600; ++seed) {
     const std::string rolls = Noise(160, seed);
     Dice dice(rolls);
     const std::string message = RollRequest(dice).SerializeAsString();

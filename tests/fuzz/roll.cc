@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/program/routines.h"
 #include "proto/tensor_codec.h"
 #include "tests/sample_tensors.h"
 
@@ -16,7 +17,8 @@ using google::protobuf::Message;
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kMostElements = 1 << 16;
 
-// Steps are filled in by reflection, so a new operation is fuzzed with no change here.
+// Steps are filled in by reflection, and routines from their table, so a new one is fuzzed with no
+// change here.
 class Roller {
  public:
   explicit Roller(Dice& dice) : dice_(dice) {
@@ -39,6 +41,7 @@ class Roller {
       v1::Step rolled;
       Fill(rolled);
       rolled.clear_name();
+      if (rolled.has_routine() || dice_.OneIn(3)) *rolled.mutable_routine() = Routine();
       (rolled.has_store() || rolled.has_append() ? *request.add_steps() : AddStep(request))
           .MergeFrom(rolled);
     } while (request.steps_size() < 8 && dice_.OneIn(3));
@@ -135,6 +138,45 @@ class Roller {
     return owner == "Operand" || field.name() == "source" ? "v" : values_.back();
   }
 
+  v1::Routine Routine() {
+    const RoutineRow& row = AllRoutines()[dice_.Below(std::ssize(AllRoutines()))];
+    v1::Routine routine;
+    routine.set_function(row.name);
+    routine.set_part(dice_.Below(row.most_parts));
+    for (const Parameter& parameter : row.parameters) {
+      if (parameter.must_be_none || !(parameter.is_required || dice_.OneIn(3))) continue;
+      v1::Argument& argument = *routine.add_arguments();
+      if (dice_.OneIn(16)) {
+        Fill(argument);
+      } else {
+        Give(argument, parameter, /*is_first=*/routine.arguments_size() == 1);
+      }
+      argument.set_keyword(parameter.name);
+    }
+    return routine;
+  }
+
+  // Something that the parameter is likely to take.
+  void Give(v1::Argument& argument, const Parameter& parameter, bool is_first) {
+    const std::string_view name = parameter.name;
+    const auto give = [&](auto& operand) {
+      if (name == "where") return operand.set_name("m");
+      if (name.ends_with("indices") || name == "sorter") return operand.set_name("i");
+      if (is_first && !dice_.OneIn(4)) return operand.set_name(values_.back());
+      if (is_first || name == "weights" || dice_.OneIn(5)) {
+        return operand.set_name(values_[dice_.Below(std::ssize(values_))]);
+      }
+      if (name == "q" || dice_.OneIn(8)) return operand.mutable_scalar()->set_float_value(Real());
+      operand.mutable_scalar()->set_int_value(Integer());
+    };
+    if (name == "dtype") return argument.set_dtype(AnyDtype());
+    if (name == "method") return argument.set_text(dice_.Pick({"lower", "nearest", "midpoint"}));
+    if (name == "side") return argument.set_text("right");
+    if (!parameter.takes_sequence || !(is_first || dice_.OneIn(2))) return give(argument);
+    v1::Argument::Sequence& sequence = *argument.mutable_sequence();
+    for (int left = dice_.Below(4); left > 0; --left) give(*sequence.add_items());
+  }
+
   void Fill(Message& message) {
     const auto& type = *message.GetDescriptor();
     for (int i = 0; i < type.real_oneof_decl_count(); ++i) {
@@ -144,6 +186,9 @@ class Roller {
     for (int i = 0; i < type.field_count(); ++i) {
       const FieldDescriptor& field = *type.field(i);
       if (field.real_containing_oneof() != nullptr) continue;
+      // Most assignments are plain, and so are most slices.
+      const bool is_rare = field.name() == "accumulate" || field.name().ends_with("_tensor");
+      if (is_rare && !dice_.OneIn(8)) continue;
       if (field.is_repeated()) {
         Extend(message, field);
       } else if (field.message_type() != nullptr ? !dice_.OneIn(8)
@@ -174,6 +219,7 @@ class Roller {
       case FieldDescriptor::CPPTYPE_STRING:
         return edit.SetString(&message, &field, Name(field));
       case FieldDescriptor::CPPTYPE_ENUM:
+        if (field.name() == "accumulate") return edit.SetEnumValue(&message, &field, dice_.Pick({1, 3, 8, 9, 4}));
         return edit.SetEnumValue(&message, &field, dice_.Below(field.enum_type()->value_count()));
       case FieldDescriptor::CPPTYPE_BOOL:
         return edit.SetBool(&message, &field, dice_.OneIn(3));

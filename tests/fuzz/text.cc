@@ -55,6 +55,8 @@ Seeds TextSeeds() {
       "(1+2j, -0.5J, infj, (3-1e3j),)",
       "[0x7f, 0b101, 0o17, -9223372036854775808, 18446744073709551615]",
       "9223372036854775807 + 1 - -9223372036854775808 * 3 / 0",
+      "np.mean(@x[:argmax(@i):-@i[0]] ** -2 // 3 % 4 << 1, axis=(0, -1), dtype='float32')",
+      "concatenate([topk(@x, 2, largest=False)[1], unique(@i, return_counts=True)[-1]], None)",
       "[[], [[]]]",
       "@x and 1 < 2 < 3 ** 4 // 5 % 6 = \"\xC3\xA9\"",
       "[1, 2\n",

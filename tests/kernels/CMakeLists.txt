@@ -4,6 +4,8 @@ add_library(tensift_kernel_suite OBJECT EXCLUDE_FROM_ALL
   cases.cc
   kernel_test.cc
   move_test.cc
+  reduce_test.cc
+  sort_test.cc
   sum_test.cc
   tape_test.cc
   tapes.cc

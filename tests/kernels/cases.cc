@@ -49,7 +49,7 @@ std::vector<int64_t> Offsets(const Layout& layout) {
   return offsets;
 }
 
-int64_t Extent(const Layout& layout) {
+int64_t Reach(const Layout& layout) {
   int64_t last = layout.offset;
   for (const Axis& axis : layout.axes) last += std::max<int64_t>(0, (axis.size - 1) * axis.stride);
   return last + 1;
@@ -215,7 +215,7 @@ Operand Random::Elements(const Case& test, bool may_repeat) {
   Shape shape = test.shape;
   if (Below(4) == 0) std::ranges::reverse(shape);
   const Layout layout = test.contiguous ? Layout::Contiguous(test.size()) : View(shape, may_repeat);
-  return {test.width, Noise(Extent(layout) * test.width), layout};
+  return {test.width, Noise(Reach(layout) * test.width), layout};
 }
 
 TestMask Random::Mask(const Case& test) {

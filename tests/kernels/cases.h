@@ -90,6 +90,6 @@ class Random {
 };
 
 // One more than the highest offset.
-int64_t Extent(const Layout& layout);
+int64_t Reach(const Layout& layout);
 
 }  // namespace tensift::kernels

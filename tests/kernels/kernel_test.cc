@@ -42,6 +42,23 @@ void* KernelTest::Put(const void* data, int64_t bytes, int width) {
   return device;
 }
 
+Tape KernelTest::PutInputs(const TestTape& test) {
+  Tape tape = test.tape();
+  for (auto [place, input] : test.inputs()) {
+    auto& [action, type, operands] = tape[place];
+    if (auto* search = std::get_if<Search>(&action)) {
+      search->sorted = Put(input, Width(tape[operands[0]].type.dtype));
+    } else if (type.is_bit) {
+      // A Read may name only some of a word's bits, and the others must not reach the result.
+      input.resize(CeilDiv(std::ssize(input), kWordBits) * kWordBits, 1);
+      std::get<Read>(action).data = Put(Words(input));
+    } else {
+      std::get<Read>(action).data = Put(input, Width(type.dtype));
+    }
+  }
+  return tape;
+}
+
 Bytes KernelTest::Launch(const Primitive& primitive, const void* result, int64_t bytes) {
   Allocator* memory = stream_->device_memory();
   next_.push_back((memory ? *memory : Heap()).Allocate(stream_->ScratchBytes(primitive)).value());

@@ -9,6 +9,7 @@
 #include "gtest/gtest.h"
 #include "kernels/stream.h"
 #include "tests/kernels/cases.h"
+#include "tests/kernels/tapes.h"
 
 namespace tensift::kernels {
 
@@ -27,6 +28,9 @@ class KernelTest : public testing::Test {
   Bits Put(const TestMask& mask) { return {Put(Words(mask.bits)), mask.layout}; }
   Mask PutCounted(const TestMask& mask) { return {Put(mask), Put(BlockCounts(mask.bits))}; }
   Source Put(const Operand& operand) { return {Put(operand.bytes, operand.width), operand.layout}; }
+
+  // The tape, with its inputs on the device.
+  Tape PutInputs(const TestTape& test);
 
   // Room for a result like `expected`, full of noise.
   template <class T>

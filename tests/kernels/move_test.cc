@@ -114,7 +114,7 @@ TEST_F(MoveTest, CopyFillsARunAndNothingBesideIt) {
     for (const int64_t size : Lengths()) {
       const Operand constant{width, random_.Noise(2 * width), {1, {{size, 0}}}};
       const Layout run{random_.Below(17), {{size, 1}}};
-      Bytes expected = random_.Noise((Extent(run) + 17) * width);
+      Bytes expected = random_.Noise((Reach(run) + 17) * width);
       void* out = Put(expected, width);
       Deposit(constant.Sequence(), width, Offsets(run), expected);
       ASSERT_TRUE(Yields(Copy{width, Put(constant), out, run}, out, expected))
@@ -181,7 +181,7 @@ class PicksTest : public KernelTest {
     const Shape shape = Concat(test.outer, {test.choices}, test.inner);
     const Layout view =
         test.contiguous ? Layout::Broadcast(shape, shape) : random_.View(shape, false);
-    x = random_.Noise(Extent(view) * test.width);
+    x = random_.Noise(Reach(view) * test.width);
     const auto* picked = view.axes.begin() + test.outer.size();
     const Layout outer{view.offset, {view.axes.begin(), picked}};
     const Layout inner{0, {picked + 1, view.axes.end()}};
@@ -255,7 +255,7 @@ TEST_F(PicksTest, IndexOffsetsWrapsNegativesAndFindsTheFirstBadIndex) {
     if (test.width != 8) continue;
     const Layout layout = random_.Elements(test).layout;
     const bool is_signed = random_.Below(3) != 0;
-    std::vector<int64_t> index(Extent(layout));
+    std::vector<int64_t> index(Reach(layout));
     for (int64_t& i : index) i = random_.Below(kSize) - (is_signed ? kSize * random_.Below(2) : 0);
     for (int64_t left = random_.Below(2) * 5; left > 0; --left) {
       index[random_.Below(std::ssize(index))] = left == 1 ? -1 : kBad[random_.Below(4)];

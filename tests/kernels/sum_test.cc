@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "core/tensor/cast.h"
 #include "tests/kernels/kernel_test.h"
 
 namespace tensift::kernels {
@@ -19,22 +18,22 @@ T* As(Bytes& bytes) {
 class SumTest : public KernelTest {
  protected:
   // Floats are of many magnitudes, so that another order of adding gives another sum.
-  template <class T, class Sum>
+  template <class T>
   void CheckSum(DType dtype, const Layout& kept, const Layout& summed) {
-    Bytes x = random_.Numbers(dtype, Extent(kept) + Extent(summed) - 1);
+    Bytes x = random_.Numbers(dtype, Reach(kept) + Reach(summed) - 1);
     if constexpr (std::is_floating_point_v<T>) {
       std::generate_n(As<T>(x), x.size() / sizeof(T),
                       [&] { return T(random_.Below(2001) - 1000) / T(1 + random_.Below(1000)); });
     }
     const std::vector<int64_t> starts = Offsets(kept);
     const std::vector<int64_t> terms = Offsets(summed);
-    std::vector<Sum> expected(CeilDiv(summed.size(), kSumBlock) * starts.size());
+    std::vector<T> expected(CeilDiv(summed.size(), kSumBlock) * starts.size());
     for (size_t r = 0; r < terms.size(); ++r) {
       for (size_t j = 0; j < starts.size(); ++j) {
-        expected[r / kSumBlock * starts.size() + j] += Convert<Sum>(As<T>(x)[starts[j] + terms[r]]);
+        expected[r / kSumBlock * starts.size() + j] += As<T>(x)[starts[j] + terms[r]];
       }
     }
-    Sum* out = RoomFor(expected);
+    T* out = RoomFor(expected);
     EXPECT_TRUE(Yields(SumBlocks{dtype, Put(x, sizeof(T)), kept, summed, out}, out, expected))
         << Name(dtype) << ", kept " << Describe(kept) << "summed " << Describe(summed);
   }
@@ -49,10 +48,9 @@ TEST_F(SumTest, AddsInTheFixedOrder) {
     Layout kept{.offset = view.offset};
     Layout summed;
     for (const Axis& axis : view.axes) (random_.Below(2) ? kept : summed).axes.push_back(axis);
-    CheckSum<Bool, int64_t>(kBool, kept, summed);
-    CheckSum<uint64_t, uint64_t>(kInt64, kept, summed);
-    CheckSum<float, float>(kFloat32, kept, summed);
-    CheckSum<double, double>(kFloat64, kept, summed);
+    CheckSum<uint64_t>(kInt64, kept, summed);
+    CheckSum<float>(kFloat32, kept, summed);
+    CheckSum<double>(kFloat64, kept, summed);
   }
 }
 

@@ -1,7 +1,9 @@
 // Evaluate: each action alone, each form of result, and whole tapes.
 
 #include <array>
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <optional>
 
@@ -40,7 +42,7 @@ class TapeTest : public KernelTest {
     const DType dtype = tape.type().dtype;
     const int width = Width(dtype);
     Bytes expected =
-        sink.over ? tape.inputs().at(*sink.over) : random_.Noise(Extent(sink.layout) * width);
+        sink.over ? tape.inputs().at(*sink.over) : random_.Noise(Reach(sink.layout) * width);
     Evaluate evaluate{PutInputs(tape), Put(expected, width), sink.layout};
     if (sink.over) std::get<Read>(evaluate.tape[*sink.over].action).data = evaluate.out;
     if (sink.mask) evaluate.mask = Put(*sink.mask);
@@ -97,21 +99,33 @@ class TapeTest : public KernelTest {
     }
   }
 
- private:
-  Tape PutInputs(const TestTape& test) {
-    Tape tape = test.tape();
-    for (const auto& [place, input] : test.inputs()) {
-      const Type type = tape[place].type;
-      std::get<Read>(tape[place].action).data =
-          type.is_bit ? Put(WordsAmidOnes(input)) : Put(input, Width(type.dtype));
+  // The most that a result differs from the C library's, in units of its last place.
+  template <class T>
+  double WorstError(Function function, DType dtype) {
+    constexpr int64_t kSize = 1500;
+    TestTape tape(kSize);
+    absl::InlinedVector<int, 3> places;
+    for (int i = 0; i < RowOf(function).arity; ++i) {
+      Bytes x = random_.Numbers(dtype, kSize);
+      std::generate_n(reinterpret_cast<T*>(x.data()), kSize / 2, [&] {
+        return static_cast<T>(random_.Below(200001) - 100000) / T(1 << random_.Below(20));
+      });
+      places.push_back(tape.AddRead({dtype}, {sizeof(T), x, Layout::Contiguous(kSize)}));
     }
-    return tape;
-  }
-
-  // A Read may name only some of a word's bits, and the others must not reach the result.
-  static std::vector<uint64_t> WordsAmidOnes(Flags flags) {
-    flags.resize(CeilDiv(std::ssize(flags), kWordBits) * kWordBits, 1);
-    return Words(flags);
+    tape.Add(function, {dtype}, places);
+    void* out = RoomFor(tape.result(), sizeof(T));
+    const Bytes actual =
+        Launch(Evaluate{PutInputs(tape), out, Layout::Contiguous(kSize)}, out, kSize * sizeof(T));
+    double worst = 0;
+    for (int64_t i = 0; i < kSize; ++i) {
+      const T ours = reinterpret_cast<const T*>(actual.data())[i];
+      const T right = reinterpret_cast<const T*>(tape.result().data())[i];
+      if (ours == right || (std::isnan(ours) && std::isnan(right))) continue;
+      if (!std::isfinite(ours) || !std::isfinite(right)) return INFINITY;
+      const T place = std::abs(right) - std::nextafter(std::abs(right), T{-1});
+      worst = std::max<double>(worst, std::abs(ours - right) / place);
+    }
+    return worst;
   }
 };
 
@@ -176,9 +190,70 @@ TEST_F(TapeTest, RelationsAgreeWithHolds) {
 TEST_F(TapeTest, FunctionsAgreeWithCalculate) {
   for (const Function function : kAllFunctions) {
     for (const DType dtype : kAllDTypes) {
-      if (Applies(function, dtype)) Sweep(function, RowOf(function).arity, {dtype}, {dtype});
+      if (!Applies(function, dtype) || IsApproximate(function, dtype)) continue;
+      if (function <= Function::kMaximum) {
+        Sweep(function, RowOf(function).arity, {dtype}, {dtype});
+        continue;
+      }
+      RandomTape tape(random_, {0, {300 + random_.Below(64)}, true});
+      absl::InlinedVector<int, 3> places(RowOf(function).arity);
+      for (int& place : places) place = tape.AnyRead({dtype});
+      tape.Add(function, {dtype}, places);
+      EXPECT_TRUE(Runs(tape));
     }
   }
+}
+
+// logaddexp is a sum, whose terms may cancel.
+TEST_F(TapeTest, LibraryFunctionsAreWithinFourLastPlaces) {
+  for (const Function function : kAllFunctions) {
+    if (!IsApproximate(function, kFloat32) || function == Function::kLogaddexp) continue;
+    EXPECT_LE(WorstError<float>(function, kFloat32), 4) << RowOf(function).name;
+    EXPECT_LE(WorstError<double>(function, kFloat64), 4) << RowOf(function).name;
+  }
+}
+
+TEST_F(TapeTest, RampsCountThroughAnyLayout) {
+  for (int i = 0; i < 40; ++i) {
+    const Layout layout = random_.View(random_.SmallShape(4, 5000), /*may_repeat=*/true);
+    TestTape tape(layout.size());
+    tape.Add(Ramp{layout}, {kInt64}, {});
+    ASSERT_TRUE(Runs(tape));
+  }
+}
+
+TEST_F(TapeTest, ReinterpretKeepsTheBitsWhileItsOperandIsUsedAgain) {
+  for (const auto& [from, to] : {std::pair(kFloat8E5M2, kInt8), {kFloat16, kUInt16},
+                                 {kUInt32, kInt32}, {kComplex64, kInt64}}) {
+    RandomTape tape(random_, {0, {777}, true});
+    const int x = tape.AnyRead({from});
+    const int bits = tape.Add(Reinterpret{}, {to}, {x});
+    tape.Add(Function::kBitwiseXor, {to}, {tape.Add(Cast{}, {to}, {x}), bits});
+    ASSERT_TRUE(Runs(tape));
+  }
+}
+
+TEST_F(TapeTest, SearchCountsWhatComesBefore) {
+  const auto check = [&]<class T>(T, DType dtype) {
+    for (const int64_t count : {0, 1, 2, 3, 7, 64, 301}) {
+      Bytes sorted = random_.Numbers(dtype, count);
+      const std::span elements(reinterpret_cast<T*>(sorted.data()), count);
+      const auto nans = std::ranges::partition(elements, [](T x) { return !std::isnan(x); });
+      std::sort(elements.begin(), nans.begin());
+      Bytes x = random_.Numbers(dtype, 100);
+      x.insert(x.end(), sorted.begin(), sorted.end());
+      for (const bool counts_equals : {false, true}) {
+        TestTape tape(100 + count);
+        tape.AddSearch(sorted, counts_equals,
+                       tape.AddRead({dtype}, {sizeof(T), x, Layout::Contiguous(tape.size())}));
+        EXPECT_TRUE(Runs(tape));
+      }
+    }
+  };
+  check(uint8_t{}, kUInt8);
+  check(int64_t{}, kInt64);
+  check(float{}, kFloat32);
+  check(double{}, kFloat64);
 }
 
 TEST_F(TapeTest, GatesCombineBitsOfAnyLayout) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/overloaded.h"
+#include "core/program/definitions.h"
 #include "core/tensor/cast.h"
 
 namespace tensift::kernels {
@@ -43,6 +44,29 @@ struct Interpreter {
     Bytes out(size * width());
     for (int64_t i = 0; i < size; ++i) std::memcpy(&out[i * width()], &constant.bytes, width());
     return out;
+  }
+
+  Bytes operator()(const Ramp& ramp) const {
+    const std::vector<int64_t> offsets = Offsets(ramp.layout);
+    return Tabulate(size, [&](int64_t i) { return offsets[i]; });
+  }
+
+  Bytes operator()(Reinterpret) const { return operand(0); }
+
+  Bytes operator()(const Search& search) const {
+    return VisitDType(operand_dtype(), [&]<class T>(T) {
+      return Tabulate(size, [&](int64_t i) {
+        int64_t before = 0;
+        if constexpr (std::is_arithmetic_v<T>) {
+          const auto is_less = [](T a, T b) { return a < b || (IsNotANumber(b) && !IsNotANumber(a)); };
+          const T x = At<T>(operand(0), i);
+          for (int64_t j = 0; j < search.size; ++j) {
+            before += search.counts_equals ? !is_less(x, At<T>(*input, j)) : is_less(At<T>(*input, j), x);
+          }
+        }
+        return before;
+      });
+    });
   }
 
   Bytes operator()(Cast) const {
@@ -95,13 +119,16 @@ struct Interpreter {
   const Tape& tape;
   const std::vector<Bytes>& values;
   int64_t size;
-  const Bytes* input;  // Of a Read.
+  const Bytes* input;  // Of a Read or a Search.
 };
 
 std::string Describe(const Action& action) {
   return std::visit(
       Overloaded{[](const Read& read) { return "Read " + kernels::Describe(read.layout); },
                  [](const Constant&) { return std::string("Constant"); },
+                 [](const Ramp& ramp) { return "Ramp " + kernels::Describe(ramp.layout); },
+                 [](Reinterpret) { return std::string("Reinterpret"); },
+                 [](const Search& search) { return absl::StrCat("Search among ", search.size); },
                  [](Cast) { return std::string("Cast"); },
                  [](Function function) { return std::string(RowOf(function).name); },
                  [](Relation relation) { return absl::StrCat("Relation#", relation); },
@@ -125,6 +152,12 @@ bool Applies(Function function, DType dtype) {
   });
 }
 
+bool IsApproximate(Function function, DType dtype) {
+  const FunctionRow& row = RowOf(function);
+  const bool is_of_library = function == Function::kPower || row.rule == DTypeRule::kSmallestFloat;
+  return row.is_long && is_of_library && KindOf(dtype) >= Kind::kFloat;
+}
+
 bool IsComparable(DType dtype) {
   return VisitDType(dtype, []<class T>(T) { return std::is_arithmetic_v<T> || kIsComplex<T>; });
 }
@@ -132,6 +165,12 @@ bool IsComparable(DType dtype) {
 int TestTape::AddRead(Type type, Operand operand) {
   inputs_[static_cast<int>(tape_.size())] = std::move(operand.bytes);
   return Add(Read{nullptr, std::move(operand.layout)}, type, {});
+}
+
+int TestTape::AddSearch(Bytes sorted, bool counts_equals, int operand) {
+  const int64_t count = std::ssize(sorted) / Width(tape_[operand].type.dtype);
+  inputs_[static_cast<int>(tape_.size())] = std::move(sorted);
+  return Add(Search{nullptr, count, counts_equals}, {DType::kInt64}, {operand});
 }
 
 int TestTape::AddConstant(Type type, const Bytes& element) {
@@ -186,7 +225,7 @@ int RandomTape::AnyRead(Type type) {
 }
 
 int RandomTape::AnyRead(Type type, const Layout& layout) {
-  return AddRead(type, {Width(type.dtype), AnyValues(type, Extent(layout)), layout});
+  return AddRead(type, {Width(type.dtype), AnyValues(type, Reach(layout)), layout});
 }
 
 int RandomTape::AnyConstant(Type type) { return AddConstant(type, AnyValues(type, 1)); }
@@ -227,9 +266,13 @@ int RandomTape::AnyExpression(Type type, int length) {
   }
   if (type.is_bit) return AddOver(Cast{}, type, {{AnyDType([](DType) { return true; })}}, length);
 
-  const Function function = kAllFunctions[random_.Below(kFunctionCount)];
+  // Those up to kMaximum are in most real tapes.
+  const Function function = kAllFunctions[random_.Below(
+      random_.Below(3) == 0 ? kFunctionCount : static_cast<int>(Function::kMaximum))];
+  // The sign of a computed NaN differs between the back ends, and copysign would show it.
+  const bool is_exact = !IsApproximate(function, type.dtype) && function != Function::kCopysign;
   if (const int arity = RowOf(function).arity;
-      pick < 6 && length > arity && Applies(function, type.dtype)) {
+      pick < 6 && length > arity && Applies(function, type.dtype) && is_exact) {
     return AddOver(function, type, std::vector(arity, type), length);
   }
   if (length > 3 && pick % 3 == 0) return AddOver(Choose{}, type, {kBit, type, type}, length);

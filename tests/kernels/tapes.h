@@ -18,6 +18,9 @@ Bytes Converted(const Bytes& x, DType from, DType to);
 bool Applies(Function function, DType dtype);
 bool IsComparable(DType dtype);
 
+// Whether back ends may round its results differently.
+bool IsApproximate(Function function, DType dtype);
+
 // A tape that works out each instruction as it is added, one element at a time. A bit is held as a
 // byte. The methods that add an instruction return its place.
 class TestTape {
@@ -25,6 +28,7 @@ class TestTape {
   explicit TestTape(int64_t size) : size_(size) {}
 
   int AddRead(Type type, Operand operand);
+  int AddSearch(Bytes sorted, bool counts_equals, int operand);
   int AddConstant(Type type, const Bytes& element);
   int Add(const Action& action, Type type, const absl::InlinedVector<int, 3>& operands);
 
@@ -32,7 +36,7 @@ class TestTape {
   int64_t size() const { return size_; }
   // Its Reads point nowhere.
   const Tape& tape() const { return tape_; }
-  // What each Read is to point to, by its place.
+  // What each Read or Search is to point to, by its place.
   const std::map<int, Bytes>& inputs() const { return inputs_; }
 
   Type type() const { return tape_.back().type; }

@@ -12,7 +12,7 @@ namespace tensift::ptx {
 namespace {
 
 // Volatile shared memory is meant to be raced for.
-enum class Space { kParameter, kGlobal, kShared, kVolatileShared };
+enum class Space { kParameter, kLocal, kGlobal, kShared, kVolatileShared };
 
 // Finds the bytes that each lane of one instruction names, and checks that it may have them.
 class Addresses {
@@ -34,12 +34,17 @@ class Addresses {
       if (address <= block.parameters.size() - bytes_) return &block.parameters[address];
       Refuse(cudaErrorIllegalAddress, lane, "is illegal: it lies outside the arguments");
     }
+    if (space == Space::kLocal) {
+      const uint64_t size = block.code.local_bytes;
+      if (GlobalMemory::Range{0, size}.Holds(address, bytes_)) return &warp_.local[lane * size + address];
+      Refuse(cudaErrorIllegalAddress, lane, "is illegal: it lies outside the thread's own memory");
+    }
     if (space == Space::kVolatileShared) return block.shared.At(address, bytes_);
     if (space == Space::kShared) {
       return block.shared.Visit(address, bytes_, use_,
                                 {block.barriers, warp_.syncs, warp_.index, lane});
     }
-    if (!range_.Holds(address, bytes_)) range_ = block.global.Find(address);
+    if (!range_.Holds(address, bytes_)) range_ = Find(address);
     if (!range_.Holds(address, bytes_)) {
       Refuse(cudaErrorIllegalAddress, lane,
              absl::StrCat("is illegal: it lies at byte ", address - range_.begin,
@@ -61,6 +66,12 @@ class Addresses {
   }
 
  private:
+  GlobalMemory::Range Find(uint64_t address) const {
+    const Tables& tables = *warp_.block.code.tables;
+    const GlobalMemory::Range constant{reinterpret_cast<uintptr_t>(tables.bytes.data()), static_cast<uint64_t>(tables.used)};
+    return use_ == kLoad && constant.Holds(address, bytes_) ? constant : warp_.block.global.Find(address);
+  }
+
   [[noreturn]] void Refuse(cudaError_t error, int lane, std::string_view why) const {
     throw Fault{error, absl::StrCat("lane ", lane, "'s access of ", bytes_, " bytes ", why)};
   }
@@ -144,6 +155,7 @@ void DefineSpace(Opcodes& opcodes, std::string_view where) {
 
 void DefineAccesses(Opcodes& opcodes) {
   DefineSpace<Space::kParameter>(opcodes, "param");
+  DefineSpace<Space::kLocal>(opcodes, "local");
   DefineSpace<Space::kShared>(opcodes, "shared");
   DefineSpace<Space::kVolatileShared>(opcodes, "volatile.shared");
   // An address that names no space is a global one, since `cvta` from the others is not known.

@@ -1,6 +1,7 @@
 // The instructions that make one register from others. Each is a function of one lane's values.
 #include <algorithm>
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <initializer_list>
 #include <limits>
@@ -76,6 +77,43 @@ void Split(Warp& warp, const Instruction& move, Lanes lanes) {
 
 uint64_t ShiftLeft(uint64_t bits, uint32_t by) { return by < 64 ? bits << by : 0; }
 
+// The 32-bit sums that take or leave a carry. `terms` gives what the operands add up to.
+template <bool kTakes, bool kLeaves, auto terms>
+void Carry(Warp& warp, const Instruction& sum, Lanes lanes) {
+  ForEachLane(lanes, [&](int lane) {
+    const auto input = [&](int i) { return Decode<uint32_t>(warp.Read(sum.operands[i])[lane]); };
+    uint64_t& carry = warp.registers[kCarry][lane];
+    const uint64_t total = terms(input(1), input(2), input(sum.operands.size() - 1), kTakes ? carry : 0);
+    warp.registers[sum.operands[0]][lane] = total;
+    if (kLeaves) carry = total >> 32 & 1;
+  });
+}
+
+template <int kMode>
+float FusedAndRounded(float a, float b, float c) {
+  std::fesetround(kMode);
+  const volatile float unknown = a;
+  const volatile float result = std::fma(unknown, b, c);
+  std::fesetround(FE_TONEAREST);
+  return result;
+}
+
+template <class Integer, class Float>
+Integer Saturated(Float whole) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::isnan(whole)) return sizeof(Float) + sizeof(Integer) > 8 ? Limits::min() : 0;
+  if (whole >= -static_cast<Float>(Limits::min())) return Limits::max();
+  return static_cast<Integer>(std::max<Float>(whole, Limits::min()));
+}
+
+template <class T>
+T Flushed(T a) {
+  return std::fpclassify(a) == FP_SUBNORMAL ? std::copysign(T{0}, a) : a;
+}
+
+// The approximations of doubles read and write only the upper half.
+double UpperHalf(double a) { return Flushed(Decode<double>(Encode(a) >> 32 << 32)); }
+
 class Definitions {
  public:
   explicit Definitions(Opcodes& opcodes) : opcodes_(opcodes) {}
@@ -120,6 +158,7 @@ class Definitions {
     Add("popc.b32", [](uint32_t a) { return std::popcount(a); });
     Add("popc.b64", [](uint64_t a) { return std::popcount(a); });
     Add("clz.b32", [](uint32_t a) { return std::countl_zero(a); });
+    Add("clz.b64", [](uint64_t a) { return std::countl_zero(a); });
     Add("brev.b32", [](uint32_t a) {
       uint32_t reversed = 0;
       for (int i = 0; i < 32; ++i) reversed |= (a >> i & 1) << (31 - i);
@@ -148,6 +187,7 @@ class Definitions {
     }
     Add("mul.hi" + type, [](T a, T b) { return static_cast<T>(Wide{a} * b >> kBitsOf<T>); });
     Add("mul.wide" + type, [](T a, T b) { return Encode(a) * Encode(b); });
+    Add("mad.wide" + type, [](T a, T b, uint64_t c) { return Encode(a) * Encode(b) + c; });
     Add("div" + type, [](T a, T b) { return static_cast<T>(b == 0 ? -1 : Wide{a} / b); }).divides =
         true;
     Add("rem" + type, [](T a, T b) { return static_cast<T>(b == 0 ? -1 : Wide{a} % b); }).divides =
@@ -192,16 +232,53 @@ class Definitions {
     Add("sqrt.rn" + type, [](T a) { return std::sqrt(a); });
     Add("neg" + type, [](T a) { return -a; });
     Add("abs" + type, [](T a) { return std::abs(a); });
-    Add("cvt.rzi.s64" + type, [](T a) {
-      using Limits = std::numeric_limits<int64_t>;
-      if (a >= 0x1p63) return Limits::max();
-      return a > -0x1p63 ? static_cast<int64_t>(a) : Limits::min();
-    });
+    Add("fma.rn" + type, [](T a, T b, T c) { return std::fma(a, b, c); });
+    Add("rcp.rn" + type, [](T a) { return 1 / a; });
+    Add("min" + type, [](T a, T b) { return std::fmin(a, b); });
+    Add("copysign" + type, [](T sign, T a) { return std::copysign(a, sign); });
+    Add("cvt.rmi" + type + type, [](T a) { return std::floor(a); });
+    Add("cvt.rpi" + type + type, [](T a) { return std::ceil(a); });
+    Add("cvt.rzi" + type + type, [](T a) { return std::trunc(a); });
+    Add("cvt.rni" + type + type, [](T a) { return std::rint(a); });
+    Add("cvt.rzi.s64" + type, [](T a) { return Saturated<int64_t>(a); });
+    Add("cvt.rzi.s32" + type, [](T a) { return Saturated<int32_t>(a); });
+    Add("cvt.rni.s32" + type, [](T a) { return Saturated<int32_t>(std::rint(a)); });
     Add("cvt.f64.f32", [](float a) { return static_cast<double>(a); });
     Add("cvt.rn.f32.f64", [](double a) { return static_cast<float>(a); });
   }
 
+  // What only CUDA's exp, log and their relatives use. A GPU's approximations are a little worse.
+  void ForTheMathLibrary() {
+    Add("fma.rm.f32", [](float a, float b, float c) { return FusedAndRounded<FE_DOWNWARD>(a, b, c); });
+    Add("fma.rz.f32", [](float a, float b, float c) { return FusedAndRounded<FE_TOWARDZERO>(a, b, c); });
+    Add("add.rz.f32", [](float a, float b) { return FusedAndRounded<FE_TOWARDZERO>(a, 1, b); });
+    Add("cvt.sat.f32.f32", [](float a) { return a > 0 ? std::min(a, 1.0F) : 0; });
+    Add("div.approx.f32", [](float a, float b) { return a / b; });
+    Add("ex2.approx.f32", [](float a) { return std::exp2(a); });
+    Add("lg2.approx.f32", [](float a) { return std::log2(a); });
+    Add("div.approx.ftz.f32", [](float a, float b) { return Flushed(Flushed(a) / Flushed(b)); });
+    Add("ex2.approx.ftz.f32", [](float a) { return Flushed(std::exp2(a)); });
+    Add("lg2.approx.ftz.f32", [](float a) { return std::log2(Flushed(a)); });
+    Add("rcp.approx.ftz.f32", [](float a) { return Flushed(1 / Flushed(a)); });
+    Add("rsqrt.approx.ftz.f32", [](float a) { return 1 / std::sqrt(Flushed(a)); });
+    Add("rcp.approx.ftz.f64", [](double a) { return UpperHalf(1 / UpperHalf(a)); });
+    Add("rsqrt.approx.ftz.f64", [](double a) { return UpperHalf(1 / std::sqrt(UpperHalf(a))); });
+
+    using Wide = uint64_t;
+    Carrying<[](Wide a, Wide b, Wide, Wide carry) { return a + b + carry; }>("add", "", 2);
+    Carrying<[](Wide a, Wide b, Wide, Wide borrow) { return a - b - borrow; }>("sub", "", 2);
+    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b & ~0U) + c + carry; }>("mad", ".lo", 3);
+    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b >> 32) + c + carry; }>("mad", ".hi", 3);
+  }
+
  private:
+  template <auto terms>
+  void Carrying(const std::string& name, const std::string& half, int inputs) {
+    Add(name + half + ".cc.u32", inputs, {Carry<false, true, terms>});
+    Add(name + "c" + half + ".cc.u32", inputs, {Carry<true, true, terms>});
+    Add(name + "c" + half + ".u32", inputs, {Carry<true, false, terms>});
+  }
+
   // Each is false if an operand is a NaN.
   template <class T>
   void Comparisons() {
@@ -246,6 +323,7 @@ void DefineArithmetic(Opcodes& opcodes) {
   define.IntegerConversions<uint8_t, uint16_t, uint32_t, uint64_t>();
   define.Float<float>();
   define.Float<double>();
+  define.ForTheMathLibrary();
 }
 
 }  // namespace tensift::ptx

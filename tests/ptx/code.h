@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,8 +25,8 @@ using Register = std::array<uint64_t, kWarpLanes>;
 // A register's number, or the complement of a constant's.
 using Operand = int;
 
-// The registers that a thread starts with.
-enum : Operand { kThreadIndex, kBlockIndex, kBlockThreads, kGridBlocks, kFirstDeclaredRegister };
+// The registers that a thread starts with, and its carry flag.
+enum : Operand { kThreadIndex, kBlockIndex, kBlockThreads, kGridBlocks, kCarry, kFirstDeclaredRegister };
 
 struct Instruction;
 struct Warp;
@@ -63,6 +64,13 @@ struct Instruction {
   Operand guard = 0;
 };
 
+// A module's constant arrays, which CUDA's trigonometry has.
+struct Tables {
+  alignas(16) std::array<uint8_t, 1024> bytes;
+  int used = 0;
+};
+
+// Each call has been replaced by the function's own instructions.
 struct Code {
   struct Parameter {
     int offset;
@@ -74,6 +82,8 @@ struct Code {
   int parameter_bytes = 0;
   int max_threads = 1024;
   int shared_bytes = 0;  // What a launch adds comes after these.
+  int local_bytes = 0;   // Of each thread: its arrays, and the arguments of its calls.
+  std::shared_ptr<const Tables> tables;
   int registers = kFirstDeclaredRegister;
   std::vector<Register> constants;
   std::vector<Instruction> instructions;

@@ -142,6 +142,7 @@ void StartWarp(Warp& warp, const Launch& launch, uint32_t block_index) {
   warp.registers[kBlockIndex].fill(block_index);
   warp.registers[kBlockThreads].fill(launch.threads);
   warp.registers[kGridBlocks].fill(launch.blocks);
+  warp.local.assign(kWarpLanes * warp.block.code.local_bytes, std::byte{kRubbish});
 }
 
 }  // namespace

@@ -6,12 +6,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "core/tensor/shape.h"
 #include "tests/ptx/code.h"
 #include "tests/ptx/opcodes.h"
+#include "tests/ptx/tokens.h"
 #include "tests/readable_name.h"
 
 namespace tensift::ptx {
@@ -26,102 +24,87 @@ const Opcodes& KnownOpcodes() {
   return *opcodes;
 }
 
-[[noreturn]] void Unknown(std::string_view what) { throw std::invalid_argument(std::string(what)); }
-
-// Words, such as `ld.param.u32`, `%r1` and `-4`, and single marks of punctuation.
-class Tokens {
- public:
-  explicit Tokens(std::string_view text) : rest_(text) { Next(); }
-
-  std::string_view peek() const { return next_; }
-
-  std::string_view Next() {
-    while ((rest_ = absl::StripLeadingAsciiWhitespace(rest_)).starts_with("//")) {
-      rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
+// What a module's kernels share.
+struct Globals {
+  // Reads from after `.global`. One with no elements is one of CCCL's empty tags, and a kernel that
+  // used it would not find its name.
+  void ReadTable(Tokens& tokens) {
+    const Variable table(tokens);
+    if (tokens.Take("=")) {
+      uint8_t* next = tables->bytes.data() + table.PlaceIn(tables->used);
+      if (tables->used > std::ssize(tables->bytes)) Unknown(table.name);
+      addresses[table.name] = reinterpret_cast<uintptr_t>(next);
+      for (tokens.Expect("{"); !tokens.Take("}"); tokens.Take(",")) *next++ = tokens.Number();
     }
-    const size_t word = std::ranges::find_if_not(rest_, IsInWord) - rest_.begin();
-    const std::string_view token = rest_.substr(0, std::max<size_t>(word, 1));
-    rest_.remove_prefix(token.size());
-    if (token.empty() && std::exchange(ended_, true)) Unknown("the text ends early");
-    return std::exchange(next_, token);
+    tokens.Expect(";");
   }
 
-  bool Take(std::string_view token) { return next_ == token && !Next().empty(); }
-
-  void Expect(std::string_view token) {
-    if (!Take(token)) Unknown(absl::StrCat(next_, ", where ", token, " was expected"));
-  }
-
-  int Number() {
-    int number = 0;
-    if (!absl::SimpleAtoi(next_, &number)) Unknown(next_);
-    Next();
-    return number;
-  }
-
-  // Returns the token before that one.
-  std::string_view SkipPast(std::string_view token) {
-    std::string_view last;
-    while (!Take(token)) last = Next();
-    return last;
-  }
-
-  static bool IsInWord(char c) {
-    return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '%' || c == '$' || c == '-';
-  }
-
- private:
-  std::string_view rest_;
-  std::string_view next_;
-  bool ended_ = false;
-};
-
-// A parameter or a shared array.
-struct Variable {
-  // Reads `[.align N] .TYPE NAME[[COUNT]]`.
-  explicit Variable(Tokens& tokens) {
-    if (tokens.Take(".align")) alignment = tokens.Number();
-    const std::string_view type = tokens.Next();
-    if (type.size() < 3 || !absl::SimpleAtoi(type.substr(2), &bytes)) Unknown(type);
-    bytes /= 8;
-    alignment = std::max(alignment, bytes);
-    name = tokens.Next();
-    if (!tokens.Take("[")) return;
-    bytes *= tokens.peek() == "]" ? 0 : tokens.Number();
-    tokens.Expect("]");
-  }
-
-  // Returns its offset in a space that has `used` bytes so far.
-  int PlaceIn(int& used) const {
-    used = CeilDiv(used, alignment) * alignment + bytes;
-    return used - bytes;
-  }
-
-  std::string name;
-  int alignment = 1;
-  int bytes = 0;
+  std::string_view text;
+  std::vector<Variable> unsized;  // The shared arrays whose size a launch gives.
+  std::shared_ptr<Tables> tables = std::make_shared<Tables>();
+  std::map<std::string, uint64_t> addresses;  // Of the tables.
 };
 
 // Reads one kernel, from after `.entry`.
 class KernelParser {
  public:
-  explicit KernelParser(Tokens& tokens) : tokens_(tokens) {}
+  KernelParser(Tokens& tokens, const Globals& globals) : tokens_(tokens), globals_(globals) {}
 
-  // `unsized` are the module's shared arrays whose size a launch gives.
-  Code Read(const std::vector<Variable>& unsized) && {
+  Code Read() && {
     ReadHeader();
-    while (tokens_.peek() == ".reg" || tokens_.peek() == ".shared") ReadStatement();
-    for (const Variable& array : unsized) Name(array.name, array.PlaceIn(code_.shared_bytes));
-    while (scopes_.size() > 1) ReadStatement();
-    for (const auto& [branch, label] : branches_) {
-      if (!labels_.contains(label)) Unknown(label);
-      code_.instructions[branch].target = labels_[label];
-      code_.instructions.at(labels_[label]).is_target = true;
+    while (tokens_.peek() == ".reg" || tokens_.peek() == ".shared" || tokens_.peek() == ".local") ReadStatement();
+    for (const Variable& array : globals_.unsized) Name(array.name, array.PlaceIn(code_.shared_bytes));
+    for (const auto& [name, address] : globals_.addresses) Name(name, address);
+    code_.tables = globals_.tables;
+    ReadBody();
+    for (const Instruction& instruction : code_.instructions) {
+      if (instruction.meaning.flow == Flow::kBranch) code_.instructions.at(instruction.target).is_target = true;
     }
     return std::move(code_);
   }
 
  private:
+  // The labels of a kernel or a function.
+  struct Body {
+    bool is_called = false;
+    std::unordered_map<std::string_view, int> labels;
+    std::vector<std::pair<int, std::string_view>> branches;
+  };
+
+  // Reads to the end of the innermost scope.
+  void ReadBody() {
+    for (const size_t depth = scopes_.size(); scopes_.size() >= depth;) ReadStatement();
+    body_.labels["ret"] = code_.instructions.size();
+    for (const auto& [branch, label] : body_.branches) {
+      if (!body_.labels.contains(label)) Unknown(label);
+      code_.instructions[branch].target = body_.labels[label];
+    }
+  }
+
+  // `call.uni (RESULT), NAME, (ARGUMENT, ...);` The function's parameters become other names for those.
+  void ReadCall() {
+    tokens_.Expect("(");
+    std::deque<Operand> places = {Find(tokens_.SkipPast(")"))};
+    tokens_.Expect(",");
+    const std::string name(tokens_.SkipPast(","));
+    for (tokens_.Expect("("); !tokens_.Take(")"); tokens_.Take(",")) places.push_back(Find(tokens_.Next()));
+    tokens_.Expect(";");
+
+    const size_t definition = globals_.text.rfind(name + "(");
+    if (definition == std::string_view::npos || body_.is_called) Unknown("a call of " + name);
+    const Tokens rest = std::exchange(tokens_, Tokens(globals_.text.substr(globals_.text.rfind(".func", definition))));
+    Body caller = std::exchange(body_, {.is_called = true});
+    auto& scope = scopes_.emplace_back();
+    for (const Operand place : places) {
+      tokens_.SkipPast(".param");
+      scope[Variable(tokens_).name] = place;
+    }
+    tokens_.SkipPast("{");
+    ReadBody();
+    tokens_ = rest;
+    body_ = std::move(caller);
+  }
+
   void ReadHeader() {
     code_.name = tokens_.Next();
     tokens_.Expect("(");
@@ -157,6 +140,12 @@ class KernelParser {
       Name(array.name, array.PlaceIn(code_.shared_bytes));
       return tokens_.Expect(";");
     }
+    if (tokens_.Take(".local") || tokens_.Take(".param")) {
+      const Variable own(tokens_);
+      scopes_.back()[own.name] = Constant([at = own.PlaceIn(code_.local_bytes)](int) { return at; });
+      return tokens_.Expect(";");
+    }
+    if (tokens_.Take("call.uni")) return ReadCall();
     Instruction instruction{.file = file_, .line = line_};
     if (tokens_.Take("@")) {
       instruction.guarded = true;
@@ -165,7 +154,7 @@ class KernelParser {
     }
     const std::string_view word = tokens_.Next();
     if (tokens_.Take(":")) {
-      labels_[word] = code_.instructions.size();
+      body_.labels[word] = code_.instructions.size();
     } else {
       ReadInstruction(word, instruction);
       code_.instructions.push_back(std::move(instruction));
@@ -185,14 +174,16 @@ class KernelParser {
   // `.reg .b32 %r<3>;` declares %r0, %r1 and %r2.
   void ReadRegisters() {
     tokens_.Next();
-    const std::string name(tokens_.Next());
-    if (tokens_.Take("<")) {
-      const int count = tokens_.Number();
-      for (int i = 0; i < count; ++i) scopes_.back()[absl::StrCat(name, i)] = code_.registers++;
-      tokens_.Expect(">");
-    } else {
-      scopes_.back()[name] = code_.registers++;
-    }
+    do {
+      const std::string name(tokens_.Next());
+      if (tokens_.Take("<")) {
+        const int count = tokens_.Number();
+        for (int i = 0; i < count; ++i) scopes_.back()[absl::StrCat(name, i)] = code_.registers++;
+        tokens_.Expect(">");
+      } else {
+        scopes_.back()[name] = code_.registers++;
+      }
+    } while (tokens_.Take(","));
     tokens_.Expect(";");
   }
 
@@ -205,16 +196,30 @@ class KernelParser {
       if (key.back() == '[') operands.push_back(tokens_.Take("+") ? tokens_.Next() : "0");
       key += is_word ? "_" : token;
     }
+    if (body_.is_called && key == "ret") {
+      key = "bra _";
+      operands = {"ret"};
+    }
+    // A call's arguments and its result lie in local memory.
+    if (opcode.starts_with("st.param") || (opcode.starts_with("ld.param") && IsOfACall(operands[operands.size() - 2]))) {
+      key.replace(3, 5, "local");
+    }
     const auto known = KnownOpcodes().find(key);
     if (known == KnownOpcodes().end()) Unknown(key + " in " + ReadableName(code_.name));
     instruction.meaning = known->second;
     instruction.opcode = std::string_view(known->first).substr(0, opcode.size());
     if (instruction.guarded && instruction.meaning.flow == Flow::kBarrier) Unknown("@_ " + key);
     if (instruction.meaning.flow == Flow::kBranch) {
-      branches_.emplace_back(code_.instructions.size(), operands[0]);
+      body_.branches.emplace_back(code_.instructions.size(), operands[0]);
     } else {
       for (const std::string_view name : operands) instruction.operands.push_back(Find(name));
     }
+  }
+
+  // Whether an address's base is declared within a call's braces, or by its function.
+  bool IsOfACall(std::string_view base) const {
+    const auto declares = [&](const auto& scope) { return scope.contains(std::string(base)); };
+    return scopes_.size() > 2 && std::any_of(scopes_.begin() + 2, scopes_.end(), declares);
   }
 
   Operand Find(std::string_view token) {
@@ -237,12 +242,17 @@ class KernelParser {
   }
 
   Operand NameByLane(const std::string& name, auto value_of_lane) {
+    return scopes_.front()[name] = Constant(value_of_lane);
+  }
+
+  Operand Constant(auto value_of_lane) {
     Register& constant = code_.constants.emplace_back();
     for (int lane = 0; lane < kWarpLanes; ++lane) constant[lane] = value_of_lane(lane);
-    return scopes_.front()[name] = ~static_cast<Operand>(code_.constants.size() - 1);
+    return ~static_cast<Operand>(code_.constants.size() - 1);
   }
 
   Tokens& tokens_;
+  const Globals& globals_;
   Code code_;
   int file_ = 0;
   int line_ = 0;
@@ -251,21 +261,22 @@ class KernelParser {
                                                                    {"%ctaid.x", kBlockIndex},
                                                                    {"%ntid.x", kBlockThreads},
                                                                    {"%nctaid.x", kGridBlocks}}};
-  std::unordered_map<std::string_view, int> labels_;
-  std::vector<std::pair<int, std::string_view>> branches_;
+  Body body_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::map<std::string, Code>> Parse(std::string_view ptx) try {
   std::map<std::string, Code> kernels;
-  std::vector<Variable> unsized;
+  Globals globals{ptx};
   std::map<int, std::string> files;
   for (Tokens tokens(ptx); !tokens.peek().empty();) {
     if (tokens.Take(".version") || tokens.Take(".target") || tokens.Take(".address_size")) {
       tokens.Next();
     } else if (tokens.Take(".global")) {
-      tokens.SkipPast(";");  // CCCL's empty tags. A kernel that used one would not find its name.
+      globals.ReadTable(tokens);
+    } else if (tokens.Take(".func")) {
+      tokens.SkipStatement();  // Each call reads it.
     } else if (tokens.Take(".file")) {
       std::string& file = files[tokens.Number()];
       tokens.Expect("\"");
@@ -275,13 +286,13 @@ absl::StatusOr<std::map<std::string, Code>> Parse(std::string_view ptx) try {
       tokens.SkipPast("}");
     } else if (tokens.Take(".extern")) {
       tokens.Expect(".shared");
-      unsized.emplace_back(tokens);
+      globals.unsized.emplace_back(tokens);
       tokens.Expect(";");
     } else {
       tokens.Take(".visible");
       tokens.Expect(".entry");
       const std::string name(tokens.peek());
-      kernels[name] = KernelParser(tokens).Read(unsized);
+      kernels[name] = KernelParser(tokens, globals).Read();
     }
   }
   for (auto& [name, code] : kernels) code.files = files;

@@ -51,6 +51,7 @@ struct Warp {
   Block& block;
   int index;
   Register* registers;
+  std::vector<std::byte> local;  // One lane's after another's.
   Lanes live = 0;     // Those that have not exited.
   int64_t syncs = 0;  // Calls of __syncwarp so far.
 };

@@ -11,33 +11,36 @@
 namespace tensift::loadtest {
 namespace {
 
-// The fields of a 16-bit float.
-struct HalfFields {
-  HalfFields(const Tensor& tensor, int64_t index)
-      : bits(*tensor.buffer.data<uint16_t>(index)),
-        places(tensor.dtype == DType::kFloat16 ? 10 : 7) {}
+// The fields of a float of one or two bytes.
+struct ShortFields {
+  ShortFields(const Tensor& tensor, int64_t index)
+      : floats(RowOf(tensor.dtype).floats),
+        bits(Width(tensor.dtype) == 1 ? *tensor.buffer.data<uint8_t>(index)
+                                      : *tensor.buffer.data<uint16_t>(index)) {}
 
   long double Value() const {
-    long double magnitude = fraction == 0 ? INFINITY : NAN;
-    if (exponent < top) {
+    long double magnitude = floats.has_infinity && fraction == 0 ? INFINITY : NAN;
+    if (bits - sign < overflow) {
       magnitude = std::ldexp(fraction + (exponent > 0 ? 1 << places : 0),
                              std::max(exponent, 1) - top / 2 - places);
     }
     return sign != 0 ? -magnitude : magnitude;
   }
 
-  uint16_t Doubled() const {
-    if (exponent == top) return bits;
-    if (exponent == 0) return sign | fraction << 1;
-    return sign | (exponent + 1) << places | (exponent + 1 == top ? 0 : fraction);
+  int Doubled() const {
+    if (bits - sign >= overflow) return bits;
+    return sign | (exponent == 0 ? fraction << 1 : std::min(bits - sign + (1 << places), overflow));
   }
 
+  FloatTraits floats;
   int bits;
-  int places;
-  int top = 0x7FFF >> places;  // The exponent of the infinities and of NaN.
-  int sign = bits & 0x8000;
-  int exponent = bits >> places& top;
+  int places = floats.fraction_bits;
+  int top = (1 << floats.exponent_bits) - 1;  // The largest exponent.
+  int sign = bits & (top + 1) << places;
+  int exponent = (bits >> places) & top;
   int fraction = bits & ((1 << places) - 1);
+  // The least magnitude that is not finite.
+  int overflow = floats.has_infinity ? top << places : ((top + 1) << places) - 1;
 };
 
 template <class T>
@@ -110,14 +113,15 @@ absl::StatusOr<Tensor> Twice(const Tensor& x) {
 // Integers of either sign wrap around as unsigned ones do.
 absl::StatusOr<Tensor> Doubled(const Tensor& x) {
   if (KindOf(x.dtype) == Kind::kComplex) {
-    return Error(Reason::kWrongDtype, "arithmetic takes no ", x.dtype);
+    return Error(Reason::kWrongDtype, "the load test of arithmetic takes no ", x.dtype);
   }
   if (x.dtype == DType::kBool) return x;
   if (x.dtype == DType::kFloat32) return Twice<float>(x);
   if (x.dtype == DType::kFloat64) return Twice<double>(x);
   if (KindOf(x.dtype) == Kind::kFloat) {
-    return Tabulate<uint16_t>(x.dtype, x.shape,
-                              [&](int64_t i) { return HalfFields(x, i).Doubled(); });
+    const auto doubled = [&](int64_t i) { return ShortFields(x, i).Doubled(); };
+    return Width(x.dtype) == 1 ? Tabulate<uint8_t>(x.dtype, x.shape, doubled)
+                               : Tabulate<uint16_t>(x.dtype, x.shape, doubled);
   }
   if (Width(x.dtype) == 1) return Twice<uint8_t>(x);
   if (Width(x.dtype) == 2) return Twice<uint16_t>(x);
@@ -201,7 +205,8 @@ long double RealPart(const Tensor& tensor, int64_t index) {
     case DType::kInt16: return Read<int16_t>(tensor, index);
     case DType::kInt32: return Read<int32_t>(tensor, index);
     case DType::kInt64: return Read<int64_t>(tensor, index);
-    case DType::kFloat16: case DType::kBFloat16: return HalfFields(tensor, index).Value();
+    case DType::kFloat16: case DType::kBFloat16:
+    case DType::kFloat8E4M3FN: case DType::kFloat8E5M2: return ShortFields(tensor, index).Value();
     case DType::kFloat32: return Read<float>(tensor, index);
     case DType::kFloat64: return Read<double>(tensor, index);
     case DType::kComplex64: return Read<float>(tensor, 2 * index);

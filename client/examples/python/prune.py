@@ -1,4 +1,4 @@
-"""Prunes a transformer's weights by magnitude, and fetches none until it writes the checkpoint.
+"""Prunes a transformer's weights by magnitude and saves them as float8, all on the server.
 
 hf download sentence-transformers/all-MiniLM-L6-v2 model.safetensors --local-dir minilm
 ./dev serve --import-dir minilm &
@@ -6,44 +6,37 @@ hf download sentence-transformers/all-MiniLM-L6-v2 model.safetensors --local-dir
 """
 
 import argparse
-import bisect
-import math
+from typing import Any
 
+import ml_dtypes
 import numpy as np
-from safetensors.numpy import save_file
 
 import tensift
 
-
-def smallest_threshold(weights: list[tensift.Tensor], count: int) -> np.float32:
-    """The least magnitude that `count` of the weights do not exceed. Only counts are fetched."""
-
-    def magnitude(bits: int) -> np.float32:
-        return np.uint32(bits).view(np.float32)
-
-    def at_most(bits: int) -> int:
-        return sum(int((abs(weight) <= magnitude(bits)).count_nonzero()) for weight in weights)
-
-    # Positive floats are in the order of their bits, so 31 halvings find the exact value.
-    infinity = int(np.float32(np.inf).view(np.uint32))
-    return magnitude(bisect.bisect_left(range(infinity), count, key=at_most))
+FLOAT8 = ml_dtypes.float8_e4m3fn
 
 
-def prune(client: tensift.Client, model: str, sparsity: float) -> dict[str, tensift.Tensor]:
-    """Every tensor of the model by name, with the layers' matrices pruned to one threshold."""
+def pruned(weight: Any, threshold: Any, least: int) -> Any:
+    """Zero up to the threshold, but each row keeps its `least` largest, so no neuron falls silent."""
+    size = abs(weight)
+    return np.where((size > threshold) | (size >= size.topk(least).values[:, -1:]), weight, 0)
+
+
+def prune(client: tensift.Client, model: str, sparsity: float, least: int) -> dict[str, Any]:
+    """Every tensor by name. A layer's matrix is float8, and NAME_scale is what to multiply it by."""
     members = {found.name.removeprefix(f"{model}/"): found for found in client.list(f"{model}/")}
-    tensors = {name: client.resident(found.name) for name, found in members.items()}
+    tensors: dict[str, Any] = {name: client.resident(found.name) for name, found in members.items()}
     layers = [n for n, found in members.items() if len(found.shape) == 2 and "embeddings" not in n]
     if not layers:
         raise SystemExit(f"the server has no matrices under {model}/; start it with --import-dir")
 
-    total = sum(math.prod(members[name].shape) for name in layers)
-    threshold = smallest_threshold([tensors[name] for name in layers], round(sparsity * total))
+    sizes = np.concatenate([abs(tensors[name]) for name in layers], axis=None)
+    threshold = np.quantile(sizes, sparsity, method="lower")
     for name in layers:
-        tensors[name] = tensors[name].masked_fill(abs(tensors[name]) <= threshold, 0)
-
-    kept = sum(int(tensors[name].count_nonzero()) for name in layers)
-    print(f"zeroed {total - kept:,} of {total:,} weights, those of magnitude {threshold:g} or less")
+        weight = tensors[name]
+        scale = abs(weight).max() / float(ml_dtypes.finfo(FLOAT8).max)
+        tensors[name] = (pruned(weight, threshold, least) / scale).astype(FLOAT8)
+        tensors[f"{name}_scale"] = scale
     return tensors
 
 
@@ -55,14 +48,17 @@ def main() -> None:
         "--model", default="model", help="the imported file's name, less its suffix"
     )
     parser.add_argument("--sparsity", type=float, default=0.5, help="the share to zero, 0 to 1")
+    parser.add_argument("--least", type=int, default=2, help="the weights that each row keeps")
     arguments = parser.parse_args()
     if not 0 <= arguments.sparsity <= 1:
         parser.error(f"--sparsity is {arguments.sparsity}, and must be from 0 to 1")
 
     with tensift.Client(arguments.server) as client:
-        tensors = prune(client, arguments.model, arguments.sparsity)
-        checkpoint = {name: tensor.numpy() for name, tensor in tensors.items()}
-    save_file(checkpoint, arguments.output, metadata={"format": "pt"})
+        tensors = prune(client, arguments.model, arguments.sparsity, arguments.least)
+        prefix = f"{arguments.model}-pruned/"
+        client.execute(put={prefix + name: tensor for name, tensor in tensors.items()})
+        saved = client.export_file(arguments.output, prefix, metadata={"format": "pt"})
+    print(f"wrote {len(saved)} tensors, of {sum(found.size_bytes for found in saved):,} bytes")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,10 @@ Array: TypeAlias = Any
 TensorLike: TypeAlias = Any
 TorchDevice: TypeAlias = Any
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)  # Importing ml_dtypes also teaches NumPy the name.
+# NumPy lacks these. Importing ml_dtypes also teaches it their names.
+BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2 = ML_DTYPES = tuple(
+    map(np.dtype, (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2))
+)
 
 _DTYPES: dict[int, np.dtype[Any]] = {
     number: np.dtype(name.removeprefix("DTYPE_").lower())
@@ -93,17 +96,18 @@ def to_numpy(value: TensorLike, what: str) -> NDArray[Any]:
     with converting(what):
         if not _is_torch(value):
             return np.asarray(value)
-        torch = sys.modules["torch"]
-        if value.dtype == torch.bfloat16:  # PyTorch does not know ml_dtypes.
-            bits = to_numpy(value.detach().resolve_neg().view(torch.int16), what)
-            return np.asarray(bits.view(BFLOAT16))
+        for dtype in ML_DTYPES:  # PyTorch does not know them as NumPy's.
+            if _numpy_name(value.dtype) == dtype.name:
+                integer = getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}")
+                return to_numpy(value.detach().resolve_neg().view(integer), what).view(dtype)
         return np.asarray(value.numpy(force=True))
 
 
 def to_torch(array: NDArray[Any], device: TorchDevice) -> Array:
     torch = sys.modules["torch"]
-    if array.dtype == BFLOAT16:
-        return to_torch(array.view(np.int16), device).view(torch.bfloat16)
+    if array.dtype in ML_DTYPES:
+        bits = to_torch(array.view(f"i{array.itemsize}"), device)
+        return bits.view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array).to(device)
 
 

@@ -1,18 +1,22 @@
 """The client and the lazy tensor for asyncio."""
 
 import asyncio
-from typing import Any, NoReturn, Self, Unpack
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn, Self, TypeVar, Unpack
 
 import numpy as np
 
 from tensift._arrays import TensorLike
 from tensift._client import BaseClient
 from tensift._errors import DtypeError
+from tensift._graph import Node
 from tensift._remote import Awaiting
-from tensift._session import Header, RequestOptions
+from tensift._session import RequestOptions
 from tensift._tensor import BaseTensor, Coordinates
-from tensift._transport import AsyncTransport
+from tensift._transport import AsyncTransport, Terms
 from tensift._watch import AsyncWatch
+
+T = TypeVar("T")
 
 
 class AsyncTensor(BaseTensor, Awaiting):
@@ -24,17 +28,17 @@ class AsyncTensor(BaseTensor, Awaiting):
     @property
     async def dtype(self) -> np.dtype[Any]:
         """`await t.dtype` asks the server, which sends no element."""
-        return (await self._describe())[0]
+        return await self._ask(self._session.dtype)
 
     @property
     async def shape(self) -> tuple[int, ...]:
         """`await t.shape` asks the server, which sends no element."""
-        return (await self._describe())[1]
+        return (await self._ask(self._session.header))[1]
 
-    async def _describe(self) -> Header:
+    async def _ask(self, question: Callable[[Node, Terms], Awaitable[T]]) -> T:
         terms = self._session.terms()
         async with self._session.turn([self._node], terms):
-            return await self._session.header(self._node, terms)
+            return await question(self._node, terms)
 
     def _check_statement(self) -> NoReturn:
         raise DtypeError("a write must be awaited: await t.write(index, value)")

@@ -40,12 +40,12 @@ class Tensor(BaseTensor, Blocking):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Asks the server, which sends no element."""
-        return self._header()[0]
+        """Asks the server, which computes nothing. An expression remembers the answer."""
+        return self._dtype()
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Asks the server, which computes an expression only if its elements decide the shape."""
+        """As `dtype`, but where elements decide the shape, each use computes the expression."""
         return self._header()[1]
 
     @property

@@ -3,25 +3,23 @@
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import dask.array as da
 import numpy as np
-from dask.base import compute, tokenize
+from dask.base import tokenize
 
-from tensift import _operations as ops
 from tensift._arrays import TensorLike, to_numpy
-from tensift._blocking import Tensor
-from tensift._dask_blocks import homes_of, run_all, task
+from tensift._dask_blocks import homes_of, run_all
 from tensift._dask_element import Element
+from tensift._dask_functions import ArrayFunctions, identity
 from tensift._dask_index import computed, index_fetched
 from tensift._dask_operators import on_server, with_operators
-from tensift._dask_spread import SpreadArray, filled
-from tensift._errors import DtypeError, InvalidIndexError, InvalidValueError, converting
+from tensift._dask_spread import filled
+from tensift._errors import DtypeError, InvalidIndexError, converting
 from tensift._read_only import like_numpy, plain
 from tensift._row_blocks import (
     as_items,
-    edges,
     is_basic,
     is_integer,
     locate_row,
@@ -30,88 +28,18 @@ from tensift._row_blocks import (
 )
 
 
-def _identity(value: Any) -> Any:
-    return value._origin if isinstance(value, ResidentArray) else value
-
-
 @with_operators
-class ResidentArray(SpreadArray):
+class ResidentArray(ArrayFunctions):
     """A Dask array whose row blocks are lazy tensors on the servers that hold them.
 
-    Comparisons, `& | ^ ~`, `+ - * /`, `abs`, `astype`, `isnan`, `isfinite` and indexing run on the
-    servers, and only the result's blocks are fetched. Everything else is plain Dask on fetched
+    Operators, elementwise functions, `where`, reductions and indexing run on the servers, and only
+    the result's blocks are fetched. Everything else is plain Dask on fetched
     blocks. Unlike Dask's, an assignment to what `put` or `open` gave runs at once and changes the
     resident blocks: each of them atomically, but not all as one. What the calling thread has made
     from the array until then keeps its value.
     """
 
     __slots__ = ()
-
-    def _lengths(self) -> tuple[int, ...]:
-        if isinstance(self._rows, str):
-            return tuple(compute(*(task(len, block)() for block in self._blocks[:-1])))
-        return self._rows
-
-    def _lines_up(self, other: Any) -> bool:
-        return (
-            isinstance(other, ResidentArray)
-            and other._rows == self._rows
-            and homes_of(other._blocks) == homes_of(self._blocks)
-        )
-
-    def _shares(self, value: TensorLike, role: str) -> list[TensorLike]:
-        """What each block needs of a value that broadcasts to this array."""
-        if self._lines_up(value) and value.ndim == self.ndim:
-            return list(value._blocks)
-        if not np.isscalar(value):
-            value = to_numpy(value, role)
-        if np.ndim(value) < self.ndim or len(value) == 1:
-            return [value] * len(self._blocks)
-        lengths = self._lengths()
-        if len(value) != sum(lengths):
-            raise InvalidValueError(f"{role} has {len(value)} rows, and {sum(lengths)} are needed")
-        return [value[start:stop] for start, stop in edges(lengths)]
-
-    def _elementwise(self, ufunc: str, *values: TensorLike, in_place: bool = False) -> Self | None:
-        """None if the blocks of the result would need more than one server each."""
-        for value in values:
-            if isinstance(value, da.Array):
-                if not (self._lines_up(value) and value.ndim == self.ndim):
-                    return None
-            elif np.ndim(value) > self.ndim or (np.ndim(value), 1) == (self.ndim, self.shape[0]):
-                return None  # The rows themselves would broadcast.
-        shares = zip(*(self._shares(value, "the operand") for value in values), strict=True)
-        blocks = [
-            block._then(ops.elementwise(ufunc, *operands, in_place=in_place))
-            for block, operands in zip(self._blocks, shares, strict=True)
-        ]
-        return self._from_blocks(blocks, self._rows, tokenize(ufunc, *map(_identity, values)))
-
-    def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if any(isinstance(out, ResidentArray) for out in kwargs.get("out", ())):
-            return NotImplemented  # Dask would change the graph, and not the blocks.
-        if method == "__call__" and not kwargs and on_server(numpy_ufunc, inputs):
-            result = self._elementwise(numpy_ufunc.__name__, *inputs)
-            if result is not None:
-                return result
-        return plain(self).__array_ufunc__(numpy_ufunc, method, *map(plain, inputs), **kwargs)
-
-    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if func is np.count_nonzero and len(args) == 1 and not kwargs:
-            return self.count_nonzero()
-        return super().__array_function__(func, types, args, kwargs)
-
-    def astype(self, dtype: Any, **kwargs: Any) -> Any:
-        """Casts on the servers."""
-        if kwargs:
-            return super().astype(dtype, **kwargs)
-        blocks = [block.astype(dtype) for block in self._blocks]
-        return self._from_blocks(blocks, self._rows, tokenize(self._origin, str(dtype)))
-
-    def count_nonzero(self) -> Any:
-        """The number of non-zero elements, as a 0-d Dask array. No element is fetched."""
-        counts = (task(Tensor.numpy, block.count_nonzero())() for block in self._blocks[:-1])
-        return da.stack([da.from_delayed(count, (), np.int64) for count in counts]).sum()
 
     def _items(self, index: Any, writing: bool) -> tuple[Any, ...]:
         """Fetches each Dask array in the index, but for a mask of rows that can stay lazy."""
@@ -133,7 +61,7 @@ class ResidentArray(SpreadArray):
             picks, rows, order = pick_rows(first, self._lengths())
         indices = [(pick, *rest) for pick in picks]
         blocks = list(map(operator.getitem, self._blocks, indices))
-        origin = tokenize(self._origin, _identity(first), rest)
+        origin = tokenize(self._origin, identity(first), rest)
         return _Selection(self._from_blocks(blocks, rows, origin), indices, order)
 
     def _row(self, row: int, rest: tuple[Any, ...]) -> Any:
@@ -194,7 +122,7 @@ class ResidentArray(SpreadArray):
             )
             return
         changed = {at: self._blocks[at].setitem(*share) for at, share in shares.items()}
-        run_all([block._header for block in changed.values()])  # Shows any mistake.
+        run_all([block._check for block in changed.values()])  # Shows any mistake.
         self._become([changed.get(at, block) for at, block in enumerate(self._blocks)])
 
     def _row_share(self, row: int, rest: tuple[Any, ...], value: TensorLike) -> "_Shares":

@@ -7,22 +7,18 @@ import dask.array as da
 import numpy as np
 
 from tensift import _operations as ops
-from tensift._arrays import is_plain, to_numpy
+from tensift._arrays import is_plain
 
 ArrayT = TypeVar("ArrayT", bound=da.Array)
 
 
 def on_server(ufunc: np.ufunc, operands: Sequence[Any]) -> bool:
-    if ufunc.__name__ in ops.NAMED_FUNCTIONS and not all(
-        isinstance(x, da.Array) or is_plain(x) for x in operands
-    ):
+    name = ufunc.__name__
+    if name not in ops.UFUNCS or getattr(np, name) is not ufunc:
         return False
-    kinds = {
-        (x if isinstance(x, da.Array) else to_numpy(x, "operand")).dtype.kind for x in operands
-    }
-    if ufunc.__name__ in ops.BITWISE:
-        return kinds == {"b"}
-    return ufunc.__name__ in ops.UFUNCS and not (ufunc.__name__ in ops.ARITHMETIC and "c" in kinds)
+    if not all(isinstance(x, da.Array | int | float) or is_plain(x) for x in operands):
+        return False
+    return name not in ops.REAL_ONLY or not any(map(np.iscomplexobj, operands))
 
 
 def with_operators(kind: type[ArrayT]) -> type[ArrayT]:
@@ -42,13 +38,14 @@ def with_operators(kind: type[ArrayT]) -> type[ArrayT]:
     unary = {"neg": np.negative, "abs": np.absolute, "invert": np.invert}
     order = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
     arithmetic = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide}
+    powers = {"pow": np.power, "floordiv": np.floor_divide, "mod": np.remainder}
     bitwise = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+    shifts = {"lshift": np.left_shift, "rshift": np.right_shift}
     for name, ufunc in {**unary, **order, "eq": np.equal, "ne": np.not_equal}.items():
         define(name, forward(ufunc))
-    for name, ufunc in {**arithmetic, **bitwise}.items():
+    for name, ufunc in {**arithmetic, **powers, **bitwise, **shifts}.items():
         define(name, forward(ufunc))
         define(f"r{name}", lambda self, other, ufunc=ufunc: ufunc(other, self))
         define(f"i{name}", in_place(name, ufunc))
-    for name in ("pow", "floordiv", "mod", "lshift", "rshift", "matmul"):
-        define(f"i{name}", in_place(name, None))
+    define("imatmul", in_place("matmul", None))
     return kind

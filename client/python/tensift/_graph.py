@@ -14,6 +14,7 @@ from tensift._arrays import TorchDevice
 from tensift._errors import converting
 
 if TYPE_CHECKING:
+    from tensift._headers import Remembered
     from tensift._leases import Lease
     from tensift._variables import Variable
 
@@ -123,6 +124,7 @@ class Node:
         variable: The variable that holds it, if a program can still name it.
         follows: Whether a watch of it follows a resident tensor. A snapshot's does not.
         recipe: For one that follows and has been kept, the expression as it was built.
+        remembered: Its dtype and shape, if the server has been asked.
     """
 
     __slots__ = (
@@ -130,6 +132,7 @@ class Node:
         "follows",
         "reads",
         "recipe",
+        "remembered",
         "serial",
         "source",
         "torch_device",
@@ -142,6 +145,7 @@ class Node:
         reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
         self.follows: bool = isinstance(source, Load)
         self.recipe: Node | None = None
+        self.remembered: Remembered | None = None
         for operand in operands_of(source):
             self.follows |= operand.follows
             torch_device = torch_device or operand.torch_device
@@ -166,17 +170,13 @@ class Node:
         """Replaces the source, and so lets go of the old one's operands."""
         if self.follows and self.recipe is None:
             self.recipe = _if_small(as_built(self))
-        self.source, self._owned = source, True
+        self.source, self._owned, self.remembered = source, True, None
         if not operands_of(source):
             self.reads = frozenset((source,)) if isinstance(source, Load) else _NOTHING
 
     def freeze(self) -> None:
         """Makes it a snapshot, once it depends on no resident tensor."""
         self.follows, self.recipe = False, None
-
-    def bar_from_watches(self, why: str) -> None:
-        """For a node that holds something which was read from a resident tensor just once."""
-        self.follows, self.recipe = True, self.twin(Lost("INVALID_VALUE", why))
 
     def twin(self, source: Source) -> "Node":
         """A node that can stand in this one's place in a copy of its graph."""
@@ -194,7 +194,8 @@ class Node:
     def __repr__(self) -> str:
         match self.source:
             case Step(operation, fields):
-                return f"{fields.get('op', operation).removeprefix('OP_').lower()}(...)"
+                name = fields.get("op") or fields.get("function", operation)
+                return f"{name.removeprefix('OP_').lower()}(...)"
             case Input(_, array):
                 return f"<{array.dtype.name} {array.shape}>"
             case Load(_, name):

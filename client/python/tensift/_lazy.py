@@ -4,12 +4,16 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
+import numpy as np
+
 from tensift import _operations as ops
+from tensift import _xarray
 from tensift._arrays import TensorLike
 from tensift._errors import DtypeError
 from tensift._graph import Expression, Input, Node, Step
+from tensift._headers import Header
 from tensift._operands import as_tuple
-from tensift._session import Header, Session
+from tensift._session import Session
 from tensift._variables import Variable, View
 from tensift._writes import Write, store_step
 
@@ -63,7 +67,27 @@ class Lazy(Expression):
 
     def _header(self) -> Header:
         """The dtype and shape. It blocks, under asyncio too."""
-        return self._session.block_on(Session.header, self._node)
+        return self._session.block_on(Session.header, self._described())
+
+    def _dtype(self) -> np.dtype[Any]:
+        """It blocks too, and never runs the expression."""
+        return self._session.block_on(Session.dtype, self._described())
+
+    def _described(self) -> Node:
+        """A handle asks the server each time, where an expression remembers.
+
+        xarray asks a hundred times in one line, and takes an array's shape for fixed anyway. So it
+        is told of an expression for the whole tensor.
+        """
+        variable = self._variable
+        if not (variable.handle and _xarray.is_asking()):
+            return self._node
+        variable.whole = variable.whole or ops.getitem(self, ...)
+        return variable.whole
+
+    def _check(self) -> None:
+        """Raises what fetching would."""
+        self._session.block_on(Session.check, self._node)
 
     def _is_scalar(self) -> bool:
         """Whether NumPy would have a number here, which no operator changes in place."""
@@ -78,11 +102,23 @@ class Lazy(Expression):
             )
         return handle.name
 
-    def _assignment(self, index: Any, value: TensorLike, if_version: int | None = None) -> Write:
-        """`self[index] = value`, for a handle."""
+    def _assignment(
+        self,
+        index: Any,
+        value: TensorLike,
+        if_version: int | None = None,
+        accumulate: np.ufunc | None = None,
+    ) -> Write:
+        """`self[index] = value`, or `accumulate.at(self, index, value)`, for a handle."""
         items = as_tuple(index)
         operands = [item._node for item in (index, *items) if isinstance(item, Expression)]
-        return self._replacement(ops.setitem(self, items, value), value, operands, if_version)
+        node = self._assigned(items, value, accumulate)
+        return self._replacement(node, value, operands, if_version)
+
+    def _assigned(self, index: Any, value: TensorLike, accumulate: np.ufunc | None) -> Node:
+        if accumulate is None:
+            return ops.setitem(self, index, value)
+        return ops.accumulate(accumulate, self, index, value)
 
     def _replacement(
         self,
@@ -106,15 +142,18 @@ class Lazy(Expression):
         """Refuses if a statement cannot write to this handle."""
 
     def __setitem__(self, index: Any, value: TensorLike) -> None:
+        self._assign(index, value)
+
+    def _assign(self, index: Any, value: TensorLike, accumulate: np.ufunc | None = None) -> None:
         variable = self._variable
         if variable.handle:
             self._check_statement()
-            self._run(self._assignment(index, value))
+            self._run(self._assignment(index, value, accumulate=accumulate))
             return
         self._refuse_if_view()
-        node = ops.setitem(self, index, value)
+        node = self._assigned(index, value, accumulate)
         if not self._session.awaits:  # So that a mistake shows now, and leaves the value as it was.
-            self._session.block_on(Session.header, node)
+            self._session.block_on(Session.check, node)
         variable.assign(node)
 
     def _update(self, ufunc: str, other: TensorLike) -> Self:

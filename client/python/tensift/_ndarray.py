@@ -1,4 +1,4 @@
-"""What NumPy's arrays have and the server lacks. Most of it fetches the elements."""
+"""The methods and attributes of NumPy's arrays. What the server lacks fetches the elements."""
 
 import contextlib
 import functools
@@ -10,73 +10,107 @@ import numpy as np
 
 from tensift import _operations as ops
 from tensift._arrays import TensorLike
+from tensift._dispatch import routine_there
 from tensift._errors import VersionMismatchError
 from tensift._fallback import only_a_copy, run_here
 from tensift._functions import stand_in
 from tensift._lazy import Lazy
 from tensift._operands import tensor
-
-# The methods that NumPy also has as functions, which the server runs.
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "ravel": np.ravel,
-    "squeeze": np.squeeze,
-    "take": np.take,
-}
+from tensift._routines import ROUTINES
 
 
-def _view(name: str) -> Any:
+def _attribute(name: str, get: Callable[[Any], Any]) -> Any:
     def refuse(self: Lazy, value: object) -> NoReturn:
         raise only_a_copy(f"setting {name}")
 
-    def fetch(self: Lazy) -> Any:
-        return run_here(f"ndarray.{name}", operator.attrgetter(name), [self], {})
-
-    return property(fetch, refuse, doc=f"NumPy's `{name}` of the fetched elements, read-only.")
+    return property(get, refuse, doc=f"NumPy's `{name}`, read-only.")
 
 
-def _fetching(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    def apply(*operands: Any) -> Any:
-        return run_here(f"{function.__name__}()", function, operands[:: -1 if reflected else 1], {})
-
-    return apply
+def _view(name: str, routine: str) -> Any:
+    return _attribute(name, lambda self: self._view(ops.routine(routine, self)))
 
 
-def _updating(function: Callable[..., Any]) -> Callable[..., Any]:
-    """An in-place operator, which fetches the elements and sends them back."""
+def _method(name: str) -> Callable[..., Any]:
+    def method(self: "ArrayMethods", *args: Any, **kwargs: Any) -> Any:
+        result = routine_there(self, ROUTINES[name], (self, *args), kwargs)
+        return self._fetch_for(name, *args, **kwargs) if result is NotImplemented else result
 
-    def apply(self: Any, other: TensorLike) -> Any:
-        is_scalar = self._is_scalar()
+    method.__name__, method.__doc__ = name, f"NumPy's `{name}`, lazily."
+    return method
 
-        def update(array: Any, operand: Any) -> Any:
-            return function(array[()] if is_scalar else array.copy(), operand)
 
-        updated = functools.partial(run_here, f"{function.__name__}()", update, (self, other), {})
+class ArrayMethods(Lazy):
+    T, mT = _view("T", "transpose"), _view("mT", "matrix_transpose")  # noqa: N815
+    real, imag = _view("real", "real"), _view("imag", "imag")
+    flat = _attribute("flat", lambda t: run_here("ndarray.flat", lambda a: a.flat, [t], {}))
+
+    all, any, max, min = map(_method, ("all", "any", "max", "min"))
+    sum, prod, mean, var, std = map(_method, ("sum", "prod", "mean", "var", "std"))
+    argmax, argmin, cumsum = map(_method, ("argmax", "argmin", "cumsum"))
+    argpartition, argsort, searchsorted = map(_method, ("argpartition", "argsort", "searchsorted"))
+    clip, round = map(_method, ("clip", "round"))
+    squeeze, swapaxes, take, view = map(_method, ("squeeze", "swapaxes", "take", "view"))
+
+    def transpose(self, *axes: Any) -> Any:
+        """NumPy's `transpose`, lazily."""
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def ravel(self, order: Any = "C") -> Any:
+        """NumPy's `ravel`, lazily."""
+        return np.ravel(self, order=order)
+
+    def flatten(self, order: str = "C") -> Any:
+        """NumPy's `flatten`, lazily."""
+        if order != "C":
+            return self._fetch_for("flatten", order)
+        return self._then(ops.reshape(self, -1))
+
+    def compress(self, condition: TensorLike, axis: int | None = None, out: Any = None) -> Any:
+        """NumPy's `compress`, lazily."""
+        return np.compress(condition, self, axis, out=out)
+
+    def conjugate(self) -> Any:
+        """NumPy's `conjugate`, lazily."""
+        return np.conjugate(self) if self._dtype().kind == "c" else self
+
+    conj = conjugate
+
+    def fill(self, value: TensorLike) -> None:
+        """`self[...] = value`."""
+        self[...] = value
+
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        """Sorts in place, as `self[...] = np.sort(self)` does."""
+        self[...] = np.sort(self, *args, **kwargs)
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        """Partitions in place, as `self[...] = np.partition(self, kth)` does."""
+        self[...] = np.partition(self, *args, **kwargs)
+
+    def __matmul__(self, other: TensorLike) -> Any:
+        return run_here("matmul()", operator.matmul, (self, other), {})
+
+    def __rmatmul__(self, other: TensorLike) -> Any:
+        return run_here("matmul()", operator.matmul, (other, self), {})
+
+    def __imatmul__(self: Any, other: TensorLike) -> Any:
+        """Fetches the elements, and sends the product back."""
+
+        def product() -> Any:
+            return run_here(
+                "imatmul()", lambda a, b: operator.imatmul(a.copy(), b), (self, other), {}
+            )
+
         while self.name is not None:
             self._check_statement()
             version = self.describe().version
             with contextlib.suppress(VersionMismatchError):
-                self.write(..., updated(), if_version=version)
+                self.write(..., product(), if_version=version)
                 return self
-        if is_scalar:
-            return updated()
-        self._variable.assign(tensor("x", updated()))
+        self._variable.assign(tensor("x", product()))
         return self
 
-    return apply
-
-
-class ArrayMethods(Lazy):
-    T, flat, imag, mT, real = map(_view, ("T", "flat", "imag", "mT", "real"))  # noqa: N815
-
-    __divmod__, __rdivmod__ = _fetching(divmod), _fetching(divmod, reflected=True)
-
     def __getattr__(self, name: str) -> Any:
-        if name in _FUNCTIONS:
-            return functools.partial(_FUNCTIONS[name], self)
-        if name == "fill":
-            return functools.partial(self.__setitem__, ...)
-        if name == "flatten":
-            return self._flatten
         if name in ("itemsize", "nbytes"):
             return getattr(stand_in(self), name)
         if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
@@ -87,14 +121,3 @@ class ArrayMethods(Lazy):
 
     def _fetch_for(self, method: str, *args: Any, **kwargs: Any) -> Any:
         return run_here(f"ndarray.{method}", getattr(np.ndarray, method), (self, *args), kwargs)
-
-    def _flatten(self, order: str = "C") -> Any:
-        return (
-            self._then(ops.reshape(self, -1)) if order == "C" else self._fetch_for("flatten", order)
-        )
-
-
-for _name in ("floordiv", "lshift", "matmul", "mod", "pow", "rshift"):
-    setattr(ArrayMethods, f"__{_name}__", _fetching(getattr(operator, _name)))
-    setattr(ArrayMethods, f"__r{_name}__", _fetching(getattr(operator, _name), reflected=True))
-    setattr(ArrayMethods, f"__i{_name}__", _updating(getattr(operator, f"i{_name}")))

@@ -80,7 +80,9 @@ def _index_item(item: Any) -> Fields:
     if item is Ellipsis:
         return {"ellipsis": {}}
     if isinstance(item, slice):
-        return {"slice": {part: _bound(getattr(item, part)) for part in ("start", "stop", "step")}}
+        return {
+            "slice": dict(_bound(part, getattr(item, part)) for part in ("start", "stop", "step"))
+        }
     if isinstance(item, bool | np.bool_):
         return {"boolean": bool(item)}
     if isinstance(item, Expression):
@@ -101,8 +103,10 @@ def _index_item(item: Any) -> Fields:
     return {"tensor": Node(Input("index", array), torch_device(item))}
 
 
-def _bound(value: Any) -> int | None:
+def _bound(part: str, value: Any) -> tuple[str, Any]:
+    if isinstance(value, Expression):
+        return f"{part}_tensor", value._node
     if value is None:
-        return None
+        return part, None
     with converting("slice"):
-        return max(-_INT64_MAX, min(operator.index(value), _INT64_MAX))
+        return part, max(-_INT64_MAX, min(operator.index(value), _INT64_MAX))

@@ -1,14 +1,13 @@
 """Each operation as a step. The rules are the server's; `_client` has the docstrings."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tensift import _wire
 from tensift._arrays import TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
-from tensift._errors import converting
+from tensift._errors import DtypeError, converting
 from tensift._graph import Expression, Input, Node, Returned, Shape, Step, Untyped, step
 from tensift._operands import (
     Fields,
@@ -20,6 +19,7 @@ from tensift._operands import (
     tensor,
 )
 from tensift._operands import mask as as_mask
+from tensift._routines import ROUTINES
 
 
 def masked_select(x: TensorLike, mask: TensorLike, start_axis: int | None, vmap_axes: Any) -> Node:
@@ -62,24 +62,29 @@ def masked_scatter(x: TensorLike, mask: TensorLike, source: TensorLike) -> Node:
 
 
 def getitem(x: TensorLike, index: Any) -> Node:
-    return _noting_bounds(step("getitem", x=tensor("x", x), index=index_items(index)), index)
+    return step("getitem", x=tensor("x", x), index=index_items(index))
 
 
 def setitem(x: TensorLike, index: Any, value: TensorLike) -> Node:
     scalars = isinstance(value, np.generic | Expression)
-    node = _write("setitem", x, value, index=index_items(index), numpy_scalars=scalars)
-    return _noting_bounds(node, index)
+    return _write("setitem", x, value, index=index_items(index), numpy_scalars=scalars)
 
 
-def _noting_bounds(node: Node, index: Any) -> Node:
-    for item in index if type(index) is tuple else (index,):
-        for bound in (item.start, item.stop, item.step) if type(item) is slice else ():
-            if isinstance(bound, Expression) and bound._node.follows:
-                node.bar_from_watches(
-                    "a slice's bound is fetched when the slice is built, so a watch cannot follow"
-                    " it; select with a mask, or give the bound as int(bound)"
-                )
-    return node
+def accumulate(ufunc: np.ufunc, x: TensorLike, index: Any, value: TensorLike) -> Node:
+    """x after `ufunc.at(x, index, value)`."""
+    if ufunc not in ACCUMULATORS:
+        raise DtypeError(
+            f"only np.add, np.multiply, np.minimum and np.maximum accumulate, not {ufunc}"
+        )
+    x = tensor("x", x)
+    value = operand("value", _huge("value", value, x, ufunc.__name__) if is_huge(value) else value)
+    op = ARITHMETIC[ufunc.__name__]
+    return step("setitem", x=x, index=index_items(index), value=value, accumulate=op)
+
+
+def routine(name: str, *args: Any, **kwargs: Any) -> Node:
+    """One of `ROUTINES`, or the first of its results."""
+    return ROUTINES[name].steps(ROUTINES[name].bind(args, kwargs))[0]
 
 
 def reshape_like(x: TensorLike, like: TensorLike, *bounds: int | None) -> Node:
@@ -133,20 +138,17 @@ def _ops_of(message: str, prefix: str = "") -> dict[str, str]:
 _COMPARISONS = _ops_of("Compare")
 ARITHMETIC = _ops_of("Arithmetic")
 _LOGICAL = _ops_of("Logical", "logical_")
-BITWISE = dict(zip(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), _LOGICAL, strict=True))
+_BITWISE = {ARITHMETIC[name] for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "invert")}
 _TESTS = ("isnan", "isfinite")
 _OPS = _COMPARISONS | ARITHMETIC | _LOGICAL
-UFUNCS = frozenset((*_OPS, *BITWISE, *_TESTS))
-# The arithmetic for which Python has no operator. NumPy runs it on operands that the server would
-# refuse. An operator has no such way out, since finding a dtype may take a request.
-NAMED_FUNCTIONS = ARITHMETIC.keys() - {
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
+UFUNCS = frozenset((*_OPS, *_TESTS, "isinf", "signbit"))
+# NumPy has these for complex numbers too, and the server does not.
+REAL_ONLY = frozenset(name for name in ARITHMETIC if "D->D" in getattr(np, name).types) - {
+    "conjugate",
     "negative",
-    "absolute",
+    "square",
 }
+ACCUMULATORS = (np.add, np.multiply, np.minimum, np.maximum)
 
 
 def elementwise(
@@ -160,18 +162,13 @@ def elementwise(
     """
     if ufunc in _TESTS:
         return step(ufunc, x=tensor("x", *values))
-    bitwise = ufunc in BITWISE
-    if bitwise:
-        ufunc, values = BITWISE[ufunc], tuple(as_mask(value) for value in values)
+    if ufunc in ROUTINES:
+        return routine(ufunc, tensor("x", *values))
     fields = _pair(ufunc, *values) if len(values) == 2 else {"a": operand("a", *values)}
     op = _OPS[ufunc]
     if ufunc in ARITHMETIC:
         return step("arithmetic", op=op, in_place=in_place, numpy_scalars=numpy_scalars, **fields)
-    if ufunc in _COMPARISONS:
-        return step("compare", op=op, **fields)
-    result = step("logical", op=op, bools_only=bitwise, **fields)
-    # In place, the result must have a's shape, so b may not stretch it.
-    return setitem(values[0], ..., result) if in_place else result
+    return step("compare" if ufunc in _COMPARISONS else "logical", op=op, **fields)
 
 
 def is_mask(node: Node) -> bool:
@@ -187,17 +184,13 @@ def is_mask(node: Node) -> bool:
     )
 
 
-def is_complex(node: Node, dtype_of: Callable[[Node], np.dtype[Any]]) -> bool:
-    """`dtype_of` asks the server. It gets the node that decides, which is cheaper to describe."""
-    while isinstance(source := node.source, Step):
-        if is_mask(node) or source.operation in ("arithmetic", "nonzero", "count_nonzero"):
-            return False
-        if number := source.fields.get("dtype"):
-            return dtype_from_wire(number).kind == "c"
-        if "x" not in source.fields:
-            break
-        node = source.fields["x"]  # The remaining operations on an x only move its elements.
-    return dtype_of(node).kind == "c"
+def may_be_mask(node: Node) -> bool:
+    """The same, or it is made by `& | ^ ~` and by no integer that is at hand."""
+    source = node.source
+    if not (isinstance(source, Step) and source.fields.get("op") in _BITWISE):
+        return is_mask(node)
+    scalars = (source.fields.get(side, {}).get("scalar", {}) for side in "ab")
+    return not any(scalar.keys() - {"bool_value"} for scalar in scalars)
 
 
 def _pair(function: str, a: TensorLike, b: TensorLike) -> Fields:

@@ -46,6 +46,9 @@ class Request:
     shapes: Sequence[Node] = ()
     keeps: Mapping[Node, Keep] = field(default_factory=dict)
     writes: Sequence[Step] = ()  # Stores and appends.
+    # As in `tensift.v1.Output`, for each of `shapes`.
+    unchecked: bool = False
+    dtype_only: bool = False
 
     def roots(self) -> list[Node]:
         written = [node for write in self.writes for node in write.operands]
@@ -150,7 +153,9 @@ class Program:
         for node, name in self.keep_names.items():
             keeps[name] = min(request.keeps[node], keeps.get(name) or Keep.IF_SMALL)
         for name, keep in keeps.items():
-            self.request.outputs.add(name=name, shape_only=keep is None, keep=keep)
+            output = self.request.outputs.add(name=name, shape_only=keep is None, keep=keep)
+            if request.unchecked:
+                output.unchecked, output.dtype_only = True, request.dtype_only
 
     def _new_input_name(self, role: str) -> str:
         # No role is the name of an operation, so these never meet the names of steps.

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tensift._arrays import BFLOAT16
+from tensift._arrays import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2
 from tensift._records import Resident
 
 _METADATA = "__metadata__"
@@ -18,6 +18,8 @@ _MOST_HEADER_BYTES = 100_000_000  # The reference reader's limit.
 _DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(bool),
     "BF16": BFLOAT16,
+    "F8_E4M3": FLOAT8_E4M3FN,
+    "F8_E5M2": FLOAT8_E5M2,
     "C64": np.dtype("<c8"),
     **{f"F{8 * width}": np.dtype(f"<f{width}") for width in (2, 4, 8)},
     **{f"{k.upper()}{8 * width}": np.dtype(f"<{k}{width}") for k in "iu" for width in (1, 2, 4, 8)},

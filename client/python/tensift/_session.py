@@ -5,13 +5,20 @@ import re
 import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar, cast
+from typing import Any, NamedTuple, TypedDict, TypeVar, cast
 
 import numpy as np
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
-from tensift._errors import AccessError, DtypeError, InvalidValueError, LostValueError, converting
+from tensift._errors import (
+    AccessError,
+    DtypeError,
+    InvalidValueError,
+    LostValueError,
+    NotFoundError,
+    converting,
+)
 from tensift._graph import (
     Graph,
     Input,
@@ -25,6 +32,7 @@ from tensift._graph import (
     cuts,
     graph_of,
 )
+from tensift._headers import Header, Remembered, Sightings
 from tensift._leases import Lease, Leases
 from tensift._program import Keep, Program, Receiver, Request
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
@@ -56,9 +64,6 @@ class CallOptions(RequestOptions, total=False):
     """The same, and `out`: an array with the result's dtype and shape, to fill and return."""
 
     out: Array
-
-
-Header: TypeAlias = tuple[np.dtype[Any], tuple[int, ...]]
 
 
 class Outcome(NamedTuple):
@@ -93,6 +98,7 @@ class Session:
         self.device, self.timeout = device, timeout
         self.awaits = transport.blocking is not transport
         self.leases = Leases(transport.blocking, self.store.namespace)
+        self.sightings = Sightings()
 
     def block_on(self, method: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
         """Runs one of this class's methods without an event loop, with the default terms."""
@@ -131,6 +137,7 @@ class Session:
     async def manage(self, method: str, name: str, terms: Terms) -> Resident:
         """One of the calls that name a resident tensor and answer with its description."""
         response = await self.call(method, terms, namespace=self.store.namespace, name=name)
+        self.sightings.note([response.tensor])
         return read_resident(response.tensor)
 
     async def fetch(self, node: Node, options: Mapping[str, Any], as_numpy: bool = False) -> Array:
@@ -140,7 +147,20 @@ class Session:
         return outcome.arrays[outcome.program.names[node]]
 
     async def header(self, node: Node, terms: Terms) -> Header:
-        """The dtype and shape, with no element fetched."""
+        """The dtype and shape. The expression runs only if its elements decide the shape."""
+        dtype, shape = await self._describe(node, terms, dtype_only=False)
+        return dtype, cast("tuple[int, ...]", shape)
+
+    async def dtype(self, node: Node, terms: Terms) -> np.dtype[Any]:
+        return (await self._describe(node, terms, dtype_only=True))[0]
+
+    async def check(self, node: Node, terms: Terms) -> None:
+        """Raises what fetching the expression would, with no element fetched."""
+        await self.run(Request(shapes=[node]), terms)
+
+    async def _describe(
+        self, node: Node, terms: Terms, dtype_only: bool
+    ) -> tuple[np.dtype[Any], tuple[int, ...] | None]:
         source = node.source
         if isinstance(source, Input):
             return source.array.dtype.newbyteorder("="), source.array.shape
@@ -149,7 +169,27 @@ class Session:
         if isinstance(source, Load) and source.store == self.store:
             resident = await self.manage("DescribeTensor", source.name, terms)
             return resident.dtype, resident.shape
-        return (await self.run(Request(shapes=[node]), terms)).header(node)
+        known = node.remembered
+        if known and (dtype_only or known.shape is not None) and await self._holds(known, terms):
+            return known.dtype, known.shape
+        outcome = await self.run(
+            Request(shapes=[node], unchecked=True, dtype_only=dtype_only), terms
+        )
+        dtype, shape = outcome.header(node)
+        lasting = shape if outcome.response.stats.from_shapes else None
+        node.remembered = Remembered(
+            dtype, lasting, self.sightings.basis(outcome.response.residents)
+        )
+        return dtype, shape
+
+    async def _holds(self, known: Remembered, terms: Terms) -> bool:
+        for sighting in known.basis:
+            if sighting.is_current and sighting.is_old:
+                try:
+                    await self.manage("DescribeTensor", sighting.name, terms)
+                except NotFoundError:
+                    self.sightings.forget(sighting.name)
+        return all(sighting.is_current for sighting in known.basis)
 
     def turn(self, roots: Sequence[Node], terms: Terms) -> AbstractAsyncContextManager[None]:
         """Holds off the asyncio writes that would keep a value that the roots need."""
@@ -225,7 +265,7 @@ class Session:
         dtypes: dict[Node, np.dtype[Any]] = {}
         for source in graph.values():
             if isinstance(source, Untyped) and source.like not in dtypes:
-                dtypes[source.like], _ = await self.header(source.like, terms)
+                dtypes[source.like] = await self.dtype(source.like, terms)
         return Program(self.store, terms.device, request, graph, dtypes)
 
     async def _send(self, request: Request, terms: Terms) -> Outcome:
@@ -239,6 +279,7 @@ class Session:
             await self._exchange(program, receiver, terms, writes=bool(request.writes))
         except LostValueError as error:
             raise LostValueError(f"{error}. {_HOW_LARGE_VALUES_LIVE}") from None
+        self.sightings.note(receiver.response.residents)
         return Outcome(request, program, receiver.response, receiver.finish())
 
     async def _exchange(

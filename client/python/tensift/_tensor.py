@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from typing import Any, Self, TypeAlias, Unpack
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, Unpack
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tensift import _operations as ops
@@ -15,12 +16,21 @@ from tensift._operands import as_tuple, tensor
 from tensift._operators import Operators
 from tensift._records import Resident
 from tensift._remote import remote
+from tensift._routines import ROUTINES
 from tensift._session import CallOptions, RequestOptions
 from tensift._variables import Variable
 from tensift._writes import Write, append_step
 
 # A shape, or some axes: one integer or several.
 Axes: TypeAlias = int | Sequence[int]
+T = TypeVar("T")
+
+
+class TopK(NamedTuple, Generic[T]):
+    """What `topk` returns."""
+
+    values: T
+    indices: T
 
 
 class Coordinates(Lazy):
@@ -88,14 +98,18 @@ class BaseTensor(Operators, ArrayMethods):
         value: TensorLike,
         *,
         if_version: int | None = None,
+        accumulate: np.ufunc | None = None,
         **options: Unpack[RequestOptions],
     ) -> Coroutine[Any, Any, Resident]:
         """`self[index] = value` on a resident tensor, atomically. Returns it as it is now.
 
         Args:
             if_version: Refuse unless the tensor has this version.
+            accumulate: With `np.add`, do `np.add.at(self, index, value)`. `np.multiply`,
+                `np.minimum` and `np.maximum` work too.
         """
-        name, write = self._resident_name("write to"), self._assignment(index, value, if_version)
+        name = self._resident_name("write to")
+        write = self._assignment(index, value, if_version, accumulate)
         return write.call(options, lambda outcome: outcome.reply().residents[name])
 
     @remote
@@ -210,6 +224,15 @@ class BaseTensor(Operators, ArrayMethods):
         """`Client.count_nonzero`, lazily."""
         return self._then(ops.count_nonzero(self, axis))
 
+    def topk(self, k: int, axis: int | None = -1, largest: bool = True) -> TopK[Self]:
+        """The k largest elements along an axis, from the largest down, and their positions there.
+
+        Elements that tie keep their order, and NaN comes last. An `axis` of None means all the
+        elements. Without `largest` it gives the smallest, from the smallest up.
+        """
+        topk = ROUTINES["topk"]
+        return TopK(*map(self._then, topk.steps(topk.bind((self, k, axis, largest), {}))))
+
     def cast(self, dtype: Any) -> Self:
         """`Client.cast`, lazily."""
         return self._then(ops.cast(self, dtype))
@@ -217,7 +240,7 @@ class BaseTensor(Operators, ArrayMethods):
     def astype(self, dtype: Any, *, copy: bool = True, **options: Any) -> Any:
         """`cast`. With NumPy's other options, or a dtype that the server lacks, it fetches."""
         with contextlib.suppress(DtypeError):
-            if not copy and dtype_to_wire(dtype) == dtype_to_wire(self._header()[0]):
+            if not copy and dtype_to_wire(dtype) == dtype_to_wire(self._dtype()):
                 return self
             if not options:
                 return self.cast(dtype)

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensift import _safetensors
-from tensift._arrays import BFLOAT16, dtype_to_wire
+from tensift._arrays import ML_DTYPES, dtype_to_wire
 from tensift._errors import Error, InvalidValueError
 from tensift._records import Resident
 
-# The comment of a .npz member that NumPy takes for raw bytes.
-_BFLOAT16_MARK = b"tensift.dtype=bfloat16"
+# The comments of the .npz members that NumPy takes for raw bytes.
+_MARKS = {dtype: f"tensift.dtype={dtype.name}".encode() for dtype in ML_DTYPES}
+_MARKED = {mark: dtype for dtype, mark in _MARKS.items()}
 _MAC_FOLDER = "__MACOSX/"
 
 
@@ -58,7 +59,7 @@ def _check_npz(archive: zipfile.ZipFile, raw_dtype: Any) -> dict[str, Member]:
             if entry.flag_bits & 1:
                 raise ValueError("it is encrypted")
             with archive.open(entry) as member:
-                return _read_npy(member, BFLOAT16 if entry.comment == _BFLOAT16_MARK else raw_dtype)
+                return _read_npy(member, _MARKED.get(entry.comment, raw_dtype))
 
     members: dict[str, Member] = {}
     for entry in archive.infolist():
@@ -78,10 +79,10 @@ def _read_npy(file: IO[bytes], raw_dtype: Any) -> NDArray[Any]:
         raise ValueError(f"it is damaged, or too large for this machine: {error}") from None
     if raw_dtype is not None and array.dtype == np.dtype(f"V{np.dtype(raw_dtype).itemsize}"):
         array = array.view(raw_dtype)
-    if array.dtype == np.dtype("V2"):
+    if meant := [d.name for d in ML_DTYPES if array.dtype == np.dtype(f"V{d.itemsize}")]:
         raise ValueError(
-            "it holds raw 2-byte values, which is ambiguous: NumPy saves bfloat16 that way. If that"
-            ' is what they are, pass raw_dtype="bfloat16"'
+            f"it holds raw {array.itemsize}-byte values, which is ambiguous: NumPy saves {meant[0]}"
+            f' that way. If that is what they are, pass raw_dtype="{meant[0]}"'
         )
     try:
         dtype_to_wire(array.dtype, "its dtype")
@@ -104,8 +105,9 @@ def write_members(
             if tensor.name.startswith(_MAC_FOLDER):
                 raise ValueError(f"the name {tensor.name!r} is in a folder that archivers reserve")
             entry = zipfile.ZipInfo(f"{tensor.name}.npy")
-            entry.comment = _BFLOAT16_MARK if tensor.dtype == BFLOAT16 else b""
-            header = {"descr": tensor.dtype.str, "fortran_order": False, "shape": tensor.shape}
+            entry.comment = _MARKS.get(tensor.dtype, b"")
+            descr = f"<V{tensor.dtype.itemsize}" if entry.comment else tensor.dtype.str
+            header = {"descr": descr, "fortran_order": False, "shape": tensor.shape}
             with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array_header_1_0(member, header)
                 yield member

@@ -36,11 +36,13 @@ class Variable:
         is_array: Whether it is known to be an array to NumPy, and not a scalar.
         is_unused: Whether it is a handle from `client[name]` that nothing has used yet.
         former: For such a handle, the tensor that `client[name] = x` has replaced since.
+        whole: For a handle, an expression for all of it, if xarray has asked for its shape.
     """
 
     is_array = is_unused = False
     view: View | None = None
     former: "Variable | None" = None
+    whole: Node | None = None
 
     def __init__(self, session: "Session", node: Node, handle: Load | None = None) -> None:
         self.session, self.node, self.handle = session, node, handle

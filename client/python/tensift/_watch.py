@@ -49,6 +49,7 @@ class BaseWatch:
                 can_repeat=lambda: receiver.rewind() and not self._closed,
                 endless=bool(self._seen),
             )
+        self._session.sightings.note(receiver.response.residents)
         reply = Outcome(request, program, receiver.response, receiver.finish()).reply()
         self._seen = {name: resident.version for name, resident in reply.residents.items()}
         return reply
@@ -111,6 +112,6 @@ def _followed(value: TensorLike) -> Node:
         return value._node
     raise InvalidValueError(
         f"there is nothing to watch in this {type(value).__name__}, which is no expression over a"
-        " resident tensor. What NumPy or Python computes, such as m.sum() or len(t), is computed"
-        " once; m.count_nonzero() follows, and each reply's `residents` has the shapes"
+        " resident tensor. What NumPy or Python computes, such as int(m.sum()) or len(t), is"
+        " computed once; m.sum() follows, and each reply's `residents` has the shapes"
     )

@@ -96,7 +96,8 @@ class Write:
             else:
                 rows.append(operand)
         self._operands = {
-            node: Keep.IF_ROOM if ops.is_mask(node) else Keep.IF_SMALL for node in (*values, *rows)
+            node: Keep.IF_ROOM if ops.may_be_mask(node) else Keep.IF_SMALL
+            for node in (*values, *rows)
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
         self._graph = graph_of([*self._stored, *rows, *(node for node, _ in outputs)])

@@ -75,7 +75,7 @@ Loop FindPack(DType dtype) {
       return PackLanes<uint64_t, 0x7FFFFFFF7FFFFFFF>;
     } else {
       using Lane = hwy::UnsignedFromSize<sizeof(T)>;
-      constexpr int kSignBits = kIsHalf<T> || std::is_floating_point_v<T> ? 1 : 0;
+      constexpr int kSignBits = kIsShortFloat<T> || std::is_floating_point_v<T> ? 1 : 0;
       return PackLanes<Lane, (hwy::LimitsMax<Lane>() >> kSignBits)>;
     }
   });

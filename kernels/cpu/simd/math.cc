@@ -2,11 +2,13 @@
 // each target, so they cannot drift from what a GPU computes.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
 #include <type_traits>
 
+#include "core/program/definitions.h"
 #include "core/tensor/cast.h"
 #include "kernels/cpu/simd/simd.h"
 
@@ -72,6 +74,25 @@ HWY_NOINLINE void CastAll(const float* x, int64_t size, BFloat16* out) {
   }
 }
 
+template <int kFraction, bool kHasInfinity>
+HWY_NOINLINE void CastAll(const ShortFloat<uint8_t, kFraction, kHasInfinity>* x, int64_t size,
+                          float* out) {
+  static constexpr auto kValues = [] {
+    std::array<float, 256> values{};
+    for (int bits = 0; bits < 256; ++bits) {
+      values[bits] = std::remove_cvref_t<decltype(*x)>{static_cast<uint8_t>(bits)}.ToFloat();
+    }
+    return values;
+  }();
+  for (int64_t i = 0; i < size; ++i) out[i] = kValues[x[i].bits];
+}
+
+template <int kFraction, bool kHasInfinity>
+HWY_NOINLINE void CastAll(const float* x, int64_t size,
+                          ShortFloat<uint8_t, kFraction, kHasInfinity>* out) {
+  for (int64_t i = 0; i < size; ++i) out[i] = out->From(x[i]);
+}
+
 // Highway's float16 conversions are exact only where they are instructions.
 constexpr bool kHasFloat16 = HWY_TARGET <= HWY_AVX2;
 
@@ -102,7 +123,8 @@ HWY_NOINLINE void CastAll(const float* x, int64_t size, Float16* out) {
 template <class From, class To>
 constexpr bool HasCast() {
   if (kIsComplex<From> || kIsComplex<To> || std::is_same_v<From, To>) return false;
-  if (kIsHalf<From> || kIsHalf<To>) return std::is_same_v<From, float> || std::is_same_v<To, float>;
+  if (kIsShortFloat<From> || kIsShortFloat<To>)
+    return std::is_same_v<From, float> || std::is_same_v<To, float>;
   return true;
 }
 
@@ -154,6 +176,14 @@ void SquaredGapRun(const void* a, const void* b, const void* sum, int64_t size, 
   });
 }
 
+void WidenAndAddRun(const void* sums, const void* x, const void*, int64_t size, void* out) {
+  Tabulate(size, static_cast<double*>(out), [=](int64_t i) HWY_ATTR {
+    return static_cast<const double*>(sums)[i] + static_cast<const float*>(x)[i];
+  });
+}
+
+Loop FindWidenAndAdd() { return WidenAndAddRun; }
+
 Loop FindSquaredGap(DType dtype, bool adds) {
   return VisitDType(dtype, [=]<class T>(T) -> Loop {
     if constexpr (std::floating_point<T>)
@@ -165,7 +195,7 @@ Loop FindSquaredGap(DType dtype, bool adds) {
 template <class F>
 Loop FindCalculateOf(DType dtype) {
   return VisitDType(dtype, []<class T>(T) -> Loop {
-    if constexpr (WorksIn<F, T>) return CalculateRun<F, T>;
+    if constexpr (IsBriefIn<F, T>) return CalculateRun<F, T>;
     return nullptr;
   });
 }
@@ -184,6 +214,9 @@ namespace tensift::kernels::simd {
 HWY_EXPORT(FindCast);
 HWY_EXPORT(FindCalculate);
 HWY_EXPORT(FindSquaredGap);
+HWY_EXPORT(FindWidenAndAdd);
+
+Loop WidenAndAddLoop() { return HWY_DYNAMIC_DISPATCH(FindWidenAndAdd)(); }
 
 Loop CastLoop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindCast)(from, to); }
 

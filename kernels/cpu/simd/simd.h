@@ -57,11 +57,19 @@ void Reverse(int width, const void* x, int64_t size, void* out);
 
 // math.cc
 
-// Null for a complex dtype, and between a half and anything but float32.
+// Null for a complex dtype, and between a ShortFloat and anything but float32.
 Loop CastLoop(DType from, DType to);
+// Null for a function that is long, and for a complex dtype.
 Loop CalculateLoop(Function function, DType dtype);
+// a[i] + b[i], for a float64 a and a float32 b.
+Loop WidenAndAddLoop();
 // (a[i] - b[i])^2, plus c[i] if it `adds`. Null for an integer dtype.
 Loop SquaredGapLoop(DType dtype, bool adds);
+
+// library.cc
+
+// Null unless SLEEF has the function, and the dtype is float32 or float64.
+Loop LibraryLoop(Function function, DType dtype);
 
 // columns.cc
 

@@ -41,6 +41,26 @@ std::string Text(const Slice& slice) {
                       Text(slice.step));
 }
 
+std::string Text(const ComputedSlice<Ref>& slice) {
+  const auto& [start, stop, step] = slice.computed;
+  return absl::StrCat(Text(slice.known.start), Text(start), ":", Text(slice.known.stop), Text(stop), ":",
+                      Text(slice.known.step), Text(step));
+}
+
+std::string Text(None) { return "None"; }
+
+std::string Text(const Sequence& items) {
+  const auto append = [](std::string* text, const Operand& item) { *text += Text(item); };
+  return absl::StrCat("[", absl::StrJoin(items, ", ", append), "]");
+}
+
+std::string Text(const std::vector<RoutineArgument>& arguments) {
+  return absl::StrJoin(arguments, ", ", [](std::string* text, const RoutineArgument& argument) {
+    absl::StrAppend(text, argument.keyword, argument.keyword.empty() ? "" : "=",
+                    std::visit([](const auto& value) { return Text(value); }, argument.given));
+  });
+}
+
 std::string Text(const Index<Ref>& index) {
   const auto append = [](std::string* text, const IndexItem<Ref>& item) {
     *text += std::visit([](const auto& value) { return Text(value); }, item);

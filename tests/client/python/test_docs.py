@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import tensift
+from tensift._functions import COMPOSED
+from tensift._operations import ARITHMETIC
+from tensift._routines import ROUTINES
 from tests.arrays import assert_same
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -25,9 +28,40 @@ def test_python(start_server):
 
 
 def test_expressions(client):
-    names = run_blocks("expressions.md", {}, c=client)
+    names = run_blocks("expressions.md", {}, c=client, np=np)
+    assert names["monthly"].values.tolist() == [15, 44.5]
     values = [names[name].numpy().tolist() for name in ("t", "first", "z", "backup")]
     assert values == [[1, 0, 0, 1], 3, [7, 0, 0, 7], [1, 0, 0, 1]]
+
+
+def test_functions(client):
+    points = np.random.default_rng(0).random((1000, 3))
+    names = run_blocks("functions.md", {}, c=client, np=np, points=points)
+    assert names["counts"].numpy().tolist() == [2, 1]
+    assert int(np.count_nonzero(names["t"][:, 2] == 0)) == 10
+
+
+def listed_in(page, heading, column):
+    section = (DOCS / page).read_text().partition(f"## {heading}\n")[2]
+    table = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0]
+    return [re.findall(r"`([\w.]+)`", row.split("|")[column]) for row in table.splitlines()]
+
+
+def test_the_list_of_functions_is_the_servers():
+    listed = [name for row in listed_in("functions.md", "The list", 2) for name in row]
+    functions = [op.removeprefix("OP_").lower() for op in ARITHMETIC.values()]
+    assert sorted(listed) == sorted([*functions, *ROUTINES, "isnan", "isfinite"])
+
+    root = DOCS.parent
+    in_cpp = re.findall(r'\w+\{"([\w.]+)"\}', (root / "core/program/numpy.h").read_text())
+    assert sorted(in_cpp) == sorted(listed)
+    ours, pythons = (root / folder / "routines.txt" for folder in ("core/program", "client/python/tensift"))
+    assert ours.read_text() == pythons.read_text(), "run ./dev lint --fix"
+
+
+def test_the_list_of_pythons_other_functions_is_whole():
+    listed = {name for row in listed_in("expressions.md", "NumPy's functions", 1) for name in row}
+    assert listed >= {function.__name__ for function in COMPOSED}
 
 
 def test_dask(start_server):

@@ -83,7 +83,7 @@ TEST(GpuStream, ABufferFromBeforeAFetchedNumberIsFreedBehindNoOtherStream) {
   const Buffer busy = Put(*rig.other, {1}).value();
   ops::Context context(*rig.stream, Heap(), *rig.stream->device_memory());
   Buffer counts = Put(*rig.stream, Count(1000)).value();
-  EXPECT_EQ(context.Read(counts.data<int64_t>(999), /*guess=*/0).value(), 1000);
+  EXPECT_EQ(context.Read(counts.data<int64_t>(999), 0, ops::Decides::kCourse).value(), 1000);
   counts = {};
   EXPECT_EQ(rig.driver.card().used_bytes, busy.size());
 }

@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "core/program/definitions.h"
+#include "kernels/cpu/cast.h"
+#include "kernels/cpu/interpreter.h"
+#include "kernels/cpu/run.h"
+#include "kernels/cpu/scalar_loops.h"
+#include "kernels/cpu/width.h"
+
+namespace tensift::kernels::cpu {
+namespace {
+
+// The positions whose cells and values are held at a time.
+constexpr int64_t kCellTile = 512;
+
+using CellLoop = void (*)(const int64_t* cells, const void* values, int64_t size, void* table);
+
+template <Function kFunction>
+CellLoop CellLoopFor(DType dtype) {
+  return VisitDType(dtype, []<class T>(T) -> CellLoop {
+    if constexpr (WorksIn<Definition<kFunction>, T>) {
+      return [](const int64_t* cells, const void* values, int64_t size, void* table) {
+        for (int64_t i = 0; i < size; ++i) {
+          T& cell = static_cast<T*>(table)[cells[i]];
+          cell = Calculate<Definition<kFunction>>(cell, static_cast<const T*>(values)[i]);
+        }
+      };
+    }
+    return nullptr;
+  });
+}
+
+// For a table of the values' own dtype.
+CellLoop CellLoopOf(Function function, DType dtype) {
+  using enum Function;
+  if (function == kAdd) return CellLoopFor<kAdd>(dtype);
+  if (function == kMultiply) return CellLoopFor<kMultiply>(dtype);
+  return function == kMinimum ? CellLoopFor<kMinimum>(dtype) : CellLoopFor<kMaximum>(dtype);
+}
+
+// For any other, one position at a time.
+void AccumulateByCasting(const Accumulate& work, const int64_t* cells, const void* values,
+                         int64_t size, void* table) {
+  const DType dtype = work.values.back().type.dtype;
+  const simd::Loop calculate = LoopOf(work.function, dtype);
+  for (int64_t i = 0; i < size; ++i) {
+    alignas(16) std::byte number[sizeof(Constant::bytes)];
+    std::byte* const cell = At(table, cells[i], Width(work.dtype));
+    CastIndirectly(work.dtype, cell, 1, dtype, number);
+    calculate(number, At(values, i, Width(dtype)), nullptr, 1, number);
+    CastIndirectly(dtype, number, 1, work.dtype, cell);
+  }
+}
+
+}  // namespace
+
+// A block's positions go in order, so each turn takes one piece of every block.
+void Run(const Accumulate& accumulate, Pieces& pieces) {
+  const auto& [function, cell_tape, value_tape, size, block, dtype, tables, table_size] =
+      accumulate;
+  const CellLoop loop =
+      value_tape.back().type.dtype == dtype ? CellLoopOf(function, dtype) : nullptr;
+  const JoinedTape joined_cells(cell_tape);
+  const JoinedTape joined_values(value_tape);
+  const auto take = [&](int64_t begin, int64_t end, void* table) {
+    Interpreter of_cells(joined_cells, size);
+    Interpreter of_values(joined_values, size);
+    alignas(64) int64_t cells[kCellTile];
+    alignas(64) std::byte values[kCellTile * sizeof(Constant::bytes)];
+    ForEachTile(begin, end, kCellTile, [&](int64_t first, int64_t count) {
+      of_cells.Run(first, count, cells);
+      of_values.Run(first, count, values);
+      if (loop != nullptr) return loop(cells, values, count, table);
+      AccumulateByCasting(accumulate, cells, values, count, table);
+    });
+  };
+  constexpr int64_t kPiece = PieceSize(sizeof(int64_t));
+  for (int64_t done = 0; done < std::min(block, size) && pieces.ok(); done += kPiece) {
+    pieces.ForEach(CeilDiv(size, block), [&](int64_t i) {
+      const int64_t end = std::min(size, i * block + std::min(block, done + kPiece));
+      take(i * block + done, end, At(tables, i * table_size, Width(dtype)));
+    });
+  }
+}
+
+}  // namespace tensift::kernels::cpu
