@@ -12,8 +12,8 @@ using ::google::protobuf::Descriptor;
 using ::google::protobuf::FieldDescriptor;
 using ::google::protobuf::io::CodedInputStream;
 
-// Far more than any step or input has, on average, in a real program.
-constexpr int64_t kFieldsPerItem = 32;
+// More than a step or an input has, on average, in a real program.
+constexpr int64_t kFieldsPerItem = 16;
 // However low the limits are, a message may list a thousand ids of kept values.
 constexpr int64_t kLeastFields = 2048;
 // What the parser allocates for a field and for a list entry, with room for a list to double.

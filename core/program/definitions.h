@@ -265,6 +265,18 @@ struct Definition<Function::kLogaddexp> {
   }
 };
 
+// Where one side is too short to count, CUDA's may round the largest float up to infinity.
+template <>
+struct Definition<Function::kHypot> {
+  static constexpr FunctionRow kRow = Long({"hypot", 2, DTypeRule::kSmallestFloat});
+  template <class T>
+  static TENSIFT_ON_BOTH T Of(T a, T b) {
+    constexpr T kTooShort = sizeof(T) == sizeof(float) ? 0x1p-13 : 0x1p-27;
+    if (std::abs(b) < std::abs(a) * kTooShort) return std::abs(a);
+    return std::abs(a) < std::abs(b) * kTooShort ? std::abs(b) : std::hypot(a, b);
+  }
+};
+
 // A function of floats that is the C library's `c_name`. The CPU runs SLEEF's, and a GPU CUDA's.
 #define TENSIFT_FROM_LIBRARY(function, name, arity, c_name)                               \
   template <>                                                                             \
@@ -294,7 +306,6 @@ TENSIFT_FROM_LIBRARY(kArcsinh, "arcsinh", 1, asinh);
 TENSIFT_FROM_LIBRARY(kArccosh, "arccosh", 1, acosh);
 TENSIFT_FROM_LIBRARY(kArctanh, "arctanh", 1, atanh);
 TENSIFT_FROM_LIBRARY(kArctan2, "arctan2", 2, atan2);
-TENSIFT_FROM_LIBRARY(kHypot, "hypot", 2, hypot);
 
 #undef TENSIFT_FROM_LIBRARY
 

@@ -69,8 +69,8 @@ absl::StatusOr<Value> AccumulateAt(Context& context, Function function, const Va
                                    const Selection& selection, Argument given) {
   using enum Function;
   if (function != kAdd && function != kMultiply && function != kMinimum && function != kMaximum) {
-    return Error(Reason::kInvalidProgram,
-                 "accumulate takes add, multiply, minimum or maximum, not ", RowOf(function).name);
+    return Error(Reason::kInvalidValue, "accumulate takes add, multiply, minimum or maximum, not ",
+                 RowOf(function).name);
   }
   const DType dtype = CommonDType(x, given);
   ASSIGN_OR_RETURN(const Value elements, As(context, x, {x.dtype()}));

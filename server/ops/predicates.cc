@@ -116,8 +116,8 @@ absl::StatusOr<Value> Lower(const op::Logical& op, Scope& scope, Context& contex
   Argument b = scope.Take(op.b.value_or(Scalar(true)));
   for (const DType dtype : {DTypeOf(a), DTypeOf(b)}) {
     if (!op.bools_only || dtype == DType::kBool) continue;
-    return Error(Reason::kWrongDtype, "with bools_only this works on masks, not on ", dtype,
-                 "; compare first, as in (x > 0) & (x < 5)");
+    return Error(Reason::kWrongDtype, "with bools_only this works on masks, not on the bits of ",
+                 dtype, "; compare first, as in (x > 0) & (x < 5)");
   }
   RETURN_IF_ERROR(BroadcastTogether({{"a", ShapeOf(a)}, {"b", ShapeOf(b)}}).status());
   ASSIGN_OR_RETURN(const Value x, As(context, std::move(a), kBit));

@@ -6,7 +6,7 @@ holds their data. Polars has its own columns, its lazy API and the faster of its
 numexpr have every core, as tensift has. Memory is the request's peak less its result. `m` is
 `t > 0.5`, which the write itself computes. *Masked mean* is that of the last column where the third
 passes 0.5. *One read* is a count of a comparison that is false everywhere, which does nothing but
-read the table. `c` is one column, as a tensor of its own, and `k` a label from 0 to 19 for each row.
+read the table. `c` is one column, as a tensor of its own, and `k` a label below 20 for each row.
 """
 
 import contextlib

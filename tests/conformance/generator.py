@@ -31,6 +31,12 @@ ROWS = {
 ROW_SHAPES = [(), (), (1,), (2,), (3,), (4,), (4,), (4,), (7,), (2, 3), (3, 1, 2)]
 ALL = slice(None)
 
+# The functions whose every bit is promised, also for the steps that follow.
+_COMMON = oracle.FUNCTIONS[:9]
+_EXACT = [
+    f for f in oracle.FUNCTIONS if f in oracle.EXACT - {np.copysign, np.sign, np.fmin, np.fmax}
+]
+
 
 def generate(seed):
     return Generator(seed).program()
@@ -146,7 +152,7 @@ class Generator:
                 return self.step("cast", x, self.dtype())
             case 1:
                 return self.step("where", self.mask(x), *self.shuffled(x, self.operand(x)))
-        ufunc = self.pick(oracle.FUNCTIONS)
+        ufunc = self.pick(_EXACT if self.random.randrange(3) == 0 else _COMMON)
         operands = self.shuffled(x, *(self.operand(x) for _ in range(ufunc.nin - 1)))
         return self.step("elementwise", ufunc, *operands)
 
@@ -267,7 +273,10 @@ class Generator:
     def combined(self, a, b):
         """`a += b` or its like."""
         return self.step(
-            "in_place" if a.shape else "elementwise", self.pick(list(oracle.IN_PLACE)), a, b
+            "in_place" if a.shape else "elementwise",
+            self.pick(_COMMON[:4] * 2 + list(oracle.IN_PLACE)),
+            a,
+            b,
         )
 
     def assign(self, name):

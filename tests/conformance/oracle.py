@@ -233,7 +233,10 @@ def assert_result(ufunc, actual, operands):
         np.absolute,
     ):
         _assert_complex_product(ufunc, actual, expected, operands)
-    elif ufunc in (np.minimum, np.maximum, np.fmin, np.fmax) or (ufunc, actual.dtype) == (np.sign, BFLOAT16):
+    elif ufunc in (np.minimum, np.maximum, np.fmin, np.fmax) or (ufunc, actual.dtype) == (
+        np.sign,
+        BFLOAT16,
+    ):
         assert_same(untied(actual), untied(expected), any_nan=True)
     elif ufunc in EXACT or ufunc not in FUNCTIONS:
         assert_same(actual, expected, any_nan=True)

@@ -6,6 +6,16 @@ import numpy as np
 
 from tests.conformance import oracle
 
+_ROUGH_IF_COMPLEX = (
+    np.multiply,
+    np.divide,
+    np.square,
+    np.absolute,
+    np.sqrt,
+    np.minimum,
+    np.maximum,
+)
+
 
 def _elementwise(ufunc, *operands):
     """NumPy's, with a tie settled as the table of functions does: a later step may tell."""
@@ -17,6 +27,9 @@ def _elementwise(ufunc, *operands):
 
 
 def in_numpy(operation, arguments):
+    is_rough = operation in ("elementwise", "in_place") and arguments[0] in _ROUGH_IF_COMPLEX
+    if is_rough and oracle.promoted(*arguments[1:]).kind == "c":
+        raise TypeError  # So that another step is drawn: programs are compared by their bits.
     function = _elementwise if operation == "elementwise" else getattr(oracle, operation)
     return np.asarray(function(*arguments))
 

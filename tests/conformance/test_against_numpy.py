@@ -1,11 +1,9 @@
 """Random calls, through a real server and through NumPy: the same bytes, or the same refusal."""
 
 import operator
-import os
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tensift

@@ -16,9 +16,12 @@ E4M3 = FLOAT8S[0]
 LEAST = array([-(2**31)], "int32")
 
 # An operand, what is asked of it, and the answer.
-# fmt: off
 CASES = {
-    "float16 sums do not stall": (np.ones((2500, 2), "float16"), lambda t: t.sum(0), array([2500, 2500], "float16")),
+    "float16 sums do not stall": (
+        np.ones((2500, 2), "float16"),
+        lambda t: t.sum(0),
+        array([2500, 2500], "float16"),
+    ),
     "nor do bfloat16 sums": (np.ones(600, BFLOAT16), np.sum, array(600, BFLOAT16)),
     "nor their means": (np.ones(600, BFLOAT16), np.mean, array(1, BFLOAT16)),
     "the first NaN wins": ([2, nan, 7, nan], np.argmax, array(1)),
@@ -30,9 +33,21 @@ CASES = {
     "zeros tie, and NaN is last": ([-nan, 0.0, -0.0, -inf], np.argsort, array([3, 1, 2, 0])),
     "the top values": ([2, nan, 5, 5], lambda t: t.topk(2).values, array([5.0, 5])),
     "and their places": ([2, nan, 5, 5], lambda t: t.topk(2).indices, array([2, 3])),
-    "an empty operand promotes": ([1], lambda t: np.concatenate([t, array([], "float32")]), array([1.0])),
-    "members are exact": (array([2**60 + 1], "uint64"), lambda t: np.isin(t, np.arange(50) * 2**55), array([False])),
-    "e4m3 overflows to NaN": (array([464, 465, inf], "float32"), lambda t: t.astype(E4M3), array([448, nan, nan], E4M3)),
+    "an empty operand promotes": (
+        [1],
+        lambda t: np.concatenate([t, array([], "float32")]),
+        array([1.0]),
+    ),
+    "members are exact": (
+        array([2**60 + 1], "uint64"),
+        lambda t: np.isin(t, np.arange(50) * 2**55),
+        array([False]),
+    ),
+    "e4m3 overflows to NaN": (
+        array([464, 465, inf], "float32"),
+        lambda t: t.astype(E4M3),
+        array([448, nan, nan], E4M3),
+    ),
     "which is not finite": (array([448, nan], E4M3), np.isfinite, array([True, False])),
     "the least integer by -1": (LEAST, lambda t: t // -1, LEAST),
     "an integer by zero": ([5], lambda t: t // 0, array([0])),
@@ -41,9 +56,12 @@ CASES = {
     "a computed step": ([2, 7, 8, 9], lambda t: t[t.argmax() :: -t[0]], array([9, 7])),
     "a bound is an integer": ([2.0, 7], lambda t: t[: t[0]], TypeError),
     "a variance takes two passes": (array([1, 2, 3]) + 1e9, np.var, array(2 / 3)),
-    "a gap does not overflow": (array([-100, 100], "int8"), lambda t: np.quantile(t, 0.25), array(-50.0)),
+    "a gap does not overflow": (
+        array([-100, 100], "int8"),
+        lambda t: np.quantile(t, 0.25),
+        array(-50.0),
+    ),
 }
-# fmt: on
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -97,7 +97,9 @@ def in_double(function):
         if dtype.kind not in "fc":
             return function(x, *args, **kwargs)
         kwargs.pop("dtype", None)
-        return np.asarray(function(x.astype(np.result_type(x, np.longdouble)), *args, **kwargs)).astype(dtype)
+        return np.asarray(
+            function(x.astype(np.result_type(x, np.longdouble)), *args, **kwargs)
+        ).astype(dtype)
 
     return widened
 

@@ -39,6 +39,7 @@ STEPS = {
     "isnan": ({"x": "x"}, "compute"),
     "isfinite": ({"x": "x"}, "compute"),
     "arithmetic": ({"op": "OP_ABS", "a": TRUE}, "compute"),
+    "routine": ({"function": "sum", "arguments": [{"name": "x"}]}, "compute"),
     "load": ({"name": "t"}, "read"),
     "recall": ({"id": "unknown-id"}, "read"),
     "store": ({"name": "t", "value": "x"}, "write"),

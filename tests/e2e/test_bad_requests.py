@@ -45,7 +45,7 @@ def caller(server):
         (b"\x12\x03\x9a\x06\x00", INVALID, "INVALID_PROGRAM", "Step has no field 99"),
         (b"\xff\xff\xff", INVALID, "INVALID_PROGRAM", "not valid protobuf"),
         (b"\x22\x01\xff", INVALID, "INVALID_PROGRAM", "UTF-8"),
-        (request(steps=SELECT * 257), EXHAUSTED, "LIMIT_EXCEEDED", "257 steps"),
+        (request(steps=SELECT * 2049), EXHAUSTED, "LIMIT_EXCEEDED", "2049 steps"),
         (full(2**50), EXHAUSTED, "MEMORY_LIMIT", "1 PiB"),
         (full(5 * MIB), EXHAUSTED, "REPLY_TOO_LARGE", "ExecuteStream"),
         (select(device="cuda:99"), StatusCode.FAILED_PRECONDITION, "DEVICE_UNAVAILABLE", "cuda:99"),

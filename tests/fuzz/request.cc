@@ -156,7 +156,8 @@ bool MayDifferOnAGpu(const Step& step) {
     return row.is_long || row.name == "copysign" || row.name == "abs";
   }
   const auto* routine = std::get_if<op::Routine>(&step.operation);
-  constexpr std::string_view kOpen[] = {"partition", "argpartition", "linalg.norm", "signbit", "view"};
+  constexpr std::string_view kOpen[] = {"partition", "argpartition", "linalg.norm", "signbit",
+                                        "view"};
   return routine && std::ranges::count(kOpen, routine->function) > 0;
 }
 
@@ -206,7 +207,8 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& exp
     RETURN_IF_ERROR(Within("the engine refused a program that runs", reply.status()));
   }
   if (!reply.ok()) return Refusal(reply.status());
-  if (may_differ || (!expected.ok() && reply->stats.from_shapes && std::ranges::any_of(program.outputs, &Output::unchecked))) {
+  if (may_differ || (!expected.ok() && reply->stats.from_shapes &&
+                     std::ranges::any_of(program.outputs, &Output::unchecked))) {
     return Outcome::kAccepted;
   }
   if (!expected.ok()) return Finding("the engine missed: ", expected.status().message());

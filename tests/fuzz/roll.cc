@@ -219,7 +219,8 @@ class Roller {
       case FieldDescriptor::CPPTYPE_STRING:
         return edit.SetString(&message, &field, Name(field));
       case FieldDescriptor::CPPTYPE_ENUM:
-        if (field.name() == "accumulate") return edit.SetEnumValue(&message, &field, dice_.Pick({1, 3, 8, 9, 4}));
+        if (field.name() == "accumulate")
+          return edit.SetEnumValue(&message, &field, dice_.Pick({1, 3, 8, 9, 4}));
         return edit.SetEnumValue(&message, &field, dice_.Below(field.enum_type()->value_count()));
       case FieldDescriptor::CPPTYPE_BOOL:
         return edit.SetBool(&message, &field, dice_.OneIn(3));

@@ -25,8 +25,8 @@ Bytes BytesOf(const std::vector<T>& values) {
 }
 
 constexpr Extent kExtents[] = {
-    {1, 1, 1},   {1, 16, 1},   {1, 17, 1},   {3, 100, 1}, {2, 4096, 1}, {2, 4097, 1},
-    {1, 9001, 1}, {1, 4100, 3}, {2, 300, 4},  {1, 33, 70}, {2, 3, 1100}, {1, 40, 1030},
+    {1, 1, 1},    {1, 16, 1},   {1, 17, 1},  {3, 100, 1}, {2, 4096, 1}, {2, 4097, 1},
+    {1, 9001, 1}, {1, 4100, 3}, {2, 300, 4}, {1, 33, 70}, {2, 3, 1100}, {1, 40, 1030},
 };
 
 class ReduceTest : public KernelTest {
@@ -37,7 +37,8 @@ class ReduceTest : public KernelTest {
     std::vector<T> terms(size);
     for (T& term : terms) {
       term = static_cast<T>(random_.Below(2001) - 1000);
-      if (std::is_floating_point_v<T>) term = term * T(1 << random_.Below(30)) / T(1 + random_.Below(999));
+      if (std::is_floating_point_v<T>)
+        term = term * T(1 << random_.Below(30)) / T(1 + random_.Below(999));
     }
     return terms;
   }
@@ -47,7 +48,8 @@ class ReduceTest : public KernelTest {
     const auto [outer, length, inner] = extent;
     RandomTape tape(random_, {0, {extent.size()}, true});
     const int bit = tape.AnyRead(kBit);
-    const int x = tape.AddRead({dtype}, {sizeof(T), BytesOf(Terms<T>(extent.size())), Layout::Contiguous(extent.size())});
+    const int x = tape.AddRead(
+        {dtype}, {sizeof(T), BytesOf(Terms<T>(extent.size())), Layout::Contiguous(extent.size())});
     const int other = tape.AddConstant({dtype}, BytesOf(std::vector{static_cast<T>(identity)}));
     tape.Add(Choose{}, {dtype}, {bit, x, other});
 
@@ -112,8 +114,14 @@ class ReduceTest : public KernelTest {
     }
     const Layout run = Layout::Contiguous(size);
     Cell* tables = Put(before);
-    const Accumulate accumulate{kFunction, {{Read{Put(cells), run}, {kInt64}}}, {{Read{Put(values), run}, {value}}},
-                                size, block, cell, tables, table_size};
+    const Accumulate accumulate{kFunction,
+                                {{Read{Put(cells), run}, {kInt64}}},
+                                {{Read{Put(values), run}, {value}}},
+                                size,
+                                block,
+                                cell,
+                                tables,
+                                table_size};
     EXPECT_TRUE(Yields(accumulate, tables, after)) << RowOf(kFunction).name << " of " << size;
   }
 };
@@ -125,7 +133,8 @@ TEST_F(ReduceTest, CombinesLanesInTheFixedOrder) {
     CheckReduce<kAdd, double>(kFloat64, kFloat64, 0.0, extent);
     CheckReduce<kMultiply, int64_t>(kInt64, kInt64, int64_t{1}, extent);
     CheckReduce<kMinimum, int8_t>(kInt8, kInt8, int8_t{127}, extent);
-    CheckReduce<kMaximum, float>(kFloat32, kFloat32, -std::numeric_limits<float>::infinity(), extent);
+    CheckReduce<kMaximum, float>(kFloat32, kFloat32, -std::numeric_limits<float>::infinity(),
+                                 extent);
   }
   CheckReduce<kAdd, double>(kFloat64, kFloat64, 0.0, {1, LargeSize(8), 1});
 }
@@ -140,7 +149,8 @@ TEST_F(ReduceTest, ScansEachBlockAndAddsItsCarry) {
 
 TEST_F(ReduceTest, AccumulatesRepeatsInOrder) {
   using enum Function;
-  for (const auto& [size, block, cells] : {std::array<int64_t, 3>{1, 1, 1}, {700, 700, 3}, {1500, 400, 50}, {90, 90, 5000}}) {
+  for (const auto& [size, block, cells] :
+       {std::array<int64_t, 3>{1, 1, 1}, {700, 700, 3}, {1500, 400, 50}, {90, 90, 5000}}) {
     CheckAccumulate<kAdd, float, float>(kFloat32, kFloat32, size, block, cells);
     CheckAccumulate<kAdd, double, float>(kFloat64, kFloat32, size, block, cells);
     CheckAccumulate<kMultiply, int64_t, int8_t>(kInt64, kInt8, size, block, cells);

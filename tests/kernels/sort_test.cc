@@ -20,7 +20,8 @@ class SortTest : public KernelTest {
       if constexpr (sizeof(Key) == 16) keys[i] = keys[i] << 64 | i % length;
     }
     Key* const on_device = Put(keys);
-    const Bytes bytes = Launch(Sort{sizeof(Key), on_device, rows, length, ranks}, on_device, keys.size() * sizeof(Key));
+    const Bytes bytes = Launch(Sort{sizeof(Key), on_device, rows, length, ranks}, on_device,
+                               keys.size() * sizeof(Key));
     std::vector<Key> actual(keys.size());
     std::memcpy(actual.data(), bytes.data(), bytes.size());
 

@@ -1,7 +1,7 @@
 // Evaluate: each action alone, each form of result, and whole tapes.
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -223,8 +223,10 @@ TEST_F(TapeTest, RampsCountThroughAnyLayout) {
 }
 
 TEST_F(TapeTest, ReinterpretKeepsTheBitsWhileItsOperandIsUsedAgain) {
-  for (const auto& [from, to] : {std::pair(kFloat8E5M2, kInt8), {kFloat16, kUInt16},
-                                 {kUInt32, kInt32}, {kComplex64, kInt64}}) {
+  for (const auto& [from, to] : {std::pair(kFloat8E5M2, kInt8),
+                                 {kFloat16, kUInt16},
+                                 {kUInt32, kInt32},
+                                 {kComplex64, kInt64}}) {
     RandomTape tape(random_, {0, {777}, true});
     const int x = tape.AnyRead({from});
     const int bits = tape.Add(Reinterpret{}, {to}, {x});

@@ -58,10 +58,13 @@ struct Interpreter {
       return Tabulate(size, [&](int64_t i) {
         int64_t before = 0;
         if constexpr (std::is_arithmetic_v<T>) {
-          const auto is_less = [](T a, T b) { return a < b || (IsNotANumber(b) && !IsNotANumber(a)); };
+          const auto is_less = [](T a, T b) {
+            return a < b || (IsNotANumber(b) && !IsNotANumber(a));
+          };
           const T x = At<T>(operand(0), i);
           for (int64_t j = 0; j < search.size; ++j) {
-            before += search.counts_equals ? !is_less(x, At<T>(*input, j)) : is_less(At<T>(*input, j), x);
+            before +=
+                search.counts_equals ? !is_less(x, At<T>(*input, j)) : is_less(At<T>(*input, j), x);
           }
         }
         return before;

@@ -82,8 +82,8 @@ TEST(Screen, CountsListEntriesHoweverTheyAreSpelled) {
 
 TEST(Screen, RefusesAFloodOfTinyFields) {
   const auto flood = IsRefused(Reason::kLimitExceeded, "fields and axes");
-  EXPECT_THAT(ScreenBytes(Repeated({"\x12\x00", 2}, 50'000)), flood);
-  EXPECT_THAT(ScreenBytes<v1::Tensor>(Repeated("\x10\x01", 50'000)), flood);
+  EXPECT_THAT(ScreenBytes(Repeated({"\x12\x00", 2}, 70'000)), flood);
+  EXPECT_THAT(ScreenBytes<v1::Tensor>(Repeated("\x10\x01", 70'000)), flood);
 }
 
 TEST(Screen, ForeseesWhatParsingWillTake) {

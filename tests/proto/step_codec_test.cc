@@ -90,6 +90,16 @@ TEST(StepCodec, CarriesEveryOperationBothWays) {
       {op::IsFinite{x}, "x: 'x'"},
       {op::Arithmetic{op::Arithmetic::Op::kAdd, x, m, true},
        "op: OP_ADD a {name: 'x'} b {name: 'm'} in_place: true"},
+      {op::SetItem{x, {ComputedSlice<Ref>{{.step = 2}, {m, x}}}, m, false, Function::kAdd},
+       "x: 'x' value {name: 'm'} accumulate: OP_ADD "
+       "index {slice {step: 2 start_tensor: 'm' stop_tensor: 'x'}}"},
+      {op::Routine{
+           "sort", {{"", Operand(x)}, {"axis", None{}}, {"kind", std::string("stable")}}, 1},
+       "function: 'sort' part: 1 "
+       "arguments: [{name: 'x'}, {keyword: 'axis'}, {keyword: 'kind' text: 'stable'}]"},
+      {op::Routine{"sum", {{"", Operand(Scalar(true))}, {"", Sequence{m}}, {"", DType::kInt8}}},
+       "function: 'sum' arguments: [{scalar {bool_value: true}}, {sequence {items {name: 'm'}}}, "
+       "{dtype: DTYPE_INT8}]"},
       {op::Load{"t"}, "name: 't'"},
       {op::Recall{"1f"}, "id: '1f'"},
       {op::Append{"t", x, 3}, "name: 't' rows: 'x' if_version: 3"},

@@ -36,7 +36,8 @@ class Addresses {
     }
     if (space == Space::kLocal) {
       const uint64_t size = block.code.local_bytes;
-      if (GlobalMemory::Range{0, size}.Holds(address, bytes_)) return &warp_.local[lane * size + address];
+      if (GlobalMemory::Range{0, size}.Holds(address, bytes_))
+        return &warp_.local[lane * size + address];
       Refuse(cudaErrorIllegalAddress, lane, "is illegal: it lies outside the thread's own memory");
     }
     if (space == Space::kVolatileShared) return block.shared.At(address, bytes_);
@@ -68,8 +69,10 @@ class Addresses {
  private:
   GlobalMemory::Range Find(uint64_t address) const {
     const Tables& tables = *warp_.block.code.tables;
-    const GlobalMemory::Range constant{reinterpret_cast<uintptr_t>(tables.bytes.data()), static_cast<uint64_t>(tables.used)};
-    return use_ == kLoad && constant.Holds(address, bytes_) ? constant : warp_.block.global.Find(address);
+    const GlobalMemory::Range constant{reinterpret_cast<uintptr_t>(tables.bytes.data()),
+                                       static_cast<uint64_t>(tables.used)};
+    return use_ == kLoad && constant.Holds(address, bytes_) ? constant
+                                                            : warp_.block.global.Find(address);
   }
 
   [[noreturn]] void Refuse(cudaError_t error, int lane, std::string_view why) const {

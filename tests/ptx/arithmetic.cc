@@ -83,7 +83,8 @@ void Carry(Warp& warp, const Instruction& sum, Lanes lanes) {
   ForEachLane(lanes, [&](int lane) {
     const auto input = [&](int i) { return Decode<uint32_t>(warp.Read(sum.operands[i])[lane]); };
     uint64_t& carry = warp.registers[kCarry][lane];
-    const uint64_t total = terms(input(1), input(2), input(sum.operands.size() - 1), kTakes ? carry : 0);
+    const uint64_t total =
+        terms(input(1), input(2), input(sum.operands.size() - 1), kTakes ? carry : 0);
     warp.registers[sum.operands[0]][lane] = total;
     if (kLeaves) carry = total >> 32 & 1;
   });
@@ -249,8 +250,10 @@ class Definitions {
 
   // What only CUDA's exp, log and their relatives use. A GPU's approximations are a little worse.
   void ForTheMathLibrary() {
-    Add("fma.rm.f32", [](float a, float b, float c) { return FusedAndRounded<FE_DOWNWARD>(a, b, c); });
-    Add("fma.rz.f32", [](float a, float b, float c) { return FusedAndRounded<FE_TOWARDZERO>(a, b, c); });
+    Add("fma.rm.f32",
+        [](float a, float b, float c) { return FusedAndRounded<FE_DOWNWARD>(a, b, c); });
+    Add("fma.rz.f32",
+        [](float a, float b, float c) { return FusedAndRounded<FE_TOWARDZERO>(a, b, c); });
     Add("add.rz.f32", [](float a, float b) { return FusedAndRounded<FE_TOWARDZERO>(a, 1, b); });
     Add("cvt.sat.f32.f32", [](float a) { return a > 0 ? std::min(a, 1.0F) : 0; });
     Add("div.approx.f32", [](float a, float b) { return a / b; });
@@ -267,8 +270,10 @@ class Definitions {
     using Wide = uint64_t;
     Carrying<[](Wide a, Wide b, Wide, Wide carry) { return a + b + carry; }>("add", "", 2);
     Carrying<[](Wide a, Wide b, Wide, Wide borrow) { return a - b - borrow; }>("sub", "", 2);
-    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b & ~0U) + c + carry; }>("mad", ".lo", 3);
-    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b >> 32) + c + carry; }>("mad", ".hi", 3);
+    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b & ~0U) + c + carry; }>(
+        "mad", ".lo", 3);
+    Carrying<[](Wide a, Wide b, Wide c, Wide carry) { return (a * b >> 32) + c + carry; }>(
+        "mad", ".hi", 3);
   }
 
  private:

@@ -26,7 +26,14 @@ using Register = std::array<uint64_t, kWarpLanes>;
 using Operand = int;
 
 // The registers that a thread starts with, and its carry flag.
-enum : Operand { kThreadIndex, kBlockIndex, kBlockThreads, kGridBlocks, kCarry, kFirstDeclaredRegister };
+enum : Operand {
+  kThreadIndex,
+  kBlockIndex,
+  kBlockThreads,
+  kGridBlocks,
+  kCarry,
+  kFirstDeclaredRegister
+};
 
 struct Instruction;
 struct Warp;

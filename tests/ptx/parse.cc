@@ -52,13 +52,16 @@ class KernelParser {
 
   Code Read() && {
     ReadHeader();
-    while (tokens_.peek() == ".reg" || tokens_.peek() == ".shared" || tokens_.peek() == ".local") ReadStatement();
-    for (const Variable& array : globals_.unsized) Name(array.name, array.PlaceIn(code_.shared_bytes));
+    while (tokens_.peek() == ".reg" || tokens_.peek() == ".shared" || tokens_.peek() == ".local")
+      ReadStatement();
+    for (const Variable& array : globals_.unsized)
+      Name(array.name, array.PlaceIn(code_.shared_bytes));
     for (const auto& [name, address] : globals_.addresses) Name(name, address);
     code_.tables = globals_.tables;
     ReadBody();
     for (const Instruction& instruction : code_.instructions) {
-      if (instruction.meaning.flow == Flow::kBranch) code_.instructions.at(instruction.target).is_target = true;
+      if (instruction.meaning.flow == Flow::kBranch)
+        code_.instructions.at(instruction.target).is_target = true;
     }
     return std::move(code_);
   }
@@ -81,18 +84,21 @@ class KernelParser {
     }
   }
 
-  // `call.uni (RESULT), NAME, (ARGUMENT, ...);` The function's parameters become other names for those.
+  // `call.uni (RESULT), NAME, (ARGUMENT, ...);` The function's parameters become other names for
+  // those.
   void ReadCall() {
     tokens_.Expect("(");
     std::deque<Operand> places = {Find(tokens_.SkipPast(")"))};
     tokens_.Expect(",");
     const std::string name(tokens_.SkipPast(","));
-    for (tokens_.Expect("("); !tokens_.Take(")"); tokens_.Take(",")) places.push_back(Find(tokens_.Next()));
+    for (tokens_.Expect("("); !tokens_.Take(")"); tokens_.Take(","))
+      places.push_back(Find(tokens_.Next()));
     tokens_.Expect(";");
 
     const size_t definition = globals_.text.rfind(name + "(");
     if (definition == std::string_view::npos || body_.is_called) Unknown("a call of " + name);
-    const Tokens rest = std::exchange(tokens_, Tokens(globals_.text.substr(globals_.text.rfind(".func", definition))));
+    const Tokens rest = std::exchange(
+        tokens_, Tokens(globals_.text.substr(globals_.text.rfind(".func", definition))));
     Body caller = std::exchange(body_, {.is_called = true});
     auto& scope = scopes_.emplace_back();
     for (const Operand place : places) {
@@ -142,7 +148,8 @@ class KernelParser {
     }
     if (tokens_.Take(".local") || tokens_.Take(".param")) {
       const Variable own(tokens_);
-      scopes_.back()[own.name] = Constant([at = own.PlaceIn(code_.local_bytes)](int) { return at; });
+      scopes_.back()[own.name] =
+          Constant([at = own.PlaceIn(code_.local_bytes)](int) { return at; });
       return tokens_.Expect(";");
     }
     if (tokens_.Take("call.uni")) return ReadCall();
@@ -201,7 +208,8 @@ class KernelParser {
       operands = {"ret"};
     }
     // A call's arguments and its result lie in local memory.
-    if (opcode.starts_with("st.param") || (opcode.starts_with("ld.param") && IsOfACall(operands[operands.size() - 2]))) {
+    if (opcode.starts_with("st.param") ||
+        (opcode.starts_with("ld.param") && IsOfACall(operands[operands.size() - 2]))) {
       key.replace(3, 5, "local");
     }
     const auto known = KnownOpcodes().find(key);

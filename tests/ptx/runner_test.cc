@@ -108,7 +108,8 @@ TEST(Parse, UnknownPtxIsAnErrorThatQuotesIt) {
   EXPECT_EQ(refusal("mov.u32 %r0, %clock; ret;"), "unknown PTX: %clock");
   EXPECT_EQ(refusal("@%p0 bar.sync 0; ret;"), "unknown PTX: @_ bar.sync _");
   EXPECT_EQ(refusal("bra nowhere;"), "unknown PTX: nowhere");
-  EXPECT_EQ(refusal("{ .param .b64 p; call.uni (p), absent, (p); } ret;"), "unknown PTX: a call of absent");
+  EXPECT_EQ(refusal("{ .param .b64 p; call.uni (p), absent, (p); } ret;"),
+            "unknown PTX: a call of absent");
   EXPECT_THAT(Parse(".const .b8 table[1];").status().message(), HasSubstr("unknown PTX: .const"));
 }
 

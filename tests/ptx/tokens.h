@@ -14,7 +14,9 @@
 
 namespace tensift::ptx {
 
-[[noreturn]] inline void Unknown(std::string_view what) { throw std::invalid_argument(std::string(what)); }
+[[noreturn]] inline void Unknown(std::string_view what) {
+  throw std::invalid_argument(std::string(what));
+}
 
 // Words, such as `ld.param.u32`, `%r1` and `-4`, and single marks of punctuation.
 class Tokens {

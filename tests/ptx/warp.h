@@ -52,8 +52,8 @@ struct Warp {
   int index;
   Register* registers;
   std::vector<std::byte> local;  // One lane's after another's.
-  Lanes live = 0;     // Those that have not exited.
-  int64_t syncs = 0;  // Calls of __syncwarp so far.
+  Lanes live = 0;                // Those that have not exited.
+  int64_t syncs = 0;             // Calls of __syncwarp so far.
 };
 
 // Visits the highest lane first, so that a kernel which counts on an order is likely to fail.

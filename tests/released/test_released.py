@@ -56,9 +56,12 @@ def check(release, tests, client_from):
 def test_the_released_client_passes_its_tests_and_examples(release):
     names = ("arrays", "asyncio", "calls", "connection", "resident")
     tests = [f"tests/client/python/test_{name}.py" for name in names]
-    # It expects that a put is not durable until it is saved. Its examples save too.
-    outdated = "--deselect=tests/client/python/test_resident.py::test_save"
-    check(release, [*tests, PYTHON_EXAMPLES, outdated], client_from=release)
+    # These expect that a put is not durable until it is saved, and that 2,000 steps are too many.
+    outdated = [
+        f"--deselect=tests/client/python/test_resident.py::test_{name}"
+        for name in ("save", "a_long_expression_meets_the_servers_limit_and_not_pythons")
+    ]
+    check(release, [*tests, PYTHON_EXAMPLES, *outdated], client_from=release)
 
 
 def test_the_released_python_examples_work_with_todays_client(release):

@@ -1,4 +1,4 @@
-"""Prunes a transformer's weights by magnitude and saves them as float8, all on the server.
+"""Prunes a transformer's weights by magnitude and casts them to float8, in one request.
 
 hf download sentence-transformers/all-MiniLM-L6-v2 model.safetensors --local-dir minilm
 ./dev serve --import-dir minilm &
@@ -10,20 +10,21 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+from safetensors.numpy import save_file
 
 import tensift
 
-FLOAT8 = ml_dtypes.float8_e4m3fn
+FLOAT8, LARGEST_FLOAT8 = ml_dtypes.float8_e4m3fn, 448
 
 
 def pruned(weight: Any, threshold: Any, least: int) -> Any:
-    """Zero up to the threshold, but each row keeps its `least` largest, so no neuron falls silent."""
+    """Zero up to the threshold, but each row keeps its `least` largest: no neuron falls silent."""
     size = abs(weight)
     return np.where((size > threshold) | (size >= size.topk(least).values[:, -1:]), weight, 0)
 
 
 def prune(client: tensift.Client, model: str, sparsity: float, least: int) -> dict[str, Any]:
-    """Every tensor by name. A layer's matrix is float8, and NAME_scale is what to multiply it by."""
+    """Every tensor by name. A layer's matrix is float8, to be multiplied by its NAME_scale."""
     members = {found.name.removeprefix(f"{model}/"): found for found in client.list(f"{model}/")}
     tensors: dict[str, Any] = {name: client.resident(found.name) for name, found in members.items()}
     layers = [n for n, found in members.items() if len(found.shape) == 2 and "embeddings" not in n]
@@ -34,7 +35,7 @@ def prune(client: tensift.Client, model: str, sparsity: float, least: int) -> di
     threshold = np.quantile(sizes, sparsity, method="lower")
     for name in layers:
         weight = tensors[name]
-        scale = abs(weight).max() / float(ml_dtypes.finfo(FLOAT8).max)
+        scale = abs(weight).max() / LARGEST_FLOAT8
         tensors[name] = (pruned(weight, threshold, least) / scale).astype(FLOAT8)
         tensors[f"{name}_scale"] = scale
     return tensors
@@ -55,10 +56,11 @@ def main() -> None:
 
     with tensift.Client(arguments.server) as client:
         tensors = prune(client, arguments.model, arguments.sparsity, arguments.least)
-        prefix = f"{arguments.model}-pruned/"
-        client.execute(put={prefix + name: tensor for name, tensor in tensors.items()})
-        saved = client.export_file(arguments.output, prefix, metadata={"format": "pt"})
-    print(f"wrote {len(saved)} tensors, of {sum(found.size_bytes for found in saved):,} bytes")
+        checkpoint = dict(zip(tensors, client.execute(*tensors.values()).outputs, strict=True))
+    save_file(checkpoint, arguments.output, metadata={"format": "pt"})
+    print(
+        f"wrote {len(checkpoint)} tensors, of {sum(x.nbytes for x in checkpoint.values()):,} bytes"
+    )
 
 
 if __name__ == "__main__":

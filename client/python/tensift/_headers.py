@@ -44,6 +44,9 @@ class Sightings:
     def __init__(self) -> None:
         self._by_name = weakref.WeakValueDictionary[str, Sighting]()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sightings, ()  # A node that is pickled forgets too.
+
     def note(self, residents: Iterable[Message]) -> None:
         for resident in residents if self._by_name else ():
             if (sighting := self._by_name.get(resident.name)) is None:

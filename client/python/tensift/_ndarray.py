@@ -97,9 +97,7 @@ class ArrayMethods(Lazy):
         """Fetches the elements, and sends the product back."""
 
         def product() -> Any:
-            return run_here(
-                "imatmul()", lambda a, b: operator.imatmul(a.copy(), b), (self, other), {}
-            )
+            return run_here("imatmul()", lambda a, b: a.copy().__imatmul__(b), (self, other), {})
 
         while self.name is not None:
             self._check_statement()

@@ -17,12 +17,16 @@ from tensift._xarray import is_xarrays
 LazyT = TypeVar("LazyT", bound=Lazy)
 
 
+def _operate(at: Lazy, ufunc: str, other: TensorLike) -> Any:
+    return NotImplemented if is_xarrays(other) else at._then(ops.elementwise(ufunc, at, other))
+
+
 def _unary(ufunc: str) -> Callable[[LazyT], LazyT]:
     return lambda self: self._then(ops.elementwise(ufunc, self))
 
 
 def _binary(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
-    return lambda self, other: self._operate(ufunc, other)
+    return lambda self, other: _operate(self, ufunc, other)
 
 
 def _reflected(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
@@ -34,11 +38,6 @@ def _in_place(ufunc: str) -> Callable[[LazyT, TensorLike], LazyT]:
 
 
 class Operators(Lazy):
-    def _operate(self, ufunc: str, other: TensorLike) -> Any:
-        if is_xarrays(other):
-            return NotImplemented
-        return self._then(ops.elementwise(ufunc, self, other))
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         """Keeps `np.isnan(t)` and `array < t` lazy. What the server lacks runs here, on a copy."""
         if any(map(is_xarrays, inputs)):
@@ -73,10 +72,10 @@ class Operators(Lazy):
         return self._value()
 
     def __eq__(self, other: TensorLike) -> Self:  # type: ignore[override]
-        return cast("Self", self._operate("equal", other))
+        return cast("Self", _operate(self, "equal", other))
 
     def __ne__(self, other: TensorLike) -> Self:  # type: ignore[override]
-        return cast("Self", self._operate("not_equal", other))
+        return cast("Self", _operate(self, "not_equal", other))
 
     def __divmod__(self, other: TensorLike) -> tuple[Self, Self]:
         return self // other, self % other

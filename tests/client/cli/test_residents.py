@@ -35,11 +35,19 @@ def test_only_a_write_to_the_name_itself_changes_it(cli):
     assert cli("get", "@t") == "[7 8]"
 
 
-def test_mask_operators_refuse_integers_that_numpy_would_take_bit_by_bit(cli):
+def test_mask_operators_take_integers_bit_by_bit(cli):
     cli("put", "flags", "[1, 2]")
     cli("put", "mask", "[True, False]")
     assert cli("get", "~@mask") == "[False  True]"
-    assert "work on masks, not on the bits" in cli.refusal(4, "get", "@mask & @flags")
+    assert cli("get", "@mask & @flags") == "[1 0]"
+    assert "compare first" in cli.refusal(4, "get", "@flags > 0.5 & @mask")
+
+
+def test_repeats_accumulate(cli):
+    cli("put", "t", "[0, 0]")
+    cli("set", "@t", "[0, 0, 1]", "1", "--accumulate", "add")
+    assert cli("get", "@t") == "[2 1]"
+    assert "not divide" in cli.refusal(4, "set", "@t", "0", "1", "--accumulate", "divide")
 
 
 def test_conditional_writes(cli):

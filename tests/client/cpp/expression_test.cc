@@ -88,9 +88,9 @@ TEST(ExpressionTest, InPlaceFormsLeaveCopiesAlone) {
   EXPECT_EQ(Spell(t), "load(@t)");
 }
 
-TEST(ExpressionTest, AsksTheServerToRefuseBitwiseUseOfTheMaskOperators) {
-  EXPECT_EQ(Spell(Load("flags") & 4), "load(@flags); logical(1, load, 4, bools_only)");
-  EXPECT_EQ(Spell(~Load("m")), "load(@m); logical(4, load, bools_only)");
+TEST(ExpressionTest, TellsBitwiseOperatorsFromLogicalOnes) {
+  EXPECT_EQ(Spell(Load("flags") & 4), "load(@flags); arithmetic(14, load, 4)");
+  EXPECT_EQ(Spell(~Load("m")), "load(@m); arithmetic(17, load)");
   EXPECT_EQ(Spell(Logical(op::Logical::Op::kOr, Load("m"), 4)), "load(@m); logical(2, load, 4)");
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/program/numpy.h"
 #include "gmock/gmock.h"
 #include "tests/client/cpp/spelling.h"
 #include "tests/refusal.h"
@@ -74,8 +75,7 @@ TEST(ParseIndexTest, GivesThePositionOfAMistake) {
            {"0]", "expected nothing more at character 2"},
            {"0, (1, x)", "at character 8"},
            {"(0, 1", "expected \")\" at the end"},
-           {"rows", "expected a number, a list, @NAME or a function (add, subtract, "},
-           {"rows", ", isnan, isfinite) at character 1"},
+           {"rows", "expected a number, a list, @NAME or a function's call at character 1"},
        }) {
     EXPECT_THAT(ParseIndex(text), IsRefused(Reason::kInvalidValue, message)) << text;
   }
@@ -88,6 +88,17 @@ TEST(ParseExpressionTest, FollowsPythonsPrecedence) {
       {"@a[:, 2] > 0.5", a[{Slice{}, 2}] > 0.5},
       {"@a + @b * 2 <= -@a / 3", a + (b * 2) <= (-a) / 3},
       {"@a - 1 - @b", (a - 1) - b},
+      {"-@a ** -@b ** 2", -np::power(a, -np::power(b, 2))},
+      {"@a // 2 % @b + 1 << 3 & @b", (((np::floor_divide(a, 2) % b) + 1) << 3) & b},
+      {"@a * (-2 ** 2 + 7 // -2 % 5 - (1 << 3 | 1))", a * -12},
+      {"np.sum(@a, (0, -1), keepdims=True, dtype='int8')",
+       np::sum(a, np::Sequence{0, -1}, np::Argument("keepdims", true),
+               np::Argument("dtype", DType::kInt8))},
+      {"concatenate([@a, @b], axis=None)",
+       np::concatenate(np::Sequence{a, b}, np::Argument("axis", None{}))},
+      {"topk(@a, 3)[1][0]", np::topk.part(1)(a, 3)[0]},
+      {"unique(@a)[1]", np::unique(a)[1]},
+      {"@a[:argmax(@b)]", a[{ComputedSlice<Expr>{.computed = {std::nullopt, np::argmax(b)}}}]},
       {"@a | @b ^ ~@a & @b", a | (b ^ ((~a) & b))},
       {"@a & @b == @a", (a & b) == a},
       {"(@a >= 0) & (@a != @b)", (a >= 0) & (a != b)},
@@ -154,13 +165,19 @@ TEST(ParseExpressionTest, ExplainsCommonMistakes) {
            {"(@a > 0) and (@a < 5)", "use & for \"and\" at character 10"},
            {"(@a > 0) || @b", "use | for \"or\""},
            {"@a = 1", "use == to compare"},
-           {"@a ** 2", "there is no operator **"},
+           {"summ(@a)", "there is no function \"summ\", at character 1"},
+           {"sum(@a, axes=0)", "sum has no parameter \"axes\"; it has a, axis, dtype, keepdims"},
+           {"sum(axis=0, @a)", "without a keyword follows one that has one"},
+           {"sum(@a, dtype=float31)", "expected a dtype, such as float32, at character 15"},
+           {"topk(@a)[0]", "topk needs k"},
+           {"topk(@a, 3)", "topk gives a tuple; pick a result with [0] or [1]"},
+           {"1 << -1", "cannot be shifted by -1"},
            {"@a >", "at the end"},
            {"@", "expected a name after the @"},
            {"@'a", "no closing quote"},
-           {"abs @a", "expected \"(\" at character 5"},
-           {"sqrt(@a, 2)", "sqrt takes 1 argument, not 2, at character 5"},
-           {"np.minimum(@a)", "minimum takes 2 arguments, not 1, at character 11"},
+           {"abs @a", "a function's call at character 1"},
+           {"sqrt(@a, 2)", "sqrt takes 1 argument, not 2, at character 1"},
+           {"np.minimum(@a)", "minimum takes 2 arguments, not 1, at character 1"},
            {"isnan()", "isnan takes 1 argument, not 0"},
            {"maximum(@a 1)", "expected \")\" at character 12"},
            {"(@a", "expected \")\" at the end"},

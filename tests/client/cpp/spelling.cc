@@ -43,8 +43,8 @@ std::string Text(const Slice& slice) {
 
 std::string Text(const ComputedSlice<Ref>& slice) {
   const auto& [start, stop, step] = slice.computed;
-  return absl::StrCat(Text(slice.known.start), Text(start), ":", Text(slice.known.stop), Text(stop), ":",
-                      Text(slice.known.step), Text(step));
+  return absl::StrCat(Text(slice.known.start), Text(start), ":", Text(slice.known.stop), Text(stop),
+                      ":", Text(slice.known.step), Text(step));
 }
 
 std::string Text(None) { return "None"; }

@@ -59,13 +59,16 @@ def test_resident_tensors(client):
         await twin["t"].write(np.s_[:2], [8, 9])
         assert_same(await t.numpy(), [8, 9, 22, 23])
         assert (await t[t > 8].shape, await t.dtype, await t[0].item()) == ((3,), int, 8)
+        await t.write([0, 0], 1, accumulate=np.add)
+        assert await np.sort(t).cumsum()[1].item() == 19
         for statement in (
+            "np.add.at(t, 0, 1)",
             "t[0] = 1",
             "t += 1",
             "bool(t)",
             "np.asarray(t)",
             "list(t)",
-            "t.sum()",
+            "t.tolist()",
             "t **= 2",
         ):
             with pytest.raises(TypeError, match="await"):

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import tensift
 import tensift.dask
+from tensift._dask_reductions import NAMES
 from tests.arrays import ar, assert_same, noise
 from tests.client.relay import Relay
 from tests.conformance import oracle, strategies
@@ -41,6 +42,12 @@ ON_THE_SERVERS = [
     "d[np.array(1)]",
     "d[700, [True, False, True, True]]",
     "d[5:, X[0] > 0]",
+    "d.astype('int8') & 3",
+    "d.astype('complex64') * 2",
+    "np.where(d > 0, d, X[0])",
+    "d.clip(0, X[0]).round(1) ** 2 // 0.5",
+    "np.isin(np.floor(d), [0, 2])",
+    "d[d.max(axis=1) > 2].argmin(1)",
 ]
 PARTLY_IN_DASK = [
     "d[0][-9:-9:-1]",
@@ -58,8 +65,6 @@ PARTLY_IN_DASK = [
     "d[:, 0] + np.ones((2, 1))",
     "d[:1] + X",
     "np.sqrt(abs(d)).max(axis=0)",
-    "d.astype('int8') & 3",
-    "d.astype('complex64') * 2",
     "np.sqrt(d.astype('complex64'))",
     "np.minimum(d, np.longdouble(0)).astype('float32')",
     "np.maximum(d[555, 2], 0)",
@@ -121,6 +126,32 @@ def test_statement(d, servers, statement):
     exec(statement, globals(), {"d": expected})
     exec(statement, globals(), {"d": d})
     assert_same(tensift.dask.open("x", servers[::-1]).compute(), expected)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_reduction_sends_one_part_for_each_block(servers, name):
+    x = noise((9000, 3), "float64") / 100 + 1
+    x[:3000] -= 1  # The selection leaves two blocks empty.
+    x[2500:6000, 1] = np.nan
+    with contextlib.closing(Relay(servers[0])) as relay, dask.config.set(scheduler="threads"):
+        d = tensift.dask.put("x", x, [relay.address], rows_per_block=1500)
+        for pick, options in [
+            (lambda d: d, {"axis": 0}),
+            (lambda d: d[:, ::2], {"keepdims": True}),
+            (lambda d: d[d[:, 0] > 0.5], {"axis": 0}),
+            (lambda d: (d[:, 0] * 100).astype("int8"), {}),
+        ]:
+            ours, numpys = (getattr(np, name)(pick(array), **options) for array in (d, x))
+            assert (ours.dtype, ours.shape) == (numpys.dtype, numpys.shape)
+            np.testing.assert_allclose(ours.compute(), numpys, rtol=1e-10, strict=True)
+        assert max(call.received for call in relay.calls) < 1000
+
+
+def test_no_block_has_an_extreme(d):
+    with pytest.raises(ValueError, match="no elements"):
+        d[d > 99].max().compute()
+    assert d[d > 99].sum().compute() == 0
 
 
 @st.composite

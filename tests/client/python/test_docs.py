@@ -55,7 +55,9 @@ def test_the_list_of_functions_is_the_servers():
     root = DOCS.parent
     in_cpp = re.findall(r'\w+\{"([\w.]+)"\}', (root / "core/program/numpy.h").read_text())
     assert sorted(in_cpp) == sorted(listed)
-    ours, pythons = (root / folder / "routines.txt" for folder in ("core/program", "client/python/tensift"))
+    ours, pythons = (
+        root / folder / "routines.txt" for folder in ("core/program", "client/python/tensift")
+    )
     assert ours.read_text() == pythons.read_text(), "run ./dev lint --fix"
 
 

@@ -14,21 +14,20 @@ Z = X + 1j * noise((5, 4), seed=1)
 # Each is run with `t` and `z` NumPy's arrays, and with lazy tensors.
 ON_THE_SERVER = {
     "np.sqrt(t)": ["DescribeTensor"],
-    "np.sqrt(t[t > 1].reshape(-1, 1))": ["DescribeTensor"],
-    "np.maximum([1, 0, 1, 0], t)": ["DescribeTensor"],
-    "np.minimum(t * 2, 0.5)": [],
+    "np.sqrt(t[t > 1].reshape(-1, 1))": ["Execute"],
+    "np.median(t, axis=0)": ["DescribeTensor"],
+    "np.maximum([1, 0, 1, 0], t)": [],
     "np.maximum(z == z[0], np.float16(0.5))": [],
-    "np.sqrt(t.astype('uint8'))": [],
+    "np.minimum(t, z)": [],
+    "np.maximum(t, 1j)": [],
+    "np.max(z, axis=1)": [],
+    "np.maximum(t, 2**70)": [],
 }
 IN_NUMPY = [
     "np.sqrt(z)",
     "np.sqrt(z[t > 1][::2])",
     "np.sqrt(t.astype('complex128'))",
     "np.sqrt(np.where(t > 1, t, 1j))",
-    "np.minimum(t, z)",
-    "np.maximum(t, 1j)",
-    "np.maximum(t, Z)",
-    "np.maximum(t, 2**70)",
     "np.minimum(t, np.longdouble(1))",
     "np.minimum(t, Fraction(1, 2))",
     "np.minimum(t, np.ma.masked_greater(X, 1))",

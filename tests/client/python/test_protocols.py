@@ -45,30 +45,49 @@ ON_THE_SERVER = [
     "t.astype('int8', copy=False)",
     "t.copy(order='C')",
     "t.reshape(4, 6, order='F')",
-]
-IN_NUMPY = [
-    "np.take(t, [99], mode='wrap')",
-    "np.reshape(t, -1, order='F')",
-    "np.where(t > 0, 'yes', 'no')",
     "np.argwhere(t > 0)",
     "np.concatenate([t, X, t[:1]])",
     "np.stack(arrays=(t, t))",
-    "np.sum(t, where=t > 0)",
-    "np.linalg.norm(t)",
     "np.zeros_like(t[t > 0])",
+    "t.sum(axis=1)",
+    "t.T",
+    "np.nonzero(t > 0)[0].max()",
+    "t**2",
+    "t[0, 0, 0] // 0.25",
+    "divmod(t, 0.5)",
+    "divmod(2, t)",
+    "np.divmod(t, t[0])",
+    "t.transpose(2, 0, 1)",
+    "t.mT.real.conj()",
+    "t.clip(0)",
+    "t.compress([True], 1)",
+    "np.ptp(t, -1)",
+    "np.maximum.reduce(t)",
+    "np.add.accumulate(t > 0)",
+    "np.amax(t, np.int64(2))",
+    "np.full((2, 1), 7, like=t)",
+    "t.view('int32') >> 3 & 255",
+]
+IN_NUMPY = [
+    "np.linalg.norm(t[:, 0], 2)",
+    "np.quantile(t, 0.3, method='hazen')",
+    "np.quantile(t, [[0.3]])",
+    "np.mean(t, dtype='int64')",
+    "np.histogram(t, 'auto')[0]",
+    "np.unique(t, axis=0)",
+    "np.sort(t * 1j)",
+    "np.concatenate(t)",
+    "t.view('uint8')",
+    "t.cumprod()",
+    "np.take(t, [99], mode='wrap')",
+    "np.reshape(t, -1, order='F')",
+    "np.where(t > 0, 'yes', 'no')",
     "np.result_type(t, 1.0).itemsize",
     "np.shape(t)",
-    "t.sum(axis=0)",
-    "t.T",
     "t.tolist()",
     "t.nbytes",
     "t.astype(str)",
     "t.item(5), t.item(1, 0, 2), t.item((1, 0, 2))",
-    "np.nonzero(t > 0)[0].max()",
-    "t**2",
-    "2**t",
-    "t[0, 0, 0] // 0.25",
-    "divmod(t, 0.5)",
     "X[0] @ t[0, 0]",
 ]
 
@@ -159,8 +178,8 @@ def test_one_element_is_a_number(client):
     assert (round(x[1]), math.floor(x[1])) == (2, 2)
     assert ([0] * t[0], t[0] * "-", {7: "x"}[t[1]], len({*t, 2})) == ([0, 0], "--", "x", 4)
     assert_same((t[:2] * [1, 2]).numpy(), [2, 14])
-    with pytest.raises(TypeError, match="integers"):
-        t[: x[0]]
+    with pytest.raises(TypeError, match="one integer"):
+        t[: x[0]].numpy()
     t[1] *= 1.5
     t[2] /= 3
     t[3] //= 2
@@ -238,15 +257,15 @@ def test_print(client, watched, relay, shape, options):
 def test_a_large_download_is_announced(client):
     t = client.put("t", np.ones(17 << 20, "int8"))
     for call, name in [
-        (np.sum, "numpy.sum"),
-        (np.sign, "numpy.sign"),
-        (lambda t: t.max(), "ndarray.max"),
+        (np.diff, "numpy.diff"),
+        (np.positive, "numpy.positive"),
+        (lambda t: t.tobytes(), "ndarray.tobytes"),
     ]:
         with pytest.warns(tensift.DownloadWarning, match=f"^{name} .* 17.0 MiB") as caught:
             call(t)
         assert [warning.filename for warning in caught] == [__file__]
     with warnings.catch_warnings(action="error"):
-        assert np.sum(t[: 16 << 20]) == 16 << 20
+        assert not np.diff(t[: 16 << 20]).any()
         assert np.asarray(t).size == t.numpy().size
 
 
@@ -259,11 +278,12 @@ def test_a_large_download_is_announced(client):
         "np.place(t, t > 0, 9)",
         "np.fill_diagonal(t, 9)",
         "np.cumsum(t, 0, out=t)",
-        "np.add.at(t, 0, 1)",
+        "np.subtract.at(t, 0, 1)",
         "np.transpose(t)[0] = 9",
         "t.T[0] = 9",
         "t.flat[0] = 9",
-        "t.sort()",
+        "np.nan_to_num(t * 1.0, copy=False)",
+        "t.view('uint64')[0] = 9",
         "t.real = 7",
         "t.flat = 7",
         "t.resize(4)",

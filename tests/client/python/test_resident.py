@@ -25,7 +25,8 @@ EXPRESSIONS = [
     "t.reshape(4, -1).astype('float16')",
     "np.float64(2) * t",
     "t + [1, 2, 3, 4]",
-    "np.minimum(np.sqrt(t * t)[1:], np.maximum(X[0], t[0].astype('int8')))",
+    "np.minimum(t[1:] ** 2 // 0.25, np.maximum(X[0], t[0].astype('int8')))",
+    "t[: t[:, 0].argmax()].T - t.max(0, keepdims=True).T",
 ]
 STATEMENTS = [
     "t[t < 0] = 0",
@@ -36,6 +37,9 @@ STATEMENTS = [
     "t[t[:, 0] > 0, 1:] /= 3",
     "t[:25] = t[25:]",
     "t += t[0]",
+    "t[t > 0] **= 2",
+    "t[t.argmin(0)] %= 0.5",
+    "np.add.at(t, ([3, 3, 1], 2), X[0, :3])",
     "t /= np.float64(3)",
 ]
 
@@ -140,7 +144,7 @@ def test_a_refused_write_changes_nothing(client):
         ("t += np.ones((2, 4), 'uint8')", ValueError),
         ("t[[0, 9]] = 7", IndexError),
         ("t[:2] = [1, 256]", OverflowError),
-        ("t &= t", TypeError),
+        ("t &= 0.5", TypeError),
     ]:
         with pytest.raises(kind) as raised:
             exec(statement, globals(), {"t": t})
@@ -156,14 +160,15 @@ def test_a_list_takes_the_dtype_that_the_tensor_has_now(client):
     assert_same(t.numpy(), np.array([2**64 - 1, 1], "uint64"))
 
 
-def test_bitwise_operators_take_bools_only(client):
+def test_bitwise_operators_take_bools_and_integers(client):
     m, n = client.put("m", [True, True, False]), client.put("n", [1, 2, 0])
     m &= [True, False, True]
     m[1:] |= n[1:] == 0
     assert_same((~m).numpy(), [False, True, False])
-    for wrong in (n & m, ~n, m | 2):
-        with pytest.raises(tensift.DtypeError, match="not on the bits of int64"):
-            wrong.numpy()
+    n <<= 2
+    assert_same((n | m).numpy(), [5, 8, 1])
+    with pytest.raises(tensift.DtypeError, match="compare first"):
+        (n * 1.0 & n > 0).numpy()
 
 
 def test_looking_at_a_tensor_fetches_no_elements(client, watched, relay):
@@ -185,11 +190,45 @@ def test_looking_at_a_tensor_fetches_no_elements(client, watched, relay):
     assert max(call.received for call in relay.calls) < 200
 
 
+def test_an_expression_remembers_its_shape_until_its_tensor_is_seen_to_change(
+    client, watched, relay, monkeypatch
+):
+    monkeypatch.setattr("tensift._headers._TRUSTED_SECONDS", math.inf)
+    t = watched.put("t", ar(3, 2))
+    doubled, chosen = t[[0, -1]] * t.sum(), t[t > 1]
+    column = t[:, 0]
+    relay.calls.clear()
+    for _ in range(3):
+        assert (doubled.shape, doubled.dtype, len(column), chosen.dtype) == ((2, 2), int, 3, int)
+    assert len(relay.take_methods()) == 3
+    client["t"][0] = 9
+    assert (chosen.shape, len(column)) == ((6,), 3)
+    client["t"].append([[0, 0]])
+    assert (len(t), len(column)) == (4, 4)
+
+
+def test_it_asks_again_after_a_silence(client, watched, monkeypatch):
+    monkeypatch.setattr("tensift._headers._TRUSTED_SECONDS", 0)
+    column = watched.put("t", ar(3, 2))[:, 0]
+    assert len(column) == 3
+    client["t"].append([[0, 0]])
+    assert len(column) == 4
+    del client["t"]
+    with pytest.raises(tensift.NotFoundError):
+        len(column)
+
+
+def test_sorting_in_place(client):
+    t = client.put("t", X)
+    t.sort(0)
+    assert_same(t.numpy(), np.sort(X, 0))
+
+
 def test_conversions(client):
     t = client.put("t", ar(3, 2))
     assert_same(np.asarray(t), ar(3, 2))
     assert_same(np.array(t, "float32"), ar(3, 2).astype("float32"))
-    assert_same(np.exp(t), np.exp(ar(3, 2)))
+    assert_same(np.cumprod(t), np.cumprod(ar(3, 2)))
     assert (int(t[2, 1]), float(t[1, 1]), bool(t[0, 0]), np.sum(t)) == (5, 3.0, False, 15)
     assert [row.numpy().tolist() for row in t] == ar(3, 2).tolist()
     assert (5 in t, 6 in t) == (True, False)
@@ -281,15 +320,15 @@ def test_time_to_live(client):
 
 def test_a_long_expression_meets_neither_the_servers_limit_nor_pythons(client):
     t = client.put("t", 0)
-    for _ in range(2000):
+    for _ in range(5000):
         t = t + 1
-    assert t.item() == 2000
+    assert t.item() == 5000
 
 
 def test_a_request_that_is_too_wide_is_refused_whole(client):
     t = client.put("t", 0)
     with pytest.raises(tensift.Error) as raised:
-        client.execute(put={f"{i}": t + i for i in range(200)})
+        client.execute(put={f"{i}": t + i for i in range(1200)})
     assert (raised.value.reason, list(client)) == ("LIMIT_EXCEEDED", ["t"])
 
 

@@ -52,9 +52,8 @@ def test_it_refuses_what_it_could_not_follow(client):
         (long, "build it again"),
         (t + np.ones(300_000), "make them resident tensors"),
         (t.copy(), "nothing to watch"),
-        ((t[:2] > 0).sum(), "nothing to watch in this int64.*count_nonzero"),
+        (int(t.sum()), r"nothing to watch in this int.*sum\(\) follows"),
         (len(t), "nothing to watch in this int"),
-        (t[: t.count_nonzero()] + 1, "a slice's bound"),
     ]:
         with pytest.raises(tensift.InvalidValueError, match=words):
             next(client.watch(t[0], value))

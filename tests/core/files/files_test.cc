@@ -68,7 +68,7 @@ TEST_F(Files, KeepEveryDtypeAndShapeWhateverTheyAreCalled) {
     for (DType dtype : kAllDTypes) {
       for (const Shape& shape : {Shape{}, {6}, {0, 3}, {2, 3, 4}, Shape(kMaxRank, 1)}) {
         const Tensor tensor = NoiseTensor(dtype, shape);
-        EXPECT_EQ(Dump(Read(Written(name, {{"t", tensor}}), {}, DType::kBFloat16)), Dump(tensor));
+        EXPECT_EQ(Dump(Read(Written(name, {{"t", tensor}}), {}, dtype)), Dump(tensor));
       }
     }
   }
@@ -244,12 +244,12 @@ TEST_F(Files, SafetensorsMembersMayBeUnalignedOrUnsupported) {
   const std::string bytes = Safetensors(
       absl::StrCat(R"({"__metadata__":{"shape":"x"},)", Entry("odd", "I16", "[]", "[1,3]"), ",",
                    Entry("none", "F32", "[0,3]", "[1,1]"), ",",
-                   Entry("tiny", "F8_E4M3", "[1]", R"([0,1],"new":[{"shape":-1}])"), "} "),
+                   Entry("tiny", "F8_E8M0", "[1]", R"([0,1],"new":[{"shape":-1}])"), "} "),
       "\0\7\1"s);
   EXPECT_EQ(Dump(Read(bytes, "odd")), Dump(ParseTensor("263", DType::kInt16)));
   EXPECT_EQ(Dump(Read(bytes, "none")), "float32 (0, 3) ");
   EXPECT_THAT(Read(bytes, "tiny"),
-              IsBadFile(R"(member "tiny": its dtype "F8_E4M3" is unsupported)"));
+              IsBadFile(R"(member "tiny": its dtype "F8_E8M0" is unsupported)"));
 }
 
 TEST_F(Files, SafetensorsRefusalsNameTheCause) {

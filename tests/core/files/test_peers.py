@@ -12,7 +12,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 
-from tests.arrays import DTYPES
+from tests.arrays import DTYPES, FLOAT8S
 
 SHAPES = [(), (6,), (0, 3), (1, 1), (5, 1, 3), (2, 3, 4, 5), (301, 907)]
 
@@ -99,13 +99,27 @@ def test_an_archivers_own_entries_are_passed_over(driver, tmp_path):
         (np.array([b"text"]), "text"),
         (np.zeros(2, [("x", "f4"), ("y", "f4")]), "records"),
         (np.zeros(2, "datetime64[s]"), "dates"),
-        (np.zeros(2, ml_dtypes.float8_e4m3fn), "raw bytes"),
+        (np.zeros(2, "V3"), "raw bytes"),
+        (np.zeros(2, ml_dtypes.float8_e4m3fn), "ambiguous: NumPy saves float8_e4m3fn"),
     ],
 )
 def test_what_is_no_tensor_is_named(driver, tmp_path, array, cause):
     np.savez(tmp_path / "in.npz", x=array)
     with pytest.raises(ValueError, match=rf'in\.npz: member "x": it holds .*{cause}'):
         driver(tmp_path / "in.npz")
+
+
+@pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
+def test_float8_is_read_from_safetensors(driver, tmp_path, dtype):
+    safetensors.numpy.save_file(
+        {"x": np.array([0.5, -3, np.nan]).astype(dtype)}, tmp_path / "in.safetensors"
+    )
+    assert driver(tmp_path / "in.safetensors").split() == ["[", "0.5", "-3.", "nan]"]
+
+
+def test_float8_e5m2_is_read_as_ml_dtypes_saves_it(driver, tmp_path):
+    np.save(tmp_path / "in.npy", np.array([2, 4096], ml_dtypes.float8_e5m2))
+    assert [float(word) for word in driver(tmp_path / "in.npy").strip("[]\f").split()] == [2, 4096]
 
 
 def write_npy(path, header):
@@ -118,6 +132,9 @@ def test_every_spelling_of_a_dtype_means_what_it_does_to_numpy(driver, tmp_path)
     codes = [*string.ascii_letters, "?", *(f"{kind}{n}" for kind in "biufc" for n in (1, 4, 16))]
     spellings = [*(order + code for code in codes for order in ("", ">")), "<f", "=d", "|?"]
     spellings += [*np.sctypeDict, "<float32", "float_"]
+    spellings = [
+        descr for descr in spellings if descr not in ("f1", ">f1", "float8_e4m3fn", "float8_e5m2")
+    ]
     for descr in spellings:
         header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (2,)}}"
         path = write_npy(tmp_path / "in.npy", header)

@@ -91,7 +91,8 @@ TEST_F(ElementwiseTest, CalculatesInNumPysDtype) {
   EXPECT_THAT(Run(op::Arithmetic{kNegative, In("[0.0]")}), Is("[-0.0]"));
   EXPECT_THAT(Apply("[True,False]", kAdd, "[True,False]"), Is("[True,False]"));
   EXPECT_THAT(Apply("[True]", kSubtract, "[True]"), IsRefused(kWrongDtype, "bools"));
-  EXPECT_THAT(Apply("[1j]", kAdd, 1), IsRefused(kWrongDtype, "complex"));
+  EXPECT_THAT(Apply("[1j]", kAdd, 1), Is("[1+1j]"));
+  EXPECT_THAT(Apply("[1j]", kRemainder, 1), IsRefused(kWrongDtype, "complex"));
 }
 
 TEST_F(ElementwiseTest, KeepsTheDtypeAndShapeInPlace) {

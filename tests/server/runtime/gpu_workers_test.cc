@@ -60,9 +60,12 @@ Program RaisePositivesOfT() {
            {op::Store{"t", {"y"}}}}};
 }
 
-// Much work, and next to nothing to send. A count along an axis holds 8 bytes for each of `size`.
+// Much work, and next to nothing to send. A running sum holds 8 bytes for each of `size`.
 Program CountOnes(int64_t size) {
-  return {{}, {{op::Full{{8 * size}, Scalar(true)}, "x"}, {op::CountNonzero{{"x"}, {0}}}}};
+  return {{},
+          {{op::Full{{size}, Scalar(int64_t{1})}, "x"},
+           {op::Routine{"cumsum", {{"", Operand(Ref{"x"})}}}, "sums"},
+           {op::CountNonzero{{"sums"}}}}};
 }
 
 class GpuWorkers : public testing::Test {

@@ -178,8 +178,8 @@ def test_resident_operands_travel_once_and_leave_the_users_alone(cli, relay):
     cli.loadtest("@x --op fill,select --resident --verify --requests 9 --rpc bidi")
     cli.loadtest(f"--resident --requests 9 --server {relay.address}")
     assert sum(call.sent > 4096 for call in relay.calls) == 1
-    message = cli.refusal(4, "loadtest", "--resident", "--op", "arithmetic", "--dtype", "complex64")
-    assert "the first arithmetic" in message
+    words = ["--resident", "--verify", "--op", "arithmetic", "--dtype", "complex64"]
+    assert "takes no complex64" in cli.refusal(4, "loadtest", *words)
     assert cli("ls") == before
 
 
