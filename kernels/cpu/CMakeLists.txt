@@ -1,7 +1,7 @@
 find_package(hwy CONFIG REQUIRED)
 find_package(sleef CONFIG REQUIRED)
 
-set(simd simd/bits.cc simd/columns.cc simd/library.cc simd/math.cc simd/move.cc)
+set(simd simd/bits.cc simd/columns.cc simd/fold.cc simd/library.cc simd/math.cc simd/move.cc)
 add_library(tensift_cpu
   accumulate.cc
   bit_reader.cc

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "core/program/definitions.h"
 #include "kernels/cpu/cast.h"
@@ -11,7 +13,9 @@ namespace tensift::kernels::cpu {
 namespace {
 
 // The positions whose cells and values are held at a time.
-constexpr int64_t kCellTile = 512;
+constexpr int64_t kCellTile = 384;
+// A thread works on a copy of a table this small, so that it shares no cache line with the next.
+constexpr int64_t kOwnTableBytes = 8 * kKiB;
 
 using CellLoop = void (*)(const int64_t* cells, const void* values, int64_t size, void* table);
 
@@ -62,17 +66,22 @@ void Run(const Accumulate& accumulate, Pieces& pieces) {
       value_tape.back().type.dtype == dtype ? CellLoopOf(function, dtype) : nullptr;
   const JoinedTape joined_cells(cell_tape);
   const JoinedTape joined_values(value_tape);
+  const int64_t table_bytes = table_size * Width(dtype);
   const auto take = [&](int64_t begin, int64_t end, void* table) {
     Interpreter of_cells(joined_cells, size);
     Interpreter of_values(joined_values, size);
-    alignas(64) int64_t cells[kCellTile];
     alignas(64) std::byte values[kCellTile * sizeof(Constant::bytes)];
-    ForEachTile(begin, end, kCellTile, [&](int64_t first, int64_t count) {
-      of_cells.Run(first, count, cells);
-      of_values.Run(first, count, values);
-      if (loop != nullptr) return loop(cells, values, count, table);
-      AccumulateByCasting(accumulate, cells, values, count, table);
+    alignas(64) std::byte copy[kOwnTableBytes];
+    void* const own = table_bytes <= kOwnTableBytes ? std::memcpy(copy, table, table_bytes) : table;
+    ForEachTile(begin, end, kCellTile, [&](int64_t first, int64_t all) {
+      of_cells.Stream(first, all, [&](const void* tile, int64_t count) {
+        const auto* cells = static_cast<const int64_t*>(tile);
+        of_values.Run(std::exchange(first, first + count), count, values);
+        if (loop != nullptr) return loop(cells, values, count, own);
+        AccumulateByCasting(accumulate, cells, values, count, own);
+      });
     });
+    if (own != table) std::memcpy(table, own, table_bytes);
   };
   constexpr int64_t kPiece = PieceSize(sizeof(int64_t));
   for (int64_t done = 0; done < std::min(block, size) && pieces.ok(); done += kPiece) {

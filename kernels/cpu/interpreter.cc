@@ -34,8 +34,8 @@ void Fill(const Constant& constant, Type type, int64_t count, std::byte* out) {
 
 }  // namespace
 
-Interpreter::Interpreter(const JoinedTape& joined, int64_t size, bool fetches_ahead)
-    : tape_(joined.tape) {
+Interpreter::Interpreter(const JoinedTape& joined, int64_t size, int64_t leap)
+    : tape_(joined.tape), leap_(leap) {
   const Tape& tape = joined.tape;
   std::array<bool, kMaxInstructions> varies{};
   for (int place = 0; place < std::ssize(tape); ++place) {
@@ -43,7 +43,7 @@ Interpreter::Interpreter(const JoinedTape& joined, int64_t size, bool fetches_ah
     if (joined.loops[place] != nullptr) stage.loop = joined.loops[place];
     varies[place] = !stage.layout.axes.empty() && !stage.layout.IsConstant();
     for (const int operand : tape[place].operands) varies[place] |= varies[operand];
-    if (fetches_ahead && stage.data != nullptr && !tape[place].type.is_bit) NoteSweep(stage);
+    if (stage.data != nullptr && !tape[place].type.is_bit) NoteSweep(stage);
     if (varies[place]) {
       varying_.push_back(std::move(stage));
     } else {
@@ -208,8 +208,9 @@ inline void Interpreter::Prefetch(int64_t first, int64_t count) const {
   for (const auto& [start, step] : sweeps_) {
     const std::byte* at = start + first * step;
     const std::byte* const end = at + count * step;
-    if (sweeps_.size() > 1) {
-      for (; at < end; at += kLine) PrefetchToL2(at + kSweepAhead);
+    if (sweeps_.size() > 1 || leap_ != 0) {
+      const int64_t ahead = leap_ != 0 ? leap_ * step : kSweepAhead;
+      for (; at < end; at += kLine) PrefetchToL2(at + ahead);
       continue;
     }
     at += (0 - reinterpret_cast<uintptr_t>(at)) % kGroup;

@@ -16,9 +16,9 @@ namespace tensift::kernels::cpu {
 
 class Interpreter {
  public:
-  // The tape has `size` positions, and outlives this. It fetches memory ahead of a range unless
-  // told that the next range is not likely to go on from there.
-  Interpreter(const JoinedTape& joined, int64_t size, bool fetches_ahead = true);
+  // The tape has `size` positions, and outlives this. Memory is fetched ahead of a range: that
+  // which follows it, or else that of the range which starts `leap` positions later.
+  Interpreter(const JoinedTape& joined, int64_t size, int64_t leap = 0);
 
   // Writes the results for `count` positions side by side. Bits fill whole words, whose spare bits
   // are zero. `out` may be what a Read names there.
@@ -85,6 +85,7 @@ class Interpreter {
   alignas(64) std::byte tiles_[kMaxInstructions * 64 * 16];
   static_assert(kWorkingSet <= sizeof tiles_, "a tile of each stage fits");
   const Tape& tape_;
+  const int64_t leap_;
   int64_t tile_size_ = 0;
   int64_t share_ = 0;  // The positions that are fetched ahead before each stage.
   absl::InlinedVector<Stage, 4> uniform_;  // Those that yield the same at every position.

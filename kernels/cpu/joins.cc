@@ -28,7 +28,7 @@ class Joiner {
     } else if (Is(place, Function::kAdd) && operands[0] != operands[1]) {
       for (const int side : {1, 0}) {
         const Instruction& square = tape_[operands[side]];
-        if (square.operands.size() != 2 || !loops_[operands[side]] ||
+        if (square.action != Action(Function::kMultiply) || !loops_[operands[side]] ||
             users_[operands[side]] != place) {
           continue;
         }
@@ -37,6 +37,22 @@ class Joiner {
         return;
       }
     }
+  }
+
+  // A float64 sum plus a float32 that is cast for it, and then plus another.
+  void JoinWidening(int place) {
+    auto& operands = tape_[place].operands;
+    if (!Is(place, Function::kAdd) || tape_[place].type.dtype != DType::kFloat64) return;
+    const int sum = operands[0];
+    const int cast = operands[1];
+    if (sum == cast || !Is(cast, Cast{}) || users_[cast] != place) return;
+    const int term = tape_[cast].operands[0];
+    if (tape_[term].type.dtype != DType::kFloat32) return;
+    const bool is_second = loops_[sum] == simd::WidenAndAddLoop(1) && users_[sum] == place;
+    loops_[place] = simd::WidenAndAddLoop(is_second ? 2 : 1);
+    operands.pop_back();
+    if (is_second) operands = tape_[sum].operands;
+    operands.push_back(term);
   }
 
   // low < x and x < high, anywhere in one conjunction. The later of the two tests both, and the
@@ -129,6 +145,7 @@ JoinedTape::JoinedTape(Tape original) : tape(std::move(original)) {
   Joiner joiner(*this);
   for (int place = 0; place < std::ssize(tape); ++place) {
     joiner.JoinSquares(place);
+    joiner.JoinWidening(place);
     joiner.JoinBounds(place);
   }
   joiner.Compact();

@@ -1,9 +1,9 @@
-// Reductions, in the order that Reduce fixes. All their arithmetic is the tape's own vector loops,
-// run on arrays of lanes.
+// Reductions, in the order that Reduce fixes.
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <thread>
 
 #include "kernels/cpu/interpreter.h"
 #include "kernels/cpu/run.h"
@@ -14,8 +14,17 @@
 namespace tensift::kernels::cpu {
 namespace {
 
-// The partial results that are worked on at a time.
-constexpr int64_t kPartialBytes = 8 * kKiB;
+// The partial results that are worked on at a time. On Zen 3, summing long rows a quarter as many
+// columns at a time takes a fifth longer.
+constexpr int64_t kPartialBytes = 32 * kKiB;
+
+// Strips are narrower where there would otherwise be too few to go round.
+int64_t MostColumns(const Reduce& reduce) {
+  static const int64_t cores = std::thread::hardware_concurrency();
+  const int64_t widest = kPartialBytes / Width(reduce.dtype);
+  const int64_t columns = reduce.extent.InBlocksOf(Reduce::kBlock).size();
+  return std::clamp(columns / std::max<int64_t>(cores, 1), widest / 4, widest);
+}
 
 int64_t CountTrues(const void* bits, int64_t size) {
   const auto* words = static_cast<const uint64_t*>(bits);
@@ -34,14 +43,17 @@ class Reducer {
       : reduce_(reduce),
         width_(Width(reduce.dtype)),
         term_width_(Width(reduce.tape.back().type.dtype)),
+        most_columns_(MostColumns(reduce)),
         lanes_(reduce.lanes()),
-        group_(std::clamp<int64_t>(
-            std::bit_floor<uint64_t>(MostColumns(reduce) / reduce.extent.inner), 1, lanes_)),
+        group_(reduce.extent.inner > most_columns_
+                   ? 1
+                   : std::clamp<int64_t>(
+                         std::bit_floor<uint64_t>(kPartialBytes / width_ / reduce.extent.inner), 1,
+                         lanes_)),
         combine_(LoopOf(reduce.function, reduce.dtype)),
-        take_(term_width_ == width_ ? combine_ : simd::WidenAndAddLoop()),
-        interpreter_(joined, reduce.extent.size(), /*fetches_ahead=*/group_ == lanes_) {}
-
-  static int64_t MostColumns(const Reduce& reduce) { return kPartialBytes / Width(reduce.dtype); }
+        fold_(simd::FoldLoop(reduce.function, reduce.tape.back().type.dtype)),
+        interpreter_(joined, reduce.extent.size(),
+                     is_one_run() ? 0 : lanes_ * reduce.extent.inner) {}
 
   // `block` counts through the blocks of all slabs.
   void RunStrip(int64_t block, int64_t first_column) {
@@ -50,7 +62,7 @@ class Reducer {
     const int64_t first_row = block % blocks * Reduce::kBlock;
     first_ = (block / blocks * length + first_row) * inner + first_column;
     rows_ = std::min(Reduce::kBlock, length - first_row);
-    columns_ = std::min(MostColumns(reduce_), inner - first_column);
+    columns_ = std::min(most_columns_, inner - first_column);
     trues_ = 0;
 
     alignas(64) std::byte partials[kPartialBytes];
@@ -63,6 +75,9 @@ class Reducer {
   }
 
  private:
+  // Whether all of a strip's positions follow one another.
+  bool is_one_run() const { return group_ == lanes_ && reduce_.extent.inner <= most_columns_; }
+
   // What halving leaves in the group from `lane` on, once `remaining` lanes are left.
   void CombineGroups(int64_t lane, int64_t remaining, std::byte* partials) {
     if (remaining == lanes_) return TakeTerms(lane, partials);
@@ -81,26 +96,31 @@ class Reducer {
       if (reduce_.trues) trues_ += CountTrues(interpreter_.first_operand(), size);
       for (int64_t done = 0; done < size;) {
         const int64_t count = std::min(size - done, period - phase);
-        std::byte* const sums = At(partials, phase, width_);
-        take_(sums, At(terms, done, term_width_), nullptr, count, sums);
-        done += count;
+        const int64_t rows = count == period ? (size - done) / period : 1;
+        Fold(At(terms, done, term_width_), rows, count, At(partials, phase, width_));
+        done += rows * count;
         phase = phase + count == period ? 0 : phase + count;
       }
     };
-    if (group_ == lanes_ && columns_ == inner)
-      return interpreter_.Stream(first_, rows_ * inner, take);
+    if (is_one_run()) return interpreter_.Stream(first_, rows_ * inner, take);
     for (int64_t row = lane; row < rows_; row += lanes_) {
       interpreter_.Stream(first_ + row * inner, std::min(group_, rows_ - row) * columns_, take);
     }
   }
 
+  void Fold(const std::byte* terms, int64_t rows, int64_t count, std::byte* totals) const {
+    if (fold_ != nullptr) return fold_(terms, rows, count, totals);
+    for (; rows-- > 0; terms += count * width_) combine_(totals, terms, nullptr, count, totals);
+  }
+
   const Reduce& reduce_;
   const int width_;
   const int term_width_;
+  const int64_t most_columns_;
   const int64_t lanes_;
   const int64_t group_;
   const simd::Loop combine_;
-  const simd::Loop take_;
+  const simd::Fold fold_;  // If it is null, the terms have the partial results' dtype.
   Interpreter interpreter_;
 
   // Of the current strip:
@@ -114,7 +134,7 @@ class Reducer {
 
 void Run(const Reduce& reduce, Pieces& pieces) {
   const auto [outer, blocks, inner] = reduce.extent.InBlocksOf(Reduce::kBlock);
-  const int64_t columns = std::min(inner, Reducer::MostColumns(reduce));
+  const int64_t columns = std::min(inner, MostColumns(reduce));
   const int64_t across = CeilDiv(inner, columns);
   const int64_t strip_size = columns * std::min(reduce.extent.length, Reduce::kBlock);
   const int64_t step = CeilDiv(PieceSize(Width(reduce.tape.back().type.dtype)), strip_size);

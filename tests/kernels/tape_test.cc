@@ -421,6 +421,24 @@ TEST_F(TapeTest, SumsOfSquaredDifferences) {
   }
 }
 
+// And sums of widened floats, likewise.
+TEST_F(TapeTest, SumsOfWidenedFloats) {
+  for (int round = 0; round < 60; ++round) {
+    RandomTape tape(random_, {0, {1 + random_.Below(700)}, true});
+    int sum = tape.AnyConstant({kFloat64});
+    for (int i = 0; i < 5; ++i) {
+      const int before = sum;
+      const int wide =
+          tape.Add(Cast{}, {kFloat64}, {tape.AnyRead({random_.Below(6) == 0 ? kInt32 : kFloat32})});
+      sum = tape.Add(Function::kAdd, {kFloat64}, {sum, wide});
+      if (const int again = random_.Below(8); again < 2) {
+        sum = tape.Add(Function::kAdd, {kFloat64}, {sum, again == 0 ? before : wide});
+      }
+    }
+    ASSERT_TRUE(Runs(tape));
+  }
+}
+
 TEST_F(TapeTest, RandomTapes) {
   for (int i = 0; i < 600; ++i) {
     const Shape shape = i % 200 == 1 ? Shape{LargeSize(8) / 3, 3} : random_.SmallShape(4, 5000);

@@ -176,13 +176,15 @@ void SquaredGapRun(const void* a, const void* b, const void* sum, int64_t size, 
   });
 }
 
-void WidenAndAddRun(const void* sums, const void* x, const void*, int64_t size, void* out) {
+template <int kTerms>
+void WidenAndAddRun(const void* sums, const void* x, const void* y, int64_t size, void* out) {
   Tabulate(size, static_cast<double*>(out), [=](int64_t i) HWY_ATTR {
-    return static_cast<const double*>(sums)[i] + static_cast<const float*>(x)[i];
+    const double sum = static_cast<const double*>(sums)[i] + static_cast<const float*>(x)[i];
+    return kTerms == 1 ? sum : sum + static_cast<const float*>(y)[i];
   });
 }
 
-Loop FindWidenAndAdd() { return WidenAndAddRun; }
+Loop FindWidenAndAdd(int terms) { return terms == 1 ? WidenAndAddRun<1> : WidenAndAddRun<2>; }
 
 Loop FindSquaredGap(DType dtype, bool adds) {
   return VisitDType(dtype, [=]<class T>(T) -> Loop {
@@ -216,7 +218,7 @@ HWY_EXPORT(FindCalculate);
 HWY_EXPORT(FindSquaredGap);
 HWY_EXPORT(FindWidenAndAdd);
 
-Loop WidenAndAddLoop() { return HWY_DYNAMIC_DISPATCH(FindWidenAndAdd)(); }
+Loop WidenAndAddLoop(int terms) { return HWY_DYNAMIC_DISPATCH(FindWidenAndAdd)(terms); }
 
 Loop CastLoop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindCast)(from, to); }
 

@@ -61,10 +61,18 @@ void Reverse(int width, const void* x, int64_t size, void* out);
 Loop CastLoop(DType from, DType to);
 // Null for a function that is long, and for a complex dtype.
 Loop CalculateLoop(Function function, DType dtype);
-// a[i] + b[i], for a float64 a and a float32 b.
-Loop WidenAndAddLoop();
+// a[i] + b[i], and then + c[i] if there are two `terms`. a is float64, and the terms are float32.
+Loop WidenAndAddLoop(int terms);
 // (a[i] - b[i])^2, plus c[i] if it `adds`. Null for an integer dtype.
 Loop SquaredGapLoop(DType dtype, bool adds);
+
+// fold.cc
+
+// totals[j] = function(totals[j], terms[i * columns + j]), for each row i in order.
+using Fold = void (*)(const void* terms, int64_t rows, int64_t columns, void* totals);
+
+// For the minimum or the maximum of floats of `dtype`, or their sum in float64. Otherwise null.
+Fold FoldLoop(Function function, DType dtype);
 
 // library.cc
 

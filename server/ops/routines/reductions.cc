@@ -192,9 +192,12 @@ Term PlaceOfExtreme(Arguments& given) {
   for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0;) {
     if (axes.has(axis)) places.axes[axis].stride = std::exchange(stride, stride * shape[axis]);
   }
-  const Term least = Total(kMinimum, {context, Formula::RampOver(places)}, axes, is_extreme);
-  return least.Computed().Reshaped(given.Flag("keepdims") ? axes.Collapsed(shape)
-                                                          : axes.Without(shape));
+  const DType narrow = axes.SizeIn(shape) <= INT32_MAX ? DType::kInt32 : DType::kInt64;
+  const Term least =
+      Total(kMinimum, Term(context, Formula::RampOver(places)).As(narrow), axes, is_extreme);
+  return least.As(DType::kInt64)
+      .Computed()
+      .Reshaped(given.Flag("keepdims") ? axes.Collapsed(shape) : axes.Without(shape));
 }
 
 template <Function kFunction>
