@@ -182,6 +182,28 @@ Term CountTrues(const Term& x, const AxisSet& axes) {
   return {x.context(), last.Broadcast(collapsed)};
 }
 
+Term FirstTrue(const Term& mask, const AxisSet& axes) {
+  ASSIGN_OR_RETURN(const Value value, mask.value());
+  Context& context = mask.context();
+  const Shape shape = mask.shape();
+  if (ElementCount(axes.Collapsed(shape)) != 1) {
+    Layout places = Layout::Broadcast({}, shape);
+    for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0;) {
+      if (axes.has(axis)) places.axes[axis].stride = std::exchange(stride, stride * shape[axis]);
+    }
+    return Total(Function::kMinimum, {context, Formula::RampOver(places)}, axes, mask).Computed();
+  }
+  // A word at a time. The place of its lowest true bit is the exponent of that bit as a float64.
+  ASSIGN_OR_RETURN(const Tensor bits, BitsOf(context, value));
+  const Shape count = {CeilDiv(mask.size(), kernels::kWordBits)};
+  const Term words(context, Tensor{DType::kUInt64, count, bits.buffer});
+  const Term lowest = (words & (0 - words)).As(DType::kFloat64).Reinterpreted(DType::kInt64);
+  const Term places = RampAlong(context, count, 0) * kernels::kWordBits + ((lowest >> 52) - 1023);
+  return Total(Function::kMinimum, places, AxisSet::All(1), words != 0)
+      .Computed()
+      .Reshaped(axes.Collapsed(shape));
+}
+
 Term RunningSums(const Term& x, int axis) {
   if (x.size() == 0) return x;
   // Narrow floats are rounded once, from float64. A complex number is two real ones.

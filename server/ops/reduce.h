@@ -31,6 +31,10 @@ inline Term Total(Function function, const Term& x, const AxisSet& axes,
 // The number of elements that are not zero, in the same shape.
 Term CountTrues(const Term& x, const AxisSet& axes);
 
+// The least position along `axes`, in row-major order, at which the mask is true. There must be
+// one.
+Term FirstTrue(const Term& mask, const AxisSet& axes);
+
 // Running sums along one axis, in x's own dtype.
 Term RunningSums(const Term& x, int axis);
 

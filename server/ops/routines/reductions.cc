@@ -188,15 +188,7 @@ Term PlaceOfExtreme(Arguments& given) {
   }
   Term is_extreme = x == Total(kFunction, x, axes);
   if (x.kind() >= Kind::kFloat) is_extreme = is_extreme | IsNan(x);
-  Layout places = Layout::Broadcast({}, shape);
-  for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0;) {
-    if (axes.has(axis)) places.axes[axis].stride = std::exchange(stride, stride * shape[axis]);
-  }
-  const DType narrow = axes.SizeIn(shape) <= INT32_MAX ? DType::kInt32 : DType::kInt64;
-  const Term least =
-      Total(kMinimum, Term(context, Formula::RampOver(places)).As(narrow), axes, is_extreme);
-  return least.As(DType::kInt64)
-      .Computed()
+  return FirstTrue(is_extreme, axes)
       .Reshaped(given.Flag("keepdims") ? axes.Collapsed(shape) : axes.Without(shape));
 }
 
