@@ -84,7 +84,8 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
 
   const auto x = Real<double>(a);
   const auto y = Real<double>(right);
-  if (function == Function::kPower && x < 0 && std::isfinite(x) && y != std::trunc(y)) {
+  if (function == Function::kPower && x < 0 && std::isfinite(x) && std::isfinite(y) &&
+      y != std::trunc(y)) {
     return Scalar(std::pow(std::complex(x), y));
   }
   const bool is_whole =

@@ -47,12 +47,19 @@ void AccumulateByCasting(const Accumulate& work, const int64_t* cells, const voi
                          int64_t size, void* table) {
   const DType dtype = work.values.back().type.dtype;
   const simd::Loop calculate = LoopOf(work.function, dtype);
+  const auto caster = [](DType from, DType to) {
+    return [=, loop = simd::CastLoop(from, to)](const void* x, void* out) {
+      loop != nullptr ? loop(x, nullptr, nullptr, 1, out) : CastIndirectly(from, x, 1, to, out);
+    };
+  };
+  const auto to_number = caster(work.dtype, dtype);
+  const auto to_cell = caster(dtype, work.dtype);
   for (int64_t i = 0; i < size; ++i) {
     alignas(16) std::byte number[sizeof(Constant::bytes)];
     std::byte* const cell = At(table, cells[i], Width(work.dtype));
-    CastIndirectly(work.dtype, cell, 1, dtype, number);
+    to_number(cell, number);
     calculate(number, At(values, i, Width(dtype)), nullptr, 1, number);
-    CastIndirectly(dtype, number, 1, work.dtype, cell);
+    to_cell(number, cell);
   }
 }
 

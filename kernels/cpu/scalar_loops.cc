@@ -4,9 +4,12 @@
 #include <type_traits>
 
 #include "core/program/definitions.h"
+#include "kernels/cpu/pieces.h"
 
 namespace tensift::kernels::cpu {
 namespace {
+
+constexpr int64_t kSearchedTogether = 256;
 
 template <class F, class T>
 void CalculateEach(const void* left, const void* right, const void*, int64_t size, void* out) {
@@ -48,7 +51,11 @@ void SearchAll(const Search& search, DType dtype, const void* x, int64_t size, i
   VisitDType(dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) {
       const auto each = search.counts_equals ? SearchEach<T, true> : SearchEach<T, false>;
-      each(static_cast<const T*>(search.sorted), search.size, static_cast<const T*>(x), size, out);
+      ForEachTile(0, size, kSearchedTogether, [&](int64_t first, int64_t count) {
+        T sought[kSearchedTogether];  // `out` may be where they lie.
+        std::copy_n(static_cast<const T*>(x) + first, count, sought);
+        each(static_cast<const T*>(search.sorted), search.size, sought, count, out + first);
+      });
     }
   });
 }

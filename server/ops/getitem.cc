@@ -28,7 +28,8 @@ absl::StatusOr<Value> Indexed(Context& context, const Value& x, Index<Value> ind
   ASSIGN_OR_RETURN(Formula sliced, Sliced(context, x, selection.slicing));
   if (selection.arrays.empty()) return Value(std::move(sliced));
   if (selection.is_masked()) {
-    if (only_reduced) return Unselected(context, std::move(sliced), selection);
+    if (only_reduced && sliced.shape().size() <= kMaxRank)
+      return Unselected(context, std::move(sliced), selection);
     ASSIGN_OR_RETURN(CountedMask mask, Count(context, selection.arrays[0].value));
     return Select(std::move(sliced), selection.cover(), std::move(mask));
   }

@@ -12,6 +12,11 @@ namespace tensift::ops {
 // complex128.
 DType WidestOf(DType dtype);
 
+// A float or complex dtype itself, and float64 for any other.
+inline DType InexactOf(DType dtype) {
+  return KindOf(dtype) >= Kind::kFloat ? dtype : DType::kFloat64;
+}
+
 struct Reduced {
   Term total;
   Term count;  // Of the elements that took part in each, as int64. It is 0 unless asked for.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy import array
 
-from tests.arrays import BFLOAT16, FLOAT8S, assert_same, noise
+from tests.arrays import BFLOAT16, DTYPES, FLOAT8S, assert_same, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -54,6 +54,25 @@ CASES = {
     "a negative power": (array([2], "int32"), lambda t: t**-1, ValueError),
     "a computed bound": ([2, 7, 8, 9], lambda t: t[: t[0] + 1], array([2, 7, 8])),
     "a computed step": ([2, 7, 8, 9], lambda t: t[t.argmax() :: -t[0]], array([9, 7])),
+    "a search of a selection": (
+        [[3, 2], [1, 3]],
+        lambda t: np.searchsorted([1, 2, 3], t[t > 1]),
+        array([2, 1, 2]),
+    ),
+    "an edge is no NaN": ([1.0], lambda t: np.histogram(t, [nan, nan, 1])[0], ValueError),
+    "a selection of the highest rank": (
+        np.ones((2, 2, 2)),
+        lambda t: t[*[None] * 62, t > 0].sum(),
+        array(8.0),
+    ),
+    "a float8's bound may be infinite": (
+        array([1, 2], E4M3),
+        lambda t: t.clip(0, inf),
+        array([1, 2], "float32"),
+    ),
+    "its norm is a float64": (np.full(9, 448, E4M3), np.linalg.norm, array(1344.0)),
+    "an endless step": (0, lambda t: np.arange(0, 1, inf, like=t), array([0.0])),
+    "a bool is no axis": ([[1]], lambda t: t.sum(True), TypeError),
     "a bound is an integer": ([2.0, 7], lambda t: t[: t[0]], TypeError),
     "a variance takes two passes": (array([1, 2, 3]) + 1e9, np.var, array(2 / 3)),
     "a gap does not overflow": (
@@ -81,6 +100,23 @@ def test_repeats_add_up(client):
     assert_same(t.numpy(), array([2, 1]))
     t[[0, 0, 1]] += 1
     assert_same(t.numpy(), array([3, 2]))
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize("dtype", DTYPES + FLOAT8S, ids=str)
+def test_any_dtype_accumulates_in_any_other(client, dtype):
+    for other in DTYPES + FLOAT8S:
+        t = client.put("t", np.ones(3, dtype))
+        np.add.at(t, [1, 1], np.ones(2, other))
+        assert_same(t.numpy(), array([1, 3, 1]).astype(dtype))
+
+
+def test_ties_do_not_make_the_top_need_more_memory(client):
+    x = np.zeros(2**18, "float32")
+    x[[7, 100_000, 200_001]] = 1
+    reply = client.execute(client.put("t", x).topk(5).indices)
+    assert_same(reply.outputs[0], array([7, 100_000, 200_001, 0, 1]))
+    assert reply.stats.peak_bytes < x.nbytes / 4
 
 
 def test_a_refused_power_or_index_writes_nothing(client):

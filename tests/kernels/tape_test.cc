@@ -249,6 +249,8 @@ TEST_F(TapeTest, SearchCountsWhatComesBefore) {
         tape.AddSearch(sorted, counts_equals,
                        tape.AddRead({dtype}, {sizeof(T), x, Layout::Contiguous(tape.size())}));
         EXPECT_TRUE(Runs(tape));
+        if (sizeof(T) == 8)
+          EXPECT_TRUE(Runs(tape, {.layout = Layout::Contiguous(tape.size()), .over = 0}));
       }
     }
   };

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tensift import _operations as ops
-from tensift import _swaps
+from tensift import _swaps, _xarray
 from tensift._arrays import Destination, TensorLike
 from tensift._client import BaseClient
 from tensift._errors import (
@@ -72,7 +72,9 @@ class Tensor(BaseTensor, Blocking):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise InvalidValueError("the elements are on the server, so fetching them copies")
-        return np.asarray(self.numpy(), dtype)
+        array = np.asarray(self.numpy(), dtype)
+        array.flags.writeable = not _xarray.is_taking_values()
+        return array
 
     def __bool__(self) -> bool:
         return bool(self.item())

@@ -12,10 +12,11 @@ from tensift import _operations as ops
 from tensift._arrays import TensorLike, is_plain, to_numpy
 from tensift._blocking import Tensor
 from tensift._dask_blocks import homes_of, task
+from tensift._dask_index import computed
 from tensift._dask_operators import on_server
 from tensift._dask_reductions import METHODS, NAMES, Reduction
 from tensift._dask_spread import SpreadArray
-from tensift._errors import InvalidValueError
+from tensift._errors import DtypeError, InvalidValueError
 from tensift._graph import Node
 from tensift._operands import integers
 from tensift._read_only import plain
@@ -65,10 +66,20 @@ class ArrayFunctions(SpreadArray):
             raise InvalidValueError(f"{role} has {len(value)} rows, and {sum(lengths)} are needed")
         return [value[start:stop] for start, stop in edges(lengths)]
 
+    def _is_one_row(self, value: TensorLike) -> bool:
+        if not isinstance(value, da.Array) or (self._lines_up(value) and value.ndim == self.ndim):
+            return False
+        return bool(value.ndim < self.ndim or (value.ndim == self.ndim and value.shape[0] == 1))
+
     def _by_blocks(
         self, step: Callable[..., Node], values: Sequence[TensorLike], label: Any
     ) -> Self | None:
         """`step` of each block's shares. None if a block would need more than one server."""
+        for value in values:
+            if isinstance(value, type(self)) and value.ndim > self.ndim:
+                return value._by_blocks(step, values, label)
+        # Something that is the same for every row, such as a mean, is small beside the blocks.
+        values = [computed(value) if self._is_one_row(value) else value for value in values]
         for value in values:
             if isinstance(value, da.Array):
                 if not (self._lines_up(value) and value.ndim == self.ndim):
@@ -87,6 +98,10 @@ class ArrayFunctions(SpreadArray):
         return self._by_blocks(step, values, ufunc)
 
     def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "at":
+            raise DtypeError(
+                "ufunc.at does not work across servers; assign, as in d[rows] += values"
+            )
         if any(isinstance(out, SpreadArray) for out in kwargs.get("out", ())):
             return NotImplemented  # Dask would change the graph, and not the blocks.
         if method == "__call__" and not kwargs and on_server(numpy_ufunc, inputs):
@@ -104,6 +119,10 @@ class ArrayFunctions(SpreadArray):
         if func is np.where:
             is_taken = len(args) == 3 and all(map(_is_operand, args))
             return self._by_blocks(ops.where, args, "where") if is_taken else None
+        if func is np.linalg.norm and len(args) == 1 and kwargs.get("axis") in range(1, self.ndim):
+            return self._by_blocks(
+                functools.partial(ops.routine, "linalg.norm", **kwargs), args, ("norm", kwargs)
+            )
         name = _REDUCTIONS.get(func) or (func.__name__ if func in _ELEMENTWISE else None)
         try:
             given = ROUTINES[name].bind(args, kwargs) if name else {}
@@ -142,7 +161,7 @@ class ArrayFunctions(SpreadArray):
             for axis, size in enumerate(self.shape)
             if axis not in axes or given.get("keepdims")
         )
-        if name.startswith("nanarg") and self.dtype.kind in "biu":
+        if self.dtype.kind in "biu":
             name = name.removeprefix("nan")
         blocks = [self._blocks[at]._value() for at in self._filled()]
         return Reduction(name, tuple(axes), dtype, given.get("ddof", 0)).of(blocks, shape)

@@ -47,15 +47,23 @@ class Reduction(NamedTuple):
         kind, nan = self._plain_name, self.name.removesuffix(self._plain_name)
         wide = self.dtype if self.dtype.kind in "biu" else np.result_type(self.dtype, np.float64)
         if kind in ("sum", "prod"):
-            return [reduce(self.name, block.astype(self.dtype), dtype=wide)]
+            terms = np.where(np.isnan(block), kind == "prod", block) if nan else block
+            return [reduce(kind, terms.astype(self.dtype), dtype=wide)]
         everywhere = np.ones_like(block, bool)
         if kind in ("mean", "var", "std"):
             exact = block * np.float64(1)
-            parts = [
-                reduce("count_nonzero", ~np.isnan(block) if nan else everywhere),
-                reduce(f"{nan}sum", exact),
+            counted = {"where": ~np.isnan(block)} if nan else {}
+            count = reduce("count_nonzero", counted.get("where", everywhere))
+            total = reduce("sum", exact, **counted)
+            if kind == "mean":
+                return [count, total]
+            gaps = exact - (mean := total / count)
+            return [
+                count,
+                total,
+                mean,
+                *(reduce("sum", x, **counted) for x in (gaps, (gaps * np.conj(gaps)).real)),
             ]
-            return parts if kind == "mean" else [*parts, reduce(f"{nan}var", exact)]
         if kind in ("argmin", "argmax"):
             worst = np.inf if kind == "argmin" else -np.inf
             numbers = np.where(np.isnan(block), worst, block) if nan else block
@@ -88,8 +96,10 @@ class Reduction(NamedTuple):
         mean = sums.sum(axis=0) / count
         if kind == "mean":
             return mean
-        # A block's squares about the whole mean are its own, plus those of its mean's distance.
-        squares = np.sum(counts * (parts[2] + abs(sums / counts - mean) ** 2), 0, where=counts > 0)
+        # A block's gaps are from its own mean, which was rounded, so need not add up to zero.
+        shifts, gaps, squares = parts[2] - mean, parts[3], parts[4]
+        about_mean = squares + (shifts.conj() * (2 * gaps + counts * shifts)).real
+        squares = np.maximum(np.sum(about_mean, 0, where=counts > 0), 0)
         freedom = count - self.ddof
         variance = squares / np.where(freedom > 0, freedom, 0 if kind == self.name else np.nan)
         return np.sqrt(variance) if kind == "std" else variance

@@ -9,6 +9,8 @@ import numpy as np
 
 from tensift import _operations as ops
 from tensift._arrays import is_plain
+from tensift._errors import DtypeError
+from tensift._fallback import only_a_copy
 from tensift._functions import COMPOSED, OF_HEADERS, stand_in
 from tensift._lazy import Lazy
 from tensift._routines import ROUTINES, Routine, is_default
@@ -52,6 +54,7 @@ _RANKINGS = frozenset(
 )
 _QUANTILE_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 _MOST_QUANTILES = 4096  # Each is a field of the request.
+_UFUNC_TWINS = {"degrees": "rad2deg", "radians": "deg2rad"}
 _FOLDS = {
     ("add", "accumulate"): "cumsum",
     ("add", "reduce"): "sum",
@@ -73,6 +76,8 @@ def function_there(
         count = len(args) if function is np.result_type else 1
         return function(*map(stand_in, args[:count]), *args[count:], **kwargs)
     if routine := _ROUTINES.get(function):
+        if function is np.clip and len(args) == 2 and "a_max" not in kwargs:
+            raise DtypeError("np.clip needs both bounds, of which one may be None")
         return routine_there(at, routine, args, kwargs)
     if function not in COMPOSED or not _are_beside(at, (*args, *kwargs.values())):
         return NotImplemented
@@ -94,6 +99,8 @@ def routine_there(
         nodes = routine.steps(given)
     except TypeError:
         return NotImplemented
+    if not given.get("copy", True):
+        raise only_a_copy(f"numpy.{routine.name}")
     results = tuple(map(at._view if routine.name in _VIEWS else at._then, nodes))
     return results if len(results) > 1 else results[0]
 
@@ -101,8 +108,10 @@ def routine_there(
 def ufunc_there(
     at: Lazy, ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
-    name = ufunc.__name__
-    if getattr(np, name, None) is not ufunc:  # SciPy has its own of the same names.
+    if getattr(np, ufunc.__name__, None) is not ufunc:  # SciPy has its own of the same names.
+        return NotImplemented
+    name = _UFUNC_TWINS.get(ufunc.__name__, ufunc.__name__)
+    if method == "accumulate" and kwargs.get("axis", 0) is None:
         return NotImplemented
     if fold := _FOLDS.get((name, method)):
         return routine_there(at, ROUTINES[fold], inputs, {"axis": 0, **kwargs})
@@ -120,6 +129,9 @@ def ufunc_there(
 def _asks_for_more(at: Lazy, name: str, given: dict[str, Any]) -> bool:
     """Whether the arguments are right for NumPy, and beyond the server's routine."""
     first = next(iter(given.values()))
+    for listed in ("arrays", "axes", "kth", "range", "shape"):
+        if isinstance(value := given.get(listed), Lazy) and value._header()[1]:
+            return True
     if name in _RANKINGS:
         arrays = (value for value in given.values() if not isinstance(value, str | None))
         return isinstance(given.get("bins"), str) or _has_complex(at, list(arrays))
@@ -136,9 +148,7 @@ def _asks_for_more(at: Lazy, name: str, given: dict[str, Any]) -> bool:
         return order is not None and (isinstance(order, str) or np.ndim(stand_in(first)) != 1)
     if name == "view":
         return bool(np.dtype(given["dtype"]).itemsize != first._dtype().itemsize)
-    if name == "nan_to_num":
-        return not given.get("copy", True)
-    return "arrays" in given and isinstance(given["arrays"], Lazy)
+    return False
 
 
 def _is_plain_q(q: np.ndarray[Any, Any]) -> bool:

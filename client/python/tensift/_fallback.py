@@ -10,9 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensift._errors import DownloadWarning, DtypeError
-from tensift._graph import Expression
+from tensift._lazy import Lazy
 
 _QUIET_BYTES = 16 << 20
+# These write to their first argument, which there is no need to fetch in order to find that out.
+_WRITERS = {
+    f"numpy.{name}"
+    for name in ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
+}
 
 
 def run_here(
@@ -23,10 +28,18 @@ def run_here(
     The arrays are read-only, and so is any view of them in the result: a write to one would change
     no tensor, where in NumPy it would have.
     """
+    if isinstance(kwargs.get("out"), Lazy) or (
+        name in _WRITERS and args and isinstance(args[0], Lazy)
+    ):
+        raise only_a_copy(name)
     arrays: dict[int, NDArray[Any]] = {}
 
     def fetched(value: Any) -> Any:
-        if isinstance(value, Expression):
+        if isinstance(value, Lazy):
+            if value._session.awaits:
+                raise DtypeError(
+                    f"the server cannot run this call of {name}; await t.numpy() first"
+                )
             if id(value) not in arrays:
                 arrays[id(value)] = np.asarray(value)
                 arrays[id(value)].flags.writeable = False
@@ -38,8 +51,9 @@ def run_here(
     args, kwargs = fetched(tuple(args)), {key: fetched(value) for key, value in kwargs.items()}
     if (size := sum(array.nbytes for array in arrays.values())) > _QUIET_BYTES:
         warnings.warn(
-            f"{name} does not run on the server, so it fetched {size / 2**20:.1f} MiB; select less"
-            " first, or fetch with numpy() to say that you mean it",
+            f"{name} does not run on the server with these arguments, so it fetched"
+            f" {size / 2**20:.1f} MiB; select less first, or fetch with numpy() to say that you"
+            " mean it",
             DownloadWarning,
             stacklevel=_callers_level(),
         )

@@ -4,8 +4,9 @@ Each takes the tensor that NumPy dispatched on, then those of NumPy's arguments 
 """
 
 import copy
+import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -70,6 +71,53 @@ def _ptp(at: Lazy, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims)
 
 
+def _average(
+    at: Lazy, a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False
+) -> Any:
+    if weights is None:
+        return a.mean(axis, keepdims=keepdims)
+    if at._session.awaits:  # It could not look at the weights.
+        return NotImplemented
+    a, weights = _lazy(at, a), _lazy(at, weights)
+    if a.shape != weights.shape:
+        if not isinstance(axis, int) or weights.shape != a.shape[axis:][:1]:
+            return NotImplemented
+        weights = weights[:, *[None] * (a.ndim - 1 - axis % a.ndim)].broadcast_to(a.shape)
+    dtype = np.result_type(a.dtype, weights.dtype, *([float] if a.dtype.kind in "biu" else []))
+    weights = weights.astype(dtype)
+    if not (total := weights.sum(axis, keepdims=keepdims)).all():
+        raise ZeroDivisionError("the weights add up to zero")
+    return (a * weights).sum(axis, keepdims=keepdims) / total
+
+
+def _einsum(at: Lazy, subscripts: Any, a: TensorLike, b: TensorLike) -> Any:
+    """A weighted sum, where one operand has every axis. xarray's `weighted` is made of those."""
+    if not (
+        match := re.fullmatch(
+            r"(\.{3})?([a-z]*),(\.{3})?([a-z]*)->(\.{3})?([a-z]*)", str(subscripts)
+        )
+    ):
+        return NotImplemented
+    operands = _lazy(at, a), _lazy(at, b)
+    owns = []  # The label of each axis. Those under an ellipsis count down to -1.
+    for x, ellipsis, letters in zip(operands, match.group(1, 3), match.group(2, 4), strict=True):
+        owns.append([*range(len(letters) - _rank(x) if ellipsis else 0, 0), *letters])
+    labels = max(owns, key=len)
+    kept = [*(label for label in labels if isinstance(label, int) and match[5]), *match[6]]
+    if any(len({*own} & {*labels}) != len(own) for own in (*owns, kept)) or (
+        [*map(len, owns)] != [*map(_rank, operands)] or (-1 in labels and not match[5])
+    ):
+        return NotImplemented
+    left, right = (
+        np.moveaxis(
+            x[..., *[None] * (len(labels) - len(own))], range(len(own)), [*map(labels.index, own)]
+        )
+        for x, own in zip(operands, owns, strict=True)
+    )
+    terms = np.moveaxis(left * right, [*map(labels.index, kept)], range(len(kept)))
+    return np.sum(terms, tuple(range(len(kept), len(labels))), dtype=cast("Lazy", terms)._dtype())
+
+
 def _parts(at: Lazy, arrays: Sequence[TensorLike]) -> list[tuple[Any, int]]:
     """Each as a lazy tensor, with its rank."""
     if not isinstance(arrays, list | tuple):
@@ -99,10 +147,12 @@ def _filled(value: int) -> Callable[..., Any]:
 
 COMPOSED: dict[Callable[..., Any], Callable[..., Any]] = {
     np.argwhere: _argwhere,
+    np.average: _average,
     np.broadcast_to: lambda at, array, shape: array.broadcast_to(shape),
     np.column_stack: _column_stack,
     np.compress: _compress,
     np.copy: lambda at, a: copy.copy(a),
+    np.einsum: _einsum,
     np.extract: _extract,
     np.flatnonzero: _flatnonzero,
     np.hstack: _hstack,

@@ -72,9 +72,9 @@ def setitem(x: TensorLike, index: Any, value: TensorLike) -> Node:
 
 def accumulate(ufunc: np.ufunc, x: TensorLike, index: Any, value: TensorLike) -> Node:
     """x after `ufunc.at(x, index, value)`."""
-    if ufunc not in ACCUMULATORS:
+    if ufunc not in _ACCUMULATORS:
         raise DtypeError(
-            f"only np.add, np.multiply, np.minimum and np.maximum accumulate, not {ufunc}"
+            f"only np.add, np.multiply, np.minimum and np.maximum accumulate, not {ufunc!r}"
         )
     x = tensor("x", x)
     value = operand("value", _huge("value", value, x, ufunc.__name__) if is_huge(value) else value)
@@ -148,7 +148,7 @@ REAL_ONLY = frozenset(name for name in ARITHMETIC if "D->D" in getattr(np, name)
     "negative",
     "square",
 }
-ACCUMULATORS = (np.add, np.multiply, np.minimum, np.maximum)
+_ACCUMULATORS = (np.add, np.multiply, np.minimum, np.maximum)
 
 
 def elementwise(

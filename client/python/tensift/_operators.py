@@ -42,12 +42,12 @@ class Operators(Lazy):
         """Keeps `np.isnan(t)` and `array < t` lazy. What the server lacks runs here, on a copy."""
         if any(map(is_xarrays, inputs)):
             return NotImplemented
-        if method == "at" and ufunc in ops.ACCUMULATORS and isinstance(inputs[0], Lazy):
-            return inputs[0]._assign(inputs[1], inputs[2], accumulate=ufunc)
+        if method == "at" and isinstance(inputs[0], Lazy):
+            return inputs[0]._assign(inputs[1], inputs[-1], accumulate=ufunc)
         if (result := ufunc_there(self, ufunc, method, inputs, kwargs)) is not NotImplemented:
             return result
         name = f"numpy.{ufunc.__name__}.{method}".removesuffix(".__call__")
-        written = kwargs.get("out", inputs[:1] if method == "at" else ())
+        written = kwargs.get("out", ())
         if any(isinstance(value, Expression) for value in written):
             raise only_a_copy(name)
         if method == "at":

@@ -137,6 +137,8 @@ def _argument(parameter: Parameter, value: Any) -> Fields:
     if parameter.takes_sequence and (is_listed or (type(value) is np.ndarray and value.ndim)):
         items = value.tolist() if name == "q" and not is_listed else value
         return {"sequence": {"items": [_operand(name, item) for item in items]}}
+    if name == "where" and (is_listed or type(value) is int):
+        value = np.asarray(value, bool)
     if name == "indices" and is_listed:
         value = tensor("index", value, if_empty=np.intp)
     return _operand(name, value)

@@ -1,6 +1,7 @@
 """The methods that `Tensor` and `AsyncTensor` share."""
 
 import contextlib
+import re
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, Unpack
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from tensift import _operations as ops
 from tensift._arrays import TensorLike, dtype_to_wire
-from tensift._errors import DtypeError, InvalidValueError
+from tensift._errors import DtypeError, InvalidValueError, error_for
 from tensift._lazy import Lazy
 from tensift._ndarray import ArrayMethods
 from tensift._operands import as_tuple, tensor
@@ -87,8 +88,15 @@ class BaseTensor(Operators, ArrayMethods):
         try:
             array = await self._session.fetch(ops.reshape(element, ()), options, as_numpy=True)
         except InvalidValueError as error:
-            error.add_note("Only a tensor with one element is a number or a truth value.")
-            raise
+            if not (
+                shape := re.search(r"x shape (.*) has .* cannot become shape \(\)$", str(error))
+            ):
+                raise
+            raise error_for(
+                error.reason,
+                f"only a tensor with one element is a number or a truth value, and this has shape"
+                f" {shape[1]}; for masks write (a < t) & (t < b), m.any() or m.all()",
+            ) from None
         return array.item()
 
     @remote

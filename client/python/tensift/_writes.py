@@ -143,6 +143,7 @@ class Write:
         self, name: str, if_version: int | None, stakes: Stakes, terms: Terms
     ) -> Resident:
         session = self._session
+        session.sightings.forget(name)
         fields = {"namespace": session.store.namespace, "name": name, "if_version": if_version}
         if not await keep_unless_larger(session, terms, stakes, deleting=True):
             return read_resident((await session.call("DeleteTensor", terms, **fields)).tensor)

@@ -72,6 +72,7 @@ Shape Arguments::Integers(std::string_view name) {
   Shape integers;
   for (const Scalar& number : Numbers(name)) {
     if (std::holds_alternative<double>(number)) Refuse(name, "made of integers");
+    if (std::holds_alternative<bool>(number) && name == "axis") Refuse(name, "no bool");
     status_.Update(Within(name, StoreScalar(number, DType::kInt64, &integers.emplace_back())));
   }
   return integers;
@@ -107,7 +108,9 @@ std::string_view Arguments::Word(std::string_view name,
 
 absl::StatusOr<AxisSet> Arguments::Axes(const Shape& shape) {
   if (!Has("axis")) return AxisSet::All(std::ssize(shape));
-  return AxisSet::Of(shape, Integers("axis"), "axis");
+  if (IsSequence("axis")) return AxisSet::Of(shape, Integers("axis"), "axis");
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(Integer("axis", 0), std::ssize(shape)));
+  return AxisSet::Range(axis, axis + 1);
 }
 
 absl::StatusOr<Arguments::Along> Arguments::AlongAxis(const Term& x,

@@ -79,16 +79,13 @@ Term EvenEdges(Arguments& given, const Term& x, int64_t bins) {
   if (bins < 1) return Error(Reason::kInvalidValue, "bins is ", bins, ", and must be positive");
   RETURN_IF_ERROR(CheckResult({std::min(bins, kMaxElements) + 2}));
   ASSIGN_OR_RETURN((auto [low, high]), RangeOf(given, x));
-  const auto inexact = [](DType dtype) {
-    return KindOf(dtype) >= Kind::kFloat ? dtype : DType::kFloat64;
-  };
   const Term both = Calculate(Function::kMaximum, low, high);
   RETURN_IF_ERROR(CheckOrdered(both));
   DType dtype = x.dtype();
   for (const Term& end : {low, high}) {
     dtype = end.scalar() ? Promote(dtype, *end.scalar()) : Promote(dtype, end.dtype());
   }
-  low = low.As(inexact(both.dtype()));
+  low = low.As(InexactOf(both.dtype()));
   high = high.As(low.dtype());
   RETURN_IF_ERROR(RefuseIfAny(low > high, "the range must not end before it starts"));
   RETURN_IF_ERROR(
@@ -99,7 +96,7 @@ Term EvenEdges(Arguments& given, const Term& x, int64_t bins) {
   high = high + margin;
   const Term steps = RampAlong(given.context(), {bins + 1}, 0);
   const Term spaced = steps.As(low.dtype()) * ((high - low) / bins) + low;
-  const Term edges = Where(steps == bins, high, spaced).As(inexact(dtype)).Computed();
+  const Term edges = Where(steps == bins, high, spaced).As(InexactOf(dtype)).Computed();
   RETURN_IF_ERROR(RefuseIfAny(edges.Last(0, bins) >= edges.Last(1, bins + 1),
                               "there are too many bins for the range, in this dtype"));
   return edges;
@@ -117,8 +114,8 @@ Term BinEdges(Arguments& given) {
     return Error(Reason::kInvalidValue, "bins must be a number, or edges along one axis");
   }
   const int64_t bins = edges.size() - 1;
-  RETURN_IF_ERROR(RefuseIfAny(edges.Last(0, bins) > edges.Last(1, bins + 1),
-                              "the edges of the bins must not fall"));
+  RETURN_IF_ERROR(RefuseIfAny(~(edges.Last(0, bins) <= edges.Last(1, bins + 1)),
+                              "the edges of the bins must not fall, nor be NaN"));
   return edges;
 }
 
@@ -134,7 +131,7 @@ Term Histogram(Arguments& given) {
   const DType dtype = Promote(x.dtype(), edges.dtype());
   const Searcher searcher(edges, dtype);
   const Term is_top = x.As(dtype) == edges.Last(bins, bins + 1).Reshaped({}).As(dtype);
-  const Term cells = searcher.CountBefore(x, /*counts_equals=*/true) - is_top;
+  const Term cells = Where(is_top, bins, searcher.CountBefore(x, /*counts_equals=*/true));
   const Term totals = SumByCell(cells, weights.As(WidestOf(weights.dtype())), bins + 2)
                           .Last(1, bins + 1)
                           .As(weights.dtype());

@@ -51,6 +51,8 @@ Term Clip(Arguments& given) {
       dtype = weak ? Promote(dtype, *bound->scalar()) : Promote(dtype, bound->dtype());
     }
   }
+  // ml_dtypes has no clip of its own. A float8 could not even hold an infinite bound.
+  if (low && high && !IsNativeToNumpy(dtype)) dtype = DType::kFloat32;
   x = x.As(dtype);
   if (low) x = Calculate(Function::kMaximum, x, *low);
   return high ? Calculate(Function::kMinimum, x, *high) : x;
@@ -75,7 +77,7 @@ Term Round(Arguments& given) {
 Term NanToNum(Arguments& given) {
   if (!given.Flag("copy", true)) {
     return Error(Reason::kInvalidValue,
-                 "a step changes no operand, so copy must be true; store the result");
+                 "it changes no operand, so copy must be true; assign the result");
   }
   const Term x = given.Array();
   if (x.kind() < Kind::kFloat) return x;

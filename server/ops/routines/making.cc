@@ -57,6 +57,7 @@ Term Concatenate(Arguments& given) {
 
 Term Stack(Arguments& given) {
   ASSIGN_OR_RETURN(std::vector<Term> parts, PartsToJoin(given));
+  if (given.IsNone("axis")) return Error(Reason::kWrongDtype, "axis must be an integer");
   RETURN_IF_ERROR(CheckJoinable(parts, {}));
   Shape shape = parts[0].shape();
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(given.Integer("axis", 0), parts[0].rank() + 1));
@@ -84,9 +85,11 @@ Term Arange(Arguments& given) {
   DType own = DType::kInt64;
   for (const Scalar& one : {start, stop, step}) own = Promote(own, DefaultDType(one));
   const bool is_whole = own == DType::kInt64;
-  const double length =
-      std::ceil(is_whole ? static_cast<double>((exact(stop) - exact(start)) / exact(step))
-                         : (ToDouble(stop) - ToDouble(start)) / ToDouble(step));
+  const double span = ToDouble(stop) - ToDouble(start);
+  const double steps = is_whole ? static_cast<double>((exact(stop) - exact(start)) / exact(step))
+                                : span / ToDouble(step);
+  // A step that is too long to count still starts somewhere.
+  const double length = steps == 0 && span != 0 && !std::signbit(steps) ? 1 : std::ceil(steps);
   if (!(length <= kMaxElements))
     return Error(Reason::kInvalidValue, "the range has too many elements");
   const Shape shape = {static_cast<int64_t>(std::max(length, 0.0))};

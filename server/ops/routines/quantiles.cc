@@ -75,8 +75,6 @@ class Samples {
   bool has_nans_ = false;  // Whether NaNs may be among the elements that count.
 };
 
-DType InexactDType(DType dtype) { return KindOf(dtype) == Kind::kFloat ? dtype : DType::kFloat64; }
-
 Term NanOf(Context& context, DType dtype, const Shape& shape) {
   return Term(context, Scalar(double{NAN})).As(dtype).Broadcast(shape);
 }
@@ -84,7 +82,7 @@ Term NanOf(Context& context, DType dtype, const Shape& shape) {
 template <bool kSkipsNans>
 Term Median(Arguments& given) {
   ASSIGN_OR_RETURN(const Samples samples, Samples::Of(given, kSkipsNans, {0.5}));
-  const DType dtype = InexactDType(samples.dtype());
+  const DType dtype = InexactOf(samples.dtype());
   if (samples.are_empty()) return NanOf(given.context(), dtype, samples.shape());
   const Term lower = samples.At(samples.last() >> 1).As(dtype).Number();
   const Term upper = samples.At((samples.last() + 1) >> 1).As(dtype).Number();
@@ -93,7 +91,7 @@ Term Median(Arguments& given) {
 
 // `share` is the float64 part of the way from a to b. With a weak quantile it takes their dtype.
 Term Interpolated(const Term& a, const Term& b, const Term& share, bool is_weak) {
-  const DType dtype = is_weak ? InexactDType(a.dtype()) : DType::kFloat64;
+  const DType dtype = is_weak ? InexactOf(a.dtype()) : DType::kFloat64;
   const Term gap = IsInteger(a.dtype()) ? b.As(DType::kUInt64) - a.As(DType::kUInt64) : b - a;
   return Where(share >= 0.5, b - gap * (1 - share).As(dtype), a + gap * share.As(dtype));
 }
@@ -118,7 +116,7 @@ Term Quantile(Arguments& given) {
   Context& context = given.context();
   if (samples.are_empty()) {
     if (!kSkipsNans) return Error(Reason::kInvalidIndex, "an axis of size zero has no quantile");
-    return NanOf(context, InexactDType(samples.dtype()), Concat(of_quantiles, samples.shape()));
+    return NanOf(context, InexactOf(samples.dtype()), Concat(of_quantiles, samples.shape()));
   }
 
   const Term places =

@@ -63,19 +63,34 @@ Candidates BySelecting(const Term& rows, int64_t k, bool largest) {
   return {TakeFromRows(rows, places), places};
 }
 
-// The k-th of a sample is no better than the k-th of all, so one pass finds the few that match it.
-absl::StatusOr<Candidates> BySampling(const Term& row, int64_t k, bool largest, int64_t step) {
-  const Term sample = Sorted(row.Last(0, row.size(), step), {largest, {k - 1}});
-  const Term bound = sample.Last(k - 1, k).Reshaped({}).Computed();
-  ASSIGN_OR_RETURN(const Value passes,
-                   ((largest ? row >= bound : row <= bound) | IsNan(bound)).value());
+// Those of a row's elements from `begin` up to `end` for which `passes` gives true.
+absl::StatusOr<Candidates> Passing(const Term& row, int64_t begin, int64_t end, auto passes) {
+  const Term part = row.Last(begin, end);
+  ASSIGN_OR_RETURN(Formula all, part.formula());
+  ASSIGN_OR_RETURN(const Value bits, passes(part).value());
   Context& context = row.context();
-  ASSIGN_OR_RETURN(const CountedMask mask, Count(context, passes, kMaxElements, Decides::kCourse));
-  ASSIGN_OR_RETURN(Formula all, row.formula());
-  const Term values(context,
-                    Select(std::move(all), {.covered = row.shape(), .mask = row.shape()}, mask));
-  return Candidates{values.Computed(),
-                    {context, Positions(context, mask, Layout::Contiguous(row.size()))}};
+  ASSIGN_OR_RETURN(const CountedMask mask, Count(context, bits, kMaxElements, Decides::kCourse));
+  return Candidates{
+      {context, Select(std::move(all), {.covered = part.shape(), .mask = part.shape()}, mask)},
+      {context, Positions(context, mask, {begin, {{end - begin, 1}}})}};
+}
+
+// The k-th of a sample ranks no higher than the k-th of all, so one pass finds the few that rank as
+// high as it. An element that ties with it does so only if it stands no later.
+absl::StatusOr<Candidates> BySampling(const Term& row, int64_t k, bool largest, int64_t step) {
+  const Term order = SortingOrder(row.Last(0, row.size(), step), {largest, {k - 1}});
+  ASSIGN_OR_RETURN(const Value kth, order.Last(k - 1, k).Reshaped({}).value());
+  ASSIGN_OR_RETURN(const Scalar place, ReadScalar(row.context(), kth, Decides::kCourse));
+  const int64_t after = std::get<int64_t>(place) * step + 1;
+  const Term bound = row.Last(after - 1, after).Reshaped({}).Computed();
+  ASSIGN_OR_RETURN(const Candidates early, Passing(row, 0, after, [&](const Term& x) {
+                     return (largest ? x >= bound : x <= bound) | IsNan(bound);
+                   }));
+  ASSIGN_OR_RETURN(const Candidates late, Passing(row, after, row.size(), [&](const Term& x) {
+                     return ~((largest ? x <= bound : x >= bound) | IsNan(x));
+                   }));
+  return Candidates{Joined({early.values, late.values}, 0, row.dtype()),
+                    Joined({early.places, late.places}, 0, DType::kInt64)};
 }
 
 Term TopK(Arguments& given) {

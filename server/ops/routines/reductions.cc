@@ -107,8 +107,7 @@ Term SumOrProduct(Arguments& given) {
 }
 
 absl::StatusOr<DType> MeanDType(Arguments& given, const Term& x) {
-  const DType dtype =
-      given.DTypeOption().value_or(x.kind() >= Kind::kFloat ? x.dtype() : DType::kFloat64);
+  const DType dtype = given.DTypeOption().value_or(InexactOf(x.dtype()));
   if (KindOf(dtype) >= Kind::kFloat) return dtype;
   return Error(Reason::kWrongDtype, "dtype must be a float or complex one, not ", dtype);
 }
@@ -139,7 +138,7 @@ Term Variance(Arguments& given) {
   if (given.Has("correction") && given.Real("ddof", 0) != 0) {
     return Error(Reason::kInvalidValue, "give ddof or correction, not both");
   }
-  const Term x = over.x.kind() < Kind::kFloat ? over.x.As(DType::kFloat64) : over.x;
+  const Term x = over.x.As(InexactOf(over.x.dtype()));
   const auto [total, count] = over.Of(kAdd, x, /*counts=*/true);
   const Term squares = over.Of(kAdd, SquaredSize(x - total / count)).total;
   const Term freedom = count - given.Real("correction", given.Real("ddof", 0));
@@ -210,7 +209,9 @@ Term Norm(Arguments& given) {
     return Error(Reason::kInvalidValue, "only the norms of vectors are taken: give one axis");
   }
   ASSIGN_OR_RETURN(const Reduction over, ReductionOf(given, /*takes_scalar_axis=*/false));
-  const DType dtype = over.x.kind() >= Kind::kFloat ? RealDType(over.x.dtype()) : DType::kFloat64;
+  // To NumPy, those of ml_dtypes are no floats.
+  const DType dtype =
+      IsNativeToNumpy(over.x.dtype()) ? RealDType(InexactOf(over.x.dtype())) : DType::kFloat64;
   const double order = given.Real("ord", 2);
   const auto norm = [&]() -> Term {
     if (order == 2) return Calculate(kSqrt, over.Of(kAdd, SquaredSize(over.x)).total);

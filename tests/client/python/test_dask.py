@@ -48,6 +48,9 @@ ON_THE_SERVERS = [
     "d.clip(0, X[0]).round(1) ** 2 // 0.5",
     "np.isin(np.floor(d), [0, 2])",
     "d[d.max(axis=1) > 2].argmin(1)",
+    "np.add(d[0], d[1]) + (d - d[2]) * d.max(0)",
+    "d[d[:, 0] > d[:, 0].max() - 1]",
+    "np.linalg.norm(d, ord=np.inf, axis=1)",
 ]
 PARTLY_IN_DASK = [
     "d[0][-9:-9:-1]",
@@ -59,7 +62,6 @@ PARTLY_IN_DASK = [
     "d[::-3]",
     "d[[999, 0, 500, 0], :2]",
     "d[None]",
-    "np.add(d[0], d[1]) + (d - d[2]) * d.max(0)",
     "np.concatenate([d.T.reshape(-1), d[0], d[:, 0]])",
     "d[1:] - d[:-1]",
     "d[:, 0] + np.ones((2, 1))",
@@ -68,7 +70,6 @@ PARTLY_IN_DASK = [
     "np.sqrt(d.astype('complex64'))",
     "np.minimum(d, np.longdouble(0)).astype('float32')",
     "np.maximum(d[555, 2], 0)",
-    "d[d[:, 0] > d[:, 0].max() - 1]",
 ]
 STATEMENTS = [
     "d[d < 0] = 0",
@@ -146,6 +147,15 @@ def test_a_reduction_sends_one_part_for_each_block(servers, name):
             assert (ours.dtype, ours.shape) == (numpys.dtype, numpys.shape)
             np.testing.assert_allclose(ours.compute(), numpys, rtol=1e-10, strict=True)
         assert max(call.received for call in relay.calls) < 1000
+
+
+def test_parts_lose_nothing_on_the_way(servers):
+    far = 1e15 + np.array([1, 2, 4, 8, 3, 9, 1])
+    assert tensift.dask.put("far", far, servers, rows_per_block=3).var().compute() == pytest.approx(
+        64 / 7
+    )
+    gaps = tensift.dask.put("gaps", [np.nan, 2.5, 3], servers)
+    assert np.nanprod(gaps, dtype=int).compute() == 6
 
 
 def test_no_block_has_an_extreme(d):

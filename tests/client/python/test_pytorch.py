@@ -37,7 +37,7 @@ def test_tensors_as_indices_values_and_shapes(client):
     assert_equal(client.nonzero(x), x.nonzero(as_tuple=True))
     assert_same(client.put("x", x)[x > 3].numpy(), np.array([4, 5], "float32"))
     with pytest.raises(tensift.DtypeError, match="Float8"):
-        client.getitem(x.to(torch.float8_e5m2), 0)
+        client.getitem(x.to(torch.float8_e5m2fnuz), 0)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -48,3 +48,10 @@ def test_out(client, dtype):
         assert client.getitem(x, ..., out=out) is out
         assert_equal(out.detach(), x)
         assert out._version > version
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_float8(client, name):
+    x = torch.tensor([0.5, -3, 2]).to(getattr(torch, name))
+    result = client.masked_select(x, [True, False, True])
+    assert (result.dtype, result.float().tolist()) == (x.dtype, [0.5, 2])

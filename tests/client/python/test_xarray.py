@@ -26,6 +26,7 @@ LINES = {
     "a ufunc": np.exp,
     "mean": lambda a: a.mean(["lat", "lon"]),
     "std": lambda a: a.std("time"),
+    "weighted": lambda a: a.weighted(np.cos(np.deg2rad(a.lat))).mean(["lat", "lon"]),
     "sum": lambda a: a.sum(),
     "max": lambda a: a.max("lon"),
     "count": lambda a: a.count("time"),
@@ -74,3 +75,6 @@ def test_an_assignment_reaches_the_resident(client):
     t = client.put("grid", GRID)
     xr.DataArray(t, COORDS).loc[{"lat": 0}] = 7
     assert bool((t[:, 4] == 7).all())
+    with pytest.raises(ValueError, match="read-only"):
+        xr.DataArray(t).values[0] = 1
+    assert xr.DataArray(t).to_numpy().flags.writeable
