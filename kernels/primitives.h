@@ -245,7 +245,7 @@ struct Sort {
   int64_t rows;
   int64_t length;
   // If there are any, only these places in a row need get their keys, with none greater before and
-  // none less after. They are in ascending order.
+  // none less after, in no fixed order. The places are in ascending order.
   std::vector<int64_t> ranks;
 };
 

@@ -35,6 +35,7 @@ class Term {
   Term(std::same_as<bool> auto truth) : argument_(Scalar(truth)) {}
 
   const absl::Status& status() const { return argument_.status(); }
+  // Not for a refusal, nor for a weak number.
   Context& context() const { return *context_; }
 
   DType dtype() const { return argument_.ok() ? DTypeOf(*argument_) : DType::kBool; }

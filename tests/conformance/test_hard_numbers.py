@@ -111,6 +111,12 @@ def test_any_dtype_accumulates_in_any_other(client, dtype):
         assert_same(t.numpy(), array([1, 3, 1]).astype(dtype))
 
 
+def test_two_requests_agree_on_one_partition(client):
+    x = noise(5000)
+    nearest = np.argpartition(client.put("t", x), 300)[:300]
+    assert_same(client["t"][nearest].numpy(), x[nearest.numpy()])
+
+
 def test_ties_do_not_make_the_top_need_more_memory(client):
     x = np.zeros(2**18, "float32")
     x[[7, 100_000, 200_001]] = 1

@@ -149,15 +149,14 @@ std::string Comparable(const Tensor& tensor) {
   return HasGpu() ? WithOneNaN(std::move(bytes), tensor.dtype) : bytes;
 }
 
-// Whether a GPU may round it differently, order it differently, or show a computed NaN's sign.
+// Whether a GPU may round it differently, or show a computed NaN's sign.
 bool MayDifferOnAGpu(const Step& step) {
   if (const auto* arithmetic = std::get_if<op::Arithmetic>(&step.operation)) {
     const FunctionRow& row = RowOf(arithmetic->op);
     return row.is_long || row.name == "copysign" || row.name == "abs";
   }
   const auto* routine = std::get_if<op::Routine>(&step.operation);
-  constexpr std::string_view kOpen[] = {"partition", "argpartition", "linalg.norm", "signbit",
-                                        "view"};
+  constexpr std::string_view kOpen[] = {"linalg.norm", "signbit", "view"};
   return routine && std::ranges::count(kOpen, routine->function) > 0;
 }
 

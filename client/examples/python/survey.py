@@ -33,15 +33,14 @@ def relabel(points: Any, labels: Any) -> None:
 
 
 def questions(points: Any, labels: Any) -> dict[str, Any]:
-    """These lines work on NumPy's arrays too."""
     distance = np.linalg.norm(points - MAST, axis=1)
-    nearest = np.argpartition(distance, 100)[:100]
+    nearest = distance.topk(100, largest=False).indices
     grid = [size // VOXEL for size in SITE]
     cell = (points // VOXEL).astype(np.int32)
     voxel = (cell[:, 0] * grid[1] + cell[:, 1]) * grid[2] + cell[:, 2]
     return {
         "mean_height": np.bincount(labels, points[:, 2]) / np.bincount(labels),
-        "nearest": points[np.sort(nearest)],
+        "nearest": points[nearest],
         "voxel_counts": np.bincount(voxel, minlength=int(np.prod(grid))).reshape(grid),
     }
 

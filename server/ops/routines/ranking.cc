@@ -14,10 +14,10 @@ namespace {
 constexpr int64_t kLeastSampleStep = 8;
 
 template <bool kGivesPlaces>
-Term InOrder(const Arguments::Along& along, Ordering ordering) {
+Term InOrder(const Arguments::Along& along, bool descending) {
   const int last = along.x.rank() - 1;
   const Term rows = along.x.Moved(along.axis, last);
-  return (kGivesPlaces ? SortingOrder : Sorted)(rows, std::move(ordering)).Moved(last, along.axis);
+  return (kGivesPlaces ? SortingOrder : Sorted)(rows, {descending}).Moved(last, along.axis);
 }
 
 // The routines that give places take a 0-d tensor as one element.
@@ -34,22 +34,22 @@ Term SortAlong(Arguments& given) {
     return Error(Reason::kInvalidValue, "kind cannot be given with stable or descending");
   }
   ASSIGN_OR_RETURN(const auto along, RowsToSort<kGivesPlaces>(given));
-  return InOrder<kGivesPlaces>(along, {.descending = given.Flag("descending")});
+  return InOrder<kGivesPlaces>(along, given.Flag("descending"));
 }
 
+// It sorts whole. A selection leaves each side in an order that differs from run to run, and two
+// requests that use one lazy partition must agree.
 template <bool kGivesPlaces>
 Term PartitionAlong(Arguments& given) {
   given.Word("kind", {"introselect"});
   ASSIGN_OR_RETURN(const auto along, RowsToSort<kGivesPlaces>(given));
   const int64_t length = along.x.shape()[along.axis];
-  Ordering ordering;
   for (const int64_t kth : given.Integers("kth")) {
     if (along.x.size() > 0 && (kth < -length || kth >= length)) {
       return Error(Reason::kInvalidValue, "kth is ", kth, ", but the axis has size ", length);
     }
-    ordering.ranks.push_back(kth < 0 ? kth + length : kth);
   }
-  return InOrder<kGivesPlaces>(along, std::move(ordering));
+  return InOrder<kGivesPlaces>(along, /*descending=*/false);
 }
 
 // Some elements of each row, in the row's order, among which are its top k.

@@ -12,6 +12,7 @@ namespace {
 
 // Where each run of equal elements begins.
 Term RunStarts(const Term& sorted, bool nans_are_equal) {
+  RETURN_IF_ERROR(sorted.status());
   const int64_t size = sorted.size();
   if (size == 0) return sorted.As(kBit);
   const Term before = sorted.Last(0, size - 1);

@@ -56,8 +56,12 @@ def test_survey(run_relayed, tmp_path):
     points, labels = map(np.concatenate, zip(*scans, strict=True))
     survey["relabel"](points, labels)
     answers = np.load(tmp_path / "answers.npz")
-    for name, expected in survey["questions"](points, labels).items():
-        np.testing.assert_allclose(answers[name], expected, rtol=1e-12, strict=True)
+    heights = [points[labels == label, 2].mean(dtype=float) for label in survey["CLASSES"]]
+    np.testing.assert_allclose(answers["mean_height"], heights, rtol=1e-12)
+    distance = np.linalg.norm(points - survey["MAST"], axis=1)
+    assert_same(answers["nearest"], points[np.argsort(distance)[:100]])
+    edges = [range(0, size + 1, 10) for size in survey["SITE"]]
+    np.testing.assert_array_equal(answers["voxel_counts"], np.histogramdd(points, edges)[0])
 
 
 def test_climate(run_relayed, tmp_path):

@@ -64,7 +64,7 @@ ON_THE_SERVER = [
     "np.ptp(t, -1)",
     "np.average(t > 0, 0)",
     "np.average(t > 0, -1, [1, 2, 3, 2])",
-    "np.einsum('...ab,...b->b...', t > 0, np.arange(4))",
+    "np.einsum('...ab,...b->...b', t > 0, np.arange(4))",
     "np.einsum('cb,bac->ab', (t[:, 0].T > 0) * 1, t > 1)",
     "np.radians(t)",
     "np.sum(t > 0, where=[1, 0, 1, 1])",

@@ -7,9 +7,11 @@ add_library(tensift_operation_suite OBJECT EXCLUDE_FROM_ALL
   program_test.cc
   random_test.cc
   reshape_test.cc
+  routines_test.cc
   select_test.cc
 )
-target_link_libraries(tensift_operation_suite PUBLIC tensift_ops tensift_text GTest::gmock)
+target_link_libraries(tensift_operation_suite PUBLIC
+  tensift_cpu tensift_expression tensift_ops tensift_text GTest::gmock)
 
 # How the suite runs a program, unless it is sent to a server.
 add_library(tensift_operations_on_stream OBJECT on_stream.cc)
