@@ -29,7 +29,7 @@ def one_of(draw, *choices):
 def tame(draw, sizes, dtypes=NUMPYS):
     """Whole numbers, which tie and add up exactly, and now and then NaNs and infinities."""
     dtype, random = one_of(draw, *dtypes), np.random.default_rng(draw(some.seeds))
-    x = np.array(random.integers(-4, 5, sizes)).astype(dtype)
+    x = np.array(random.integers(0 if dtype.kind == "u" else -4, 5, sizes)).astype(dtype)
     if dtype.kind == "c":
         x.imag = random.integers(-4, 5, sizes)
     if dtype.kind in "fc" and chance(draw, 2):
@@ -94,7 +94,7 @@ def in_double(function):
 
     def widened(x, *args, **kwargs):
         dtype = np.asarray(function(x, *args, **kwargs)).dtype
-        if dtype.kind not in "fc":
+        if dtype.kind not in "fc" or x.dtype.kind not in "fc":
             return function(x, *args, **kwargs)
         kwargs.pop("dtype", None)
         return np.asarray(
@@ -239,6 +239,8 @@ def test_partitions(client, call):
 def quantile_call(draw):
     x = tame(draw, some.shape(draw), [dtype for dtype in REALS if dtype.kind != "b"])
     q = one_of(draw, 0.5, 0.3, 0, 1, 1.0, 0.999, [0.25, 0.1, 1], np.float64(0.7), 1.5, [])
+    if isinstance(q, np.float64):  # Its result is a float64, but a NaN keeps x's dtype in NumPy.
+        x = np.nan_to_num(x, posinf=9, neginf=-9)
     method = maybe(draw, method=one_of(draw, "lower", "higher", "nearest", "midpoint"))
     return (
         x,
@@ -254,11 +256,11 @@ def test_medians_and_quantiles(client, call):
     x, q, axis, method, options = call
     faults = [lambda: np.sum(x, axis), lambda: np.quantile(0, q)]
     check(client, np.median, x, axis, **options, compare=tied) if x.size else None
-    if x.size and q != []:
+    if x.size and np.size(q):
         check(client, np.quantile, x, q, axis, **method, **options, compare=tied, faults=faults)
         check(client, np.percentile, x, 37.5, axis, **method, **options, compare=tied)
     if (
-        x.size and x.dtype == np.float64 and q != []
+        x.size and x.dtype == np.float64 and np.size(q)
     ):  # For others, NumPy's dtype depends on the NaNs.
         check(client, np.nanmedian, x, axis, **options, compare=tied)
         check(client, np.nanquantile, x, q, axis, **method, **options, compare=tied, faults=faults)
@@ -286,6 +288,8 @@ def members(x, others, invert):
 @calls(set_call)
 def test_sets_and_searches(client, call):
     x, others, flags, side = call
+    if "return_inverse" in flags:  # NumPy numbers distinct NaNs in no fixed order.
+        flags.pop("equal_nan", None)
     check(client, np.unique, x, **flags, compare=tied)
     check(client, np.isin, x, others, invert=side == "left", numpys=members)
     check(client, np.searchsorted, np.sort(others), x, side)

@@ -240,12 +240,14 @@ absl::Status CheckForecast(const ops::Plan& plan, const ops::Forecast& forecast)
            .ok()) {
     return absl::OkStatus();
   }
+  constexpr int kLoneNumber = 16;  // Bytes. Beside next to no work, one number more is no fault.
   const double work = context.work_bytes();
-  const bool is_true = forecast.certain
-                           ? meter.peak == forecast.worst_bytes && work == forecast.work_bytes
-                           : meter.peak >= forecast.least_bytes &&
-                                 (!forecast.complete || (meter.peak <= 2 * forecast.worst_bytes &&
-                                                         work <= 2 * forecast.work_bytes));
+  const bool is_true =
+      forecast.certain
+          ? meter.peak == forecast.worst_bytes && work == forecast.work_bytes
+          : meter.peak >= forecast.least_bytes &&
+                (!forecast.complete || (meter.peak <= 2 * forecast.worst_bytes &&
+                                        work <= 2 * forecast.work_bytes + kLoneNumber));
   if (is_true) return absl::OkStatus();
   return Finding("the run held ", meter.peak, " bytes and worked on ", work, ", but the ",
                  forecast.certain ? "certain " : "", "forecast was ", forecast.least_bytes, " to ",

@@ -80,7 +80,12 @@ class Maker {
     AddTapes();
     AddBoxTest();
     AddLargeTape();
-    Add("sum, first pass", size_, size_ * kWidth, SumBlocks{DType::kFloat32, x_, {}, all_, y_});
+    Add("a gradient's sum, first pass", size_, size_ * kWidth,
+        SumBlocks{DType::kFloat32, x_, {}, all_, y_});
+    Add("x.sum(), first pass", size_, size_ * kWidth,
+        Reduce{Function::kAdd, DType::kFloat64, {}, {{Read{x_, all_}, kFloat}}, {1, size_, 1}, y_});
+    Add("exp(x)", size_, 2 * size_ * kWidth,
+        Evaluate{{{Read{x_, all_}, kFloat}, {Function::kExp, kFloat, {0}}}, y_, all_});
     status_.Update(stream_.Wait());
     RETURN_IF_ERROR(status_);
     return std::move(made_);
