@@ -75,13 +75,13 @@ struct Definition<Function::kSqrt> {
 template <>
 struct Definition<Function::kMinimum> {
   static constexpr FunctionRow kRow = WithComplex({"minimum", 2, DTypeRule::kPromoted});
-  static constexpr auto Of(auto a, auto b) { return ((a < b) | IsNotANumber(a)) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return Either(a < b, IsNotANumber(a)) ? a : b; }
 };
 
 template <>
 struct Definition<Function::kMaximum> {
   static constexpr FunctionRow kRow = WithComplex({"maximum", 2, DTypeRule::kPromoted});
-  static constexpr auto Of(auto a, auto b) { return ((b < a) | IsNotANumber(a)) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return Either(b < a, IsNotANumber(a)) ? a : b; }
 };
 
 template <>
@@ -228,13 +228,13 @@ struct Definition<Function::kRint> {
 template <>
 struct Definition<Function::kFmin> {
   static constexpr FunctionRow kRow = WithComplex({"fmin", 2, DTypeRule::kPromoted});
-  static constexpr auto Of(auto a, auto b) { return ((a < b) | IsNotANumber(b)) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return Either(a < b, IsNotANumber(b)) ? a : b; }
 };
 
 template <>
 struct Definition<Function::kFmax> {
   static constexpr FunctionRow kRow = WithComplex({"fmax", 2, DTypeRule::kPromoted});
-  static constexpr auto Of(auto a, auto b) { return ((b < a) | IsNotANumber(b)) ? a : b; }
+  static constexpr auto Of(auto a, auto b) { return Either(b < a, IsNotANumber(b)) ? a : b; }
 };
 
 template <>

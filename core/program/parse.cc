@@ -377,7 +377,7 @@ class Parser {
       ASSIGN_OR_RETURN(part, ToBound(index, position));
       RETURN_IF_ERROR(scanner_.Expect("]"));
     }
-    const Expr call = np::Call(name, std::move(arguments), part);
+    Expr call = np::Call(name, std::move(arguments), part);
     const auto* mistake = call.get_if<absl::Status>();
     if (mistake && ReasonOf(*mistake) == Reason::kInvalidProgram) return here(*mistake);
     return call;

@@ -29,6 +29,9 @@ constexpr auto Wrapping(T value) {
 
 constexpr bool IsNotANumber(auto a) { return a != a; }  // NOLINT(misc-redundant-expression)
 
+// Unlike ||, it has no branch, which would keep a loop from being vectorized.
+constexpr bool Either(bool a, bool b) { return a | b; }
+
 template <class T>
 constexpr bool IsNotANumber(Complex<T> z) {
   return IsNotANumber(z.re) || IsNotANumber(z.im);

@@ -66,6 +66,7 @@ void SortRows(const Sort& sort, Pieces& pieces) {
     });
   }
   std::vector<Unsorted<Key>> round;
+  round.reserve(sort.rows);
   for (int64_t row = 0; row < sort.rows; ++row) round.push_back(whole(row));
   while (!round.empty() && pieces.ok()) {
     std::vector<std::vector<Unsorted<Key>>> left(round.size());

@@ -33,10 +33,9 @@ Term CellsOf(Context& context, const Picked& picked) {
   Layout around = picked.outer;
   for (const int64_t size : picked.offsets.shape) around.axes.push_back({size, 0});
   around.axes.insert(around.axes.end(), picked.inner.axes.begin(), picked.inner.axes.end());
-  const Term offsets =
-      Term(context, picked.offsets)
-          .Reshaped(Concat(picked.offsets.shape, Shape(picked.inner.axes.size(), 1)))
-          .Broadcast(picked.shape());
+  Term offsets = Term(context, picked.offsets)
+                     .Reshaped(Concat(picked.offsets.shape, Shape(picked.inner.axes.size(), 1)))
+                     .Broadcast(picked.shape());
   if (around.Merged() == Layout{.axes = {{around.size(), 0}}}) return offsets;
   return offsets + Term(context, Formula::RampOver(std::move(around)));
 }

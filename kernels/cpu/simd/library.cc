@@ -72,7 +72,7 @@ struct Sleef;
   struct Sleef<Function::function> {                                          \
     static HWY_INLINE auto Of(auto a, auto b) { return Sleef##name(a, b); }   \
   };
-TENSIFT_SLEEF_FUNCTIONS(TENSIFT_DECLARE)
+TENSIFT_SLEEF_FUNCTIONS(TENSIFT_DECLARE)  // NOLINT(google-readability-casting)
 #undef TENSIFT_DECLARE
 
 namespace {

@@ -14,7 +14,7 @@ namespace {
 // Ones, unless the call has weights.
 Term WeightsFor(Arguments& given, const Term& x) {
   if (!given.Has("weights")) return Term(given.context(), Scalar(int64_t{1})).Broadcast(x.shape());
-  const Term weights = given.Array("weights");
+  Term weights = given.Array("weights");
   if (weights.shape() == x.shape()) return weights;
   return Error(Reason::kShapeMismatch, "weights has shape ", FormatShape(weights.shape()),
                ", and must have shape ", FormatShape(x.shape()));
@@ -96,7 +96,7 @@ Term EvenEdges(Arguments& given, const Term& x, int64_t bins) {
   high = high + margin;
   const Term steps = RampAlong(given.context(), {bins + 1}, 0);
   const Term spaced = steps.As(low.dtype()) * ((high - low) / bins) + low;
-  const Term edges = Where(steps == bins, high, spaced).As(InexactOf(dtype)).Computed();
+  Term edges = Where(steps == bins, high, spaced).As(InexactOf(dtype)).Computed();
   RETURN_IF_ERROR(RefuseIfAny(edges.Last(0, bins) >= edges.Last(1, bins + 1),
                               "there are too many bins for the range, in this dtype"));
   return edges;
@@ -105,7 +105,7 @@ Term EvenEdges(Arguments& given, const Term& x, int64_t bins) {
 Term BinEdges(Arguments& given) {
   const Term x = given.Array();
   RETURN_IF_ERROR(CheckOrdered(x));
-  const Term edges = given.Operand("bins");
+  Term edges = given.Operand("bins");
   if (edges.rank() == 0) {
     return EvenEdges(given, x.dtype() == DType::kBool ? x.Number() : x, given.Integer("bins", 10));
   }
@@ -124,7 +124,7 @@ Term Histogram(Arguments& given) {
   const Term x(given.context(), given.Array().formula());
   const Term weights = WeightsFor(given, x);
   RETURN_IF_ERROR(weights.status());
-  const Term edges = BinEdges(given);
+  Term edges = BinEdges(given);
   if (given.Part(2) == 1 || !edges.status().ok()) return edges;
 
   const int64_t bins = edges.size() - 1;
@@ -132,9 +132,9 @@ Term Histogram(Arguments& given) {
   const Searcher searcher(edges, dtype);
   const Term is_top = x.As(dtype) == edges.Last(bins, bins + 1).Reshaped({}).As(dtype);
   const Term cells = Where(is_top, bins, searcher.CountBefore(x, /*counts_equals=*/true));
-  const Term totals = SumByCell(cells, weights.As(WidestOf(weights.dtype())), bins + 2)
-                          .Last(1, bins + 1)
-                          .As(weights.dtype());
+  Term totals = SumByCell(cells, weights.As(WidestOf(weights.dtype())), bins + 2)
+                    .Last(1, bins + 1)
+                    .As(weights.dtype());
   if (!given.Flag("density")) return totals;
   const Term widths = (edges.Last(1, bins + 1) - edges.Last(0, bins)).As(DType::kFloat64);
   return totals / widths / Total(Function::kAdd, totals, AxisSet::All(1));

@@ -29,7 +29,7 @@ Term OfEachPart(const Term& x, RealFunction real_function) {
 std::optional<Term> BoundOf(Arguments& given, const Term& x, std::string_view old_name,
                             std::string_view name) {
   if (!given.Has(old_name) && !given.Has(name)) return std::nullopt;
-  const Term bound = given.Operand(given.Has(name) ? name : old_name);
+  Term bound = given.Operand(given.Has(name) ? name : old_name);
   if (!bound.scalar() || !IsInteger(bound.dtype()) || !IsInteger(x.dtype()) ||
       bound.As(x.dtype()).status().ok()) {
     return bound;
@@ -59,7 +59,7 @@ Term Clip(Arguments& given) {
 }
 
 Term Round(Arguments& given) {
-  const Term x = given.Array();
+  Term x = given.Array();
   const int64_t decimals = std::clamp<int64_t>(given.Integer("decimals", 0), -400, 400);
   if (IsInteger(x.dtype()) && decimals >= 0) return x;
   if (x.dtype() == DType::kBool && decimals != 0) {
@@ -79,7 +79,7 @@ Term NanToNum(Arguments& given) {
     return Error(Reason::kInvalidValue,
                  "it changes no operand, so copy must be true; assign the result");
   }
-  const Term x = given.Array();
+  Term x = given.Array();
   if (x.kind() < Kind::kFloat) return x;
   return OfEachPart(x, [&](const Term& real) {
     const auto instead = [&](std::string_view name, double otherwise) -> Term {
