@@ -16,7 +16,7 @@ execute_process(COMMAND ${STRIP} ${copies} COMMAND_ERROR_IS_FATAL ANY)
 bundle(${FOLDER}/lib NOTICES ${FOLDER}/lib BINARIES ${PROGRAMS} ENVIRONMENTS ${TOOLCHAIN}
        STRIP ${STRIP} OBJDUMP ${OBJDUMP})
 
-# Loose, the libraries are most of the folder's size.
-execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf lib.tar.gz lib WORKING_DIRECTORY ${FOLDER}
-                COMMAND_ERROR_IS_FATAL ANY)
-file(REMOVE_RECURSE ${FOLDER}/lib)
+# Loose, they take three times the room.
+execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf programs.tar.gz bin lib
+                WORKING_DIRECTORY ${FOLDER} COMMAND_ERROR_IS_FATAL ANY)
+file(REMOVE_RECURSE ${FOLDER}/bin ${FOLDER}/lib)

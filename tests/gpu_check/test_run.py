@@ -40,7 +40,6 @@ class Folder:
         (path / "bin").mkdir()
         for name in ("run", "torch_select.py"):
             (path / name).symlink_to(HERE / name)
-        tarfile.open(path / "lib.tar.gz", "w:gz").close()
         for name in (*REAL, "compute-sanitizer"):
             self.script(name, "")
         self.script("nvidia-smi", "echo Some card, 580.1")
@@ -56,6 +55,8 @@ class Folder:
         (self.path / "torch.py").write_text(text)
 
     def run(self, *arguments):
+        with tarfile.open(self.path / "programs.tar.gz", "w:gz") as programs:
+            programs.add(self.path / "bin", "bin")
         env = os.environ | {
             "PATH": f"{self.path / 'bin'}:{os.environ['PATH']}",
             "PYTHONPATH": str(self.path),

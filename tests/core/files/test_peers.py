@@ -111,10 +111,9 @@ def test_what_is_no_tensor_is_named(driver, tmp_path, array, cause):
 
 @pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
 def test_float8_is_read_from_safetensors(driver, tmp_path, dtype):
-    safetensors.numpy.save_file(
-        {"x": np.array([0.5, -3, np.nan]).astype(dtype)}, tmp_path / "in.safetensors"
-    )
-    assert driver(tmp_path / "in.safetensors").split() == ["[", "0.5", "-3.", "nan]"]
+    x = np.array([0.5, -3, np.nan]).astype(dtype)
+    safetensors.numpy.save_file({"x": x}, tmp_path / "in.safetensors")
+    assert driver(tmp_path / "in.safetensors") == f"{x}\f"
 
 
 def test_float8_e5m2_is_read_as_ml_dtypes_saves_it(driver, tmp_path):

@@ -84,6 +84,8 @@ class Maker {
         SumBlocks{DType::kFloat32, x_, {}, all_, y_});
     Add("x.sum(), first pass", size_, size_ * kWidth,
         Reduce{Function::kAdd, DType::kFloat64, {}, {{Read{x_, all_}, kFloat}}, {1, size_, 1}, y_});
+    Add("cumsum(x), within blocks", size_, 2 * size_ * kWidth,
+        Scan{DType::kFloat32, {1, size_, 1}, x_, y_, nullptr});
     Add("exp(x)", size_, 2 * size_ * kWidth,
         Evaluate{{{Read{x_, all_}, kFloat}, {Function::kExp, kFloat, {0}}}, y_, all_});
     status_.Update(stream_.Wait());
