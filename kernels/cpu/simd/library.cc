@@ -72,20 +72,20 @@ struct Sleef;
   struct Sleef<Function::function> {                                          \
     static HWY_INLINE auto Of(auto a, auto b) { return Sleef##name(a, b); }   \
   };
-TENSIFT_SLEEF_FUNCTIONS(TENSIFT_DECLARE)  // NOLINT(google-readability-casting)
+TENSIFT_SLEEF_FUNCTIONS(TENSIFT_DECLARE)
 #undef TENSIFT_DECLARE
 
 namespace {
 
 // From about this magnitude on, SLEEF overflows where the function does not.
-template <Function kFunction, class T>
-constexpr T kReach = [] {
+template <class T>
+constexpr T ReachOf(Function function) {
   using enum Function;
   constexpr bool kIsFloat = sizeof(T) == sizeof(float);
-  if (kFunction == kSinh || kFunction == kCosh) return T{kIsFloat ? 88 : 709};
-  if (kFunction == kArcsinh || kFunction == kArccosh || kFunction == kLog1p) return T{0x1p60};
+  if (function == kSinh || function == kCosh) return T{kIsFloat ? 88 : 709};
+  if (function == kArcsinh || function == kArccosh || function == kLog1p) return T{0x1p60};
   return std::numeric_limits<T>::infinity();
-}();
+}
 
 // The last elements go through the same vector function, so that a result does not depend on where
 // its element lies.
@@ -108,9 +108,10 @@ void LibraryRun(const void* left, const void* right, const void*, int64_t size, 
     decltype(hn::Zero(d)) value;
     value.raw = Sleef<kFunction>::Of(first.raw, load(b + i, y).raw);
     hn::Store(value, d, y);
-    if constexpr (kReach<kFunction, T> < std::numeric_limits<T>::infinity()) {
+    if constexpr (constexpr T kReach = ReachOf<T>(kFunction);
+                  kReach < std::numeric_limits<T>::infinity()) {
       for (int64_t j = 0; j < count; ++j) {
-        if (std::abs(a[i + j]) > kReach<kFunction, T>) y[j] = F::Of(a[i + j]);
+        if (std::abs(a[i + j]) > kReach) y[j] = F::Of(a[i + j]);
       }
     }
     count == kLanes ? hn::StoreU(hn::Load(d, y), d, out + i) : void(std::copy_n(y, count, out + i));
