@@ -50,7 +50,7 @@ class ReduceTest : public KernelTest {
     const int bit = tape.AnyRead(kBit);
     const int x = tape.AddRead(
         {dtype}, {sizeof(T), BytesOf(Terms<T>(extent.size())), Layout::Contiguous(extent.size())});
-    const int other = tape.AddConstant({dtype}, BytesOf(std::vector{static_cast<T>(identity)}));
+    const int other = tape.AddConstant({dtype}, BytesOf(std::vector(1, static_cast<T>(identity))));
     tape.Add(Choose{}, {dtype}, {bit, x, other});
 
     Reduce reduce{kFunction, total, {}, PutInputs(tape), extent};
