@@ -8,32 +8,22 @@
 #include <variant>
 
 #include "core/base/error.h"
-#include "core/base/overloaded.h"
 #include "core/program/definitions.h"
 
 namespace tensift {
 namespace {
 
-template <class T>
-T Real(const Scalar& scalar) {
-  return std::visit(Overloaded{
-                        [](std::complex<double> z) { return static_cast<T>(z.real()); },
-                        [](auto real) { return static_cast<T>(real); },
-                    },
-                    scalar);
-}
-
 // Python's integers have no bounds, so a result is worked out in a type that shows an overflow.
 template <class F>
 long double OnIntegers(Function function, const Scalar& a, const Scalar& b) {
   static_assert(std::numeric_limits<long double>::digits >= 64, "every result that fits is exact");
-  const auto x = Real<long double>(a);
-  const auto y = Real<long double>(b);
+  const auto x = RealPartOf<long double>(a);
+  const auto y = RealPartOf<long double>(b);
   if constexpr (F::kRow.rule == DTypeRule::kBitwise) {
     if constexpr (F::kRow.arity == 1) {
-      return F::Of(Real<__int128_t>(a));
+      return F::Of(RealPartOf<__int128_t>(a));
     } else {
-      return F::Of(Real<__int128_t>(a), Real<__int128_t>(b));
+      return F::Of(RealPartOf<__int128_t>(a), RealPartOf<__int128_t>(b));
     }
   } else if constexpr (F::kRow.rule == DTypeRule::kShift) {
     const int count = static_cast<int>(std::min(y, 128.0L));
@@ -55,8 +45,8 @@ absl::StatusOr<Scalar> AsInteger(long double whole) {
 // What Python refuses and NumPy does not.
 absl::Status CheckOperands(Function function, const Scalar& a, const Scalar& b) {
   using enum Function;
-  const auto x = Real<double>(a);
-  const auto y = Real<double>(b);
+  const auto x = RealPartOf(a);
+  const auto y = RealPartOf(b);
   if ((function == kDivide || function == kFloorDivide || function == kRemainder) && y == 0) {
     return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
   }
@@ -82,8 +72,8 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
   }
   RETURN_IF_ERROR(CheckOperands(function, a, right));
 
-  const auto x = Real<double>(a);
-  const auto y = Real<double>(right);
+  const auto x = RealPartOf(a);
+  const auto y = RealPartOf(right);
   if (function == Function::kPower && x < 0 && std::isfinite(x) && std::isfinite(y) &&
       y != std::trunc(y)) {
     return Scalar(std::pow(std::complex(x), y));

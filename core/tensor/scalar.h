@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "absl/status/statusor.h"
+#include "core/base/overloaded.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor.h"
 
@@ -19,6 +20,14 @@ std::string FormatScalar(const Scalar& scalar);
 
 // Whether it is not zero.
 bool IsTrue(const Scalar& scalar);
+
+// A long double holds any scalar's exactly.
+template <class Float = double>
+Float RealPartOf(const Scalar& scalar) {
+  return std::visit(Overloaded{[](std::complex<double> z) { return static_cast<Float>(z.real()); },
+                               [](auto real) { return static_cast<Float>(real); }},
+                    scalar);
+}
 
 // The dtype that NumPy gives the scalar when it stands alone.
 DType DefaultDType(const Scalar& scalar);

@@ -7,12 +7,6 @@
 
 namespace tensift::ops {
 
-double ToDouble(const Scalar& number) {
-  double real = 0;
-  StoreScalar(number, DType::kFloat64, &real).IgnoreError();
-  return real;
-}
-
 Arguments::Arguments(const RoutineRow& row, std::vector<const Given*> bound, int64_t part,
                      Scope& scope, Context& context)
     : row_(row), bound_(std::move(bound)), part_(part), context_(context) {
@@ -85,7 +79,7 @@ int64_t Arguments::Integer(std::string_view name, int64_t otherwise) {
 
 double Arguments::Real(std::string_view name, double otherwise) {
   const std::vector<Scalar> given = Has(name) ? Numbers(name) : std::vector<Scalar>();
-  return given.empty() ? otherwise : ToDouble(given[0]);
+  return given.empty() ? otherwise : RealPartOf(given[0]);
 }
 
 bool Arguments::Flag(std::string_view name, bool otherwise) { return Real(name, otherwise) != 0; }

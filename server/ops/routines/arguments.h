@@ -77,7 +77,4 @@ class Arguments {
   absl::Status status_;
 };
 
-// A real number as a double.
-double ToDouble(const Scalar& number);
-
 }  // namespace tensift::ops

@@ -34,7 +34,7 @@ std::optional<Term> BoundOf(Arguments& given, const Term& x, std::string_view ol
       bound.As(x.dtype()).status().ok()) {
     return bound;
   }
-  return (ToDouble(*bound.scalar()) < 0) == (name == "min") ? std::nullopt : std::optional(bound);
+  return (RealPartOf(*bound.scalar()) < 0) == (name == "min") ? std::nullopt : std::optional(bound);
 }
 
 Term Clip(Arguments& given) {

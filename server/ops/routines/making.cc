@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 
-#include "core/base/overloaded.h"
 #include "server/ops/routines/arguments.h"
 #include "server/ops/routines/routines.h"
 
@@ -76,18 +75,14 @@ Term Arange(Arguments& given) {
   Scalar start = number("start_or_stop", 0);
   const Scalar stop = given.Has("stop") ? number("stop", 0) : std::exchange(start, int64_t{0});
   const Scalar step = number("step", 1);
-  const auto exact = [](const Scalar& one) {
-    return std::visit(Overloaded{[](std::complex<double>) { return 0.0L; },
-                                 [](auto real) -> long double { return real; }},
-                      one);
-  };
+  const auto exact = RealPartOf<long double>;
   if (exact(step) == 0) return Error(Reason::kInvalidValue, "step cannot be zero");
   DType own = DType::kInt64;
   for (const Scalar& one : {start, stop, step}) own = Promote(own, DefaultDType(one));
   const bool is_whole = own == DType::kInt64;
-  const double span = ToDouble(stop) - ToDouble(start);
+  const double span = RealPartOf(stop) - RealPartOf(start);
   const double steps = is_whole ? static_cast<double>((exact(stop) - exact(start)) / exact(step))
-                                : span / ToDouble(step);
+                                : span / RealPartOf(step);
   // A step that is too long to count still starts somewhere.
   const double length = steps == 0 && span != 0 && !std::signbit(steps) ? 1 : std::ceil(steps);
   if (!(length <= kMaxElements))
@@ -102,7 +97,7 @@ Term Arange(Arguments& given) {
   const Term first = Term(context, start).As(dtype);
   if (length < 2) return first.Broadcast(shape);
   const Scalar next = is_whole ? Scalar(static_cast<int64_t>(exact(start) + exact(step)))
-                               : ToDouble(start) + ToDouble(step);
+                               : RealPartOf(start) + RealPartOf(step);
   const Term second = Term(context, next).As(dtype);
   const Term places = RampAlong(context, shape, 0);
   const Term gap = second.Number() - first.Number();

@@ -104,7 +104,7 @@ Term Quantile(Arguments& given) {
   bool are_integers = kWhole == 1;
   for (const Scalar& number : given.Numbers("q")) {
     are_integers &= !std::holds_alternative<double>(number);
-    const double quantile = quantiles.emplace_back(ToDouble(number) / kWhole);
+    const double quantile = quantiles.emplace_back(RealPartOf(number) / kWhole);
     if (quantile >= 0 && quantile <= 1) continue;
     return Error(Reason::kInvalidValue, "q must lie from 0 to ", kWhole, ", and ",
                  FormatScalar(number), " does not");
