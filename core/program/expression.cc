@@ -51,10 +51,6 @@ Expr Assign(Expr x, const Index<Expr>& index, Expr value, std::optional<Function
   return Apply(std::move(operation), std::move(operands));
 }
 
-Expr& Update(Function function, Expr& a, const Expr& b) {
-  return a = Apply(op::Arithmetic{.op = function, .in_place = true}, a, b);
-}
-
 }  // namespace
 
 Expr::Expr(Tensor tensor) : node_(std::make_shared<Node>(Node{std::move(tensor)})) {}
@@ -84,10 +80,10 @@ Expr Expr::operator[](std::initializer_list<IndexItem<Expr>> index) const {
 }
 Expr Expr::operator[](const Index<Expr>& index) const { return GetItem(*this, index); }
 
-Expr& Expr::operator+=(const Expr& b) { return Update(Function::kAdd, *this, b); }
-Expr& Expr::operator-=(const Expr& b) { return Update(Function::kSubtract, *this, b); }
-Expr& Expr::operator*=(const Expr& b) { return Update(Function::kMultiply, *this, b); }
-Expr& Expr::operator/=(const Expr& b) { return Update(Function::kDivide, *this, b); }
+Expr& Expr::operator+=(const Expr& b) { return *this = InPlace(Function::kAdd, *this, b); }
+Expr& Expr::operator-=(const Expr& b) { return *this = InPlace(Function::kSubtract, *this, b); }
+Expr& Expr::operator*=(const Expr& b) { return *this = InPlace(Function::kMultiply, *this, b); }
+Expr& Expr::operator/=(const Expr& b) { return *this = InPlace(Function::kDivide, *this, b); }
 
 Expr Load(std::string name) { return Apply(op::Load{std::move(name)}, {}); }
 
@@ -176,6 +172,11 @@ Expr Arithmetic(Function function, Expr a, std::optional<Expr> b) {
     }
   }
   return Apply(op::Arithmetic{.op = function}, std::move(a), std::move(b));
+}
+
+Expr InPlace(Function function, Expr a, Expr b, bool is_item) {
+  return Apply(op::Arithmetic{.op = function, .in_place = true, .numpy_scalars = is_item},
+               std::move(a), std::move(b));
 }
 
 Expr IsNan(Expr x) { return Apply(op::IsNan{}, {std::move(x)}); }

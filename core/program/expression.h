@@ -138,6 +138,9 @@ Expr Logical(op::Logical::Op function, Expr a, std::optional<Expr> b = {});
 // Of real numbers, Python's operators and `abs` give a number again, which stays weak. The other
 // functions give a 0-d tensor, as NumPy's do.
 Expr Arithmetic(Function function, Expr a, std::optional<Expr> b = {});
+// What `a += b` and its relatives make of `a`. If `is_item`, a came from an index, so that one
+// element is a NumPy scalar, whose dtype may change.
+Expr InPlace(Function function, Expr a, Expr b, bool is_item = false);
 Expr IsNan(Expr x);
 Expr IsFinite(Expr x);
 Expr Abs(Expr x);

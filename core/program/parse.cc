@@ -54,6 +54,21 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"%", 6, operator%},
 });
 
+constexpr auto kUpdates = std::to_array<std::pair<std::string_view, Function>>({
+    {"+=", Function::kAdd},
+    {"-=", Function::kSubtract},
+    {"*=", Function::kMultiply},
+    {"/=", Function::kDivide},
+    {"//=", Function::kFloorDivide},
+    {"%=", Function::kRemainder},
+    {"**=", Function::kPower},
+    {"&=", Function::kBitwiseAnd},
+    {"|=", Function::kBitwiseOr},
+    {"^=", Function::kBitwiseXor},
+    {"<<=", Function::kLeftShift},
+    {">>=", Function::kRightShift},
+});
+
 // What people write after a value out of habit, and what to tell them.
 constexpr auto kHabits = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"and", "use & for \"and\""},
@@ -168,6 +183,29 @@ class Parser {
   absl::StatusOr<Expr> ReadExpression(int precedence = kComparison) {
     ASSIGN_OR_RETURN(Expr left, ReadUnary());
     return ReadOperators(std::move(left), precedence);
+  }
+
+  // Nothing if the text is no write.
+  absl::StatusOr<std::optional<Statement>> ReadWrite() {
+    if (!scanner_.rest().starts_with('@')) return std::nullopt;
+    ASSIGN_OR_RETURN(std::string name, ReadResidentName());
+    const Expr whole = Load(name);
+    std::optional<Index<Expr>> index;
+    if (scanner_.Consume("[")) {
+      ASSIGN_OR_RETURN(index, ReadIndex());
+      RETURN_IF_ERROR(scanner_.Expect("]"));
+    }
+    const auto* update = std::ranges::find_if(
+        kUpdates, [this](const auto& each) { return scanner_.Consume(each.first); });
+    if (update == kUpdates.end() && (scanner_.rest().starts_with("==") || !scanner_.Consume("="))) {
+      return std::nullopt;
+    }
+    ASSIGN_OR_RETURN(Expr value, ReadExpression());
+    if (update != kUpdates.end()) {
+      value =
+          InPlace(update->second, index ? GetItem(whole, *index) : whole, value, index.has_value());
+    }
+    return Statement{std::move(name), index ? SetItem(whole, *index, value) : value};
   }
 
  private:
@@ -313,7 +351,10 @@ class Parser {
   }
 
   absl::StatusOr<Expr> ReadAtom() {
-    if (scanner_.rest().starts_with('@')) return ReadResident();
+    if (scanner_.rest().starts_with('@')) {
+      ASSIGN_OR_RETURN(std::string name, ReadResidentName());
+      return Load(std::move(name));
+    }
     if (const std::optional<Expr> operand = reader_ ? reader_(scanner_) : std::nullopt) {
       return Checked(*operand);
     }
@@ -429,16 +470,16 @@ class Parser {
     return text.substr(1, close - 1);
   }
 
-  absl::StatusOr<Expr> ReadResident() {
+  absl::StatusOr<std::string> ReadResidentName() {
     const std::string_view text = scanner_.rest().substr(1);
     if (StartsWithOneOf(text, "\"'")) {
       ASSIGN_OR_RETURN(const std::string_view name, ReadQuoted(1));
-      return Load(std::string(name));
+      return std::string(name);
     }
     const size_t length = ResidentNameLength(text);
     if (length == 0) return Mistake("expected a name after the @");
     scanner_.Advance(length + 1);
-    return Load(std::string(text.substr(0, length)));
+    return std::string(text.substr(0, length));
   }
 
   Scanner scanner_;
@@ -460,6 +501,18 @@ absl::StatusOr<Expr> ParseExpression(std::string_view text, const OperandReader&
   ASSIGN_OR_RETURN(const Expr value, parser.ReadExpression());
   RETURN_IF_ERROR(parser.ExpectEnd());
   return Checked(value);
+}
+
+absl::StatusOr<Statement> ParseStatement(std::string_view text, const OperandReader& reader) {
+  Parser parser(text, reader);
+  ASSIGN_OR_RETURN(std::optional<Statement> write, parser.ReadWrite());
+  if (!write) {
+    ASSIGN_OR_RETURN(Expr value, ParseExpression(text, reader));
+    return Statement{std::nullopt, std::move(value)};
+  }
+  RETURN_IF_ERROR(parser.ExpectEnd());
+  RETURN_IF_ERROR(Checked(write->value).status());
+  return *std::move(write);
 }
 
 }  // namespace tensift

@@ -14,6 +14,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -30,5 +31,13 @@ using OperandReader = std::function<std::optional<Expr>(Scanner&)>;
 absl::StatusOr<Index<Expr>> ParseIndex(std::string_view text, const OperandReader& reader = {});
 
 absl::StatusOr<Expr> ParseExpression(std::string_view text, const OperandReader& reader = {});
+
+struct Statement {
+  std::optional<std::string> target;  // The resident tensor of which `value` is the next version.
+  Expr value;
+};
+
+// An expression, or a write such as `@t = 0`, `@t[0] = 1` or `@t[@t < 0] *= -1`.
+absl::StatusOr<Statement> ParseStatement(std::string_view text, const OperandReader& reader = {});
 
 }  // namespace tensift

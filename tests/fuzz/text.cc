@@ -1,4 +1,4 @@
-// What people type: each text is read as a literal, as an index and as an expression.
+// What people type: each text is read as a literal, an index, an expression and a statement.
 
 #include "core/program/parse.h"
 #include "core/program/program_builder.h"
@@ -41,6 +41,10 @@ Verdict TryText(std::string_view text) {
   }
   ASSIGN_OR_RETURN(const Outcome as_expression, Build(expression));
   ASSIGN_OR_RETURN(const Outcome as_index, Build(Indexed(text)));
+  const absl::StatusOr<Statement> statement = ParseStatement(text);
+  ASSIGN_OR_RETURN(const Outcome as_statement,
+                   statement.ok() ? Build(statement->value) : Refusal(statement.status()));
+  if (as_statement == Outcome::kAccepted) return as_statement;
   return as_index == Outcome::kAccepted ? as_index : as_expression;
 }
 
@@ -57,6 +61,7 @@ Seeds TextSeeds() {
       "9223372036854775807 + 1 - -9223372036854775808 * 3 / 0",
       "np.mean(@x[:argmax(@i):-@i[0]] ** -2 // 3 % 4 << 1, axis=(0, -1), dtype='float32')",
       "concatenate([topk(@x, 2, largest=False)[1], unique(@i, return_counts=True)[-1]], None)",
+      "@t[@t < 0, 1:] **= -@u",
       "[[], [[]]]",
       "@x and 1 < 2 < 3 ** 4 // 5 % 6 = \"\xC3\xA9\"",
       "[1, 2\n",
