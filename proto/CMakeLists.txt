@@ -1,7 +1,7 @@
 find_package(protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
-set(protos tensor operations resident service)
+set(protos tensor operations resident activity service)
 list(TRANSFORM protos REPLACE "(.+)" "tensift/v1/\\1.proto")
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.cc" OUTPUT_VARIABLE message_sources)
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.h" OUTPUT_VARIABLE message_headers)
@@ -17,6 +17,7 @@ add_custom_target(tensift_generated DEPENDS ${message_headers} ${service_files})
 # The messages, and their conversion to and from plain structs. Knows nothing of gRPC.
 add_library(tensift_proto
   ${message_sources}
+  activity_codec.cc
   chunks.cc
   resident_codec.cc
   screen.cc

@@ -14,22 +14,25 @@
 namespace tensift::proto {
 namespace {
 
-absl::Status CheckLimit(int64_t count, std::string_view things, int64_t limit) {
+absl::Status CheckLimit(int64_t count, std::string_view things, int64_t limit,
+                        std::string_view flag) {
   if (count <= limit) return absl::OkStatus();
   return Error(Reason::kLimitExceeded, "the request has ", count, " ", things, "; the limit is ",
-               limit);
+               limit, ", by ", flag);
 }
 
 absl::Status CheckName(std::string_view name, const Limits& limits) {
   if (std::ssize(name) <= limits.max_name_bytes) return absl::OkStatus();
   return Error(Reason::kLimitExceeded, "the name ", Quoted(name), " has ", name.size(),
-               " bytes; the limit is ", limits.max_name_bytes);
+               " bytes; the limit is ", limits.max_name_bytes, ", by --max-name-bytes");
 }
 
 absl::Status CheckLimits(const v1::ExecuteRequest& message, const Limits& limits) {
-  RETURN_IF_ERROR(CheckLimit(message.steps_size(), "steps", limits.max_steps));
-  RETURN_IF_ERROR(CheckLimit(message.inputs_size(), "inputs", limits.max_operands));
-  RETURN_IF_ERROR(CheckLimit(message.outputs_size(), "outputs", limits.max_operands));
+  RETURN_IF_ERROR(CheckLimit(message.steps_size(), "steps", limits.max_steps, "--max-steps"));
+  RETURN_IF_ERROR(
+      CheckLimit(message.inputs_size(), "inputs", limits.max_operands, "--max-operands"));
+  RETURN_IF_ERROR(
+      CheckLimit(message.outputs_size(), "outputs", limits.max_operands, "--max-operands"));
   for (const auto& [name, input] : message.inputs()) RETURN_IF_ERROR(CheckName(name, limits));
   for (const v1::Step& step : message.steps()) RETURN_IF_ERROR(CheckName(step.name(), limits));
   return absl::OkStatus();
@@ -188,6 +191,8 @@ void Encode(const ServerInfo& info, v1::GetServerInfoResponse& message) {
   message.set_data_dir(info.data_dir);
   message.set_data_dir_fault(info.data_dir_fault);
   message.set_damaged_tensors(info.damaged_tensors);
+  message.set_namespace_limit_bytes(info.namespace_limit_bytes);
+  message.set_max_compute_millis(info.max_compute_time.count());
   for (const DeviceInfo& device : info.devices) {
     v1::Device& encoded = *message.add_devices();
     encoded.set_name(device.name);
@@ -212,7 +217,9 @@ ServerInfo Decode(const v1::GetServerInfoResponse& message) {
                   .simd_target = message.simd_target(),
                   .data_dir = message.data_dir(),
                   .data_dir_fault = message.data_dir_fault(),
-                  .damaged_tensors = message.damaged_tensors()};
+                  .damaged_tensors = message.damaged_tensors(),
+                  .namespace_limit_bytes = message.namespace_limit_bytes(),
+                  .max_compute_time = std::chrono::milliseconds(message.max_compute_millis())};
   for (const v1::Device& device : message.devices()) {
     info.devices.push_back({device.name(), device.description(), device.workers(),
                             device.memory_limit_bytes(), device.memory_used_bytes(),

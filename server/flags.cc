@@ -125,7 +125,8 @@ void AddServing(Section flags, Settings& settings) {
   flags.Choice("device", settings.device, {"auto", "cpu", "cuda"},
                "auto uses a GPU where one pays; cuda needs one, and prefers it.");
   flags.Count("workers", settings.engine.workers, 1024, "CPU threads that run requests.");
-  flags.Count("gpu-streams", settings.engine.gpu_streams, 64, "Worker streams on each GPU.");
+  flags.Count("gpu-streams", settings.engine.gpu_streams, 64,
+              "Worker streams that one connection may use on each GPU.");
   flags.Time("drain-delay", settings.drain_delay,
              "How long to go on taking calls after SIGTERM. 5s unless --listen is loopback.");
   flags.Time("grace-period", settings.grace_period, "How long calls may run on after that.");
@@ -134,9 +135,9 @@ void AddServing(Section flags, Settings& settings) {
 }
 
 void AddAccess(Section flags, rpc::Options& rpc) {
-  flags.Path(
-      "token-file", "FILE", rpc.token_file,
-      "One bearer token a line: TOKEN [read-only] [namespaces=A,B]. Changes apply by themselves.");
+  flags.Path("token-file", "FILE", rpc.token_file,
+             "One bearer token a line: TOKEN [read-only] [namespaces=A,B] [name=NAME]. Changes "
+             "apply by themselves.");
   flags.Path("tls-cert", "FILE", rpc.tls_cert, "The server's PEM chain. Changes take effect live.");
   flags.Path("tls-key", "FILE", rpc.tls_key, "Its PEM key.");
   flags.Path("tls-client-ca", "FILE", rpc.tls_client_ca,
@@ -161,6 +162,8 @@ void AddMemory(Section flags, Settings& settings) {
              "The same on each GPU, taken only as needed. Default: 90% of the card.");
   flags.Size("store-limit", engine.store_limit, 0, kMostMemory,
              "The part of --memory-limit that resident tensors may take. Default: 75%.");
+  flags.Size("namespace-limit", engine.namespace_limit, kKiB, kMostMemory,
+             "What the resident tensors of each namespace may take. Default: all of that part.");
   flags.Time("lease-time", engine.lease_time,
              "How long a kept value outlasts a client that has stopped renewing it.",
              absl::Seconds(1));
@@ -174,6 +177,8 @@ void AddMemory(Section flags, Settings& settings) {
 
 void AddLimits(Section flags, Settings& settings) {
   rpc::Options& rpc = settings.rpc;
+  flags.Time("max-compute-time", settings.engine.max_compute_time,
+             "How long one request's steps may run, not counting its waits. 0 means for ever.");
   flags.Size("max-message-size", rpc.limits.max_message_bytes, kMaxMessageBytes, 64 * kMiB,
              "The largest message to take.");
   flags.Count("max-steps", rpc.limits.max_steps, 8192, "Steps in one request.");
@@ -186,7 +191,9 @@ void AddLimits(Section flags, Settings& settings) {
               "Calls on one connection.");
   flags.Count("max-calls", rpc.max_calls, 1 << 20,
               "Calls in progress or waiting that run a program.");
-  flags.Count("max-watches", rpc.max_watches, 1 << 20, "Open watches, which are no part of those.");
+  flags.Count(
+      "max-watches", rpc.max_watches, 1 << 20,
+      "Open watches, which are no part of those. Fewer by default under 1.5 GiB of memory.");
   flags.Size("intake-limit", rpc.intake_bytes, kMaxMessageBytes, kMostMemory,
              "Memory for requests that have been read and not yet admitted.");
   flags.Size(
@@ -256,6 +263,12 @@ std::variant<Settings, int> ParseFlags(int argc, char** argv) {
     settings.rpc.window_bytes =
         std::clamp(settings.engine.memory_limit / 8 / settings.rpc.max_calls,
                    settings.rpc.window_bytes, 4 * kMiB);
+  }
+  // Watches get another eighth.
+  if (app.count("--max-watches") == 0) {
+    constexpr int64_t kWatchBytes = 96 * kKiB;
+    settings.rpc.max_watches = static_cast<int>(std::clamp<int64_t>(
+        settings.engine.memory_limit / 8 / kWatchBytes, 128, settings.rpc.max_watches));
   }
   return settings;
 }

@@ -41,7 +41,7 @@ class LibrarySink : public absl::LogSink {
   }
   ~LibrarySink() override { absl::RemoveLogSink(this); }
 
-  void Send(const absl::LogEntry& entry) override { log_.Warn(entry.text_message()); }
+  void Send(const absl::LogEntry& entry) override { log_.WarnOfStranger(entry.text_message()); }
 
  private:
   monitor::Log& log_;
@@ -91,7 +91,8 @@ absl::Status FitConnections(int64_t descriptor_limit, rpc::Options& options, mon
   const std::string cause =
       absl::StrCat("the hard limit on open files (ulimit -Hn) is ", descriptor_limit,
                    ", and the server keeps ", kept, " for itself");
-  if (room < 1) return Error(Reason::kLimitExceeded, "no connection fits: ", cause);
+  if (room < 1)
+    return Error(Reason::kLimitExceeded, "no connection fits: ", cause, "; raise that limit");
   log.Warn(absl::StrCat("lowered --max-connections to ", room, ": ", cause));
   options.max_connections = static_cast<int>(room);
   return absl::OkStatus();

@@ -14,6 +14,7 @@ add_executable(tensift
   options.cc
   output.cc
   progress_bar.cc
+  request_commands.cc
   server_commands.cc
   session.cc
 )

@@ -30,7 +30,9 @@ struct Arguments {
   ImportOptions import;
   std::optional<int> count;
   bool versions = false;
+  bool all_namespaces = false;
   loadtest::Settings load;
+  std::vector<Arguments> beside;  // Those after --beside, if it was given.
 };
 
 struct Option {
@@ -41,6 +43,8 @@ struct Option {
   std::string_view variable;  // The environment variable that stands in for it, if any.
   bool is_list = false;       // Whether giving it again adds to the value, as a comma would.
 };
+
+inline constexpr std::string_view kBeside = "--beside";
 
 struct Positional {
   std::string_view name;
@@ -57,6 +61,8 @@ struct Command {
   std::vector<const Option*> options;  // Besides those of the connection, or in their place.
   std::vector<std::string_view> examples;
   absl::Status (*run)(Session& session);
+  // If the command takes --beside: what the words after that start from, given those before it.
+  Arguments (*inherit)(const Arguments& before) = nullptr;
 };
 
 }  // namespace tensift::cli

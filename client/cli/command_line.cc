@@ -125,7 +125,7 @@ std::string Usage(const Command& command) {
   return usage + " [OPTION...]";
 }
 
-void Declare(const Command& command, CLI::App& app) {
+void Declare(const Command& command, bool reads_variables, CLI::App& app) {
   app.usage("Usage: " + Usage(command));
   app.set_help_flag("-h,--help", "Show this text");
   const bool takes_tensors = std::ranges::count(command.options, kDType.names, &Option::names) > 0;
@@ -150,7 +150,7 @@ void Declare(const Command& command, CLI::App& app) {
     app.add_option(std::string(option->names), CLI::callback_t(), std::string(option->help))
         ->type_name(std::string(option->value))
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-        ->envname(std::string(option->variable));
+        ->envname(std::string(reads_variables ? option->variable : ""));
   }
 }
 
@@ -164,8 +164,8 @@ std::optional<std::string> Given(const CLI::App& app, std::string_view name, boo
                        });
 }
 
-absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app) {
-  Arguments arguments;
+absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app,
+                                  Arguments arguments) {
   for (const Positional& operand : command.operands) {
     if (const auto text = Given(app, operand.name)) arguments.operands[operand.name] = *text;
   }
@@ -193,6 +193,30 @@ absl::Status CheckNothingRemains(const Command& command, const CLI::App& app) {
   return absl::OkStatus();
 }
 
+// The arguments, or the command's help.
+using Parsed = std::variant<Arguments, std::string>;
+
+// What is `inherited` has taken in the environment already.
+absl::StatusOr<Parsed> Parse(const Command& command, std::vector<std::string> words,
+                             std::optional<Arguments> inherited) {
+  CLI::App app(absl::StrCat(command.summary, "."));
+  Declare(command, /*reads_variables=*/!inherited, app);
+  for (std::string& word : words) {
+    if (!IsOption(word)) word.insert(0, kShield);
+  }
+  std::ranges::reverse(words);  // CLI11 takes them from the back.
+  try {
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    return app.help();
+  } catch (const CLI::ParseError& mistake) {
+    RETURN_IF_ERROR(CheckNothingRemains(command, app));
+    return UsageError(mistake.what(), "\nUsage: ", Usage(command));
+  }
+  RETURN_IF_ERROR(CheckNothingRemains(command, app));
+  return Collect(command, app, std::move(inherited).value_or(Arguments()));
+}
+
 }  // namespace
 
 absl::StatusOr<std::variant<Invocation, std::string>> ParseCommandLine(
@@ -210,23 +234,18 @@ absl::StatusOr<std::variant<Invocation, std::string>> ParseCommandLine(
   }
   ASSIGN_OR_RETURN(const Command* command, FindCommand(*name, commands));
 
-  CLI::App app(absl::StrCat(command->summary, "."));
-  Declare(*command, app);
-  for (std::string& word : words) {
-    if (!IsOption(word)) word.insert(0, kShield);
+  const auto beside = command->inherit ? std::ranges::find(words, kBeside) : words.end();
+  ASSIGN_OR_RETURN(Parsed first, Parse(*command, {words.begin(), beside}, std::nullopt));
+  auto* const arguments = std::get_if<Arguments>(&first);
+  if (arguments == nullptr) return std::get<std::string>(first);
+  if (beside != words.end()) {
+    absl::StatusOr<Parsed> second =
+        Parse(*command, {beside + 1, words.end()}, command->inherit(*arguments));
+    RETURN_IF_ERROR(Within("after --beside", second.status()));
+    if (const auto* help = std::get_if<std::string>(&*second)) return *help;
+    arguments->beside.push_back(std::get<Arguments>(*std::move(second)));
   }
-  std::ranges::reverse(words);  // CLI11 takes them from the back.
-  try {
-    app.parse(words);
-  } catch (const CLI::CallForHelp&) {
-    return app.help();
-  } catch (const CLI::ParseError& mistake) {
-    RETURN_IF_ERROR(CheckNothingRemains(*command, app));
-    return UsageError(mistake.what(), "\nUsage: ", Usage(*command));
-  }
-  RETURN_IF_ERROR(CheckNothingRemains(*command, app));
-  ASSIGN_OR_RETURN(Arguments arguments, Collect(*command, app));
-  return Invocation{command, std::move(arguments)};
+  return Invocation{command, std::move(*arguments)};
 }
 
 }  // namespace tensift::cli

@@ -13,6 +13,9 @@ std::vector<Command> OperationCommands();
 // Those about resident tensors, and the server itself.
 std::vector<Command> ServerCommands();
 
+// Those about other requests.
+std::vector<Command> RequestCommands();
+
 Command LoadtestCommand();
 
 }  // namespace tensift::cli

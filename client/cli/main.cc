@@ -34,6 +34,7 @@ absl::Status Run(const Command& command, const Arguments& arguments) {
 absl::Status Main(std::vector<std::string> words) {
   std::vector<Command> commands = OperationCommands();
   for (Command& command : ServerCommands()) commands.push_back(std::move(command));
+  for (Command& command : RequestCommands()) commands.push_back(std::move(command));
   commands.push_back(LoadtestCommand());
 
   ASSIGN_OR_RETURN(const auto parsed, ParseCommandLine(std::move(words), commands));

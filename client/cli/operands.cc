@@ -10,7 +10,6 @@
 #include "core/base/error.h"
 #include "core/files/files.h"
 #include "core/files/tensor_file.h"
-#include "core/program/parse.h"
 #include "core/text/literal.h"
 
 namespace tensift::cli {
@@ -93,6 +92,10 @@ absl::StatusOr<Index<Expr>> Operands::ReadIndex(std::string_view text) {
   }
   ASSIGN_OR_RETURN(const Expr array, ReadFile(text));
   return Index<Expr>{array};
+}
+
+absl::StatusOr<Statement> Operands::ReadStatement(std::string_view text) {
+  return ParseStatement(text, std::bind_front(&Operands::ReadFileInExpression, this));
 }
 
 bool Operands::HasReadFileOf(DType dtype) const {

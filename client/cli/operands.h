@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/file_name.h"
-#include "core/program/expression.h"
+#include "core/program/parse.h"
 #include "core/text/scanner.h"
 
 namespace tensift::cli {
@@ -22,6 +22,7 @@ class Operands {
   absl::StatusOr<Expr> Read(std::string_view text);
 
   absl::StatusOr<Index<Expr>> ReadIndex(std::string_view text);
+  absl::StatusOr<Statement> ReadStatement(std::string_view text);
 
   bool HasReadFileOf(DType dtype) const;
 

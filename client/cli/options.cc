@@ -175,6 +175,9 @@ const Option kReplace = {"--replace", "", "Replace the tensors whose names are t
                          Into<&Arguments::import, &ImportOptions::replace>};
 const Option kDryRun = {"--dry-run", "", "Store nothing, and list what would be replaced",
                         Into<&Arguments::import, &ImportOptions::dry_run>};
+const Option kAllNamespaces = {"-A,--all-namespaces", "",
+                               "List the namespaces instead, with what each holds",
+                               Into<&Arguments::all_namespaces>};
 
 absl::StatusOr<Shape> ParseIntegers(std::string_view text) {
   Scanner scanner(text);

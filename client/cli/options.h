@@ -35,6 +35,7 @@ extern const Option kMetadata;
 extern const Option kPrefix;
 extern const Option kReplace;
 extern const Option kDryRun;
+extern const Option kAllNamespaces;
 
 // "3", "3,4", "(3, 4)", "[3, 4]" or "()".
 absl::StatusOr<Shape> ParseIntegers(std::string_view text);

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -79,7 +81,24 @@ absl::Status RunImport(Session& s) {
   return absl::OkStatus();
 }
 
+absl::Status ListNamespaces(Session& s) {
+  if (s.Has("PREFIX"))
+    return UsageError("--all-namespaces lists no tensors, so it takes no PREFIX");
+  ASSIGN_OR_RETURN(std::vector<NamespaceInfo> all, s.client().Namespaces());
+  if (all.empty()) return absl::OkStatus();
+  std::ranges::stable_sort(all, std::greater(), &NamespaceInfo::used_bytes);
+  std::vector<Row> rows = {{"NAMESPACE", "TENSORS", "KEPT", "SIZE", "LIMIT"}};
+  for (const NamespaceInfo& info : all) {
+    rows.push_back({info.name, absl::StrCat(info.tensors), absl::StrCat(info.kept_values),
+                    FormatBytes(info.used_bytes),
+                    info.limit_bytes == 0 ? "-" : FormatBytes(info.limit_bytes)});
+  }
+  absl::PrintF("%s", FormatTable(rows));
+  return absl::OkStatus();
+}
+
 absl::Status RunList(Session& s) {
+  if (s.arguments().all_namespaces) return ListNamespaces(s);
   ASSIGN_OR_RETURN(const std::vector<Resident> residents,
                    s.client().List(NameOperand(s, "PREFIX")));
   if (residents.empty()) return absl::OkStatus();
@@ -134,6 +153,13 @@ absl::Status RunInfo(Session& s) {
   rows.push_back({"limits", absl::StrCat(limits.max_steps, " steps, ", limits.max_operands,
                                          " operands, ", limits.max_name_bytes, " bytes a name, ",
                                          FormatBytes(limits.max_message_bytes), " a message")});
+  if (info.max_compute_time.count() > 0) {
+    rows.push_back(
+        {"  compute", absl::StrCat(absl::FromChrono(info.max_compute_time), " a request")});
+  }
+  if (info.namespace_limit_bytes > 0) {
+    rows.push_back({"  store", FormatBytes(info.namespace_limit_bytes) + " a namespace"});
+  }
   absl::PrintF("%s", FormatTable(rows));
   return absl::OkStatus();
 }
@@ -177,8 +203,8 @@ std::vector<Command> ServerCommands() {
       {"ls",
        "List the resident tensors",
        {{"PREFIX", "List only the names that start with this", false}},
-       {},
-       {"ls", "ls model/ --namespace research"},
+       {&kAllNamespaces},
+       {"ls", "ls model/ --namespace research", "ls --all-namespaces"},
        RunList},
       {"save",
        "Leave a resident tensor as one safetensors file in the server's data folder",

@@ -156,4 +156,16 @@ absl::StatusOr<Resident> Client::Save(std::string_view name, const CallOptions& 
   return connection_->SaveTensor(name, options);
 }
 
+absl::StatusOr<std::vector<RequestInfo>> Client::Requests(const CallOptions& options) const {
+  return connection_->ListRequests(options);
+}
+
+absl::StatusOr<RequestInfo> Client::Cancel(std::string_view id, const CallOptions& options) const {
+  return connection_->CancelRequest(id, options);
+}
+
+absl::StatusOr<std::vector<NamespaceInfo>> Client::Namespaces(const CallOptions& options) const {
+  return connection_->ListNamespaces(options);
+}
+
 }  // namespace tensift

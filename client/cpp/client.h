@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
 #include "core/base/error.h"
+#include "core/program/activity.h"
 #include "core/program/expression.h"
 #include "core/program/numpy.h"
 #include "core/program/program.h"
@@ -118,6 +119,16 @@ class Client {
 
   // Returns once the tensor is durable in the server's data folder.
   absl::StatusOr<Resident> Save(std::string_view name, const CallOptions& options = {}) const;
+
+  // The calls that are running or waiting, oldest first: the token's own, and all in its
+  // namespaces.
+  absl::StatusOr<std::vector<RequestInfo>> Requests(const CallOptions& options = {}) const;
+
+  // Ends one of those, whose caller gets Reason::kStopped. Returns it as it was.
+  absl::StatusOr<RequestInfo> Cancel(std::string_view id, const CallOptions& options = {}) const;
+
+  // Those of the token's namespaces that hold anything, in the order of their names.
+  absl::StatusOr<std::vector<NamespaceInfo>> Namespaces(const CallOptions& options = {}) const;
 
  private:
   explicit Client(std::shared_ptr<const Connection> connection)

@@ -6,6 +6,7 @@
 
 #include "client/cpp/call.h"
 #include "client/cpp/channel.h"
+#include "proto/activity_codec.h"
 #include "proto/resident_codec.h"
 #include "proto/service_codec.h"
 
@@ -20,6 +21,20 @@ absl::StatusOr<Resident> OnResident(auto call, auto method, Request request,
   request.set_name(name);
   ASSIGN_OR_RETURN(const auto response, call.Unary(method, request));
   return proto::Decode(response.tensor());
+}
+
+// What `entries` finds in each page of a listing.
+template <class Entry>
+absl::StatusOr<std::vector<Entry>> AllPages(auto call, auto method, auto request, auto entries) {
+  std::vector<Entry> all;
+  do {
+    ASSIGN_OR_RETURN(const auto page, call.Unary(method, request));
+    for (const auto& message : entries(page)) {
+      ASSIGN_OR_RETURN(all.emplace_back(), absl::StatusOr<Entry>(proto::Decode(message)));
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return all;
 }
 
 }  // namespace
@@ -44,19 +59,11 @@ absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options)
 
 absl::StatusOr<std::vector<Resident>> Connection::ListTensors(std::string_view prefix,
                                                               const CallOptions& options) const {
-  Call call(*this, options);
   v1::ListTensorsRequest request;
   request.set_namespace_(options_.name_space);
   request.set_prefix(prefix);
-  std::vector<Resident> residents;
-  do {
-    ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, call.Unary(&Stub::ListTensors, request));
-    for (const v1::Resident& resident : page.tensors()) {
-      ASSIGN_OR_RETURN(residents.emplace_back(), proto::Decode(resident));
-    }
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return residents;
+  return AllPages<Resident>(Call(*this, options), &Stub::ListTensors, std::move(request),
+                            [](const auto& page) -> auto& { return page.tensors(); });
 }
 
 absl::StatusOr<Resident> Connection::DescribeTensor(std::string_view name,
@@ -78,6 +85,28 @@ absl::StatusOr<Resident> Connection::SaveTensor(std::string_view name,
                                                 const CallOptions& options) const {
   return OnResident(Call(*this, options), &Stub::SaveTensor, v1::SaveTensorRequest(),
                     options_.name_space, name);
+}
+
+absl::StatusOr<std::vector<RequestInfo>> Connection::ListRequests(
+    const CallOptions& options) const {
+  return AllPages<RequestInfo>(Call(*this, options), &Stub::ListRequests, v1::ListRequestsRequest(),
+                               [](const auto& page) -> auto& { return page.requests(); });
+}
+
+absl::StatusOr<RequestInfo> Connection::CancelRequest(std::string_view id,
+                                                      const CallOptions& options) const {
+  v1::CancelRequestRequest request;
+  request.set_id(id);
+  ASSIGN_OR_RETURN(const v1::CancelRequestResponse response,
+                   Call(*this, options).Unary(&Stub::CancelRequest, request));
+  return proto::Decode(response.request());
+}
+
+absl::StatusOr<std::vector<NamespaceInfo>> Connection::ListNamespaces(
+    const CallOptions& options) const {
+  return AllPages<NamespaceInfo>(Call(*this, options), &Stub::ListNamespaces,
+                                 v1::ListNamespacesRequest(),
+                                 [](const auto& page) -> auto& { return page.namespaces(); });
 }
 
 }  // namespace tensift

@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
+#include "core/program/activity.h"
 #include "core/program/program.h"
 #include "core/program/server_info.h"
 
@@ -46,6 +47,10 @@ class Connection {
   absl::StatusOr<Resident> DeleteTensor(std::string_view name, std::optional<int64_t> if_version,
                                         const CallOptions& options) const;
   absl::StatusOr<Resident> SaveTensor(std::string_view name, const CallOptions& options) const;
+
+  absl::StatusOr<std::vector<RequestInfo>> ListRequests(const CallOptions& options) const;
+  absl::StatusOr<RequestInfo> CancelRequest(std::string_view id, const CallOptions& options) const;
+  absl::StatusOr<std::vector<NamespaceInfo>> ListNamespaces(const CallOptions& options) const;
 
  private:
   struct Channel;

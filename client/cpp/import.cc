@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/connection.h"
 #include "core/files/tensor_file.h"
 
 namespace tensift {
@@ -21,15 +22,15 @@ int64_t Padded(int64_t bytes) { return bytes + std::min(bytes / 8, 16 * kMiB); }
 
 // What the member adds to the store.
 int64_t GrowthOf(const Imported& member) {
-  return std::max(member.tensor.size_bytes, kLeastStoredBytes) -
-         (member.replaced ? std::max(member.replaced->size_bytes, kLeastStoredBytes) : 0);
+  return StoredBytes(member.tensor.size_bytes) -
+         (member.replaced ? StoredBytes(member.replaced->size_bytes) : 0);
 }
 
 class Importer {
  public:
-  Importer(const Client& client, const TensorFile& file, const ImportOptions& import,
-           const CallOptions& options)
-      : client_(client), file_(file), import_(import), options_(options) {}
+  Importer(const Client& client, const std::string& name_space, const TensorFile& file,
+           const ImportOptions& import, const CallOptions& options)
+      : client_(client), name_space_(name_space), file_(file), import_(import), options_(options) {}
 
   absl::StatusOr<std::vector<Imported>> Run() && {
     RETURN_IF_ERROR(Survey());
@@ -115,10 +116,22 @@ class Importer {
       }
       for (const size_t i : batch) growth += GrowthOf(members_[i]);
     }
-    if (growth <= store) return absl::OkStatus();
+    if (growth <= store) return CheckNamespace(growth, info);
     return Error(Reason::kStoreFull, "the file needs ", FormatBytes(growth),
                  " more and the store has ", FormatBytes(store),
                  " free; delete a tensor, or raise --store-limit");
+  }
+
+  absl::Status CheckNamespace(int64_t growth, const ServerInfo& info) const {
+    if (info.namespace_limit_bytes == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<NamespaceInfo> all, client_.Namespaces(options_));
+    const auto own = std::ranges::find(all, name_space_, &NamespaceInfo::name);
+    const int64_t used = own == all.end() ? 0 : own->used_bytes;
+    const int64_t free = std::max<int64_t>(info.namespace_limit_bytes - used, 0);
+    if (growth <= free) return absl::OkStatus();
+    return Error(Reason::kStoreFull, "the file needs ", FormatBytes(growth),
+                 " more and the namespace has ", FormatBytes(free),
+                 " free; delete a tensor, or raise --namespace-limit");
   }
 
   absl::Status StoreAll(const std::vector<Batch>& batches) {
@@ -153,6 +166,7 @@ class Importer {
   }
 
   const Client& client_;
+  const std::string& name_space_;
   const TensorFile& file_;
   const ImportOptions& import_;
   const CallOptions& options_;
@@ -166,7 +180,7 @@ absl::StatusOr<std::vector<Imported>> Client::Import(const std::filesystem::path
                                                      const CallOptions& options) const {
   ASSIGN_OR_RETURN(const TensorFile file, TensorFile::Open(path));
   if (file.names().empty()) return AboutFile(path, BadFile("it holds no tensors"));
-  return Importer(*this, file, import, options).Run();
+  return Importer(*this, connection_->options().name_space, file, import, options).Run();
 }
 
 }  // namespace tensift

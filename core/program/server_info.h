@@ -1,6 +1,7 @@
 // What a server says about itself. proto/tensift/v1/service.proto explains each field.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -12,8 +13,12 @@ namespace tensift {
 // A stock gRPC client takes no larger message.
 inline constexpr int64_t kMaxMessageBytes = 4 * kMiB;
 inline constexpr int64_t kChunkBytes = kMiB;
-// What a smaller tensor counts as, so that the store limit bounds the number of tensors too.
-inline constexpr int64_t kLeastStoredBytes = kKiB;
+
+// What a resident tensor of `bytes` counts as. A small one also pays for its name and its records,
+// which for any other are about a hundredth of its size or less.
+constexpr int64_t StoredBytes(int64_t bytes) {
+  return bytes < 256 * kKiB ? bytes + 3 * kKiB : bytes;
+}
 
 struct DeviceInfo {
   std::string name;
@@ -43,6 +48,8 @@ struct ServerInfo {
   std::string data_dir;
   std::string data_dir_fault;
   int64_t damaged_tensors = 0;
+  int64_t namespace_limit_bytes = 0;
+  std::chrono::milliseconds max_compute_time{};
 };
 
 }  // namespace tensift

@@ -38,11 +38,9 @@ class Pieces {
     status_.Update(threads_.ParallelFor(count, piece));
   }
 
-  // Calls piece(begin, end) for the ranges of `step` that make up [0, size). One range is not worth
-  // the threads' attention.
+  // Calls piece(begin, end) for the ranges of `step` that make up [0, size).
   void Split(int64_t size, int64_t step, absl::FunctionRef<void(int64_t, int64_t)> piece) {
-    if (size <= step) return piece(0, size);
-    ForEach(CeilDiv(size, step),
+    ForEach(size <= step ? 1 : CeilDiv(size, step),
             [&](int64_t i) { piece(i * step, std::min(size, (i + 1) * step)); });
   }
 

@@ -12,7 +12,10 @@ inline absl::Status Check(cudaError_t error) {
   // The thread also remembers the error, and CUB would take it for that of its own next launch.
   cudaGetLastError();
   return Error(error == cudaErrorMemoryAllocation ? Reason::kMemoryLimit : Reason::kDeviceFailed,
-               cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
+               cudaGetErrorString(error), " (", cudaGetErrorName(error), ")",
+               error == cudaErrorMemoryAllocation
+                   ? "; lower --gpu-memory-limit to what the card has free"
+                   : "");
 }
 
 // As cudaEventQuery, but work that is not over leaves no error behind.

@@ -17,6 +17,9 @@ constexpr size_t kMostPendingBytes = 8 * kMiB;
 // About what an entry holds besides its message.
 constexpr size_t kEntryBytes = 512;
 
+constexpr int kStrangersLines = 100;
+constexpr std::chrono::minutes kRationTime(1);
+
 // Fields as one JSON object, or as key=value pairs. Either way no text can end the line early.
 class Line {
  public:
@@ -70,6 +73,7 @@ void AddFields(const Record& record, Line& line) {
     line.Field("peak_bytes", record.stats.peak_bytes);
   }
   line.Text("namespace", record.name_space);
+  line.Text("caller", record.caller);
   line.Text("peer", record.peer);
   line.Text("request_id", record.request_id);
   line.Text("trace_id", record.trace_id);
@@ -85,9 +89,32 @@ Log::Log(LogOptions options)
 
 void Log::Request(Record record) {
   if (options_.requests == "none" || (options_.requests == "failed" && record.status.ok())) return;
+  if (record.is_strangers && !TakeRation()) return;
   const std::string_view level = absl::IsInternal(record.status) ? "error" : "info";
   const size_t message_bytes = record.status.message().size();
   Append({std::chrono::system_clock::now(), level, std::move(record)}, message_bytes);
+}
+
+void Log::WarnOfStranger(std::string_view message) {
+  constexpr size_t kMostBytes = 1000;
+  if (TakeRation()) Warn(message.substr(0, kMostBytes));
+}
+
+bool Log::TakeRation() {
+  std::unique_lock lock(mutex_);
+  if (const auto now = std::chrono::steady_clock::now(); now >= ration_ends_) {
+    ration_ends_ = now + kRationTime;
+    strangers_lines_ = 0;
+  }
+  const int64_t number = ++strangers_lines_;
+  lock.unlock();
+  if (number == kStrangersLines + 1) {
+    Warn(
+        "strangers have caused 100 lines within a minute, so the rest of that minute's are left "
+        "out; "
+        "tensift_requests_total still counts their calls");
+  }
+  return number <= kStrangersLines;
 }
 
 void Log::Flush() {

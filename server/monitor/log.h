@@ -29,6 +29,9 @@ class Log {
   void Warn(std::string_view message) { Event("warning", message); }
   void Fail(std::string_view message) { Event("error", message); }
   void Request(Record record);
+  // A warning that anyone who can connect may cause. These, and the lines of calls without a valid
+  // token, are rationed.
+  void WarnOfStranger(std::string_view message);
 
   // Waits for the lines so far to be written, but not for a reader that has stopped.
   void Flush();
@@ -40,6 +43,8 @@ class Log {
     std::variant<std::string, Record> what;
   };
 
+  // Whether a stranger may have one more line.
+  bool TakeRation();
   void Event(std::string_view level, std::string_view message);
   void Append(Entry entry, size_t message_bytes);
   std::string Format(const Entry& entry) const;
@@ -52,6 +57,9 @@ class Log {
   size_t pending_bytes_ = 0;    // Guarded by mutex_.
   bool writing_ = false;        // Guarded by mutex_.
   int64_t dropped_ = 0;         // Guarded by mutex_.
+  // Guarded by mutex_. Strangers' lines since the first of them, a minute ago at most.
+  int64_t strangers_lines_ = 0;
+  std::chrono::steady_clock::time_point ration_ends_;
   std::jthread writer_;
 };
 

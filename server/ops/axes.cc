@@ -121,7 +121,7 @@ absl::Status CheckResult(ShapeSpan shape) {
   absl::Status status = CheckShape(shape);
   if (status.ok()) return status;
   return Error(shape.size() > kMaxRank ? Reason::kInvalidIndex : Reason::kMemoryLimit,
-               "the result cannot be held: ", status.message());
+               "the result cannot be held: ", status.message(), "; work in parts");
 }
 
 absl::StatusOr<Shape> BroadcastTogether(std::initializer_list<NamedShape> operands) {

@@ -90,7 +90,8 @@ class StandIn : public kernels::Stream, public Allocator, public Residents {
  private:
   absl::Status Take(int64_t bytes) {
     if (bytes > std::numeric_limits<int64_t>::max() / 2 - held_) {
-      return Error(Reason::kMemoryLimit, "the request needs more than ", FormatBytes(held_));
+      return Error(Reason::kMemoryLimit, "the request needs more than ", FormatBytes(held_),
+                   ", which no server has; work in parts");
     }
     held_ += bytes;
     forecast.worst_bytes = std::max(forecast.worst_bytes, held_);

@@ -15,13 +15,16 @@ add_dependencies(tensift_generated tensift_generated_standard)
 
 add_library(tensift_rpc
   ${standard}
+  activity.cc
   call.cc
   catalog.cc
   credentials.cc
+  doorman.cc
   exchange.cc
   execute.cc
   export.cc
   health.cc
+  origin.cc
   reactor.cc
   reflection.cc
   reply_gate.cc

@@ -13,7 +13,9 @@ Task Call::ReadRequest(Message& message) {
 absl::Status Call::Permit(const std::string& name_space, store::Access access) {
   RETURN_IF_ERROR(store::CheckNamespace(name_space));
   record.name_space = name_space;
-  return grant.Check(name_space, access);
+  RETURN_IF_ERROR(identity.grant.Check(name_space, access));
+  SetNamespace(name_space, /*uses_its_tensors=*/true);
+  return absl::OkStatus();
 }
 
 }  // namespace tensift::rpc

@@ -3,12 +3,16 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
 #include "server/monitor/record.h"
 #include "server/rpc/task.h"
 #include "server/rpc/tokens.h"
+#include "server/runtime/budget.h"
 
 namespace tensift::rpc {
 
@@ -22,6 +26,8 @@ class Call {
   // sent its last. The room is held until the next Read, LeaveIntake or the end of the call.
   virtual Await<absl::StatusOr<bool>> Read(Message& message) = 0;
   virtual void LeaveIntake() = 0;
+  // Waits for room in the intake for a large last message, which holds it until it has gone.
+  virtual Await<absl::Status> ReserveForReply() = 0;
   // Whether a Read would have to wait for room.
   virtual bool IntakeIsFull() const = 0;
 
@@ -41,9 +47,30 @@ class Call {
   // call, which may be now.
   virtual void WhenCancelled(std::function<void()> hook) = 0;
 
-  // Refuses if one of those has happened by now, though the hook may not have run yet. Ask just
-  // before a commit. Safe on any thread while the handler runs.
+  // Refuses if one of those has happened by now, though the hook may not have run yet. Safe on any
+  // thread while the handler runs.
   virtual absl::Status StillWanted() const = 0;
+  // The same, just before a write lands. After it, the call is never said to have changed nothing.
+  virtual absl::Status BeginToCommit() = 0;
+
+  // Says what the call is about, to the log and to those who list calls. A caller that has no name
+  // is from then on known by the namespace, whose name must be well formed.
+  virtual void SetOperation(std::string_view operation) = 0;
+  virtual void SetNamespace(const std::string& name_space, bool uses_its_tensors) = 0;
+  // It passes over a name that is malformed, and any after the first few.
+  virtual void AddTensor(const std::string& name) = 0;
+  // The call cancels the errand if it is interrupted, and keeps it until its reply has gone. With
+  // none, the call is said to wait for `otherwise`.
+  virtual void Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise = Wait::kNothing) = 0;
+
+  virtual runtime::Party party() const = 0;
+  // It may outlive the call.
+  virtual runtime::Budget::Evict evictor() = 0;
+
+  // These two are for other calls' handlers, on any thread.
+  virtual RequestInfo Describe() const = 0;
+  // Returns whether it had begun to commit.
+  virtual bool Stop(std::string_view by_whom) = 0;
 
   // Reads a message that must come.
   Task ReadRequest(Message& message);
@@ -51,7 +78,8 @@ class Call {
   // Notes the namespace for the log, and checks that the caller may do that to its tensors.
   absl::Status Permit(const std::string& name_space, store::Access access);
 
-  Grant grant;
+  uint64_t number = 0;  // In the roster, if it is listed.
+  Identity identity;    // It does not change once the call is listed.
   monitor::Record record;
 };
 

@@ -12,13 +12,12 @@
 namespace tensift::rpc {
 namespace {
 
-constexpr int kMaxPageSize = 1000;
-
 // ReadNamespace for a request that names one tensor.
 template <class Request>
 Task ReadKey(Call& call, store::Access access, Request& request, store::Key& key) {
   CO_RETURN_IF_ERROR(co_await ReadNamespace(call, access, request, key.name_space));
   key.name = request.name();
+  call.AddTensor(key.name);
   co_return store::CheckKey(key);
 }
 
@@ -46,10 +45,15 @@ Task ListTensors(Call& call, const Backend& backend) {
   }
   const int size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  // No name is that long, so no more of either can matter.
+  const store::Key prefix{name_space, request.prefix().substr(0, store::kMaxNameBytes + 1)};
+  const std::string last = request.page_token().substr(0, store::kMaxNameBytes + 1);
+  request = {};
+  CO_RETURN_IF_ERROR(co_await call.ReserveForReply());
 
   v1::ListTensorsResponse response;
   for (const auto& [name, entry] :
-       backend.engine.store().List(name_space, request.prefix(), request.page_token(), size + 1)) {
+       backend.engine.store().List(name_space, prefix.name, last, size + 1)) {
     if (response.tensors_size() == size) {
       response.set_next_page_token(response.tensors(size - 1).name());
     } else {
@@ -57,8 +61,7 @@ Task ListTensors(Call& call, const Backend& backend) {
     }
   }
   const store::DataDir& data_dir = backend.engine.data_dir();
-  CO_RETURN_IF_ERROR(
-      co_await Durable(data_dir, data_dir.TicketOfPrefix({name_space, request.prefix()})));
+  CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOfPrefix(prefix)));
   call.WriteLast(response);
   co_return absl::OkStatus();
 }
@@ -85,8 +88,9 @@ Task DeleteTensor(Call& call, const Backend& backend) {
   if (request.has_if_version()) if_version = request.if_version();
   using Deleted = absl::StatusOr<store::Store::Held>;
   const Deleted deleted = co_await Await<Deleted>([&](Callback<Deleted> then) {
-    backend.engine.keeper().Delete(key, if_version, std::bind_front(&Call::StillWanted, &call),
-                                   std::move(then));
+    const auto commit = std::bind_front(&Call::BeginToCommit, &call);
+    call.Follow(runtime::BeginDelete(backend.engine.keeper().ChoreFor(call.party(), key, commit),
+                                     if_version, std::move(then)));
   });
   CO_RETURN_IF_ERROR(deleted.status());
   v1::DeleteTensorResponse response;
@@ -104,7 +108,9 @@ Task SaveTensor(Call& call, const Backend& backend) {
   CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kWrite, request, key));
   using Saved = absl::StatusOr<Resident>;
   const Saved saved = co_await Await<Saved>([&](Callback<Saved> then) {
-    backend.engine.keeper().Save(key, std::bind_front(&Call::StillWanted, &call), std::move(then));
+    const auto still_wanted = std::bind_front(&Call::StillWanted, &call);
+    call.Follow(runtime::BeginSave(
+        backend.engine.keeper().ChoreFor(call.party(), key, still_wanted), std::move(then)));
   });
   CO_RETURN_IF_ERROR(saved.status());
   v1::SaveTensorResponse response;

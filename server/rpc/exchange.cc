@@ -27,6 +27,17 @@ std::string_view MainOperation(const Program& program) {
   return program.steps.empty() ? monitor::Record::kNoSteps : Name(program.steps.back().operation);
 }
 
+// What the request's program takes once it has been decoded and planned, if that is much.
+int64_t ProgramBytes(const v1::ExecuteRequest& request) {
+  constexpr int64_t kSlight = 16 * kKiB;
+  constexpr int64_t kItemBytes = 512;
+  const int64_t items = request.steps_size() + request.inputs_size() + request.outputs_size();
+  const auto bytes = static_cast<int64_t>(items * kItemBytes +
+                                          2 * (request.steps().SpaceUsedExcludingSelfLong() +
+                                               request.outputs().SpaceUsedExcludingSelfLong()));
+  return bytes > kSlight ? bytes : 0;
+}
+
 bool IsSmallAnswer(const Reply& reply) {
   int64_t bytes = 0;
   for (const auto& [name, output] : reply.outputs) {
@@ -49,14 +60,16 @@ std::optional<store::Access> AccessOf(const Program& program) {
 Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   absl::StatusOr<Program> program = proto::Decode(request, elements, backend_.limits);
   CO_RETURN_IF_ERROR(program.status());
-  if (!call_.record.is_watch()) call_.record.operation = MainOperation(*program);
+  if (!call_.record.is_watch()) call_.SetOperation(MainOperation(*program));
   if (const std::optional<store::Access> access = AccessOf(*program)) {
     CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
+  } else if (store::CheckNamespace(program->name_space).ok()) {
+    call_.SetNamespace(program->name_space, /*uses_its_tensors=*/false);
   }
   encoding_ = program->encoding;
   store::Ticket seen = 0;
-  absl::StatusOr<std::shared_ptr<runtime::Job>> prepared =
-      backend_.engine.Prepare(*std::move(program), &seen);
+  absl::StatusOr<std::shared_ptr<runtime::Job>> prepared = backend_.engine.Prepare(
+      *std::move(program), {call_.party(), call_.evictor(), ProgramBytes(request)}, &seen);
   if (!prepared.ok()) {
     CO_RETURN_IF_ERROR(co_await Durable(backend_.engine.data_dir(), seen));
     co_return prepared.status();
@@ -66,10 +79,9 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
     job_->GiveWayToWriters();
   } else {
     call_.record.stats.device = job_->device();
+    for (const auto& [name, is_written] : job_->plan().residents()) call_.AddTensor(name);
   }
-  call_.WhenCancelled([weak = std::weak_ptr(job_)] {
-    if (const auto job = weak.lock()) job->Cancel();
-  });
+  call_.Follow(job_);
 
   // One chunk is copied while another comes.
   const int64_t transit =
@@ -142,14 +154,16 @@ Task Exchange::SendAnswer(bool is_last) {
   Await<absl::Status> written = may_wait ? call_.WriteAtLeisure(part) : call_.Write(part);
   part = {};
   response_ = {};
-  if (may_wait) list_room_ = {};
+  if (may_wait) {
+    list_room_ = {};
+    call_.Follow(nullptr);
+  }
   co_return co_await written;
 }
 
 // A write must not land if its caller has given up, or if its reply is going to be refused.
 absl::Status Exchange::BeforeCommit(bool one_message, const TensorMap& outputs) const {
-  RETURN_IF_ERROR(call_.StillWanted());
-  if (!one_message) return absl::OkStatus();
+  if (!one_message) return call_.BeginToCommit();
   const Program& program = job_->program();
   int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
   for (const Output& output : program.outputs) {
@@ -157,7 +171,9 @@ absl::Status Exchange::BeforeCommit(bool one_message, const TensorMap& outputs) 
   }
   v1::ExecuteResponse message;
   RETURN_IF_ERROR(proto::Encode(Reply{outputs}, encoding_, message));
-  return proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding_);
+  RETURN_IF_ERROR(
+      proto::CheckReplySize(static_cast<int64_t>(message.ByteSizeLong()) + spare, encoding_));
+  return call_.BeginToCommit();
 }
 
 // A caller sends little until it is asked, so each chunk is copied while the next one comes.

@@ -6,15 +6,16 @@
 #include "core/program/server_info.h"
 #include "server/rpc/call.h"
 #include "server/rpc/health.h"
+#include "server/rpc/roster.h"
 #include "server/runtime/engine.h"
 
 namespace tensift::rpc {
 
 // What all the watches share.
 struct Watches {
-  runtime::Budget requests{32 * kMiB};
+  runtime::Budget requests{"--max-watches", 32 * kMiB};
   // It starts their answers, so that the writer who woke them does not.
-  runtime::Workers thread{/*express=*/1, /*general=*/0};
+  runtime::Workers thread{{.express = 1, .general = 0}};
 };
 
 struct Backend {
@@ -22,7 +23,11 @@ struct Backend {
   const Limits& limits;
   Health& health;
   Watches& watches;
+  Roster& roster;
 };
+
+// The most entries in one page of any listing.
+inline constexpr int kMaxPageSize = 1000;
 
 // Waits until a reply may show the writes up to `ticket`.
 inline Task Durable(const store::DataDir& data_dir, store::Ticket ticket) {
@@ -36,6 +41,7 @@ template <class Request>
 Task ReadNamespace(Call& call, store::Access access, Request& request, std::string& name_space) {
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   name_space = request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
+  call.Follow(nullptr, Wait::kDisk);
   co_return call.Permit(name_space, access);
 }
 
@@ -57,6 +63,11 @@ Task DescribeTensor(Call& call, const Backend& backend);
 Task DeleteTensor(Call& call, const Backend& backend);
 Task SaveTensor(Call& call, const Backend& backend);
 Task RenewLeases(Call& call, const Backend& backend);
+
+// activity.cc
+Task ListRequests(Call& call, const Backend& backend);
+Task CancelRequest(Call& call, const Backend& backend);
+Task ListNamespaces(Call& call, const Backend& backend);
 
 // health.cc
 Task CheckHealth(Call& call, const Backend& backend);

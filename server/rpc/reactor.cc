@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "absl/hash/hash.h"
+#include "absl/strings/escaping.h"
 #include "absl/time/time.h"
 #include "core/base/error.h"
 #include "core/base/utf8.h"
@@ -17,6 +19,9 @@ namespace {
 // How long a caller may sit on room in the intake while others wait for some.
 constexpr std::chrono::seconds kCrowdedPatience(2);
 
+// How long an interrupted call waits for its message to leave, so that its status can follow.
+constexpr std::chrono::seconds kLastPatience(1);
+
 // How long an overloaded server asks a caller to stay away.
 constexpr std::chrono::milliseconds kRetryHint(250);
 
@@ -26,6 +31,8 @@ std::string Shortened(std::string_view message) {
   if (message.size() <= kMaxBytes) return std::string(message);
   return absl::StrCat(WholeCharacters(message, kMaxBytes), "...");
 }
+
+uint64_t NumberOf(std::string_view name_space) { return absl::HashOf(name_space); }
 
 absl::Status PastDeadline() {
   return Error(Reason::kDeadlineExceeded, "the caller's deadline has passed");
@@ -41,86 +48,111 @@ void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
 }  // namespace
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
-                 runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
-                 std::atomic<int>& timed_waits, std::function<void(Reactor&)> done)
+                 uint64_t connection, std::atomic<int>& timed_waits,
+                 std::function<void(Reactor&)> done)
     : context_(context),
       options_(options),
-      intake_(intake),
-      share_(std::move(share)),
       timed_waits_(timed_waits),
       done_(std::move(done)),
+      party_{.connection = connection},
       patience_(options.stall_timeout) {}
+
+absl::Status Reactor::Enter(runtime::Lobby& lobby) {
+  place_ = nullptr;
+  party_.caller = identity.is_named() ? identity.number : NumberOf(kDefaultNamespace);
+  ASSIGN_OR_RETURN(place_, lobby.Enter(party_, /*is_guess=*/!identity.is_named(), evictor()));
+  return absl::OkStatus();
+}
+
+// Until its request is read, a call with no name is a caller for its connection alone.
+void Reactor::UseIntake(runtime::Budget& intake) {
+  const uint64_t caller = identity.is_named() ? party_.caller : party_.connection;
+  const std::lock_guard lock(mutex_);
+  info_.operation = record.operation;
+  intake_ = &intake;
+  stake_.emplace(intake, runtime::Party{caller, party_.connection}, evictor());
+}
 
 void Reactor::Serve(Task handler) {
   handler.Start([self = shared_from_this()](const absl::Status& status) {
-    self->LeaveIntake();
+    if (!status.ok() || !self->has_room_for_reply_) self->LeaveIntake();
+    if (!status.ok()) self->Follow(nullptr, Wait::kDownload);
     const std::lock_guard lock(self->mutex_);
     self->End(status.ok() || self->interruption_.ok() ? status : self->interruption_);
   });
 }
 
 void Reactor::CheckProgress(Clock::time_point now) {
-  const bool crowded = intake_bytes_ > 0 && intake_.waiting() + share_->waiting() > 0;
   const std::lock_guard lock(mutex_);
   if (!is_in_timed_wait()) return;
-  if (!interruption_.ok()) return StopWaiting();  // The wait may have begun since.
+  // The read may have begun since the interruption.
+  if (!interruption_.ok() && waiting_ == Waiting::kToRead) return StopWaiting();
   const Clock::duration waited = now - waiting_since_;
-  if (waited < patience_ && !(crowded && waited > kCrowdedPatience)) return;
-  interruption_ =
+  const bool is_in_the_way =
+      waited > kCrowdedPatience && stake_->held() > 0 && intake_->waiting() > 0;
+  if (waited < patience_ && !is_in_the_way) return;
+  interruption_.Update(
       Error(Reason::kTransferStalled, "the caller has ",
             waiting_ == Waiting::kToRead ? "sent" : "read", " too little for ",
-            absl::FormatDuration(absl::Trunc(absl::FromChrono(waited), absl::Milliseconds(100))));
+            absl::FormatDuration(absl::Trunc(absl::FromChrono(waited), absl::Milliseconds(100)))));
   StopWaiting();
 }
 
-void Reactor::Interrupt(const absl::Status& why) {
-  std::unique_lock lock(mutex_);
-  if (!interruption_.ok()) return;
+void Reactor::Interrupt(const absl::Status& why) { Interrupt(Lock(mutex_), why); }
+
+void Reactor::Interrupt(Lock lock, const absl::Status& why) {
+  if (!interruption_.ok() || is_done_) return;
   interruption_ = why;
-  StopWaiting();
+  if (waiting_ == Waiting::kToWrite) {
+    patience_ = std::min(patience_, Clock::now() - waiting_since_ + kLastPatience);
+  } else {
+    StopWaiting();
+  }
+  CancelWaits(std::move(lock));
+}
+
+void Reactor::CancelWaits(Lock lock) {
   const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
+  const std::shared_ptr<runtime::Errand> errand = errand_;
+  const std::shared_ptr<Reactor> self = shared_from_this();
+  const bool has_stake = stake_.has_value();
   lock.unlock();
+  if (has_stake) stake_->Withdraw();
+  if (errand) errand->Cancel();
   if (hook) hook();
 }
 
 Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
   return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
-    EnterIntake().Start([this, &message, then = std::move(then)](absl::Status status) mutable {
+    EnterIntake([this, &message, then = std::move(then)](absl::Status status) mutable {
       status.ok() ? BeginRead(message, std::move(then)) : then(std::move(status));
     });
   });
 }
 
-Task Reactor::EnterIntake() {
+Await<absl::Status> Reactor::ReserveForReply() {
+  has_room_for_reply_ = true;
+  return Await<absl::Status>([this](Callback<absl::Status> then) { EnterIntake(std::move(then)); });
+}
+
+void Reactor::EnterIntake(Callback<absl::Status> then) {
   LeaveIntake();
-  CO_RETURN_IF_ERROR(co_await Reserve(*share_, 1));
-  const absl::Status status = co_await Reserve(intake_, options_.limits.max_message_bytes);
-  if (status.ok()) {
-    holds_share_ = true;
-    intake_bytes_ = options_.limits.max_message_bytes;
-  } else {
-    share_->Release(1);
+  const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
+  if (stake_->Reserve(options_.limits.max_message_bytes, Clock::now() + options_.queue_timeout,
+                      [decided](absl::Status status) { (*decided)(std::move(status)); })) {
+    (*decided)(absl::OkStatus());
   }
-  co_return status;
 }
 
-Await<absl::Status> Reactor::Reserve(runtime::Budget& budget, int64_t amount) {
-  return Await<absl::Status>([this, &budget, amount](Callback<absl::Status> then) {
-    const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
-    if (budget.Reserve(this, amount, options_.queue_timeout,
-                       [decided](absl::Status status) { (*decided)(std::move(status)); })) {
-      (*decided)(absl::OkStatus());
-    } else {
-      WhenCancelled([this, &budget] { budget.Withdraw(this, runtime::CallerGone()); });
-    }
-  });
+// The room that was taken for the largest message shrinks to fit the one that there is.
+void Reactor::ShrinkIntake(int64_t bytes) {
+  if (stake_) stake_->Release(std::max<int64_t>(stake_->held() - bytes, 0));
 }
 
-void Reactor::LeaveIntake() { intake_.Release(intake_bytes_.exchange(0)); }
+void Reactor::LeaveIntake() { ShrinkIntake(0); }
 
 bool Reactor::IntakeIsFull() const {
-  return share_->used() == share_->limit() ||
-         intake_.limit() - intake_.used() < options_.limits.max_message_bytes;
+  return !stake_->CanReserve(options_.limits.max_message_bytes);
 }
 
 Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message,
@@ -161,6 +193,7 @@ Await<absl::Status> Reactor::WriteBuffer(Waiting waiting) {
 void Reactor::WriteLast(const Message& message) {
   Serialize(message, buffer_);
   record.sent_bytes += static_cast<int64_t>(buffer_.Length());
+  ShrinkIntake(static_cast<int64_t>(buffer_.Length()));
   const std::lock_guard lock(mutex_);
   has_last_message_ = true;
 }
@@ -181,10 +214,85 @@ absl::Status Reactor::StillWanted() const {
   return context_.IsCancelled() ? runtime::CallerGone() : absl::OkStatus();
 }
 
+absl::Status Reactor::BeginToCommit() {
+  RETURN_IF_ERROR(StillWanted());
+  place_->Keep();
+  const std::lock_guard lock(mutex_);
+  info_.committed = interruption_.ok();
+  return interruption_;
+}
+
+void Reactor::SetOperation(std::string_view operation) {
+  record.operation = operation;
+  const std::lock_guard lock(mutex_);
+  info_.operation = operation;
+}
+
+void Reactor::SetNamespace(const std::string& name_space, bool uses_its_tensors) {
+  if (!identity.is_named()) place_->SetCaller(party_.caller = NumberOf(name_space));
+  const std::lock_guard lock(mutex_);
+  if (!identity.is_named()) info_.caller = name_space;
+  if (uses_its_tensors) info_.name_space = name_space;
+}
+
+void Reactor::AddTensor(const std::string& name) {
+  constexpr size_t kShown = 4;
+  const std::lock_guard lock(mutex_);
+  if (info_.tensors.size() < kShown && store::CheckKey({info_.name_space, name}).ok()) {
+    info_.tensors.push_back(name);
+  }
+}
+
+void Reactor::Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise) {
+  Lock lock(mutex_);
+  const std::shared_ptr<runtime::Errand> old = std::exchange(errand_, errand);
+  otherwise_ = otherwise;
+  const bool is_over = !interruption_.ok();
+  lock.unlock();
+  if (is_over && errand) errand->Cancel();
+}
+
+runtime::Budget::Evict Reactor::evictor() {
+  return [weak = weak_from_this()](const absl::Status& why) {
+    const std::shared_ptr<Reactor> self = weak.lock();
+    if (!self) return;
+    Lock lock(self->mutex_);
+    if (!self->info_.committed) self->Interrupt(std::move(lock), why);
+  };
+}
+
+RequestInfo Reactor::Describe() const {
+  const std::lock_guard lock(mutex_);
+  RequestInfo info = info_;
+  if (identity.is_named()) {
+    info.caller = identity.name;
+  } else if (!info.caller.empty()) {
+    info.caller.insert(0, "namespace ");
+  }
+  info.peer = record.peer;
+  info.request_id = absl::CHexEscape(record.request_id);
+  info.age = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - arrival_);
+  info.memory_bytes = errand_ ? errand_->memory_bytes() : 0;
+  const Wait of_handler = errand_ ? errand_->waits_for() : otherwise_;
+  info.waits_for = Name(waiting_ == Waiting::kForNothing ? of_handler
+                        : waiting_ == Waiting::kToRead   ? Wait::kUpload
+                                                         : Wait::kDownload);
+  return info;
+}
+
+bool Reactor::Stop(std::string_view by_whom) {
+  const std::string message = absl::StrCat("the request was cancelled by ", by_whom);
+  Lock lock(mutex_);
+  const bool committed = info_.committed;
+  Interrupt(std::move(lock), committed ? Error(Reason::kOutcomeUnknown, message,
+                                               ", after its write had begun to land")
+                                       : Error(Reason::kStopped, message));
+  return committed;
+}
+
 void Reactor::OnReadDone(bool ok) {
   const int64_t bytes = ok ? static_cast<int64_t>(buffer_.Length()) : 0;
   record.received_bytes += bytes;
-  if (std::exchange(holds_share_, false)) share_->Release(1);
   const absl::Status interruption = EndWait(bytes);
   absl::StatusOr<bool> result = ok;
   if (!interruption.ok()) {
@@ -208,17 +316,22 @@ void Reactor::OnCancel() {
   // sooner.
   const auto slack = (Clock::now() - arrival_) / 50 + std::chrono::milliseconds(10);
   const bool late = std::chrono::system_clock::now() + slack >= context_.deadline();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   interruption_.Update(late ? PastDeadline() : runtime::CallerGone());
-  const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
-  lock.unlock();
-  if (hook) hook();
+  CancelWaits(std::move(lock));
 }
 
 void Reactor::OnDone() {
   const std::shared_ptr<Reactor> self = shared_from_this();
   buffer_.Clear();
   const absl::Status interruption = EndWait(0);
+  {
+    const std::lock_guard lock(mutex_);
+    is_done_ = true;
+  }
+  Follow(nullptr, Wait::kNothing);
+  LeaveIntake();
+  place_ = nullptr;
   // A caller that left may look like one that sent too little, and a stalled one like one that
   // left.
   if (!interruption.ok() && (!record.status.ok() || has_last_message_))
@@ -247,11 +360,7 @@ absl::Status Reactor::Parse(Message& message) {
     return Error(Reason::kInvalidProgram, "the request is not a valid ", message.GetTypeName(),
                  "; is all its text UTF-8?");
   }
-  // The room that was taken for the largest message shrinks to fit this one.
-  if (const int64_t spare = intake_bytes_ - bytes; spare > 0) {
-    intake_bytes_ = bytes;
-    intake_.Release(spare);
-  }
+  ShrinkIntake(bytes);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,7 @@
 #include "grpcpp/generic/callback_generic_service.h"
 #include "server/rpc/call.h"
 #include "server/rpc/options.h"
-#include "server/runtime/budget.h"
+#include "server/runtime/lobby.h"
 
 namespace tensift::rpc {
 
@@ -21,12 +21,15 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
  public:
   using Clock = runtime::Clock;
 
-  // `intake` bounds the bytes of requests that have been asked for and not yet let go of, and
-  // `share` the number of this connection's that have not come. `timed_waits` counts the reactors
-  // that need CheckProgress. `done` runs when gRPC has no more use for the reactor.
-  Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
-          runtime::Budget& intake, std::shared_ptr<runtime::Budget> share,
+  // `timed_waits` counts the reactors that need CheckProgress. `done` runs when gRPC has no more
+  // use for the reactor.
+  Reactor(grpc::GenericCallbackServerContext& context, const Options& options, uint64_t connection,
           std::atomic<int>& timed_waits, std::function<void(Reactor&)> done);
+
+  // Takes a place as its `identity`, and leaves any that it had.
+  absl::Status Enter(runtime::Lobby& lobby);
+  // `intake` bounds the bytes of requests that have been asked for and not yet let go of.
+  void UseIntake(runtime::Budget& intake);
 
   // Runs the handler, and ends the call with its status.
   void Serve(Task handler);
@@ -39,6 +42,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   Await<absl::StatusOr<bool>> Read(Message& message) override;
   void LeaveIntake() override;
+  Await<absl::Status> ReserveForReply() override;
   bool IntakeIsFull() const override;
   Await<absl::StatusOr<bool>> ReadReserved(Message& message,
                                            std::function<void()> meanwhile) override;
@@ -47,6 +51,15 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   void WriteLast(const Message& message) override;
   void WhenCancelled(std::function<void()> hook) override;
   absl::Status StillWanted() const override;
+  absl::Status BeginToCommit() override;
+  void SetOperation(std::string_view operation) override;
+  void SetNamespace(const std::string& name_space, bool uses_its_tensors) override;
+  void AddTensor(const std::string& name) override;
+  void Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise) override;
+  runtime::Party party() const override { return party_; }
+  runtime::Budget::Evict evictor() override;
+  RequestInfo Describe() const override;
+  bool Stop(std::string_view by_whom) override;
 
  private:
   enum class Waiting { kForNothing, kToRead, kToWrite, kAtLeisure };
@@ -56,8 +69,13 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   void OnCancel() override;
   void OnDone() override;
 
-  Await<absl::Status> Reserve(runtime::Budget& budget, int64_t amount);
-  Task EnterIntake();
+  using Lock = std::unique_lock<std::mutex>;
+
+  void Interrupt(Lock lock, const absl::Status& why);
+  // Tells whatever the handler is waiting for that the call is over.
+  void CancelWaits(Lock lock);
+  void EnterIntake(Callback<absl::Status> then);
+  void ShrinkIntake(int64_t bytes);
   void BeginRead(Message& message, Callback<absl::StatusOr<bool>> then);
   Await<absl::Status> WriteBuffer(Waiting waiting);
   absl::Status Parse(Message& message);
@@ -74,8 +92,6 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   grpc::GenericCallbackServerContext& context_;
   const Options& options_;
-  runtime::Budget& intake_;
-  const std::shared_ptr<runtime::Budget> share_;
   std::atomic<int>& timed_waits_;
   const std::function<void(Reactor&)> done_;
   const Clock::time_point arrival_ = Clock::now();
@@ -83,18 +99,24 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   // The handler's own, as it has one read or write in flight at most.
   grpc::ByteBuffer buffer_;
   int64_t written_bytes_ = 0;
-  bool holds_share_ = false;
+  runtime::Party party_;
+  std::unique_ptr<runtime::Lobby::Place> place_;
+  bool has_room_for_reply_ = false;
   Message* reading_into_ = nullptr;
   Callback<absl::StatusOr<bool>> after_read_;
   Callback<absl::Status> after_write_;
 
-  std::atomic<int64_t> intake_bytes_ = 0;
-
   mutable std::mutex mutex_;
 
   // Guarded by mutex_.
-  absl::Status interruption_;  // Why the handler cannot go on.
+  absl::Status interruption_;          // Why the handler cannot go on.
+  runtime::Budget* intake_ = nullptr;  // These two are set once, before the handler starts.
+  std::optional<runtime::Budget::Stake> stake_;
+  RequestInfo info_;
+  std::shared_ptr<runtime::Errand> errand_;
+  Wait otherwise_ = Wait::kUpload;
   bool ended_ = false;
+  bool is_done_ = false;
   bool has_last_message_ = false;
   std::function<void()> when_cancelled_;
   Waiting waiting_ = Waiting::kForNothing;

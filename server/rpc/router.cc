@@ -7,14 +7,23 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
+#include "absl/hash/hash.h"
 #include "core/base/error.h"
+#include "server/rpc/origin.h"
 
 namespace tensift::rpc {
-namespace {
 
-// In the order of the lobbies. Only the last two answer without a token.
-enum class Service { kExecute, kWatch, kExport, kCatalog, kReflection, kHealthCheck, kHealthWatch };
+// In the order of the entrances. The first four are listed, and the last two need no token.
+enum class Service {
+  kExecute,
+  kWatch,
+  kExport,
+  kCatalog,
+  kActivity,
+  kReflection,
+  kHealthCheck,
+  kHealthWatch
+};
 
 struct Method {
   std::string_view name() const { return path.substr(path.rfind('/') + 1); }
@@ -22,11 +31,15 @@ struct Method {
   std::string_view operation() const {
     return service == Service::kWatch ? monitor::Record::kWatch : name();
   }
+  bool is_listed() const { return service <= Service::kCatalog; }
+  bool is_health() const { return service >= Service::kHealthCheck; }
 
   std::string_view path;
   Service service;
   Task (*handler)(Call&, const Backend&);
 };
+
+namespace {
 
 constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/Execute", Service::kExecute, Execute},
@@ -40,6 +53,9 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/DeleteTensor", Service::kCatalog, DeleteTensor},
     {"/tensift.v1.TensorService/SaveTensor", Service::kCatalog, SaveTensor},
     {"/tensift.v1.TensorService/RenewLeases", Service::kCatalog, RenewLeases},
+    {"/tensift.v1.TensorService/ListRequests", Service::kActivity, ListRequests},
+    {"/tensift.v1.TensorService/CancelRequest", Service::kActivity, CancelRequest},
+    {"/tensift.v1.TensorService/ListNamespaces", Service::kActivity, ListNamespaces},
     {"/grpc.health.v1.Health/Check", Service::kHealthCheck, CheckHealth},
     {"/grpc.health.v1.Health/List", Service::kHealthCheck, ListHealth},
     {"/grpc.health.v1.Health/Watch", Service::kHealthWatch, WatchHealth},
@@ -51,20 +67,8 @@ constexpr auto kMethods = std::to_array<Method>({
 // A writer sets pieces aside for each.
 constexpr int kMaxExports = 4;
 
-Task Refuse(absl::Status status) { co_return status; }
-
-std::string_view Header(const grpc::GenericCallbackServerContext& context, const char* name) {
-  const auto found = context.client_metadata().find(name);
-  if (found == context.client_metadata().end()) return {};
-  return {found->second.data(), found->second.size()};
-}
-
-// A W3C traceparent is VERSION-TRACE-PARENT-FLAGS, in hexadecimal.
-std::string_view TraceId(std::string_view traceparent) {
-  if (traceparent.size() < 55 || traceparent[2] != '-' || traceparent[35] != '-') return {};
-  const std::string_view id = traceparent.substr(3, 32);
-  return std::ranges::all_of(id, absl::ascii_isxdigit) ? id : "";
-}
+// With the doorman's delay, it bounds how many tokens can be tried in a second.
+constexpr int kMaxSuspects = 256;
 
 monitor::Record BeginRecord(const Method& method,
                             const grpc::GenericCallbackServerContext& context) {
@@ -72,7 +76,7 @@ monitor::Record BeginRecord(const Method& method,
   return {.method = method.name(),
           .operation = method.operation(),
           .request_id = std::string(Header(context, "x-request-id").substr(0, kMaxIdBytes)),
-          .trace_id = std::string(TraceId(Header(context, "traceparent"))),
+          .trace_id = std::string(TraceId(context)),
           .peer = context.peer()};
 }
 
@@ -84,26 +88,28 @@ Router::Router(const Backend& backend, const Options& options, monitor::Log& log
       options_(options),
       log_(log),
       metrics_(metrics),
-      lobbies_{{
-          {"calls", options.max_calls,
-           runtime::Budget(std::max(options.intake_bytes, options.limits.max_message_bytes))},
-          {"watches, by --max-watches", options.max_watches,
-           runtime::Budget(4 * options.limits.max_message_bytes)},
-          {"exports", kMaxExports, runtime::Budget(2 * options.limits.max_message_bytes)},
-          {"calls", options.max_calls, runtime::Budget(4 * options.limits.max_message_bytes)},
-          {"calls", 64, runtime::Budget(4 * options.limits.max_message_bytes)},
-          {"calls", 256, runtime::Budget(2 * options.limits.max_message_bytes)},
-          {"calls", CeilDiv(options.max_calls, 4),
-           runtime::Budget(options.limits.max_message_bytes)},
-      }},
-      ticker_([this] { CheckProgress(); }) {
+      suspects_(kMaxSuspects, "calls from hosts that have sent wrong tokens"),
+      entrances_([&options]() -> decltype(entrances_) {
+        const int64_t message = options.limits.max_message_bytes;
+        const std::string flag = "--max-message-size";
+        return {{
+            {options.max_calls, "calls, by --max-calls", std::max(options.intake_bytes, message),
+             "--intake-limit"},
+            {options.max_watches, "watches, by --max-watches", 4 * message, flag},
+            {kMaxExports, "exports", 2 * message, flag},
+            {options.max_calls, "calls, by --max-calls", 4 * message, flag},
+            {64, "calls about other calls", 2 * message, flag},
+            {64, "reflection calls", 2 * message, flag},
+            {256, "health checks", 2 * message, flag},
+            {CeilDiv(options.max_calls, 4), "health watches", message, flag},
+        }};
+      }()),
+      ticker_([this] { Tick(); }) {
   for (const Method& method : kMethods) metrics_.AddMethod(method.operation());
 }
 
 void Router::SetTokens(Tokens tokens) {
-  std::unique_lock lock(mutex_);
-  tokens_ = std::make_shared<const Tokens>(std::move(tokens));
-  lock.unlock();
+  doorman_.SetTokens(std::move(tokens));
   ReviewWatches();
 }
 
@@ -115,59 +121,67 @@ void Router::EndWatches() {
 grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServerContext* context) {
   const auto* method = std::ranges::find(kMethods, context->method(), &Method::path);
   if (method == kMethods.end()) return CallbackGenericService::CreateReactor(context);
-  const bool is_health = method->service >= Service::kHealthCheck;
-  Lobby& lobby = lobbies_[static_cast<int>(method->service)];
-
-  const std::string_view authorization = Header(*context, "authorization");
-  absl::StatusOr<Grant> grant = is_health ? Grant() : Authenticate(authorization);
-  if (grant.ok() && ++lobby.calls > lobby.max_calls) {
-    --lobby.calls;
-    grant = Error(Reason::kOverloaded, "the server has its limit of ", lobby.max_calls, " ",
-                  lobby.kind, "; try again later");
-  }
-  const auto done = [this, &lobby, is_health, counted = grant.ok()](Reactor& call) {
-    if (counted) --lobby.calls;
-    metrics_.EndCall(call.record);
-    if (!is_health) log_.Request(std::move(call.record));
-    const std::lock_guard lock(mutex_);
-    watches_.erase(&call);
-    calls_.erase(&call);
-  };
   monitor::Record record = BeginRecord(*method, *context);
-  const auto reactor = std::make_shared<Reactor>(*context, options_, lobby.intake,
-                                                 ShareOf(lobby, record.peer), timed_waits_, done);
+  const auto reactor = std::make_shared<Reactor>(
+      *context, options_, ConnectionOf(*context, record.peer), timed_waits_,
+      [this, method](Reactor& call) { End(call, *method); });
   reactor->record = std::move(record);
-  if (grant.ok()) reactor->grant = *grant;
   metrics_.BeginCall(reactor->record);
-  std::optional<OpenWatch> watch;
-  if (grant.ok() && method->service == Service::kWatch)
-    watch = {reactor, std::string(authorization)};
   {
     const std::lock_guard lock(mutex_);
     calls_.emplace(reactor.get(), reactor);
-    if (watch) watches_.emplace(reactor.get(), *watch);
   }
-  if (watch) Review(*watch);  // A review of them all may have come just too early for it.
-  reactor->Serve(
-      replies_.Pass(grant.ok() ? method->handler(*reactor, backend_) : Refuse(grant.status())));
+  reactor->Serve(replies_.Pass(Serve(reactor, *method, *context)));
   return reactor.get();
 }
 
-std::shared_ptr<runtime::Budget> Router::ShareOf(Lobby& lobby, const std::string& peer) {
-  const std::lock_guard lock(mutex_);
-  std::shared_ptr<runtime::Budget>& share = lobby.shares[peer];
-  if (!share) {
-    const int64_t reads = lobby.intake.limit() / options_.limits.max_message_bytes;
-    share = std::make_shared<runtime::Budget>(CeilDiv(reads, 2));
+Task Router::Serve(std::shared_ptr<Reactor> call, const Method& method,
+                   const grpc::GenericCallbackServerContext& context) {
+  if (!method.is_health()) CO_RETURN_IF_ERROR(co_await Identify(*call, context));
+  Entrance& entrance = entrances_[static_cast<int>(method.service)];
+  CO_RETURN_IF_ERROR(call->Enter(entrance.lobby));
+  call->UseIntake(entrance.intake);
+  if (method.is_listed()) backend_.roster.Add(call);
+  if (method.service == Service::kWatch) {
+    const OpenWatch watch{call, std::string(Header(context, "authorization"))};
+    std::unique_lock lock(mutex_);
+    watches_.emplace(call.get(), watch);
+    lock.unlock();
+    Review(watch);  // A review of them all may have come just too early for it.
   }
-  return share;
+  co_return co_await method.handler(*call, backend_);
 }
 
-absl::StatusOr<Grant> Router::Authenticate(std::string_view authorization) {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Tokens> tokens = tokens_;
-  lock.unlock();
-  return tokens ? tokens->Authenticate(authorization) : Grant();
+Task Router::Identify(Reactor& call, const grpc::GenericCallbackServerContext& context) {
+  const std::string_view header = Header(context, "authorization");
+  const std::string_view host = HostOf(call.record.peer);
+  absl::StatusOr<Identity> identity = doorman_.Authenticate(header);
+  call.record.is_strangers = true;
+  if (doorman_.Suspects(host, header, identity)) {
+    CO_RETURN_IF_ERROR(call.Enter(suspects_));
+    co_await doorman_.Wait(call);
+    CO_RETURN_IF_ERROR(call.StillWanted());
+    identity = doorman_.Authenticate(header);
+  }
+  doorman_.Note(host, header, identity);
+  CO_RETURN_IF_ERROR(identity.status());
+  call.record.is_strangers = false;
+  call.identity = *std::move(identity);
+  if (!call.identity.is_named() && !options_.tls_client_ca.empty()) {
+    call.identity.name = SubjectOf(context);
+    call.identity.number = absl::HashOf(call.identity.name);
+  }
+  call.record.caller = call.identity.name;
+  co_return absl::OkStatus();
+}
+
+void Router::End(Reactor& call, const Method& method) {
+  if (method.is_listed()) backend_.roster.Remove(call);
+  metrics_.EndCall(call.record);
+  if (!method.is_health()) log_.Request(call.record);
+  const std::lock_guard lock(mutex_);
+  watches_.erase(&call);
+  calls_.erase(&call);
 }
 
 void Router::ReviewWatches() {
@@ -178,29 +192,23 @@ void Router::ReviewWatches() {
 }
 
 void Router::Review(const OpenWatch& watch) {
-  const absl::StatusOr<Grant> grant = Authenticate(watch.authorization);
-  if (!grant.ok()) return watch.call->Interrupt(grant.status());
-  if (!ends_watches_ && *grant == watch.call->grant) return;
+  const absl::StatusOr<Identity> now = doorman_.Authenticate(watch.authorization);
+  if (!now.ok()) return watch.call->Interrupt(now.status());
+  if (!ends_watches_ && now->grant == watch.call->identity.grant) return;
   watch.call->Interrupt(Error(Reason::kUnreachable, ends_watches_
                                                         ? "the server is stopping"
                                                         : "the token's rights have changed"));
 }
 
-void Router::CheckProgress() {
-  for (Lobby& lobby : lobbies_) lobby.intake.Sweep(lobby.intake.limit());
+void Router::Tick() {
+  doorman_.Tick();
+  for (Entrance& entrance : entrances_) entrance.intake.Sweep(entrance.intake.limit());
+  if (timed_waits_ == 0) return;
   std::vector<std::shared_ptr<Reactor>> calls;
-  std::vector<std::shared_ptr<runtime::Budget>> shares;
   {
     const std::lock_guard lock(mutex_);
-    if (timed_waits_ > 0) {
-      for (const auto& [address, call] : calls_) calls.push_back(call);
-    }
-    for (Lobby& lobby : lobbies_) {
-      std::erase_if(lobby.shares, [](const auto& entry) { return entry.second.use_count() == 1; });
-      for (const auto& [peer, share] : lobby.shares) shares.push_back(share);
-    }
+    for (const auto& [address, call] : calls_) calls.push_back(call);
   }
-  for (const std::shared_ptr<runtime::Budget>& share : shares) share->Sweep(share->limit());
   const Reactor::Clock::time_point now = Reactor::Clock::now();
   for (const std::shared_ptr<Reactor>& call : calls) call->CheckProgress(now);
 }

@@ -8,14 +8,16 @@
 #include "grpcpp/generic/callback_generic_service.h"
 #include "server/monitor/log.h"
 #include "server/monitor/metrics.h"
+#include "server/rpc/doorman.h"
 #include "server/rpc/handlers.h"
 #include "server/rpc/options.h"
 #include "server/rpc/reactor.h"
 #include "server/rpc/reply_gate.h"
-#include "server/rpc/tokens.h"
 #include "server/runtime/ticker.h"
 
 namespace tensift::rpc {
+
+struct Method;
 
 // Meets every call before a byte of it is read: checks its token, counts it, and hands it to its
 // handler. Then watches it for stalls, and records how it ended.
@@ -39,12 +41,13 @@ class Router : public grpc::CallbackGenericService {
 
  private:
   // Each kind of call has its own, so that a crowd at one shuts nobody out of another.
-  struct Lobby {
-    const std::string_view kind;  // For a refusal.
-    const int64_t max_calls;
+  struct Entrance {
+    Entrance(int64_t places, std::string limit, int64_t intake_bytes, std::string intake_flag)
+        : lobby(places, std::move(limit)),
+          intake(std::move(intake_flag), intake_bytes, /*held_per_free=*/1) {}
+
+    runtime::Lobby lobby;
     runtime::Budget intake;
-    std::atomic<int> calls = 0;
-    std::map<std::string, std::shared_ptr<runtime::Budget>> shares;  // By peer. Guarded by mutex_.
   };
 
   struct OpenWatch {
@@ -52,25 +55,27 @@ class Router : public grpc::CallbackGenericService {
     std::string authorization;  // The header.
   };
 
-  absl::StatusOr<Grant> Authenticate(std::string_view authorization);
+  Task Serve(std::shared_ptr<Reactor> call, const Method& method,
+             const grpc::GenericCallbackServerContext& context);
+  Task Identify(Reactor& call, const grpc::GenericCallbackServerContext& context);
+  void End(Reactor& call, const Method& method);
   void ReviewWatches();
   // Interrupts it unless it may go on.
   void Review(const OpenWatch& watch);
-  // One connection may have half of an intake's reads pending, so its silence stops no other.
-  std::shared_ptr<runtime::Budget> ShareOf(Lobby& lobby, const std::string& peer);
-  void CheckProgress();
+  void Tick();
 
   const Backend backend_;
   const Options& options_;
   monitor::Log& log_;
   monitor::Metrics& metrics_;
-  std::array<Lobby, 7> lobbies_;
+  Doorman doorman_;
+  runtime::Lobby suspects_;  // For the calls that the doorman keeps waiting.
+  std::array<Entrance, 8> entrances_;
   ReplyGate replies_;
   std::atomic<int> timed_waits_ = 0;  // While it is zero, idle watches are not even looked at.
   std::atomic<bool> ends_watches_ = false;
 
   std::mutex mutex_;
-  std::shared_ptr<const Tokens> tokens_;                      // Guarded by mutex_.
   std::map<const Reactor*, std::shared_ptr<Reactor>> calls_;  // Guarded by mutex_.
   std::map<const Reactor*, OpenWatch> watches_;  // Guarded by mutex_. Each is among the calls.
 

@@ -60,7 +60,7 @@ class GrpcServer : public Server {
              std::shared_ptr<grpc::ServerCredentials> credentials)
       : options_(std::move(options)),
         credentials_(std::move(credentials)),
-        router_({engine, options_.limits, health_, watches_}, options_, log, metrics) {}
+        router_({engine, options_.limits, health_, watches_, roster_}, options_, log, metrics) {}
 
   absl::StatusOr<std::string> Listen() override {
     const bool is_unix = IsUnixAddress(options_.listen);
@@ -128,6 +128,7 @@ class GrpcServer : public Server {
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   Health health_;
   Watches watches_;
+  Roster roster_;
   Router router_;
   std::atomic<bool> listening_ = false;
   std::optional<Descriptor> socket_lock_;

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -24,15 +25,22 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // The alphabet of RFC 6750.
 bool IsTokenCharacter(char c) { return absl::ascii_isalnum(c) || absl::StrContains("-._~+/=", c); }
 
-absl::Status Restrict(std::string_view word, Grant& grant) {
+absl::Status ReadWord(std::string_view word, Identity& identity) {
+  Grant& grant = identity.grant;
+  if (absl::ConsumePrefix(&word, "name=")) {
+    identity.name = word;
+    if (store::CheckNamespace(word).ok()) return absl::OkStatus();
+    return Error(Reason::kBadFile,
+                 "name= takes 1 to 64 letters, digits, dots, hyphens and underscores");
+  }
   if (word == "read-only") {
     grant.read_only = true;
     return absl::OkStatus();
   }
   if (!absl::ConsumePrefix(&word, "namespaces=")) {
-    return Error(
-        Reason::kBadFile,
-        "only read-only, namespaces=A,B (with no spaces) and a # comment may follow the token");
+    return Error(Reason::kBadFile,
+                 "only read-only, namespaces=A,B (with no spaces), name=NAME and a # comment may "
+                 "follow the token");
   }
   for (const std::string_view name_space : absl::StrSplit(word, ',')) {
     if (!store::CheckNamespace(name_space).ok()) {
@@ -70,7 +78,7 @@ absl::StatusOr<Tokens> Tokens::Read(const std::filesystem::path& file) {
   return tokens;
 }
 
-absl::StatusOr<Grant> Tokens::Authenticate(std::string_view header) const {
+absl::StatusOr<Identity> Tokens::Authenticate(std::string_view header) const {
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
     return Error(Reason::kUnauthenticated,
@@ -83,7 +91,7 @@ absl::StatusOr<Grant> Tokens::Authenticate(std::string_view header) const {
   }
   if (match == nullptr)
     return Error(Reason::kUnauthenticated, "the token is not one of this server's");
-  return match->grant;
+  return match->identity;
 }
 
 // Digests have one length, so comparing them does not show a token's.
@@ -109,13 +117,15 @@ absl::Status Tokens::Add(std::string_view text, int line) {
     return Error(Reason::kBadFile, "a token holds only ASCII letters, digits and -._~+/=");
   }
   // A heading or a stray word would otherwise become a token that anyone could guess.
-  if (token.size() < kLeastTokenBytes || token.starts_with("namespaces=")) {
+  if (token.size() < kLeastTokenBytes || token.starts_with("namespaces=") ||
+      token.starts_with("name=")) {
     return Error(Reason::kBadFile, "the line must start with a token of at least ",
                  kLeastTokenBytes, " characters");
   }
-  Entry entry{DigestOf(token), {}, line};
+  const Digest digest = DigestOf(token);
+  Entry entry{digest, {absl::StrCat("token ", line), absl::HashOf(digest)}, line};
   for (const std::string_view word : absl::MakeSpan(words).subspan(1)) {
-    RETURN_IF_ERROR(Restrict(word, entry.grant));
+    RETURN_IF_ERROR(ReadWord(word, entry.identity));
   }
   if (const auto twin = std::ranges::find(entries_, entry.digest, &Entry::digest);
       twin != entries_.end()) {

@@ -1,10 +1,11 @@
 // Bearer tokens, and what each allows. A file holds one a line, with optional words after it:
 //
 //   hV3x9Qk2mT7bW4cN   # Everything.
-//   Zp81mLweR5yJ0dXs read-only namespaces=lab,shared
+//   Zp81mLweR5yJ0dXs read-only namespaces=lab,shared name=dashboard
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <filesystem>
 #include <set>
 #include <string>
@@ -26,13 +27,22 @@ struct Grant {
   std::set<std::string> name_spaces;  // Empty means all.
 };
 
+// Who has called. With neither tokens nor certificates, a caller has no name and every right.
+struct Identity {
+  bool is_named() const { return !name.empty(); }
+
+  std::string name;
+  uint64_t number = 0;  // The same for all its calls, and for no other's.
+  Grant grant;
+};
+
 class Tokens {
  public:
   // An error names the line, and repeats nothing from it, since that could be a token.
   static absl::StatusOr<Tokens> Read(const std::filesystem::path& file);
 
   // Takes the value of an `authorization` header. The time taken says nothing about any token.
-  absl::StatusOr<Grant> Authenticate(std::string_view header) const;
+  absl::StatusOr<Identity> Authenticate(std::string_view header) const;
 
   bool empty() const { return entries_.empty(); }
 
@@ -41,7 +51,7 @@ class Tokens {
 
   struct Entry {
     Digest digest;
-    Grant grant;
+    Identity identity;
     int line;
   };
 

@@ -84,6 +84,7 @@ Task Watch(Call& call, const Backend& backend) {
   const absl::StatusOr<Watched> watched = WatchedBy(request.program(), backend.limits);
   CO_RETURN_IF_ERROR(watched.status());
   CO_RETURN_IF_ERROR(call.Permit(watched->name_space, store::Access::kRead));
+  for (const std::string& name : watched->names) call.AddTensor(name);
 
   runtime::Budget& requests = backend.watches.requests;
   const auto bytes = std::max<int64_t>(request.SpaceUsedLong(), call.record.received_bytes);
@@ -103,6 +104,7 @@ Task Watch(Call& call, const Backend& backend) {
   while (true) {
     CO_RETURN_IF_ERROR(call.StillWanted());
     if (watched->AreAt(seen, store)) {
+      call.Follow(nullptr, Wait::kChange);
       co_await NextChange(subscription, call, backend.watches.thread);
       continue;
     }

@@ -1,14 +1,16 @@
 add_library(tensift_runtime
   account.cc
   budget.cc
+  chores.cc
   device.cc
   engine.cc
   exporter.cc
   job.cc
   keeper.cc
+  lobby.cc
   outlook.cc
   placement.cc
   pool.cc
   workers.cc
 )
-target_link_libraries(tensift_runtime PUBLIC tensift_store tensift_cpu Threads::Threads)
+target_link_libraries(tensift_runtime PUBLIC tensift_store tensift_cpu absl::flat_hash_map absl::time Threads::Threads)

@@ -12,22 +12,22 @@
 namespace tensift::runtime {
 
 struct Account::Ledger {
+  // Reserved and not allocated. Needs mutex, and an open ledger.
+  int64_t spare() const { return stake.held() - held - aside; }
+
   void Return(int64_t bytes) {
     std::unique_lock lock(mutex);
     held -= bytes;
-    if (open) {
-      spare += bytes;
-      return;
-    }
+    if (open) return;
     lock.unlock();
-    budget.Release(bytes);
+    stake.Release(bytes);
   }
 
-  Budget& budget;
+  Budget::Stake stake;
   std::mutex mutex;
   // Guarded by mutex.
-  int64_t spare = 0;  // Reserved and not allocated.
   int64_t held = 0;
+  int64_t aside = 0;
   int64_t peak = 0;
   int64_t wanted = 0;  // In all, when it last fell short.
   bool open = true;
@@ -58,15 +58,32 @@ struct Account::Holding {
   absl::InlinedVector<Charge, 1> charges;  // One more for each time that it has grown.
 };
 
-Account::Account(Device& device, Allocator& memory, int64_t reserved)
-    : device_(device), memory_(&memory), ledger_(new Ledger{device.budget(), {}, reserved}) {}
+Account::Account(Device& device, Allocator& memory, Party party, Budget::Evict evict)
+    : device_(device),
+      memory_(&memory),
+      ledger_(new Ledger{Budget::Stake(device.budget(), party, std::move(evict))}) {}
 
 Account::~Account() {
+  Close();
+  ledger_->stake.Release(ledger_->aside);
+  ledger_->stake.Disown();
+}
+
+bool Account::Reserve(int64_t bytes, int64_t aside, Clock::time_point deadline,
+                      Budget::Decided decided) {
+  ledger_->aside = aside;
+  return ledger_->stake.Reserve(bytes + aside, deadline, std::move(decided));
+}
+
+void Account::Withdraw() { ledger_->stake.Withdraw(); }
+
+void Account::Close() {
   std::unique_lock lock(ledger_->mutex);
-  ledger_->open = false;
-  const int64_t spare = ledger_->spare;
+  if (!std::exchange(ledger_->open, false)) return;
+  ledger_->aside = std::min(ledger_->aside, ledger_->stake.held());  // It may have been refused.
+  const int64_t spare = ledger_->spare();
   lock.unlock();
-  ledger_->budget.Release(spare);
+  ledger_->stake.Release(spare);
 }
 
 absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
@@ -101,15 +118,16 @@ absl::StatusOr<store::Lengthening> Account::PrepareToLengthen(const Buffer& buff
 
 absl::StatusOr<Account::Charge> Account::Take(int64_t bytes) {
   const std::lock_guard lock(ledger_->mutex);
-  const int64_t lacking = std::max<int64_t>(bytes - ledger_->spare, 0);
-  if (lacking > 0 && !ledger_->budget.TryReserve(lacking)) {
+  const int64_t lacking = std::max<int64_t>(bytes - ledger_->spare(), 0);
+  if (lacking > 0 && !ledger_->stake.TryReserve(lacking)) {
     const int64_t total = ledger_->held + bytes;
-    if (total > device_.capacity()) return device_.PastCapacity(total);
+    if (total + ledger_->aside > device_.capacity())
+      return device_.PastCapacity(total + ledger_->aside);
     ledger_->wanted = total;
     return Error(Reason::kOverloaded, "the request needs ", FormatBytes(lacking), " more on ",
-                 device_.name(), ", which other requests hold; try again later");
+                 device_.name(), ", which other requests hold; try again later, or raise ",
+                 device_.budget().flag());
   }
-  ledger_->spare += lacking - bytes;
   ledger_->held += bytes;
   ledger_->peak = std::max(ledger_->peak, ledger_->held);
   return Charge(ledger_, bytes);
@@ -120,23 +138,15 @@ bool Account::fell_short() const {
   return ledger_->wanted > 0;
 }
 
-void Account::AwaitShortfall(const void* caller, Clock::time_point deadline,
-                             Budget::Decided decided) {
+void Account::AwaitShortfall(Clock::time_point deadline, Budget::Decided decided) {
   std::unique_lock lock(ledger_->mutex);
-  const int64_t held = ledger_->held;
-  const int64_t bytes = std::exchange(ledger_->wanted, 0) - held;
-  const int64_t spare = std::exchange(ledger_->spare, 0);
+  const int64_t bytes = std::exchange(ledger_->wanted, 0) - ledger_->held;
+  const int64_t spare = ledger_->spare();
   lock.unlock();
-  auto credit = [ledger = ledger_, bytes,
-                 decided = std::move(decided)](absl::Status status) mutable {
-    if (status.ok()) {
-      const std::lock_guard credited(ledger->mutex);
-      ledger->spare += bytes;
-    }
-    decided(std::move(status));
-  };
-  ledger_->budget.Resume(caller, bytes, held, spare, deadline, std::move(credit));
+  ledger_->stake.Resume(bytes, spare, deadline, std::move(decided));
 }
+
+int64_t Account::reserved_bytes() const { return ledger_->stake.held(); }
 
 int64_t Account::peak_bytes() const {
   const std::lock_guard lock(ledger_->mutex);

@@ -16,11 +16,18 @@ namespace tensift::runtime {
 // until it is freed.
 class Account : public store::Memory {
  public:
-  // Takes over `reserved` bytes of the device's budget. `memory` supplies the buffers.
-  Account(Device& device, Allocator& memory, int64_t reserved);
+  // `memory` supplies the buffers.
+  Account(Device& device, Allocator& memory, Party party = {}, Budget::Evict evict = nullptr);
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
+  // Until then, its buffers count against its party.
   ~Account() override;
+
+  // As Budget::Stake's. It also reserves `aside` bytes for the request's program, until its end.
+  bool Reserve(int64_t bytes, int64_t aside, Clock::time_point deadline, Budget::Decided decided);
+  void Withdraw();
+  // Gives back what it has reserved and not allocated. It allocates no more.
+  void Close();
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
 
@@ -35,8 +42,9 @@ class Account : public store::Memory {
   // Whether it has refused an allocation because other requests hold the memory.
   bool fell_short() const;
   // Waits until it has reserved all that it would then have held. Free what can be freed first.
-  void AwaitShortfall(const void* caller, Clock::time_point deadline, Budget::Decided decided);
+  void AwaitShortfall(Clock::time_point deadline, Budget::Decided decided);
 
+  int64_t reserved_bytes() const;
   int64_t peak_bytes() const;
 
  private:
@@ -58,7 +66,7 @@ class Overhead : public Allocator {
   Overhead(Device& device, Allocator& memory) : device_(device), memory_(memory) {}
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
-    return Account(device_, memory_, 0).Allocate(bytes);
+    return Account(device_, memory_).Allocate(bytes);
   }
 
  private:

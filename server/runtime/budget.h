@@ -1,71 +1,139 @@
+// Bytes that are reserved before they are allocated, and shared fairly.
+//
+// - Waiting callers take turns, and within each caller its connections do.
+// - A request that fits passes the first in line if it cannot delay that one. A small one also
+//   passes while the first is held up by others anyway.
+// - A party that holds much must leave a little free, so the next one need not wait at all.
+// - If the line stands still, a party with more than its share loses its newest request.
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
+#include <string>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "server/runtime/errand.h"
+#include "server/runtime/party.h"
 
 namespace tensift::runtime {
 
-using Clock = std::chrono::steady_clock;
-
-// What a call ends with, and a wait is withdrawn with, once nobody is left to answer.
-absl::Status CallerGone();
-
-// Bytes that are reserved before they are allocated. A caller that waits in Reserve holds none, so
-// nobody waits for it. One that waits in Resume may hold some, so Sweep ends that wait if it needs
-// bytes which other waiters hold. Safe on any thread.
+// Safe on any thread.
 class Budget {
  public:
   // Runs on whichever thread decides, which may be inside gRPC, so it must do next to nothing.
   using Decided = absl::AnyInvocable<void(absl::Status)>;
+  // Ends a request with that status, unless it is too late for that.
+  using Evict = std::function<void(const absl::Status&)>;
 
-  explicit Budget(int64_t limit) : limit_(limit) {}
+  class Stake;
 
+  // `flag` is the setting that a refusal names. A connection must leave one byte free for each
+  // `held_per_free` that it holds already, and a caller half of that.
+  Budget(std::string flag, int64_t limit, int64_t held_per_free = 64)
+      : flag_(std::move(flag)), limit_(limit), held_per_free_(held_per_free), attainable_(limit) {}
+
+  const std::string& flag() const { return flag_; }
   int64_t limit() const { return limit_; }
   int64_t used() const { return used_; }
   int64_t waiting() const;
 
-  // Returns true if the bytes are reserved now. Otherwise the caller waits its turn, and `decided`
-  // learns whether it got them, was withdrawn, or was still waiting after `patience`.
-  bool Reserve(const void* caller, int64_t bytes, Clock::duration patience, Decided decided);
-  // For a caller that has had its turn and found it too little, and now holds only `held` bytes. It
-  // gives back `spare` more, and waits ahead of those that have had no turn.
-  void Resume(const void* caller, int64_t bytes, int64_t held, int64_t spare,
-              Clock::time_point deadline, Decided decided);
-  // Ends the caller's wait with `why`, if it is waiting.
-  void Withdraw(const void* caller, const absl::Status& why);
-  // Ends the waits that have run out of patience, and those for more than the `attainable` bytes
-  // that will ever be free, which would hold up the queue for nothing.
-  void Sweep(int64_t attainable);
+  // Call it ten times a second. It ends the waits that have run out of patience, and those for more
+  // than the `attainable` bytes that will ever be free. It evicts if the line has stood still.
+  void Sweep(int64_t attainable, Clock::time_point now = Clock::now());
 
-  // For a caller that holds bytes already: goes before any waiter, and never waits.
+  // For bytes that are no party's. Charge may pass the limit.
   bool TryReserve(int64_t bytes);
+  void Charge(int64_t bytes);
   void Release(int64_t bytes);
 
  private:
   struct Waiter {
-    const void* caller;
+    Stake* stake;
     int64_t bytes;
     Clock::time_point deadline;
     Decided decided;
-    absl::Status outcome;
     bool resumed = false;
-    int64_t held = 0;
+    absl::Status outcome;
   };
+  using Waiters = std::list<Waiter>;
 
-  // Grants what now fits, unlocks, and tells those and the `ended` waiters.
-  void Settle(std::unique_lock<std::mutex> lock, std::list<Waiter> ended);
+  // These need mutex_.
+  int64_t free() const { return limit_ - used_; }
+  void Credit(Stake& stake, int64_t bytes);
+  bool Fits(const Stake& stake, int64_t bytes) const;
+  void Serve(Waiters::iterator waiter, Waiters& ended);
+  void ServePassers(Waiters& ended);
+  Evict ChooseEviction();
+  // Grants what it now can, unlocks, and tells those and the `ended` waiters.
+  void Settle(std::unique_lock<std::mutex> lock, Waiters ended = {});
 
+  const std::string flag_;
   const int64_t limit_;
+  const int64_t held_per_free_;
   mutable std::mutex mutex_;
   std::atomic<int64_t> used_ = 0;  // Changed only under mutex_.
-  std::list<Waiter> waiters_;      // Guarded by mutex_.
-  Clock::time_point head_since_;   // Guarded by mutex_. When the queue last moved.
+
+  // Guarded by mutex_.
+  int64_t attainable_;
+  Waiters waiters_;
+  std::list<Stake*> holders_;  // The newest is first.
+  Shares shares_;
+  const Stake* head_ = nullptr;  // The first in line, and since when.
+  Clock::time_point head_since_;
+  int64_t heads_ = 0;  // How many have been first in line.
+  int64_t sweeps_ = 0;
+};
+
+// One request's part of a budget. It waits for one thing at a time, and not when it is destroyed.
+class Budget::Stake {
+ public:
+  explicit Stake(Budget& budget, Party party = {}, Evict evict = nullptr)
+      : budget_(budget), party_(party), evict_(std::move(evict)) {}
+  Stake(const Stake&) = delete;
+  Stake& operator=(const Stake&) = delete;
+  ~Stake() { Release(held_); }
+
+  int64_t held() const { return held_; }
+
+  // Whether there is room for them, though others may be in line for it.
+  bool CanReserve(int64_t bytes) const;
+  // Returns true if the bytes are reserved now. Otherwise `decided` learns, perhaps at once,
+  // whether it got them, was withdrawn, or was still waiting at the deadline.
+  bool Reserve(int64_t bytes, Clock::time_point deadline, Decided decided);
+  // For one that has had its turn and found it too little. It gives back `spare` bytes, and waits
+  // ahead of those that have had no turn. Sweep ends the wait if it needs what other waiters hold.
+  void Resume(int64_t bytes, int64_t spare, Clock::time_point deadline, Decided decided);
+  // Ends its wait, now or whenever it begins one, with kCancelled.
+  void Withdraw();
+
+  // For one that has had its turn: goes before any waiter, and never waits.
+  bool TryReserve(int64_t bytes);
+  void Release(int64_t bytes);
+
+  // From now on, what it holds no longer counts against its party.
+  void Disown();
+
+ private:
+  friend class Budget;
+
+  void Wait(std::unique_lock<std::mutex> lock, Waiters::iterator where, Waiter waiter);
+
+  Budget& budget_;
+  const Party party_;
+  std::atomic<int64_t> held_ = 0;  // Changed only under the budget's mutex.
+
+  // Guarded by the budget's mutex.
+  Evict evict_;
+  std::optional<std::list<Stake*>::iterator> listed_;  // Among the holders.
+  int64_t passed_head_ = -1;  // The budget's two counts, when it last passed the first in line.
+  int64_t passed_in_sweep_ = 0;
+  bool is_disowned_ = false;
+  bool is_withdrawn_ = false;
 };
 
 }  // namespace tensift::runtime

@@ -40,9 +40,15 @@ Device::Device(std::string name, std::unique_ptr<kernels::Gpu> gpu, const Size& 
     : Place(std::move(name), size.store_limit),
       gpu_(std::move(gpu)),
       worker_count_(size.workers),
-      budget_(size.memory_limit),
-      workers_(std::make_unique<Workers>(/*express=*/1, size.workers)),
-      scribes_(std::make_unique<Workers>(/*express=*/1, kGeneralScribes, 1 + size.workers)) {}
+      budget_(gpu_ ? "--gpu-memory-limit" : "--memory-limit", size.memory_limit) {
+  // A GPU's worker cannot give way, since its work lives on its stream.
+  const Workers::Size workers{.express = 1, .general = size.workers, .gives_way = !gpu_};
+  const Workers::Size scribes{
+      .express = 1, .general = kGeneralScribes, .first_number = workers.thread_count()};
+  thread_count_ = workers.thread_count() + scribes.thread_count();
+  workers_ = std::make_unique<Workers>(workers);
+  scribes_ = std::make_unique<Workers>(scribes);
+}
 
 std::unique_ptr<Device> Device::ForCpu(const Size& size) {
   return std::unique_ptr<Device>(new Device("cpu", nullptr, size));
@@ -57,7 +63,7 @@ std::unique_ptr<Device> Device::ForGpu(int ordinal, std::unique_ptr<kernels::Gpu
 
 absl::Status Device::OpenStreams() {
   ASSIGN_OR_RETURN(export_stream_, gpu_->NewStream());
-  for (int thread = 0; thread < (1 + worker_count_) + (1 + kGeneralScribes); ++thread) {
+  for (int thread = 0; thread < thread_count_; ++thread) {
     ASSIGN_OR_RETURN(streams_.emplace_back(), gpu_->NewStream());
   }
   return absl::OkStatus();
@@ -70,9 +76,9 @@ void Device::Trim(Clock::time_point cutoff) {
 absl::Status Device::PastCapacity(int64_t bytes) const {
   const int64_t stored = held_bytes();
   return Error(Reason::kMemoryLimit, "the request needs ", FormatBytes(bytes), " on ", name(),
-               ", where ", is_gpu() ? "--gpu-memory-limit" : "--memory-limit", " is ",
-               FormatBytes(budget_.limit()),
-               stored > 0 ? absl::StrCat(" and resident tensors take ", FormatBytes(stored)) : "");
+               ", where ", budget_.flag(), " is ", FormatBytes(budget_.limit()),
+               stored > 0 ? absl::StrCat(" and resident tensors take ", FormatBytes(stored)) : "",
+               "; raise that, or ", stored > 0 ? "delete tensors, or " : "", "work in parts");
 }
 
 DeviceInfo Device::Info() const {
@@ -86,6 +92,8 @@ DeviceInfo Device::Info() const {
       .store_used_bytes = stored_bytes(),
       .fault = std::string(health().message())};
 }
+
+void Device::Charge(int64_t bytes) { bytes > 0 ? budget_.Charge(bytes) : budget_.Release(-bytes); }
 
 int64_t Device::FootprintOf(int64_t bytes) const { return Footprint(bytes); }
 

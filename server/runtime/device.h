@@ -50,6 +50,7 @@ class Device : public store::Place {
   void Trim(Clock::time_point cutoff);
   DeviceInfo Info() const;
 
+  void Charge(int64_t bytes) override;
   int64_t FootprintOf(int64_t bytes) const override;
   int64_t CapacityOf(const Buffer& buffer) const override;
   absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& host) override;
@@ -75,6 +76,7 @@ class Device : public store::Place {
   const std::unique_ptr<kernels::Gpu> gpu_;
   absl::Status opened_;
   const int worker_count_;
+  int thread_count_;  // Of the workers and the scribes.
   Budget budget_;
   std::vector<std::unique_ptr<kernels::Stream>> streams_;
 

@@ -19,7 +19,8 @@ absl::StatusOr<Devices> OpenDevices(EngineOptions& options) {
   const int64_t store_limit = options.store_limit.value_or(limit / 4 * 3);
   if (store_limit > limit) {
     return Error(Reason::kInvalidValue, "--store-limit is ", FormatBytes(store_limit),
-                 ", which is more than --memory-limit, ", FormatBytes(limit));
+                 ", which is more than --memory-limit, ", FormatBytes(limit),
+                 "; lower the one or raise the other");
   }
   Devices devices{.no_gpu = options.gpus.status(), .prefer_gpu = options.prefer_gpu};
   devices.all.push_back(Device::ForCpu({options.workers, limit, store_limit}));
@@ -58,11 +59,13 @@ Engine::Engine(Devices devices, const EngineOptions& options)
     : devices_(std::move(devices)),
       pool_(devices_.cpu().budget()),
       overhead_(devices_.cpu(), pool_),
+      store_(devices_.cpu(), options.namespace_limit),
       leases_(options.lease_time),
       warn_(options.warn),
       import_dir_(options.import_dir),
       data_dir_(options.data_dir, store_.versions(), warn_),
-      host_{devices_.cpu(), pool_, store_, data_dir_, leases_, options.queue_timeout},
+      host_{devices_.cpu(),          pool_, store_, data_dir_, leases_, options.queue_timeout,
+            options.max_compute_time},
       keeper_(std::in_place, store_, data_dir_, warn_),
       exporter_(std::in_place, store_, data_dir_),
       ticker_(std::in_place, [this] { Tick(); }) {}
@@ -97,7 +100,8 @@ absl::Status Engine::Load() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program, store::Ticket* seen) {
+absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program, Sender sender,
+                                                     store::Ticket* seen) {
   for (const std::string& id : program.release) leases_.Release(program.name_space, id);
   ASSIGN_OR_RETURN(ops::Plan plan, ops::Plan::Of(std::move(program)));
   absl::StatusOr<store::Entries> surveyed = store::Survey(store_, plan);
@@ -117,11 +121,11 @@ absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program, store::Tic
   }
   RETURN_IF_ERROR(WithWayOut(CheckRoom(plan, outlook.forecast, *device), plan, outlook.holdings));
   return std::make_shared<Job>(host_, *device, std::move(plan), std::move(outlook),
-                               std::move(residents), std::move(recalled));
+                               std::move(residents), std::move(recalled), std::move(sender));
 }
 
 absl::Status Engine::CheckRoom(const ops::Plan& plan, const ops::Forecast& forecast,
-                               const Device& device) const {
+                               Device& device) const {
   for (const auto& [name, tensor] : forecast.stored) {
     RETURN_IF_ERROR(store_.CheckRoom({plan.program().name_space, name}, tensor, device));
   }
@@ -135,13 +139,22 @@ absl::Status Engine::CheckRoom(const ops::Plan& plan, const ops::Forecast& forec
 }
 
 ServerInfo Engine::Info() const {
-  ServerInfo info{.version = std::string(Version()),
-                  .simd_target = std::string(kernels::SimdTarget()),
-                  .data_dir = FormatPath(data_dir_.path()),
-                  .data_dir_fault = std::string(data_dir_.fault().message()),
-                  .damaged_tensors = data_dir_.damaged_tensors()};
+  ServerInfo info{
+      .version = std::string(Version()),
+      .simd_target = std::string(kernels::SimdTarget()),
+      .data_dir = FormatPath(data_dir_.path()),
+      .data_dir_fault = std::string(data_dir_.fault().message()),
+      .damaged_tensors = data_dir_.damaged_tensors(),
+      .namespace_limit_bytes = store_.namespace_limit().value_or(0),
+      .max_compute_time = std::chrono::ceil<std::chrono::milliseconds>(host_.max_compute_time)};
   for (const std::unique_ptr<Device>& device : devices_.all) info.devices.push_back(device->Info());
   return info;
+}
+
+std::vector<NamespaceInfo> Engine::Namespaces(const store::NamespacePage& page) const {
+  std::vector<NamespaceInfo> all = store_.Namespaces(page);
+  for (NamespaceInfo& info : all) info.kept_values = leases_.CountIn(info.name);
+  return all;
 }
 
 void Engine::Tick() {

@@ -25,6 +25,9 @@ struct EngineOptions {
   int64_t memory_limit = kGiB;
   // Defaults to three quarters of the memory limit. Each GPU's is the same share of its own.
   std::optional<int64_t> store_limit;
+  // For each namespace's resident tensors and kept values, over all devices.
+  std::optional<int64_t> namespace_limit;
+  Clock::duration max_compute_time = std::chrono::minutes(5);  // Zero for no limit.
   Clock::duration queue_timeout = std::chrono::seconds(30);
   // How long a kept value lasts unless it is renewed.
   Clock::duration lease_time = std::chrono::seconds(30);
@@ -56,7 +59,8 @@ class Engine {
 
   // Checks a program whose inputs have no elements yet, and picks its device. Holds no memory.
   // A refusal may tell of a resident tensor, and must then wait for `seen`.
-  absl::StatusOr<std::shared_ptr<Job>> Prepare(Program program, store::Ticket* seen = nullptr);
+  absl::StatusOr<std::shared_ptr<Job>> Prepare(Program program, Sender sender = {},
+                                               store::Ticket* seen = nullptr);
 
   const std::vector<std::unique_ptr<Device>>& devices() const { return devices_.all; }
   const store::Store& store() const { return store_; }
@@ -68,13 +72,14 @@ class Engine {
 
   // All but the limits of a request, which are the caller's.
   ServerInfo Info() const;
+  std::vector<NamespaceInfo> Namespaces(const store::NamespacePage& page) const;
 
  private:
   Engine(Devices devices, const EngineOptions& options);
 
   // Refuses what is certain not to fit, however long it waits.
   absl::Status CheckRoom(const ops::Plan& plan, const ops::Forecast& forecast,
-                         const Device& device) const;
+                         Device& device) const;
 
   void Tick();
 

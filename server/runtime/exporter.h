@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "server/runtime/keeper.h"
+#include "server/runtime/chores.h"
 #include "server/runtime/workers.h"
 #include "server/store/snapshot.h"
 
@@ -35,7 +35,7 @@ class Exporter {
   std::mutex mutex_;
   std::vector<std::weak_ptr<store::Snapshot>> snapshots_;  // Guarded by mutex_.
   std::atomic<bool> is_freeing_ = false;
-  Workers workers_{/*express=*/1, /*general=*/2};
+  Workers workers_{{.express = 1, .general = 2}};
 };
 
 }  // namespace tensift::runtime

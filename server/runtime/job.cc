@@ -1,10 +1,10 @@
 #include "server/runtime/job.h"
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/time/time.h"
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "server/ops/execute.h"
@@ -27,41 +27,44 @@ auto Timing(Clock::duration& total) {
 }  // namespace
 
 Job::Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook,
-         store::Entries residents, store::Recalled recalled)
+         store::Entries residents, store::Recalled recalled, Sender sender)
     : host_(host),
       device_(device),
       plan_(std::move(plan)),
       outlook_(std::move(outlook)),
       residents_(std::move(residents)),
       recalled_(std::move(recalled)),
-      claim_(host.store.locks(), store::NamesUsed(plan_)) {}
+      program_bytes_(sender.program_bytes),
+      owner_{sender.party},
+      account_(host.cpu, host.memory, sender.party, sender.evict),
+      claim_(host.store.locks(), store::NamesUsed(plan_)) {
+  if (device.is_gpu())
+    device_account_.emplace(device, Heap(), sender.party, std::move(sender.evict));
+}
 
 void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted) {
-  const int64_t bytes = Reservation(transit_bytes);
   waiting_since_ = Clock::now();
+  waits_for_ = Wait::kMemory;
   using Proceed = absl::AnyInvocable<void(absl::Status)>;
-  const auto proceed =
-      std::make_shared<Proceed>([self = shared_from_this(), bytes,
-                                 admitted = std::move(admitted)](absl::Status status) mutable {
+  const auto proceed = std::make_shared<Proceed>(
+      [self = shared_from_this(), admitted = std::move(admitted)](absl::Status status) mutable {
         self->queued_ = Clock::now() - self->waiting_since_;
-        if (status.ok()) {
-          self->account_.emplace(self->host_.cpu, self->host_.memory, bytes);
-          status = self->AllocateInputs();
-        }
+        self->waits_for_ = Wait::kNothing;
+        if (status.ok()) status = self->AllocateInputs();
         self = nullptr;
         admitted(std::move(status));
       });
-  Workers& workers = host_.cpu.workers();
-  const auto decided = [&workers, proceed](absl::Status status) {
-    workers.Submit(Workers::Lane::kExpress, [proceed, status](int) { (*proceed)(status); });
+  const auto decided = [this, proceed](absl::Status status) {
+    host_.cpu.workers().Submit(
+        Workers::Lane::kExpress, [proceed, status](int) { (*proceed)(status); }, &owner_);
   };
 
-  Budget& budget = host_.cpu.budget();
+  const int64_t bytes = Reservation(transit_bytes);
+  const int64_t aside =
+      std::min(program_bytes_, std::max<int64_t>(host_.cpu.capacity() - bytes, 0));
   const std::shared_ptr<Job> self = shared_from_this();  // `admitted` may drop every other handle.
-  if (budget.Reserve(this, bytes, host_.queue_timeout, decided)) {
+  if (account_.Reserve(bytes, aside, waiting_since_ + host_.queue_timeout, decided)) {
     (*proceed)(absl::OkStatus());
-  } else if (cancelled_) {
-    budget.Withdraw(this, CallerGone());
   }
 }
 
@@ -69,14 +72,14 @@ absl::StatusOr<Buffer> Job::ReserveForLists() {
   const ops::Forecast& forecast = outlook_.forecast;
   // A float16 becomes a double, and a packed bool a byte.
   const int64_t most = forecast.complete ? 8 * forecast.output_bytes : kMaxMessageBytes;
-  return account_->Allocate(std::min(most, kMaxMessageBytes));
+  return account_.Allocate(std::min(most, kMaxMessageBytes));
 }
 
 void Job::Run(BeforeCommit before_commit, Done done) {
   const ops::Forecast& forecast = outlook_.forecast;
   done_ = std::move(done);
   if (forecast.answer) {
-    account_.reset();
+    account_.Close();
     return Deliver(store::TicketOf(host_.data_dir, plan_),
                    Response{{*forecast.answer,
                              {.device = device_.name(),
@@ -95,20 +98,42 @@ void Job::Run(BeforeCommit before_commit, Done done) {
 
 void Job::Cancel() {
   cancelled_ = true;
-  host_.cpu.budget().Withdraw(this, CallerGone());
-  if (device_.is_gpu()) device_.budget().Withdraw(this, CallerGone());
+  account_.Withdraw();
+  if (device_account_) device_account_->Withdraw();
   claim_.Cancel();
-  device_.workers().Hasten(this);
-  device_.scribes().Hasten(this);
+  device_.workers().Hasten(owner_);
+  device_.scribes().Hasten(owner_);
 }
 
+int64_t Job::memory_bytes() const {
+  return account_.reserved_bytes() + (device_account_ ? device_account_->reserved_bytes() : 0);
+}
+
+// Short work does not give way, since a commit may be waiting for it. Nor does a commit, for which
+// queries are.
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
-  const auto stopped = [this] { return cancelled_ && !sealed_; };
-  return device_.workers().ParallelFor(count, piece, stopped) ? absl::OkStatus() : CallerGone();
+  const bool is_long = lane() == Workers::Lane::kBulk;
+  if (count == 1 && !is_long) {
+    piece(0);
+    return absl::OkStatus();
+  }
+  const auto stopped = [this] { return !MayGoOn().ok(); };
+  const bool is_whole =
+      device_.workers().ParallelFor({count, piece, stopped, is_long && !sealed_}, owner_);
+  return is_whole ? absl::OkStatus() : MayGoOn();
+}
+
+absl::Status Job::MayGoOn() const {
+  if (sealed_) return absl::OkStatus();
+  if (cancelled_) return CallerGone();
+  if (OwnTime() < time_up_) return absl::OkStatus();
+  return Error(Reason::kComputeLimit, "the request has computed for ",
+               absl::FromChrono(host_.max_compute_time),
+               "; work in parts, or raise --max-compute-time");
 }
 
 // What the request is certain to need. If its results' size depends on the elements, it reserves
-// the inputs' size again, as a guess at them.
+// the inputs' size again, as a guess at them. A guess leaves a little for others.
 int64_t Job::Reservation(int64_t transit_bytes) const {
   const ops::Forecast& forecast = outlook_.forecast;
   const int64_t inputs = forecast.input_bytes;
@@ -116,22 +141,50 @@ int64_t Job::Reservation(int64_t transit_bytes) const {
   const int64_t results = runs_here ? forecast.worst_bytes - inputs : forecast.output_bytes;
   const int64_t likely = inputs + std::max(std::min(results, inputs), transit_bytes);
   const int64_t certain = runs_here ? forecast.least_bytes : inputs;
-  return std::max(certain, std::min(likely, host_.cpu.capacity()));
+  return std::max(certain, std::min(likely, host_.cpu.capacity() / 64 * 63));
 }
 
 absl::Status Job::AllocateInputs() {
   auto slot = plan_.slots().begin();
   for (auto& [name, input] : plan_.inputs()) {
     if (slot++->reads == 0 || input.size() == 0) continue;
-    ASSIGN_OR_RETURN(input.buffer, account_->Allocate(input.buffer_size()));
+    ASSIGN_OR_RETURN(input.buffer, account_.Allocate(input.buffer_size()));
   }
   return absl::OkStatus();
 }
 
 void Job::Queue(Workers& threads, Workers::Lane lane, Stage stage) {
   const std::shared_ptr<Job> self = shared_from_this();  // The job may end before Submit returns.
-  threads.Submit(lane, std::bind_front(stage, self), this);
-  if (cancelled_) threads.Hasten(this);
+  threads.Submit(lane, WorkFor(threads, stage), &owner_);
+  if (cancelled_) threads.Hasten(owner_);
+}
+
+Workers::Work Job::WorkFor(Workers& threads, Stage stage) {
+  const bool is_scribe = &threads == &device_.scribes();
+  waits_for_ = is_scribe ? Wait::kDisk : Wait::kWorker;
+  return [self = shared_from_this(), stage, is_scribe](int worker) {
+    self->waits_for_ = is_scribe ? Wait::kDisk : Wait::kNothing;
+    std::invoke(stage, self, worker);
+  };
+}
+
+// Goes on with `stage` once the claim has what `ask` asks of it. A job that has waited for that is
+// first in line.
+void Job::AfterClaim(absl::FunctionRef<bool(store::Claim::Woken)> ask, Workers& threads,
+                     Workers::Lane lane, Stage stage, int worker) {
+  const Wait before = waits_for_.exchange(Wait::kTensor);
+  const bool has_it = ask([self = shared_from_this(), &threads, lane, stage] {
+    threads.SubmitFirst(lane, self->WorkFor(threads, stage), &self->owner_);
+    if (self->cancelled_) threads.Hasten(self->owner_);
+  });
+  if (!has_it) return;
+  waits_for_ = before;
+  std::invoke(stage, this, worker);
+}
+
+void Job::Outlast(Workers& threads, int worker) {
+  AfterClaim([this](auto woken) { return claim_.Outlast(std::move(woken)); }, threads,
+             commit_lane(), &Job::Exclude, worker);
 }
 
 // A job claims its names only once it has a worker, so that they do not wait in that queue with it.
@@ -140,8 +193,10 @@ void Job::Start(int worker) {
   const store::Claim::Purpose purpose = plan_.writes_store()                ? kUpdate
                                         : lane() == Workers::Lane::kExpress ? kShortQuery
                                                                             : kLongQuery;
-  if (cancelled_ || claim_.Request(purpose, Later(device_.workers(), lane(), &Job::Compute)))
-    Compute(worker);
+  if (cancelled_) return End(CallerGone());
+  const double work = outlook_.forecast.work_bytes;
+  AfterClaim([&](auto woken) { return claim_.Request(purpose, work, std::move(woken)); },
+             device_.workers(), lane(), &Job::Compute, worker);
 }
 
 void Job::Compute(int worker) {
@@ -161,10 +216,9 @@ void Job::Compute(int worker) {
   }
 
   if (const absl::Status status = Execute(worker, *std::move(seen)); !status.ok()) {
-    for (std::optional<Account>* account : {&account_, &device_account_}) {
-      if (plan_.reads_store() && *account && (*account)->fell_short()) {
-        return AwaitMemory(**account);
-      }
+    if (plan_.reads_store() && account_.fell_short()) return AwaitMemory(account_);
+    if (plan_.reads_store() && device_account_ && device_account_->fell_short()) {
+      return AwaitMemory(*device_account_);
     }
     return End(WithWayOut(status, plan_, outlook_.holdings));
   }
@@ -175,17 +229,17 @@ void Job::Compute(int worker) {
     attempt_->recording.emplace(std::move(recording));
     return GoToScribes(attempt_->recording->whole_bytes(), &Job::Record);
   }
-  if (claim_.Outlast(Later(device_.workers(), commit_lane(), &Job::Exclude))) Exclude(worker);
+  Outlast(device_.workers(), worker);
 }
 
 void Job::Record(int worker) {
   if (const absl::Status status = WriteRecording(worker); !status.ok()) return End(status);
-  if (claim_.Outlast(Later(device_.scribes(), commit_lane(), &Job::Exclude))) Exclude(worker);
+  Outlast(device_.scribes(), worker);
 }
 
 void Job::Spill(int worker) {
   SpillPieces();
-  if (claim_.Outlast(Later(device_.scribes(), commit_lane(), &Job::Exclude))) Exclude(worker);
+  Outlast(device_.scribes(), worker);
 }
 
 // Queries now wait for this job, so it must not then wait for a thread or for the journal, behind
@@ -195,13 +249,10 @@ void Job::Exclude(int worker) {
   if (attempt_->recording) {
     attempt_->recording->TakeTurn();
   } else if (commit_lane() == Workers::Lane::kExpress) {
-    if (claim_.Exclude(Later(device_.workers(), Workers::Lane::kExpress, &Job::Commit)))
-      Commit(worker);
-    return;
+    return AfterClaim([this](auto woken) { return claim_.Exclude(std::move(woken)); },
+                      device_.workers(), Workers::Lane::kExpress, &Job::Commit, worker);
   }
-  std::promise<void> turn;
-  const std::future<void> excluded = turn.get_future();
-  if (!claim_.Exclude([turn = std::move(turn)]() mutable { turn.set_value(); })) excluded.wait();
+  claim_.ExcludeAndWait();
   Commit(worker);
 }
 
@@ -235,7 +286,7 @@ Response Job::Conclude() {
   attempt_->transaction.Commit();
   attempt_->transaction.Report(host_.leases, response.reply);
   const int64_t peak_bytes =
-      account_->peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
+      account_.peak_bytes() + (device_account_ ? device_account_->peak_bytes() : 0);
   const Clock::duration waited = queued_ + (Clock::now() - waiting_since_) - worked_;
   response.reply.stats = {device_.name(), waited, worked_, peak_bytes};
   return response;
@@ -247,8 +298,8 @@ void Job::End(absl::StatusOr<Response> response) {
   device_.backlog -= backlog_bytes_;
   recalled_.clear();
   plan_.inputs().clear();
-  device_account_.reset();
-  account_.reset();
+  if (device_account_) device_account_->Close();
+  account_.Close();
   Deliver(ticket, std::move(response));
 }
 
@@ -257,32 +308,37 @@ void Job::End(absl::StatusOr<Response> response) {
 void Job::Deliver(store::Ticket ticket, absl::StatusOr<Response> response) {
   Done done = std::exchange(done_, nullptr);
   if (ticket == 0) return done(std::move(response));
+  waits_for_ = Wait::kDisk;
   host_.data_dir.WhenDurable(
-      ticket, [&workers = host_.cpu.workers(), wrote = sealed_, done = std::move(done),
+      ticket, [self = shared_from_this(), done = std::move(done),
                response = std::move(response)](const absl::Status& synced) mutable {
-        if (!synced.ok()) return done(store::AfterFailedSync(synced, wrote));
+        if (!synced.ok()) return done(store::AfterFailedSync(synced, self->sealed_));
         if (!response.ok() || response->reply.outputs.empty()) return done(std::move(response));
-        workers.SubmitFirst(Workers::Lane::kExpress,
-                            [done = std::move(done), response = std::move(response)](int) mutable {
-                              done(std::move(response));
-                            });
+        self->host_.cpu.workers().SubmitFirst(
+            Workers::Lane::kExpress,
+            [done = std::move(done), response = std::move(response)](int) mutable {
+              done(std::move(response));
+            },
+            &self->owner_);
       });
 }
 
 absl::Status Job::Execute(int worker, store::Entries seen) {
-  const auto timing = Timing(worked_);
   RETURN_IF_ERROR(Within(device_.name(), device_.health()));
   kernels::Stream& stream = StreamOf(worker);
-  stream.set_still_wanted([this] { return cancelled_ ? CallerGone() : absl::OkStatus(); });
-  const absl::Cleanup forget = [&stream] { stream.set_still_wanted(nullptr); };
-  if (device_.is_gpu()) {
-    if (!device_account_) device_account_.emplace(device_, *stream.device_memory(), 0);
-    device_account_->set_memory(*stream.device_memory());
-  }
+  stream.set_still_wanted([this] { return MayGoOn(); });
+  if (device_account_) device_account_->set_memory(*stream.device_memory());
+  const Clock::time_point start = OwnTime();
+  if (host_.max_compute_time.count() > 0) time_up_ = start + host_.max_compute_time - worked_;
+  const absl::Cleanup finish = [&] {
+    stream.set_still_wanted(nullptr);
+    time_up_ = Clock::time_point::max();
+    worked_ += OwnTime() - start;
+  };
 
-  Account& memory = device_.is_gpu() ? *device_account_ : *account_;
+  Account& memory = device_.is_gpu() ? *device_account_ : account_;
   attempt_.emplace(*this, memory, std::move(seen));
-  ops::Context context(stream, *account_, memory);
+  ops::Context context(stream, account_, memory);
   TensorMap inputs = plan_.reads_store() ? plan_.inputs() : std::exchange(plan_.inputs(), {});
   ASSIGN_OR_RETURN(ops::Executed executed,
                    ops::Execute(plan_, std::move(inputs), context, attempt_->transaction));
@@ -291,7 +347,7 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
   ASSIGN_OR_RETURN(response.pinned, attempt_->transaction.Isolate(response.reply.outputs,
-                                                                  most_copied(), hold_, *account_));
+                                                                  most_copied(), hold_, account_));
   return absl::OkStatus();
 }
 
@@ -303,15 +359,14 @@ void Job::GoToScribes(int64_t bytes, Stage stage) {
 
 absl::Status Job::WriteRecording(int worker) {
   const auto timing = Timing(worked_);
-  const auto still_wanted = [this] { return cancelled_ ? CallerGone() : absl::OkStatus(); };
-  RETURN_IF_ERROR(still_wanted());
+  RETURN_IF_ERROR(MayGoOn());
   ops::Context context = OutsideBudget(worker);
-  absl::Status status = attempt_->recording->Write(context, still_wanted);
+  absl::Status status = attempt_->recording->Write(context, [this] { return MayGoOn(); });
   status.Update(context.Wait());
   if (!status.ok() || lane() == Workers::Lane::kExpress) return status;
   // Other commits would wait for these copies later on. Few are left for then.
   attempt_->transaction.FindPinnedPieces(attempt_->patches);
-  return attempt_->transaction.SavePinnedPieces(*account_);
+  return attempt_->transaction.SavePinnedPieces(account_);
 }
 
 // It stops early only for a job that will not commit.
@@ -327,7 +382,7 @@ absl::Status Job::Seal() {
   attempt_->transaction.BeginToLand();
   SpillPieces();
   const auto timing = Timing(worked_);
-  RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(*account_));
+  RETURN_IF_ERROR(attempt_->transaction.SavePinnedPieces(account_));
   if (cancelled_) return CallerGone();
   if (before_commit_) RETURN_IF_ERROR(before_commit_(attempt_->response.reply.outputs));
   if (attempt_->recording) RETURN_IF_ERROR(attempt_->recording->Commit());
@@ -358,22 +413,15 @@ void Job::Retreat() {
 // Others may finish meanwhile, and the next attempt starts with what this one lacked.
 void Job::AwaitMemory(Account& account) {
   Retreat();
-  const auto decided = [self = shared_from_this()](absl::Status status) {
-    if (status.ok()) return self->Enqueue();
-    self->device_.workers().Submit(Workers::Lane::kExpress,
-                                   [self, status](int) { self->End(status); });
-  };
-  const std::shared_ptr<Job> self = shared_from_this();
-  account.AwaitShortfall(this, waiting_since_ + host_.queue_timeout, decided);
-  if (cancelled_) Cancel();
-}
-
-// A job that has waited for a claim is first in line.
-store::Claim::Woken Job::Later(Workers& threads, Workers::Lane lane, Stage stage) {
-  return [self = shared_from_this(), &threads, lane, stage] {
-    threads.SubmitFirst(lane, std::bind_front(stage, self), self.get());
-    if (self->cancelled_) threads.Hasten(self.get());
-  };
+  waits_for_ = Wait::kMemory;
+  account.AwaitShortfall(
+      Clock::now() + host_.queue_timeout - std::min(short_for_, host_.queue_timeout),
+      [self = shared_from_this(), since = Clock::now()](absl::Status status) {
+        self->short_for_ += Clock::now() - since;
+        if (status.ok()) return self->Enqueue();
+        self->device_.workers().Submit(Workers::Lane::kExpress,
+                                       [self, status](int) { self->End(status); });
+      });
 }
 
 kernels::Stream& Job::StreamOf(int worker) {

@@ -24,6 +24,14 @@ struct Host {
   store::DataDir& data_dir;
   store::Leases& leases;
   Clock::duration queue_timeout;
+  Clock::duration max_compute_time;  // Zero for no limit.
+};
+
+// The call that a job belongs to.
+struct Sender {
+  Party party;
+  Budget::Evict evict;
+  int64_t program_bytes = 0;  // What its program takes in memory, if that is worth counting.
 };
 
 struct Response {
@@ -34,8 +42,8 @@ struct Response {
 
 // One request on its way through the server: Admit, fill the inputs, Run. Drop it at any point
 // between those, and all that it held is free. A callback runs exactly once, on any thread, and
-// perhaps before the call returns.
-class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
+// perhaps before the call returns. While the job lives, its reply counts against its sender.
+class Job : public Errand, public std::enable_shared_from_this<Job>, private kernels::Threads {
  public:
   // The last chance to refuse a request that writes, given its outputs. Nothing is stored before.
   using BeforeCommit = std::function<absl::Status(const TensorMap&)>;
@@ -43,7 +51,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
 
   // Engine::Prepare makes jobs.
   Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook, store::Entries residents,
-      store::Recalled recalled);
+      store::Recalled recalled, Sender sender);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
   // what the caller holds at a time while it fills them.
@@ -52,6 +60,7 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   // Keep no handle to an input's buffer past Run, or steps will copy it instead of reusing it.
   const Program& program() const { return plan_.program(); }
 
+  const ops::Plan& plan() const { return plan_; }
   const std::string& device() const { return device_.name(); }
 
   // Holds as much of the budget as a reply in ENCODING_LISTS could take. Needs an admitted job.
@@ -62,8 +71,11 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
 
   void Run(BeforeCommit before_commit, Done done);
 
-  // Ends the job soon with kCancelled, unless it has begun to write a resident tensor. Any thread.
-  void Cancel();
+  void Cancel() override;
+  Wait waits_for() const override {
+    return owner_.is_sidelined ? Wait::kWorker : waits_for_.load();
+  }
+  int64_t memory_bytes() const override;
 
  private:
   using Stage = void (Job::*)(int worker);
@@ -82,6 +94,11 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   };
 
   absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override;
+
+  // Refuses once the job has been cancelled, or has computed for too long.
+  absl::Status MayGoOn() const;
+  // A clock that stands still while the job has given way, and nothing runs for it.
+  Clock::time_point OwnTime() const { return Clock::now() - owner_.sidelined.load(); }
 
   int64_t Reservation(int64_t transit_bytes) const;
   absl::Status AllocateInputs();
@@ -108,7 +125,10 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   void Retreat();
   void AwaitMemory(Account& account);
   void Queue(Workers& threads, Workers::Lane lane, Stage stage);
-  store::Claim::Woken Later(Workers& threads, Workers::Lane lane, Stage stage);
+  Workers::Work WorkFor(Workers& threads, Stage stage);
+  void AfterClaim(absl::FunctionRef<bool(store::Claim::Woken)> ask, Workers& threads,
+                  Workers::Lane lane, Stage stage, int worker);
+  void Outlast(Workers& threads, int worker);
   kernels::Stream& StreamOf(int worker);
   ops::Context OutsideBudget(int worker);
   bool has_patches() const;
@@ -123,7 +143,9 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   const store::Entries residents_;  // As they were when the job was prepared.
   store::Recalled recalled_;
 
-  std::optional<Account> account_;         // Of host memory.
+  const int64_t program_bytes_;
+  Workers::Owner owner_;
+  Account account_;                        // Of host memory.
   std::optional<Account> device_account_;  // Of a GPU's.
   std::unique_ptr<kernels::Stream> cpu_stream_;
   store::Claim claim_;
@@ -137,6 +159,9 @@ class Job : public std::enable_shared_from_this<Job>, private kernels::Threads {
   Clock::time_point waiting_since_;
   Clock::duration queued_{};
   Clock::duration worked_{};
+  Clock::duration short_for_{};                           // How long it has waited for more memory.
+  Clock::time_point time_up_ = Clock::time_point::max();  // By OwnTime, while its steps run.
+  std::atomic<Wait> waits_for_ = Wait::kNothing;
   std::atomic<bool> cancelled_ = false;
   bool sealed_ = false;  // Past the point of no return.
 };

@@ -13,34 +13,6 @@ constexpr std::chrono::seconds kPauseAfterFailedFold(30);
 
 }  // namespace
 
-void Keeper::Save(store::Key key, store::StillWanted still_wanted, Answer<Resident> answer) {
-  workers_.Submit(Workers::Lane::kBulk,
-                  [this, key = std::move(key), still_wanted = std::move(still_wanted),
-                   answer = std::move(answer)](int) mutable {
-                    AnswerWhenDurable(key, archive_.Save(key, still_wanted), std::move(answer));
-                  });
-}
-
-void Keeper::Delete(store::Key key, std::optional<int64_t> if_version,
-                    store::StillWanted still_wanted, Answer<store::Store::Held> answer) {
-  workers_.Submit(Workers::Lane::kExpress, [this, key = std::move(key), if_version,
-                                            still_wanted = std::move(still_wanted),
-                                            answer = std::move(answer)](int) mutable {
-    AnswerWhenDurable(key, archive_.Delete(key, if_version, still_wanted), std::move(answer));
-  });
-}
-
-template <class T>
-void Keeper::AnswerWhenDurable(const store::Key& key, absl::StatusOr<T> outcome, Answer<T> answer) {
-  data_dir_.WhenDurable(data_dir_.TicketOf(key),
-                        [outcome = std::move(outcome),
-                         answer = std::move(answer)](const absl::Status& synced) mutable {
-                          if (!synced.ok())
-                            outcome = store::AfterFailedSync(synced, /*wrote=*/outcome.ok());
-                          answer(std::move(outcome));
-                        });
-}
-
 void Keeper::Tick() {
   for (bool is_behind = true; is_behind && !stopping_;) {
     const absl::StatusOr<bool> more_expired = archive_.DeleteExpired();

@@ -5,40 +5,34 @@
 #include <optional>
 #include <string>
 
-#include "absl/functional/any_invocable.h"
-#include "server/runtime/budget.h"
+#include "server/runtime/chores.h"
 #include "server/runtime/ticker.h"
 #include "server/runtime/workers.h"
 #include "server/store/archive.h"
 
 namespace tensift::runtime {
 
-template <class T>
-using Answer = absl::AnyInvocable<void(absl::StatusOr<T>)>;
-
 // The threads for the disk's work that is no part of a program: saves, deletes, expiries, folding
 // and tidying. None of the others waits behind a save or a fold. Safe on any thread.
 class Keeper {
  public:
   Keeper(store::Store& store, store::DataDir& data_dir, store::Warn warn)
-      : data_dir_(data_dir), archive_(store, data_dir), warn_(std::move(warn)) {}
+      : store_(store), data_dir_(data_dir), archive_(store, data_dir), warn_(std::move(warn)) {}
   ~Keeper() { stopping_ = true; }
 
   // Call it once the store has been restored: a fold takes away what that reads.
   void AllowFolds() { next_fold_ = Clock::now(); }
 
-  void Save(store::Key key, store::StillWanted still_wanted, Answer<Resident> answer);
-  // Answers with the tensor, whose room is free once the caller drops it.
-  void Delete(store::Key key, std::optional<int64_t> if_version, store::StillWanted still_wanted,
-              Answer<store::Store::Held> answer);
+  Chore ChoreFor(Party party, store::Key key, store::StillWanted still_wanted) {
+    return {store_, data_dir_, workers_, party, std::move(key), std::move(still_wanted)};
+  }
 
  private:
-  template <class T>
-  void AnswerWhenDurable(const store::Key& key, absl::StatusOr<T> outcome, Answer<T> answer);
   void Tick();
   absl::Status Tend(store::Journal& journal);
   void FoldOvergrown();
 
+  store::Store& store_;
   store::DataDir& data_dir_;
   store::Archive archive_;
   const store::Warn warn_;
@@ -47,7 +41,7 @@ class Keeper {
   std::atomic<bool> stopping_ = false;
   // The end of time while a fold is queued or running.
   std::atomic<Clock::time_point> next_fold_ = Clock::time_point::max();
-  Workers workers_{/*express=*/1, /*general=*/2};
+  Workers workers_{{.express = 1, .general = 2}};
   Ticker ticker_{[this] { Tick(); }};
 };
 

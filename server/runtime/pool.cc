@@ -21,7 +21,8 @@ constexpr int64_t kLeastPooledBytes = 256 * kKiB;
 absl::StatusOr<std::byte*> MapPages(int64_t bytes) {
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data != MAP_FAILED) return static_cast<std::byte*>(data);
-  return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(bytes));
+  return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(bytes),
+               "; give the server more memory, or lower --memory-limit to what it has");
 }
 
 // Addresses that lie across the huge pages as those of `like` do, so that such pages can move
@@ -86,7 +87,8 @@ absl::StatusOr<store::Lengthening> Pool::PrepareToLengthen(const Buffer& buffer,
     void* const data =
         mremap(loan.data, loan.bytes, size, MREMAP_MAYMOVE | MREMAP_FIXED, to.release());
     if (data == MAP_FAILED) {
-      return Error(Reason::kMemoryLimit, "the system cannot move ", FormatBytes(loan.bytes));
+      return Error(Reason::kMemoryLimit, "the system cannot move ", FormatBytes(loan.bytes),
+                   "; raise the server's limit on address space (ulimit -v)");
     }
     loan.data = data;
     loan.bytes = size;

@@ -1,75 +1,155 @@
+// Threads that parties take turns on, and that help each other with the pieces of large work.
+//
+// Work that has begun lives on its thread's stack, so it gives way by putting that thread to sleep
+// between two pieces. Another thread takes its *seat*, of which there is one for each core. The
+// sleeper's pieces go on in its party's turns, and the last of them wakes it.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
+#include "server/runtime/rota.h"
 
 namespace tensift::runtime {
 
-// Threads that run work in order, and help each other with the pieces of large work.
 class Workers {
  public:
-  // `worker` numbers the thread that runs it, from `first_number`.
+  // `worker` numbers the thread that runs it, from `first_number`. Those that stand in for a
+  // sleeper have no number of their own.
   using Work = absl::AnyInvocable<void(int worker)>;
 
   enum class Lane { kExpress, kBulk };
 
-  // The first `express` threads take express work only, so that never waits behind bulk work.
-  Workers(int express, int general, int first_number = 0);
+  struct Size {
+    int thread_count() const { return express + seats(); }
+    int seats() const { return general + (general > 0 && !gives_way); }
+
+    // These take express work only, so that never waits behind bulk work.
+    int express;
+    // How much bulk work one connection may have begun.
+    int general;
+    // Where work cannot give way, there is one more seat than a connection can fill.
+    bool gives_way = false;
+    int first_number = 0;
+  };
+
+  // Whose work it is. It must outlive its place in a queue, and its ParallelFor.
+  struct Owner {
+    Party party;
+    // While its pieces wait and none runs, and for how long they have in all.
+    std::atomic<bool> is_sidelined = false;
+    std::atomic<Clock::duration> sidelined{};
+  };
+
+  struct Pieces {
+    int64_t count;
+    absl::FunctionRef<void(int64_t)> run;
+    absl::FunctionRef<bool()> stopped;
+    bool may_give_way = false;
+  };
+
+  explicit Workers(const Size& size);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   // Runs the queued work first.
   ~Workers();
 
-  void Submit(Lane lane, Work work, const void* owner = nullptr);
-  // For work that has queued once already.
-  void SubmitFirst(Lane lane, Work work, const void* owner = nullptr);
-  // Moves the owner's work to the express lane, if it is queued in the other: it has become slight.
-  void Hasten(const void* owner);
+  // Work with no owner is the server's own.
+  void Submit(Lane lane, Work work, const Owner* owner = nullptr);
+  // For work that has queued once already: it goes before its party's other work.
+  void SubmitFirst(Lane lane, Work work, const Owner* owner = nullptr);
+  // For an owner that has been stopped: its queued work has become slight, and its sleep is over.
+  void Hasten(const Owner& owner);
 
-  // Runs pieces 0 to `count` on this thread and on idle ones; it waits only for pieces that have
-  // started. Returns false if it left some out because `stopped` said so.
-  bool ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece,
-                   absl::FunctionRef<bool()> stopped);
+  // Runs the pieces on this thread and on others. Returns false if it left some out because
+  // `stopped` said so.
+  bool ParallelFor(const Pieces& pieces, Owner& owner);
 
  private:
+  struct Queued {
+    Work work;
+    const Owner* owner;
+  };
+
   struct Batch {
-    int64_t count;
-    absl::FunctionRef<void(int64_t)> piece;
+    const Pieces& pieces;
+    Owner& owner;
     int64_t next = 0;
     int running = 0;
+    bool is_stopped = false;
+    bool is_asleep = false;  // Its owner's thread.
+    Clock::time_point sidelined_since;
     std::condition_variable finished;
   };
 
-  struct Queued {
-    Work work;
-    const void* owner;
+  // One party's work.
+  struct Line {
+    bool is_idle() const { return users == 0 && express.empty() && bulk.empty(); }
+
+    Party party;
+    std::deque<Queued> express;
+    std::deque<Queued> bulk;
+    std::list<Batch*> batches;  // Each has a piece that has not started.
+    int begun = 0;              // Bulk work, running or asleep.
+    int users = 0;              // Threads that need the line to stay.
   };
 
-  // Needs mutex_.
-  void Enqueue(Lane lane, Queued queued, bool first);
-  void Serve(int worker, bool express_only);
-  void RunPiece(Batch& batch, std::unique_lock<std::mutex>& lock);
+  // What a general thread is running.
+  struct Seat {
+    const Workers* workers;
+    Line* line;
+    Clock::time_point since;  // The line has been charged up to then.
+  };
 
+  using Lock = std::unique_lock<std::mutex>;
+
+  void ServeExpress(int worker);
+  void ServeGeneral(int worker, std::list<std::thread>::iterator self);
+
+  // These need mutex_.
+  void Enqueue(Lane lane, Queued queued, bool first);
+  bool MayBegin(const Line& line) const;
+  Line* NextLine();
+  void RunNext(Line& line, int worker, Lock& lock);
+  void RunQueued(std::deque<Queued>& queue, int worker, Lock& lock);
+  void RunPiece(Batch& batch, Line& line, Lock& lock);
+  void Stop(Batch& batch, Line& line);
+  void WakeIfFinished(Batch& batch);
+  bool MustGiveWay();
+  void Sleep(Batch& batch, Lock& lock);
+  void Charge(Seat& seat);
+  bool AddThread(int worker);
+  void OfferSeat();
+
+  static thread_local Seat* seat_;
+
+  const Size size_;
   std::mutex mutex_;
   std::condition_variable express_work_;
   std::condition_variable general_work_;
+  std::condition_variable thread_ended_;
 
   // Guarded by mutex_.
-  std::deque<Queued> express_;
-  std::deque<Queued> bulk_;
-  std::list<Batch*> batches_;  // Each has a piece that has not started.
+  Rota<Line> rota_;
+  Clock::time_point tidied_;
+  Shares begun_;        // By caller, since a line knows only its own.
+  int unfinished_ = 0;  // Work that is queued or has begun.
+  int queued_express_ = 0;
   int idle_express_threads_ = 0;
+  int seats_taken_ = 0;
+  int sleepers_ = 0;
   bool stopping_ = false;
+  std::list<std::thread> general_threads_;
+  std::thread ended_thread_;  // The next to end joins it.
 
-  std::vector<std::jthread> threads_;
+  std::list<std::jthread> express_threads_;
 };
 
 }  // namespace tensift::runtime

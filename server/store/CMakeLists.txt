@@ -6,7 +6,7 @@ target_link_libraries(tensift_key PUBLIC tensift_core PRIVATE utf8_range::utf8_v
 add_subdirectory(disk)
 
 add_library(tensift_store
-  archive.cc data_dir.cc edits.cc leases.cc locks.cc pins.cc recording.cc restore.cc snapshot.cc
-  spill.cc store.cc subscription.cc transaction.cc)
+  archive.cc data_dir.cc edits.cc leases.cc locks.cc pins.cc recording.cc restore.cc rooms.cc
+  snapshot.cc spill.cc store.cc subscription.cc transaction.cc)
 target_link_libraries(tensift_store
   PUBLIC tensift_ops tensift_cpu tensift_disk absl::any_invocable)

@@ -18,46 +18,36 @@ bool IsDamage(const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<Resident> Archive::Save(const Key& key, const StillWanted& still_wanted) {
+absl::StatusOr<std::optional<Resident>> Archive::Fold(const Key& key,
+                                                      const StillWanted& still_wanted) {
   if (!data_dir_.is_durable()) {
     return Error(Reason::kNoDataDir,
                  "this server keeps its tensors in memory only; start it with --data-dir");
   }
   RETURN_IF_ERROR(still_wanted());
   RETURN_IF_ERROR(store_.Find(key).status());
-  absl::StatusOr<std::optional<int64_t>> version = std::nullopt;
-  if (Journal* const journal = data_dir_.journal()) version = journal->Fold(key, still_wanted);
-  if (version.ok() ? !version->has_value() : IsDamage(version.status())) {
-    version = WriteFromMemory(key, Which::kAny, still_wanted);
-  }
+  if (data_dir_.journal() == nullptr) return std::nullopt;
+  const absl::StatusOr<std::optional<int64_t>> version =
+      data_dir_.journal()->Fold(key, still_wanted);
+  if (version.ok() ? !version->has_value() : IsDamage(version.status())) return std::nullopt;
   RETURN_IF_ERROR(DataDir::Blame(version.status()));
+  return FinishSave(key, **version);
+}
+
+absl::StatusOr<Resident> Archive::SaveFromMemory(const Key& key, Claim& claim,
+                                                 const StillWanted& still_wanted) {
+  const absl::StatusOr<int64_t> version = WriteFromMemory(key, claim, Which::kAny, still_wanted);
+  claim.Release();
+  RETURN_IF_ERROR(DataDir::Blame(version.status()));
+  return FinishSave(key, *version);
+}
+
+absl::StatusOr<Resident> Archive::FinishSave(const Key& key, int64_t version) {
   RETURN_IF_ERROR(DataDir::Blame(data_dir_.journal()->FinishChores()));
   ASSIGN_OR_RETURN(const Entry now, store_.Find(key));
   Resident resident = Summarize(key.name, now);
-  resident.saved_version = **version;
+  resident.saved_version = version;
   return resident;
-}
-
-absl::StatusOr<Store::Held> Archive::Delete(const Key& key, std::optional<int64_t> if_version,
-                                            const StillWanted& still_wanted) {
-  Claim claim(store_.locks(), {{key, Access::kWrite}});
-  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
-  ASSIGN_OR_RETURN(const Entry entry, store_.Find(key));
-  RETURN_IF_ERROR(CheckVersion(key, &entry, if_version));
-  RETURN_IF_ERROR(claim.ExcludeAndWait(still_wanted));
-  RETURN_IF_ERROR(still_wanted());
-  Journal* const journal = data_dir_.journal();
-  if (journal == nullptr || !journal->Has(key)) return store_.Erase(key);
-
-  const std::optional<Row> row = journal->rows().Find(key);
-  claim.AdmitQueries();
-  RETURN_IF_ERROR(DataDir::Blame(journal->Delete({key})));
-  claim.ExcludeAndWait().IgnoreError();
-  Store::Held held = store_.Erase(key);
-  claim.Release();
-  // The caller may need the room at once. If this fails, it is tried again in the background.
-  if (row && row->base.has_file()) journal->FinishChores().IgnoreError();
-  return held;
 }
 
 absl::StatusOr<bool> Archive::DeleteExpired() {
@@ -82,14 +72,14 @@ absl::StatusOr<bool> Archive::DeleteExpired() {
 absl::Status Archive::Compact(const Key& key, const StillWanted& still_wanted) {
   absl::Status folded = data_dir_.journal()->Fold(key, still_wanted).status();
   if (!IsDamage(folded)) return folded;
-  return WriteFromMemory(key, Which::kOnlyIfDurable, still_wanted).status();
+  Claim claim(store_.locks(), {{key, Access::kWrite}});
+  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
+  return WriteFromMemory(key, claim, Which::kOnlyIfDurable, still_wanted).status();
 }
 
 // Writers wait meanwhile, and queries do not.
-absl::StatusOr<int64_t> Archive::WriteFromMemory(const Key& key, Which which,
+absl::StatusOr<int64_t> Archive::WriteFromMemory(const Key& key, Claim& claim, Which which,
                                                  const StillWanted& still_wanted) {
-  Claim claim(store_.locks(), {{key, Access::kWrite}});
-  RETURN_IF_ERROR(claim.RequestAndWait(still_wanted));
   claim.AdmitQueries();
   ASSIGN_OR_RETURN(Entry entry, store_.Find(key));
   if (which == Which::kOnlyIfDurable && entry.durability != Durability::kDurable)
@@ -104,7 +94,9 @@ absl::StatusOr<int64_t> Archive::WriteFromMemory(const Key& key, Which which,
     return written;
   }
   write.is_in_place = true;
-  store_.Commit({std::move(write)});
+  std::vector<Store::Write> writes;
+  writes.push_back(std::move(write));
+  store_.Commit(std::move(writes));
   return entry.version;
 }
 

@@ -1,5 +1,5 @@
-// Keeps the store and the disk in step, where no program runs. Every call may block, on the disk or
-// on a name. Safe on any thread.
+// Keeps the store and the disk in step, where no program runs. Every call may block on the disk.
+// Safe on any thread.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +14,11 @@ class Archive {
  public:
   Archive(Store& store, DataDir& data_dir) : store_(store), data_dir_(data_dir) {}
 
-  // These two ask `still_wanted` after their last wait, and change nothing if it refuses. The
-  // caller must then wait for the name's ticket.
-  absl::StatusOr<Resident> Save(const Key& key, const StillWanted& still_wanted);
-  absl::StatusOr<Store::Held> Delete(const Key& key, std::optional<int64_t> if_version,
-                                     const StillWanted& still_wanted);
+  // A save is Fold, and then SaveFromMemory if that gave nothing. Its claim has been granted for
+  // writing. The caller must then wait for the name's ticket.
+  absl::StatusOr<std::optional<Resident>> Fold(const Key& key, const StillWanted& still_wanted);
+  absl::StatusOr<Resident> SaveFromMemory(const Key& key, Claim& claim,
+                                          const StillWanted& still_wanted);
 
   // Deletes a batch, but for those that a request still uses. Returns whether more are due.
   absl::StatusOr<bool> DeleteExpired();
@@ -29,8 +29,9 @@ class Archive {
  private:
   enum class Which { kAny, kOnlyIfDurable };
 
+  absl::StatusOr<Resident> FinishSave(const Key& key, int64_t version);
   // Gives the tensor a file, and returns the version in it.
-  absl::StatusOr<int64_t> WriteFromMemory(const Key& key, Which which,
+  absl::StatusOr<int64_t> WriteFromMemory(const Key& key, Claim& claim, Which which,
                                           const StillWanted& still_wanted);
   absl::Status WriteFile(const Key& key, const Entry& entry, const StillWanted& still_wanted);
 

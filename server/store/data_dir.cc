@@ -11,7 +11,12 @@ namespace tensift::store {
 absl::Status DataDir::Start() {
   if (!is_durable() || (options_.is_default && !IsThere(path()))) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
-  ASSIGN_OR_RETURN(owned_, Open());
+  absl::StatusOr<std::unique_ptr<Journal>> opened = Open();
+  if (!opened.ok() && ReasonOf(opened.status()) == Reason::kDiskFull) {
+    return Error(Reason::kDiskFull, opened.status().message(),
+                 "; free some space on its disk, or move the folder to a larger one");
+  }
+  ASSIGN_OR_RETURN(owned_, std::move(opened));
   journal_ = owned_.get();
   return absl::OkStatus();
 }
@@ -50,9 +55,10 @@ absl::Status DataDir::BeforeSpills(absl::FunctionRef<absl::Status()> write) {
   for (const std::weak_ptr<SpillFile>& weak : spills_) {
     const std::shared_ptr<SpillFile> file = weak.lock();
     if (!file || file->empty()) continue;
-    file->Fail(Error(Reason::kDiskFull,
-                     "the server's disk is full, and a write needed the room "
-                     "that the export's scratch file took"));
+    file->Fail(
+        Error(Reason::kDiskFull,
+              "the server's disk is full, and a write needed the room "
+              "that the export's scratch file took; free some space there, and export again"));
     has_made_room = true;
   }
   lock.unlock();
@@ -81,7 +87,10 @@ absl::Status DataDir::Blame(const absl::Status& status) {
   const Reason reason =
       ReasonOf(status) == Reason::kBadFile ? Reason::kStorageFailed : ReasonOf(status);
   if (reason != Reason::kStorageFailed && reason != Reason::kDiskFull) return status;
-  return Error(reason, "the server's data folder: ", status.message());
+  return Error(reason, "the server's data folder: ", status.message(),
+               reason == Reason::kDiskFull
+                   ? "; delete tensors, free some space there, or move --data-dir to a larger disk"
+                   : "");
 }
 
 absl::StatusOr<std::unique_ptr<Journal>> DataDir::Open() const {

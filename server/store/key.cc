@@ -8,12 +8,6 @@
 #include "utf8_validity.h"
 
 namespace tensift::store {
-namespace {
-
-constexpr size_t kMaxNamespaceBytes = 64;
-constexpr size_t kMaxNameBytes = 256;
-
-}  // namespace
 
 absl::Status CheckNamespace(std::string_view name_space) {
   const auto allowed = [](char c) {

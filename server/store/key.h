@@ -8,6 +8,9 @@
 
 namespace tensift::store {
 
+inline constexpr size_t kMaxNamespaceBytes = 64;
+inline constexpr size_t kMaxNameBytes = 256;
+
 // What a resident tensor is known by.
 struct Key {
   bool HasPrefix(const Key& prefix) const {

@@ -46,6 +46,13 @@ void Leases::ReleaseLapsed(Clock::time_point now) {
   }
 }
 
+int64_t Leases::CountIn(const std::string& name_space) const {
+  const std::lock_guard lock(mutex_);
+  // Ids are hexadecimal.
+  return std::distance(leases_.lower_bound({name_space, ""}),
+                       leases_.lower_bound({name_space, "g"}));
+}
+
 absl::StatusOr<Recalled> Leases::Recall(const ops::Plan& plan) const {
   Recalled recalled;
   for (const ops::PlannedStep& step : plan.steps()) {

@@ -31,6 +31,8 @@ class Leases {
   void Release(const std::string& name_space, const std::string& id);
   void ReleaseLapsed(Clock::time_point now);
 
+  int64_t CountIn(const std::string& name_space) const;
+
   // Refuses a program that recalls a value which is gone.
   absl::StatusOr<Recalled> Recall(const ops::Plan& plan) const;
 

@@ -1,5 +1,6 @@
 #include "server/store/locks.h"
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 #include <utility>
@@ -13,12 +14,15 @@ namespace {
 // How often a blocked thread asks whether it is still wanted.
 constexpr std::chrono::milliseconds kAskingTime(10);
 
+constexpr double kPassingRatio = 8;
+
 }  // namespace
 
-bool Claim::Request(Purpose purpose, Woken woken) {
+bool Claim::Request(Purpose purpose, double work, Woken woken) {
   if (names_.empty()) return true;
   std::unique_lock lock(locks_.mutex_);
   purpose_ = purpose;
+  work_ = work;
   state_ = State::kQueued;
   for (const auto& [key, access] : names_) locks_.queues_[key].push_back(this);
   return Await(std::move(lock), std::move(woken));
@@ -39,13 +43,25 @@ bool Claim::Exclude(Woken woken) {
 }
 
 absl::Status Claim::RequestAndWait(const std::function<absl::Status()>& still_wanted) {
-  return Block([this](Woken woken) { return Request(Purpose::kUpdate, std::move(woken)); },
-               still_wanted);
+  std::promise<void> promise;
+  const std::future<void> turn = promise.get_future();
+  if (Request(Purpose::kUpdate, /*work=*/0,
+              [promise = std::move(promise)]() mutable { promise.set_value(); })) {
+    return absl::OkStatus();
+  }
+  while (turn.wait_for(kAskingTime) == std::future_status::timeout) {
+    if (absl::Status wanted = still_wanted(); !wanted.ok()) {
+      Cancel();
+      return wanted;
+    }
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Claim::ExcludeAndWait(const std::function<absl::Status()>& still_wanted) {
-  RETURN_IF_ERROR(Block([this](Woken woken) { return Outlast(std::move(woken)); }, still_wanted));
-  return Block([this](Woken woken) { return Exclude(std::move(woken)); }, still_wanted);
+void Claim::ExcludeAndWait() {
+  std::promise<void> promise;
+  const std::future<void> turn = promise.get_future();
+  if (!Exclude([promise = std::move(promise)]() mutable { promise.set_value(); })) turn.wait();
 }
 
 bool Claim::TryExclusive() {
@@ -92,22 +108,6 @@ bool Claim::Await(std::unique_lock<std::mutex> lock, Woken woken) {
   return false;
 }
 
-absl::Status Claim::Block(const std::function<bool(Woken)>& ask,
-                          const std::function<absl::Status()>& still_wanted) {
-  std::promise<void> promise;
-  const std::future<void> turn = promise.get_future();
-  if (ask([promise = std::move(promise)]() mutable { promise.set_value(); })) {
-    return absl::OkStatus();
-  }
-  while (turn.wait_for(kAskingTime) == std::future_status::timeout) {
-    if (absl::Status wanted = still_wanted(); !wanted.ok()) {
-      Cancel();
-      return wanted;
-    }
-  }
-  return absl::OkStatus();
-}
-
 void Claim::Settle(std::unique_lock<std::mutex> lock) {
   if (state_ == State::kOut) {
     for (const auto& [key, access] : names_) locks_.queues_.at(key).remove(this);
@@ -149,8 +149,23 @@ bool Claim::HasTurn() const {
 
 // Whether this update holds up a later query of a name that it writes.
 bool Claim::KeepsOut(const Claim& query) const {
-  return query.purpose_ == Purpose::kLongQuery ? state_ != State::kOnDisk
-                                               : state_ == State::kExcluding;
+  if (state_ == State::kExcluding) return true;
+  return query.purpose_ == Purpose::kLongQuery && state_ != State::kOnDisk &&
+         kPassingRatio * query.work_ >= WorkAhead();
+}
+
+// The largest work that must end before this update can commit: its own, or an earlier claim's.
+double Claim::WorkAhead() const {
+  double most = state_ == State::kOutlasting ? 0 : work_;
+  for (const auto& [key, access] : names_) {
+    for (const Claim* earlier : locks_.queues_.at(key)) {
+      if (earlier == this) break;
+      if (access == Access::kWrite || earlier->names_.at(key) == Access::kWrite) {
+        most = std::max(most, earlier->work_);
+      }
+    }
+  }
+  return most;
 }
 
 // Whether such a query of a name that this update writes is running, or came before it.

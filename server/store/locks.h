@@ -10,8 +10,10 @@
 //
 // - A short query passes an update until that calls Exclude, and so never waits for a long query.
 // - A long query waits for the updates that came before it, unless they are waiting for the disk.
+//   It too passes one that must first do, or outlast, eight times the query's own work.
 //
-// So an update does not starve: it outlasts the long queries that were there, and then the short.
+// So an update does not starve: it outlasts the long queries that were there, then the lesser ones
+// that passed it meanwhile, and then the short.
 #pragma once
 
 #include <functional>
@@ -53,16 +55,15 @@ class Claim {
 
   // These three return true if there is nothing to wait for. Otherwise `woken` is called once the
   // claim has what it asked for, or is cancelled.
-  bool Request(Purpose purpose, Woken woken);
+  bool Request(Purpose purpose, double work, Woken woken);
   // For a granted update: waits until no long query reads the names that it writes.
   bool Outlast(Woken woken);
   // After that: lets no query in, and waits for the short ones to end.
   bool Exclude(Woken woken);
 
-  // Request, and the other two in turn, for an update that can block. They give up once
-  // `still_wanted` refuses.
-  absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
-  absl::Status ExcludeAndWait(const std::function<absl::Status()>& still_wanted = absl::OkStatus);
+  // Two of those, for an update that can block. The first gives up once `still_wanted` refuses.
+  absl::Status RequestAndWait(const std::function<absl::Status()>& still_wanted);
+  void ExcludeAndWait();
 
   // Request and Exclude in one, if no other claim has or wants any of its names.
   bool TryExclusive();
@@ -80,8 +81,6 @@ class Claim {
   enum class State { kOut, kQueued, kGranted, kOnDisk, kOutlasting, kExcluding };
 
   bool Await(std::unique_lock<std::mutex> lock, Woken woken);
-  absl::Status Block(const std::function<bool(Woken)>& ask,
-                     const std::function<absl::Status()>& still_wanted);
   // Leaves the queues if its state is kOut, and wakes the claims whose turn has come.
   void Settle(std::unique_lock<std::mutex> lock);
 
@@ -89,6 +88,7 @@ class Claim {
   bool Advance();
   bool HasTurn() const;
   bool KeepsOut(const Claim& query) const;
+  double WorkAhead() const;
   bool WaitsFor(Purpose kind_of_query) const;
 
   Locks& locks_;
@@ -96,6 +96,7 @@ class Claim {
 
   // Guarded by locks_.mutex_.
   Purpose purpose_ = Purpose::kUpdate;
+  double work_ = 0;
   State state_ = State::kOut;
   bool cancelled_ = false;
   Woken woken_;  // Set while the claim waits.

@@ -39,6 +39,9 @@ class Place {
   // The memory that resident tensors really take, which is a little more.
   int64_t held_bytes() const { return held_bytes_; }
 
+  // Counts memory that is in no buffer against the device's limit. A negative number undoes that.
+  virtual void Charge(int64_t bytes) = 0;
+
   // The memory that a buffer of `bytes` takes here.
   virtual int64_t FootprintOf(int64_t bytes) const = 0;
   // The most bytes to which one of its buffers can be lengthened.
@@ -52,7 +55,7 @@ class Place {
   virtual std::unique_ptr<Canvas> CanvasOf(const Buffer& buffer) = 0;
 
  private:
-  friend class Store;
+  friend class Rooms;
 
   const std::string name_;
   const int64_t store_limit_;

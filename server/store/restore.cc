@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/base/units.h"
+#include "core/program/server_info.h"
 #include "server/store/disk/import_dir.h"
 
 namespace tensift::store {
@@ -39,9 +40,12 @@ absl::StatusOr<Entry> Load(absl::Span<Place* const> places, Allocator& host, Jou
 
 absl::Status TooLarge(const Rows& rows, const absl::Status& cause) {
   int64_t bytes = 0;
-  for (const Row& row : rows.All()) bytes += row.label.bytes();
-  return Within(absl::StrCat("its tensors take ", FormatBytes(bytes), " in all, and do not fit"),
-                cause);
+  for (const Row& row : rows.All()) bytes += StoredBytes(row.label.bytes());
+  // The default store limit is three quarters of the memory limit, and a buffer may take an eighth
+  // more than its tensor.
+  return Error(ReasonOf(cause), "its tensors take ", FormatBytes(bytes),
+               " in all, and do not fit; start with --memory-limit ", CeilDiv(bytes / 2 * 3, kMiB),
+               "MiB or more, and then delete what is not needed");
 }
 
 class Importer {

@@ -4,19 +4,9 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/base/units.h"
-#include "core/program/server_info.h"
 
 namespace tensift::store {
 namespace {
-
-int64_t Charge(const Tensor& tensor) { return std::max(tensor.buffer_size(), kLeastStoredBytes); }
-
-absl::Status Full(const Place& place, std::string_view what, int64_t more) {
-  return Error(Reason::kStoreFull, what, " needs ", FormatBytes(more), " more, but the ",
-               place.name(), " store holds ", FormatBytes(place.stored_bytes()), " of its ",
-               FormatBytes(place.store_limit()), "; delete a tensor, or raise --store-limit");
-}
 
 bool IsLive(const Entry& entry, Clock::time_point now) {
   return !entry.expiry || *entry.expiry > now;
@@ -72,6 +62,16 @@ size_t Store::size() const {
   return entries_.size();
 }
 
+std::vector<NamespaceInfo> Store::Namespaces(const NamespacePage& page) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<NamespaceInfo> all = rooms_.Namespaces(page);
+  for (NamespaceInfo& info : all) {
+    if (const auto count = counts_.find(info.name); count != counts_.end())
+      info.tensors = count->second;
+  }
+  return all;
+}
+
 absl::Status Store::CheckNotWithheld(const Key& key) const {
   if (!is_withheld_ || !is_withheld_(key)) return absl::OkStatus();
   return Error(
@@ -122,30 +122,30 @@ Store::Elements Store::ElementsOf(const Key& key) const {
 
 absl::StatusOr<Store::Write> Store::Reserve(Key key, Entry entry) {
   const std::lock_guard lock(mutex_);
-  ASSIGN_OR_RETURN(const int64_t bytes, RoomNeeded(key, entry.tensor, *entry.place));
-  entry.place->stored_bytes_ += bytes;
-  return Write{.key = std::move(key), .entry = std::move(entry), .reserved_bytes = bytes};
+  ASSIGN_OR_RETURN(const Rooms::Need need, RoomNeeded(key, entry.tensor, *entry.place));
+  Rooms::Room reserved =
+      need.in_store + need.in_namespace > 0 ? rooms_.Take(key.name_space, need) : nullptr;
+  return Write{.key = std::move(key), .entry = std::move(entry), .reserved = std::move(reserved)};
 }
 
-void Store::Abandon(const Write& write) {
+void Store::Abandon(Write& write) {
   const std::lock_guard lock(mutex_);
-  write.entry.place->stored_bytes_ -= write.reserved_bytes;
+  write.reserved = nullptr;
   if (write.is_landing) EndLanding(write.key);
 }
 
-absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const {
+absl::Status Store::CheckRoom(const Key& key, const Tensor& tensor, Place& place) const {
   const std::lock_guard lock(mutex_);
   return RoomNeeded(key, tensor, place).status();
 }
 
-absl::StatusOr<Store::Held> Store::Hold(Entry entry, int64_t overdraft) {
-  const Tensor& tensor = entry.tensor;
-  const Place& place = *entry.place;
+absl::StatusOr<Store::Held> Store::Hold(const std::string& name_space, Entry entry,
+                                        bool may_overdraw) {
+  const Rooms::Need need = Rooms::Need::Of(entry.tensor, *entry.place);
+  const auto what = [&] { return absl::StrCat("keeping ", Describe(entry.tensor)); };
   const std::lock_guard lock(mutex_);
-  if (Charge(tensor) - overdraft > place.store_limit() - place.stored_bytes()) {
-    return Full(place, absl::StrCat("keeping ", Describe(tensor)), Charge(tensor));
-  }
-  TakeRoom(entry);
+  RETURN_IF_ERROR(rooms_.Check(name_space, need, what, may_overdraw));
+  entry.room = rooms_.Take(name_space, need);
   return std::make_shared<const Entry>(std::move(entry));
 }
 
@@ -179,7 +179,7 @@ Entries Store::Commit(std::vector<Write> writes) {
   std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
   const std::lock_guard lock(mutex_);
   Entries committed;
-  for (auto& [key, entry, is_in_place, reserved_bytes, is_landing] : writes) {
+  for (auto& [key, entry, is_in_place, reserved, is_landing] : writes) {
     if (std::optional<Entry> old = Remove(key)) {
       if (is_in_place) entry.pins = old->pins;
       old->room = nullptr;
@@ -188,11 +188,10 @@ Entries Store::Commit(std::vector<Write> writes) {
     }
     if (!entry.pins) entry.pins = std::make_shared<Pins>(entry.tensor.buffer);
     entry.capacity = entry.place->CapacityOf(entry.tensor.buffer);
-    entry.place->stored_bytes_ -= reserved_bytes;
-    TakeRoom(entry);
-    if (entry.expiry) expiries_.emplace(*entry.expiry, key);
+    reserved = nullptr;
+    entry.room = rooms_.Take(key.name_space, Rooms::Need::Of(entry.tensor, *entry.place));
     committed[key.name] = WithoutElements(entry);
-    entries_.emplace(key, std::move(entry));
+    Insert(key, std::move(entry));
     if (is_landing) EndLanding(key);
   }
   return committed;
@@ -200,8 +199,9 @@ Entries Store::Commit(std::vector<Write> writes) {
 
 void Store::Share(const Key& original, const Key& copy) {
   const std::lock_guard lock(mutex_);
-  Entry& entry = entries_[copy] = entries_.at(original);
+  Entry entry = entries_.at(original);
   entry.version = versions_.Next();
+  Insert(copy, std::move(entry));
 }
 
 Store::Held Store::Erase(const Key& key) {
@@ -239,35 +239,32 @@ void Store::EndLanding(const Key& key) {
   }
 }
 
-absl::StatusOr<int64_t> Store::RoomNeeded(const Key& key, const Tensor& tensor,
-                                          const Place& place) const {
+absl::StatusOr<Rooms::Need> Store::RoomNeeded(const Key& key, const Tensor& tensor,
+                                              Place& place) const {
+  Rooms::Need need = Rooms::Need::Of(tensor, place);
   const auto old = entries_.find(key);
-  const bool replaces =
-      old != entries_.end() && old->second.place == &place && old->second.room.use_count() == 1;
-  const int64_t more = Charge(tensor) - (replaces ? Charge(old->second.tensor) : 0);
-  if (more <= 0) return 0;
-  if (more <= place.store_limit() - place.stored_bytes()) return more;
-  return Full(place, Describe(key), more);
+  if (old != entries_.end() && old->second.room.use_count() == 1) {
+    need = need.Beyond(Rooms::Need::Of(old->second.tensor, *old->second.place));
+  }
+  RETURN_IF_ERROR(rooms_.Check(key.name_space, need, [&] { return Describe(key); }));
+  need.footprint = 0;  // Its writer holds that until the commit.
+  return need;
+}
+
+void Store::Insert(const Key& key, Entry entry) {
+  ++counts_[key.name_space];
+  if (entry.expiry) expiries_.emplace(*entry.expiry, key);
+  entries_.emplace(key, std::move(entry));
 }
 
 std::optional<Entry> Store::Remove(const Key& key) {
   auto node = entries_.extract(key);
   if (node.empty()) return std::nullopt;
   subscriptions_.Notify(key);
+  if (--counts_[key.name_space] == 0) counts_.erase(key.name_space);
   Entry& entry = node.mapped();
   if (entry.expiry) expiries_.erase({*entry.expiry, key});
   return std::move(entry);
-}
-
-void Store::TakeRoom(Entry& entry) {
-  const int64_t charge = Charge(entry.tensor);
-  const int64_t footprint = entry.place->FootprintOf(entry.tensor.buffer_size());
-  entry.place->stored_bytes_ += charge;
-  entry.place->held_bytes_ += footprint;
-  entry.room = std::shared_ptr<Place>(entry.place, [charge, footprint](Place* place) {
-    place->stored_bytes_ -= charge;
-    place->held_bytes_ -= footprint;
-  });
 }
 
 }  // namespace tensift::store

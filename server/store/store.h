@@ -25,6 +25,7 @@
 #include "server/store/locks.h"
 #include "server/store/pins.h"
 #include "server/store/place.h"
+#include "server/store/rooms.h"
 #include "server/store/subscription.h"
 
 namespace tensift::store {
@@ -43,8 +44,7 @@ struct Entry {
   Durability durability = Durability::kNone;
   // Its device failed to make a write that the disk has, so its elements are those of no version.
   bool is_spoiled = false;
-  // Its share of the store limit, which is free again once no entry holds this.
-  std::shared_ptr<const void> room;
+  Rooms::Room room;
   // Those of its buffer. The store makes them for an entry that comes with none.
   std::shared_ptr<Pins> pins;
   // That of its buffer, by Place::CapacityOf. The store sets it.
@@ -70,18 +70,23 @@ class Store {
     Key key;
     Entry entry;
     bool is_in_place = false;  // Whether it has the buffer of the version before.
-    int64_t reserved_bytes = 0;
+    Rooms::Room reserved;
     bool is_landing = false;  // See BeginToLand.
   };
 
   // An entry that is outside the table, and has its room until it is destroyed.
   using Held = std::shared_ptr<const Entry>;
 
+  Store(Place& host, std::optional<int64_t> namespace_limit) : rooms_(host, namespace_limit) {}
+
   Locks& locks() { return locks_; }
   // They hear of each commit and each erasure.
   Subscriptions& subscriptions() { return subscriptions_; }
   Versions& versions() { return versions_; }
   size_t size() const;
+  std::optional<int64_t> namespace_limit() const { return rooms_.namespace_limit(); }
+  // But for their numbers of kept values.
+  std::vector<NamespaceInfo> Namespaces(const NamespacePage& page) const;
 
   // Tells it of the names whose tensors are on disk and could not be loaded. Call it before any
   // request.
@@ -109,12 +114,12 @@ class Store {
   // Takes the room that `entry` needs beyond that of the tensor that it replaces. The caller holds
   // the name for writing, and passes the result to Commit or Abandon.
   absl::StatusOr<Write> Reserve(Key key, Entry entry);
-  void Abandon(const Write& write);
+  void Abandon(Write& write);
   // Whether Reserve would succeed now.
-  absl::Status CheckRoom(const Key& key, const Tensor& tensor, const Place& place) const;
+  absl::Status CheckRoom(const Key& key, const Tensor& tensor, Place& place) const;
 
-  // Takes room for an entry that has no name. It may pass the limit by `overdraft` bytes.
-  absl::StatusOr<Held> Hold(Entry entry, int64_t overdraft = 0);
+  // Takes room for an entry that has no name. Rooms::Check explains `may_overdraw`.
+  absl::StatusOr<Held> Hold(const std::string& name_space, Entry entry, bool may_overdraw = false);
 
   // Call it before the last look at the pins of a buffer that will be patched. From then until
   // Commit or Abandon, VisitAtOneMoment waits for these names, and so never meets one half written.
@@ -148,11 +153,11 @@ class Store {
 
   // These need mutex_.
   void EndLanding(const Key& key);
-  absl::StatusOr<int64_t> RoomNeeded(const Key& key, const Tensor& tensor,
-                                     const Place& place) const;
+  absl::StatusOr<Rooms::Need> RoomNeeded(const Key& key, const Tensor& tensor, Place& place) const;
+  void Insert(const Key& key, Entry entry);
   std::optional<Entry> Remove(const Key& key);  // It wakes the subscriptions.
-  static void TakeRoom(Entry& entry);
 
+  Rooms rooms_;
   Locks locks_;
   Subscriptions subscriptions_;
   Versions versions_;
@@ -161,8 +166,9 @@ class Store {
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;                          // Guarded by mutex_.
   std::set<std::pair<Clock::time_point, Key>> expiries_;  // Guarded by mutex_.
-  std::set<Key> landing_;                                 // Guarded by mutex_.
-  std::list<Visitor> visitors_;                           // Guarded by mutex_.
+  std::map<std::string, int64_t> counts_;  // Guarded by mutex_. Of entries, by namespace.
+  std::set<Key> landing_;                  // Guarded by mutex_.
+  std::list<Visitor> visitors_;            // Guarded by mutex_.
   std::condition_variable landed_;
 };
 

@@ -96,7 +96,7 @@ Ticket TicketOf(const DataDir& data_dir, const ops::Plan& plan) {
 }
 
 Transaction::~Transaction() {
-  for (const Store::Write& write : writes_) store_.Abandon(write);
+  for (Store::Write& write : writes_) store_.Abandon(write);
 }
 
 absl::StatusOr<Tensor> Transaction::Load(const std::string& name, ops::Context& context) {
@@ -166,7 +166,8 @@ absl::Status Transaction::Stage(const Output& output, Tensor tensor) {
   Keeping& keeping = keeps_[output.name];
   keeping.entry = NewEntry(std::move(tensor));
   if (IsNeeded(output.keep)) {
-    ASSIGN_OR_RETURN(keeping.held, store_.Hold(std::move(keeping.entry)));
+    ASSIGN_OR_RETURN(keeping.held,
+                     store_.Hold(plan_.program().name_space, std::move(keeping.entry)));
   }
   return absl::OkStatus();
 }
@@ -329,9 +330,8 @@ int64_t Transaction::ReplacedBytes() const {
 
 Store::Held Transaction::HoldIfRoom(Entry entry) {
   if (!entry.tensor.has_elements()) return nullptr;
-  // Enough for the mask of any tensor in a full store.
-  const int64_t overdraft = place_.store_limit() / 8;
-  return store_.Hold(std::move(entry), overdraft).value_or(nullptr);
+  return store_.Hold(plan_.program().name_space, std::move(entry), /*may_overdraw=*/true)
+      .value_or(nullptr);
 }
 
 }  // namespace tensift::store

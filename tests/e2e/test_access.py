@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tensift
-from tests.e2e.wire import MIB, Caller, eventually, message, program
+from tests.e2e.wire import MIB, Caller, eventually, message, program, refusal
 from tests.server_process import Server, fails_to_start
 
 TOKENS = """\
@@ -57,15 +57,16 @@ OTHER_RPCS = {
         "read",
     ),
     "RenewLeases": ({"namespace": "lab", "renew": ["a"], "release": ["b"]}, "read"),
+    # test_activity.py has what each token sees through these, and may cancel.
+    "ListRequests": ({}, "compute"),
+    "CancelRequest": ({"id": "no-such-id"}, "compute"),
+    "ListNamespaces": ({}, "compute"),
 }
 OTHER_PROGRAMS = [
     ({"outputs": [{"name": "x", "keep": "KEEP_IF_ROOM"}]}, "write"),
     ({"outputs": [{"name": "x"}], "release": ["absent"]}, "read"),
 ]
-STRANGER = dict.fromkeys(["compute", "read", "write"], "UNAUTHENTICATED")
 REFUSALS = {
-    None: STRANGER,
-    "full-token-012345678": STRANGER,
     "reader-token-0123456789": {"write": "PERMISSION_DENIED"},
     "other-token-0123456789": {"read": "PERMISSION_DENIED", "write": "PERMISSION_DENIED"},
     "lab-token-0123456789": {},
@@ -99,6 +100,17 @@ def test_the_table_covers_the_protocol():
     assert {method for method, *_ in every_call()} == set(service.methods_by_name)
 
 
+@pytest.mark.parametrize("token", [None, "full-token-012345678"])
+def test_a_stranger_gets_nothing(guarded, token):
+    owner = tensift.Client(guarded.address, "full-token-0123456789", "lab")
+    with owner, Caller(guarded.address, token) as caller:
+        before = owner.put("t", [1]).describe()
+        # Together, since wrong tokens are soon made to wait.
+        calls = [caller.open(method, request, None) for method, request, _ in every_call()]
+        assert {refusal(call)[1] for call in calls} == {"UNAUTHENTICATED"}
+        assert owner.describe("t") == before
+
+
 @pytest.mark.parametrize("token", REFUSALS)
 def test_each_token_gets_what_it_may_and_no_more(guarded, token):
     owner = tensift.Client(guarded.address, "full-token-0123456789", "lab")
@@ -111,6 +123,8 @@ def test_each_token_gets_what_it_may_and_no_more(guarded, token):
                 assert owner.describe("t") == before
             elif b"unknown-id" in request:  # The `recall` step, which gets past the token.
                 assert caller.refused(method, request)[1] == "VALUE_LOST"
+            elif b"no-such-id" in request:
+                assert caller.refused(method, request)[1] == "NOT_FOUND"
             else:
                 assert caller.call(method, request)
     assert "-toke" not in guarded.log()

@@ -60,7 +60,7 @@ def test_metrics_count_what_happened(busy):
     )
     assert now['tensift_compute_seconds_count{device="cpu",operation="setitem"}'] == 1
     assert now['tensift_memory_limit_bytes{device="cpu"}'] == 64 << 20
-    assert now['tensift_store_used_bytes{device="cpu"}'] == 8000
+    assert now['tensift_store_used_bytes{device="cpu"}'] == 8000 + 3072
     assert 8000 < now["tensift_received_bytes_total"] < 9000
     assert not any("name" in sample for sample in now)
 
@@ -69,7 +69,7 @@ def test_every_series_is_there_at_zero_before_its_first_call(start_server):
     server = start_server("--admin-listen", "127.0.0.1:0", "--device", "cpu")
     before = samples(server)
     assert not any(value for name, value in before.items() if re.search("_total|_seconds", name))
-    assert len(before) < 4000
+    assert len(before) < 4300
     with tensift.Client(server.address) as client, Caller(server.address) as caller:
         assert client.put("t", [1, 0]).count_nonzero().item() == 1
         with pytest.raises(IndexError):

@@ -2,9 +2,12 @@
 
 import collections
 import contextlib
+import itertools
 import os
 import random
+import subprocess
 import tempfile
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +21,14 @@ import pytest
 import tensift
 from tensift._wire import message_class
 from tests.arrays import DTYPES, assert_same
-from tests.e2e.wire import MIB, Caller, chunk, echo, eventually, message, program
+from tests.e2e.wire import MIB, Caller, chunk, echo, eventually, message, program, refusal
 
 MEMORY_LIMIT = 128 * MIB
 CALLERS = 3
 CORE_SHARE = 0.25  # Of the callers and the server together.
 # The allocator keeps the most that gRPC's buffers ever took at once, which chance decides.
 HEAP_SLACK = 16 * MIB
+DISK_SLACK = 16 * MIB  # SQLite's log is longer at some moments than at others.
 
 
 class User:
@@ -195,17 +199,33 @@ def leave_the_queue(user):
         call.cancel()
 
 
-def leave_a_computation(user):
-    """It would count for minutes."""
+def minutes_of_counting():
     true = {"value": {"scalar": {"bool_value": True}}}
     false = {"value": {"scalar": {"bool_value": False}}}
-    steps = [
+    return [
         {"name": "column", "full": {"shape": [2**21, 1], **true}},
         {"name": "x", "setitem": {"x": "column", "index": [{"integer": 0}], **false}},
         {"name": "row", "full": {"shape": [1, 2**21], **false}},
         {"name": "m", "setitem": {"x": "row", "index": [{"integer": 0}] * 2, **true}},
         {"masked_select": {"x": "x", "mask": "m"}},
     ]
+
+
+def stop_a_computation(user):
+    tag = uuid.uuid4().hex
+    request = message("ExecuteRequest", steps=minutes_of_counting()).SerializeToString()
+    call = user.caller.open("Execute", request, None, headers=[("x-request-id", tag)])
+    time.sleep(user.between(0.0001, 0.03))
+    while not call.done():
+        for each in user.client.requests():
+            if each.request_id == tag:
+                with contextlib.suppress(tensift.NotFoundError):
+                    user.client.cancel(each.id)
+    assert refusal(call)[1] in ("STOPPED", "OVERLOADED")
+
+
+def leave_a_computation(user):
+    steps = minutes_of_counting()
     unary = "Execute", message("ExecuteRequest", steps=steps).SerializeToString()
     method, request = user.dice.choice([unary, ("ExecuteBidi", program(steps=steps))])
     code, reason, _ = user.caller.refused(method, request, timeout=user.between(0.001, 0.03))
@@ -226,6 +246,7 @@ ERRANDS = [
     leave_a_transfer,
     leave_the_queue,
     leave_a_computation,
+    stop_a_computation,
 ]
 
 
@@ -269,9 +290,14 @@ class Sample(NamedTuple):
     resident_bytes: int
     threads: int
     descriptors: int
+    disk_bytes: int
 
 
-def sample_at_rest(server, watcher):
+def disk_bytes(folder):
+    return int(subprocess.run(["du", "-sb", folder], capture_output=True).stdout.split()[0])
+
+
+def sample_at_rest(server, watcher, folder):
     """The budget must be back to zero. Reserving all of it then empties the pool of buffers."""
     eventually(lambda: watcher.memory_used() == 0)
     holder = watcher.open("ExecuteBidi", echo(MEMORY_LIMIT))
@@ -281,21 +307,19 @@ def sample_at_rest(server, watcher):
     process = Path(f"/proc/{server.process.pid}")
     pages = int((process / "statm").read_text().split()[1])
     descriptors = len(list((process / "fd").iterdir()))
-    return Sample(pages * os.sysconf("SC_PAGE_SIZE"), server.threads(), descriptors)
+    return Sample(
+        pages * os.sysconf("SC_PAGE_SIZE"), server.threads(), descriptors, disk_bytes(folder)
+    )
 
 
-@pytest.mark.parametrize(
-    ("rounds", "seconds"), [(2, 1.5), pytest.param(10, 120, marks=pytest.mark.full)]
-)
-def test_mixed_work_gets_right_results_and_leaves_nothing(start_server, tmp_path, rounds, seconds):
-    server = start_server("--memory-limit", MEMORY_LIMIT, "--data-dir", tmp_path)
+def live(server, folder, rounds, seconds, seeds):
+    """One server's life, over which nothing may grow. Returns its errands and last sample."""
     done, samples = collections.Counter(), []
     with Caller(server.address) as watcher:
-        for number in range(rounds):
-            done += soak(server, seconds, seeds=range(number * CALLERS, (number + 1) * CALLERS))
-            samples.append(sample_at_rest(server, watcher))
+        for _ in range(rounds):
+            done += soak(server, seconds, list(itertools.islice(seeds, CALLERS)))
+            samples.append(sample_at_rest(server, watcher, folder))
             print(f"after {done.total()} errands: {samples[-1]}")
-        print(dict(done))
 
         # gRPC adds threads when it is short of them, and ends them only after 20 s with no call.
         early, late = samples[0], samples[-1]
@@ -304,7 +328,42 @@ def test_mixed_work_gets_right_results_and_leaves_nothing(start_server, tmp_path
 
     assert late.descriptors <= early.descriptors
     assert late.resident_bytes <= early.resident_bytes + HEAP_SLACK
+    return done, late
+
+
+def kill_under_appends(server, restart):
+    """Returns the next server, which has every row that was answered, and at most one more."""
+    rows = server.client.put("log", np.zeros((0, 1024), "int64"))
+    threading.Timer(0.3, server.process.kill).start()
+    with pytest.raises(tensift.UnreachableError):  # noqa: PT012
+        for answered in itertools.count():
+            rows.append(np.full((1, 1024), answered))
+    server = restart("--memory-limit", MEMORY_LIMIT)
+    found = server.client["log"].numpy()
+    assert len(found) in (answered, answered + 1)
+    assert (found == np.arange(len(found))[:, None]).all()
+    del server.client["log"]
+    return server
+
+
+@pytest.mark.parametrize(
+    ("lives", "rounds", "seconds"), [(2, 2, 0.5), pytest.param(4, 5, 60, marks=pytest.mark.full)]
+)
+def test_mixed_work_gets_right_results_and_leaves_nothing(
+    restart, tmp_path, lives, rounds, seconds
+):
+    server, folder = restart("--memory-limit", MEMORY_LIMIT), tmp_path / "data"
+    done, ends, seeds = collections.Counter(), [], itertools.count()
+    for _ in range(lives):
+        errands, end = live(server, folder, rounds, seconds, seeds)
+        done += errands
+        ends.append(end)
+        server = kill_under_appends(server, restart)
+    print(dict(done))
+
+    assert ends[-1].disk_bytes <= ends[0].disk_bytes + DISK_SLACK
     assert all(done[errand.__name__] for errand in ERRANDS)
     assert done["overloaded"] < done.total() / 10
-    assert not list(tmp_path.glob("*.safetensors"))
+    assert server.client.namespaces() == []
+    assert not list(folder.glob("*.safetensors"))
     assert server.stop() == 0

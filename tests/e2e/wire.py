@@ -52,25 +52,25 @@ class Caller:
         else:
             self.channel = grpc.insecure_channel(address, options)
         self._headers = [("authorization", f"Bearer {token}")] if token else []
-        self._outboxes = []
+        self._calls = []  # gRPC cancels one that nobody holds.
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.channel.close()
-        for outbox in self._outboxes:
-            outbox.put(None)
+        for call in self._calls:
+            call.send(None)
 
     def open(self, method, *first, service="tensift.v1.TensorService", timeout=60, headers=()):
         """Starts a call. Its `send` takes more messages, and None to close the sending side."""
         outbox = queue.SimpleQueue()
-        self._outboxes.append(outbox)
         for request in first:
             outbox.put(request)
         stub = self.channel.stream_stream(f"/{service}/{method}")
         call = stub(iter(outbox.get, None), timeout=timeout, metadata=[*self._headers, *headers])
         call.send = outbox.put
+        self._calls.append(call)
         return call
 
     def call(self, method, *requests, **options):

@@ -18,6 +18,7 @@ from tensift._errors import (
     AccessError,
     AlreadyExistsError,
     AxisError,
+    ComputeLimitError,
     DeadlineError,
     DeviceError,
     DownloadWarning,
@@ -30,11 +31,22 @@ from tensift._errors import (
     OutOfMemoryError,
     OverloadedError,
     ScalarOverflowError,
+    StoppedError,
     StorageError,
     UnreachableError,
     VersionMismatchError,
 )
-from tensift._records import Device, Imported, Limits, Reply, Resident, ServerInfo, Stats
+from tensift._records import (
+    Device,
+    Imported,
+    Limits,
+    NamespaceInfo,
+    Reply,
+    RequestInfo,
+    Resident,
+    ServerInfo,
+    Stats,
+)
 from tensift._watch import AsyncWatch, Watch
 
 __version__ = (_files(__name__) / "version.txt").read_text().strip()
@@ -47,6 +59,7 @@ __all__ = [
     "AsyncWatch",
     "AxisError",
     "Client",
+    "ComputeLimitError",
     "DeadlineError",
     "Device",
     "DeviceError",
@@ -58,14 +71,17 @@ __all__ = [
     "InvalidValueError",
     "Limits",
     "LostValueError",
+    "NamespaceInfo",
     "NotFoundError",
     "OutOfMemoryError",
     "OverloadedError",
     "Reply",
+    "RequestInfo",
     "Resident",
     "ScalarOverflowError",
     "ServerInfo",
     "Stats",
+    "StoppedError",
     "StorageError",
     "Tensor",
     "Tls",

@@ -13,7 +13,18 @@ from tensift._graph import Load, Node
 from tensift._import import Importer
 from tensift._operands import tensor
 from tensift._program import Request
-from tensift._records import Imported, Reply, Resident, ServerInfo, read_resident, read_server_info
+from tensift._records import (
+    Imported,
+    NamespaceInfo,
+    Reply,
+    RequestInfo,
+    Resident,
+    ServerInfo,
+    read_namespace,
+    read_request,
+    read_resident,
+    read_server_info,
+)
 from tensift._remote import remote
 from tensift._session import CallOptions, Outcome, RequestOptions, Session
 from tensift._tensor import Axes, BaseTensor
@@ -310,14 +321,10 @@ class BaseClient(Generic[TensorT, TransportT]):
     async def list(self, prefix: str = "", *, timeout: float | None = None) -> Sequence[Resident]:
         """The resident tensors whose names start with the prefix, in the order of their names."""
         terms = self._session.terms(timeout)
-        query = {"namespace": self.namespace, "prefix": prefix}
-        residents: list[Resident] = []
-        while True:
-            page = await self._session.call("ListTensors", terms, **query)
-            residents += map(read_resident, page.tensors)
-            if not page.next_page_token:
-                return residents
-            query["page_token"] = page.next_page_token
+        pages = await self._session.pages(
+            "ListTensors", terms, namespace=self.namespace, prefix=prefix
+        )
+        return [read_resident(tensor) for page in pages for tensor in page.tensors]
 
     @remote
     async def export_file(
@@ -367,3 +374,24 @@ class BaseClient(Generic[TensorT, TransportT]):
         """The server's version, devices, limits and memory use."""
         terms = self._session.terms(timeout)
         return read_server_info(await self._session.call("GetServerInfo", terms))
+
+    @remote
+    async def namespaces(self, *, timeout: float | None = None) -> Sequence[NamespaceInfo]:
+        """Those of the token's namespaces that hold anything, in the order of their names."""
+        pages = await self._session.pages("ListNamespaces", self._session.terms(timeout))
+        return [read_namespace(each) for page in pages for each in page.namespaces]
+
+    @remote
+    async def requests(self, *, timeout: float | None = None) -> Sequence[RequestInfo]:
+        """The calls that are running or waiting, oldest first.
+
+        A token sees those that it sent, and all in its namespaces.
+        """
+        pages = await self._session.pages("ListRequests", self._session.terms(timeout))
+        return [read_request(each) for page in pages for each in page.requests]
+
+    @remote
+    async def cancel(self, id: str, *, timeout: float | None = None) -> RequestInfo:
+        """Ends one of `requests()`, whose caller gets StoppedError, and returns it as it was."""
+        response = await self._session.call("CancelRequest", self._session.terms(timeout), id=id)
+        return read_request(response.request)

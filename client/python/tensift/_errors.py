@@ -61,7 +61,7 @@ class ScalarOverflowError(Error, OverflowError):
 
 
 class NotFoundError(Error, KeyError):
-    """No resident tensor has the name."""
+    """No resident tensor has the name, or no request the id."""
 
     reason = "NOT_FOUND"
     __str__ = Exception.__str__  # KeyError's would quote the sentence.
@@ -125,6 +125,18 @@ class DeadlineError(Error, TimeoutError):
     """The timeout passed, or a transfer stalled. See `outcome_unknown`."""
 
     reason = "DEADLINE_EXCEEDED"
+
+
+class ComputeLimitError(Error, TimeoutError):
+    """The request computed for longer than the server's `--max-compute-time`."""
+
+    reason = "COMPUTE_LIMIT"
+
+
+class StoppedError(Error, RuntimeError):
+    """Someone cancelled the request on the server, with `tensift cancel` or `Client.cancel`."""
+
+    reason = "STOPPED"
 
 
 class UnreachableError(Error, ConnectionError):

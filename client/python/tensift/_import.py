@@ -16,7 +16,6 @@ from tensift._writes import Write, store_step
 Members: TypeAlias = Mapping[str, Member]
 
 _MOST_BATCH_BYTES = 256 << 20  # The client holds this much of a file at a time, or else one tensor.
-_LEAST_STORED_BYTES = 1 << 10  # What the server counts a smaller tensor as.
 _MOST_LISTED = 20
 
 
@@ -46,10 +45,20 @@ class Importer:
             terms = session.terms(self._timeout)
             info = read_server_info(await session.call("GetServerInfo", terms))
             batches = list(_batches(members, replaced, info))
-            _check_room(batches, replaced, info)
+            growth = _check_room(batches, replaced, info)
+            if info.namespace_limit_bytes is not None:
+                await self._check_namespace(growth, info.namespace_limit_bytes)
             if not dry_run:
                 await self._store_all(batches)
         return Imported(tuple(members), tuple(replaced.values()))
+
+    async def _check_namespace(self, growth: int, limit: int) -> None:
+        session = self._session
+        pages = await session.pages("ListNamespaces", session.terms(self._timeout))
+        used = {each.name: each.used_bytes for page in pages for each in page.namespaces}
+        free = max(limit - used.get(session.store.namespace, 0), 0)
+        if growth > free:
+            raise _no_room(growth, "namespace", free)
 
     async def _describe(self, name: str) -> Resident | None:
         """Asking about a name also has the server check it."""
@@ -91,8 +100,13 @@ def _listed(names: Sequence[str]) -> str:
 
 def _growth(member: Member, old: Resident | None) -> int:
     """What the member adds to the store."""
-    freed = max(old.size_bytes, _LEAST_STORED_BYTES) if old else 0
-    return max(member.nbytes, _LEAST_STORED_BYTES) - freed
+    freed = _stored_bytes(old.size_bytes) if old else 0
+    return _stored_bytes(member.nbytes) - freed
+
+
+def _stored_bytes(size: int) -> int:
+    """What the server counts a tensor as."""
+    return size + (3 << 10) if size < 256 << 10 else size
 
 
 def _padded(size: int) -> int:
@@ -120,8 +134,11 @@ def _batches(
 
 def _check_room(
     batches: Sequence[Members], replaced: Mapping[str, Resident], info: ServerInfo
-) -> None:
-    """The memory is an estimate, so a lone batch is left to the server, which refuses it whole."""
+) -> int:
+    """Returns how much the store grows.
+
+    The memory is an estimate, so a lone batch is left to the server, which refuses it whole.
+    """
     store = sum(max(it.store_limit_bytes - it.store_used_bytes, 0) for it in info.devices)
     memory = sum(
         it.memory_limit_bytes - min(it.memory_used_bytes, it.store_used_bytes // 8 * 9)
@@ -142,8 +159,13 @@ def _check_room(
             )
         growth += sum(_growth(member, replaced.get(name)) for name, member in batch.items())
     if growth > store:
-        raise error_for(
-            "STORE_FULL",
-            f"nothing was imported: the file needs {growth} bytes more and the store has"
-            f" {store} free; delete a tensor, or raise --store-limit",
-        )
+        raise _no_room(growth, "store", store)
+    return growth
+
+
+def _no_room(growth: int, where: str, free: int) -> Error:
+    return error_for(
+        "STORE_FULL",
+        f"nothing was imported: the file needs {growth} bytes more and the {where} has"
+        f" {free} free; delete a tensor, or raise --{where}-limit",
+    )

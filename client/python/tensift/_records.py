@@ -104,6 +104,8 @@ class ServerInfo:
         data_dir: The folder on the server in which writes are durable; None if it has none.
         data_dir_fault: Why that takes no more writes until a restart; empty while it works.
         damaged_tensors: How many tensors in it are not served. The server's log names them.
+        namespace_limit_bytes: What each namespace may hold; None if that is the whole store.
+        max_compute_time: For how many seconds a request may compute; `math.inf` if for any time.
     """
 
     version: str
@@ -113,9 +115,51 @@ class ServerInfo:
     data_dir: str | None
     data_dir_fault: str
     damaged_tensors: int
+    namespace_limit_bytes: int | None
+    max_compute_time: float
 
 
-Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo)
+@dataclass(frozen=True)
+class RequestInfo:
+    """A call that is running or waiting on the server.
+
+    Attributes:
+        id: What `Client.cancel` takes.
+        caller: A token's name, a certificate's subject, or else the namespace.
+        namespace: Empty if it uses no resident tensor.
+        tensors: The first few that it uses.
+        age: Seconds since it arrived.
+        waits_for: "upload", "memory", "worker", "tensor", "disk", "download" or "change"; None
+            while it runs.
+        request_id: Its "x-request-id" header.
+        committed: Its write has begun to land, so `cancel` can only cut its reply short.
+    """
+
+    id: str
+    caller: str
+    peer: str
+    namespace: str
+    operation: str
+    tensors: tuple[str, ...]
+    age: float
+    memory_bytes: int
+    waits_for: str | None
+    request_id: str
+    committed: bool
+
+
+@dataclass(frozen=True)
+class NamespaceInfo:
+    """What one namespace holds. `limit_bytes` is None without `--namespace-limit`."""
+
+    name: str
+    tensors: int
+    kept_values: int
+    used_bytes: int
+    limit_bytes: int | None
+
+
+Record = TypeVar("Record", Resident, Stats, Device, Limits, ServerInfo, RequestInfo, NamespaceInfo)
 
 
 def read_record(kind: type[Record], message: Message, **converted: Any) -> Record:
@@ -135,6 +179,20 @@ def read_resident(message: Message) -> Resident:
     )
 
 
+def read_request(message: Message) -> RequestInfo:
+    return read_record(
+        RequestInfo,
+        message,
+        tensors=tuple(message.tensors),
+        age=message.age_millis / 1000,
+        waits_for=message.waits_for or None,
+    )
+
+
+def read_namespace(message: Message) -> NamespaceInfo:
+    return read_record(NamespaceInfo, message, limit_bytes=message.limit_bytes or None)
+
+
 def read_server_info(message: Message) -> ServerInfo:
     return read_record(
         ServerInfo,
@@ -142,4 +200,6 @@ def read_server_info(message: Message) -> ServerInfo:
         devices=tuple(read_record(Device, device) for device in message.devices),
         limits=read_record(Limits, message.limits),
         data_dir=message.data_dir or None,
+        namespace_limit_bytes=message.namespace_limit_bytes or None,
+        max_compute_time=message.max_compute_millis / 1000 or math.inf,
     )

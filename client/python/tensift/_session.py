@@ -134,6 +134,13 @@ class Session:
         reply = await self.transport.ask(method, request, terms, writes=method == "DeleteTensor")
         return _wire.message_class(f"{method}Response").FromString(reply)
 
+    async def pages(self, method: str, terms: Terms, **fields: Any) -> list[Message]:
+        """Every page of a listing."""
+        pages = [await self.call(method, terms, **fields)]
+        while token := pages[-1].next_page_token:
+            pages.append(await self.call(method, terms, **fields, page_token=token))
+        return pages
+
     async def manage(self, method: str, name: str, terms: Terms) -> Resident:
         """One of the calls that name a resident tensor and answer with its description."""
         response = await self.call(method, terms, namespace=self.store.namespace, name=name)

@@ -27,7 +27,10 @@ def test_every_example_in_the_help_works(cli, start_server, tmp_path):
         examples = re.findall(r"^  tensift (.*)", cli(*words, "--help"), re.M)
         assert examples, words
         for example in examples:
-            cli(*shlex.split(example))
+            if words == ["cancel"]:
+                assert "may have ended" in cli.refusal(6, *shlex.split(example))
+            else:
+                cli(*shlex.split(example))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/backup.md"])

@@ -9,11 +9,14 @@ namespace {
 
 class RefusingThreads : public Threads {
  public:
-  absl::Status ParallelFor(int64_t, absl::FunctionRef<void(int64_t)>) override {
+  absl::Status ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) override {
     ++calls;
-    return absl::CancelledError("not wanted");
+    if (count > most_pieces) return absl::CancelledError("not wanted");
+    for (int64_t i = 0; i < count; ++i) piece(i);
+    return absl::OkStatus();
   }
 
+  int64_t most_pieces = 0;
   int calls = 0;
 };
 
@@ -31,14 +34,17 @@ class CpuStreamTest : public testing::Test {
   std::vector<uint8_t> x_ = std::vector<uint8_t>(kLarge);
 };
 
-TEST_F(CpuStreamTest, SmallWorkNeedsNoThreads) {
+// A long program of small steps must be able to give way, and to be stopped.
+TEST_F(CpuStreamTest, SmallWorkIsOnePiece) {
+  threads_.most_pieces = 1;
   Fill(7, 1000);
   EXPECT_EQ(stream_->Wait(), absl::OkStatus());
   EXPECT_EQ(x_[999], 7);
-  EXPECT_EQ(threads_.calls, 0);
+  EXPECT_EQ(threads_.calls, 1);
 }
 
 TEST_F(CpuStreamTest, ARefusalSkipsLaterWorkUntilWait) {
+  threads_.most_pieces = 1;
   Fill(7, kLarge);
   Fill(8, 1);
   EXPECT_EQ(stream_->Wait(), absl::CancelledError("not wanted"));

@@ -79,7 +79,9 @@ class OnDisk {
   std::future<absl::StatusOr<Resident>> Save(std::string name,
                                              store::StillWanted still_wanted = absl::OkStatus) {
     return Eventually<absl::StatusOr<Resident>>([&](auto then) {
-      engine_->keeper().Save(Named(std::move(name)), std::move(still_wanted), std::move(then));
+      runtime::BeginSave(
+          engine_->keeper().ChoreFor({}, Named(std::move(name)), std::move(still_wanted)),
+          std::move(then));
     });
   }
 

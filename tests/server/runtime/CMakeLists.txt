@@ -2,8 +2,10 @@ tensift_test(runtime_test THREADED
   SOURCES
     ../store/locks_test.cc
     append_test.cc
+    budget_test.cc
     engine_test.cc
     kept_test.cc
+    lobby_test.cc
     memory_test.cc
     patches_test.cc
     residents_test.cc

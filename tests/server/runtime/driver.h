@@ -21,9 +21,10 @@ std::future<T> Eventually(auto start) {
   return future;
 }
 
-inline absl::StatusOr<std::shared_ptr<Job>> PlanJob(Engine& engine, Program program) {
+inline absl::StatusOr<std::shared_ptr<Job>> PlanJob(Engine& engine, Program program,
+                                                    Sender sender = {}) {
   for (auto& [name, input] : program.inputs) input.buffer = {};
-  return engine.Prepare(std::move(program));
+  return engine.Prepare(std::move(program), std::move(sender));
 }
 
 inline std::future<absl::Status> AdmitJob(Job& job) {
@@ -71,7 +72,8 @@ inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
 inline std::future<absl::StatusOr<store::Store::Held>> Delete(
     Engine& engine, store::Key key, store::StillWanted still_wanted = absl::OkStatus) {
   return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
-    engine.keeper().Delete(std::move(key), std::nullopt, std::move(still_wanted), std::move(then));
+    BeginDelete(engine.keeper().ChoreFor({}, std::move(key), std::move(still_wanted)), std::nullopt,
+                std::move(then));
   });
 }
 

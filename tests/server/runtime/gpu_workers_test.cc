@@ -115,7 +115,7 @@ TEST_F(GpuWorkers, AKeptValueStaysOnItsCardAndCanBeReadFromAnywhere) {
   Program raise = RaisePositivesOfT();
   raise.outputs = {{.name = "old", .keep = Keep::kAlways}};
   const std::string id = RunOn("auto", raise).value().kept.at("old").id;
-  EXPECT_EQ(GpuInfo(1).store_used_bytes, 2 * 80'000);
+  EXPECT_EQ(GpuInfo(1).store_used_bytes, 2 * StoredBytes(80'000));
 
   const Program recall{.steps = {{op::Recall{id}}}};
   EXPECT_EQ(PlaceOf("auto", recall), "cuda:1");
@@ -123,7 +123,7 @@ TEST_F(GpuWorkers, AKeptValueStaysOnItsCardAndCanBeReadFromAnywhere) {
     EXPECT_EQ(ResultOf(RunOn(device, recall).value()), ones) << device;
   }
   engine_->leases().Release("default", id);
-  EXPECT_EQ(GpuInfo(1).store_used_bytes, 80'000);
+  EXPECT_EQ(GpuInfo(1).store_used_bytes, StoredBytes(80'000));
 }
 
 TEST_F(GpuWorkers, AutoWeighsWorkAgainstTransfers) {

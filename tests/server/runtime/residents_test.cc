@@ -77,7 +77,7 @@ TEST_F(ResidentsTest, AFailedRequestStoresNothing) {
   EXPECT_THAT(Submit(*engine, {.steps = Add("t", {0}, 1), .outputs = {{"was t"}}}, refuse),
               IsRefused(Reason::kReplyTooLarge, ""));
   EXPECT_EQ(First("t"), 1);
-  EXPECT_EQ(engine->Info().devices[0].store_used_bytes, kKiB);
+  EXPECT_EQ(engine->Info().devices[0].store_used_bytes, StoredBytes(32));
 }
 
 TEST_F(ResidentsTest, ASlowReaderKeepsItsVersionAndBlocksNoWriter) {
@@ -119,7 +119,7 @@ TEST_F(ResidentsTest, ExpiresATensorUnlessItIsKept) {
   Store({.name = "kept", .ttl_millis = 3'600'000}, Filled({1}, 1));
   EXPECT_TRUE(Submit(*engine, Put({"kept"}, Filled({1}, 2))).value().residents[0].ttl);
   Store({.name = "brief", .ttl_millis = 1}, Filled({1}, 1));
-  while (engine->Info().devices[0].store_used_bytes > kKiB) std::this_thread::yield();
+  while (engine->Info().devices[0].store_used_bytes > StoredBytes(8)) std::this_thread::yield();
   EXPECT_THAT(Submit(*engine, Fetch("brief")), IsRefused(Reason::kNotFound, ""));
   const Program forever = Put({.name = "kept", .ttl_millis = 0}, Filled({1}, 3));
   EXPECT_FALSE(Submit(*engine, forever).value().residents[0].ttl);

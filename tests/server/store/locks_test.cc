@@ -15,14 +15,15 @@ class LocksTest : public testing::Test {
   using enum Claim::Purpose;
 
   // Lower-case letters are names to read, and capitals the same names to write.
-  std::unique_ptr<Claim> Request(const std::string& letters, Claim::Purpose purpose = kUpdate) {
+  std::unique_ptr<Claim> Request(const std::string& letters, Claim::Purpose purpose = kUpdate,
+                                 double work = 1) {
     std::map<Key, Access> names;
     for (const char c : letters) {
       names[{"space", std::string(1, c | 0x20)}] = c < 'a' ? Access::kWrite : Access::kRead;
     }
     auto claim = std::make_unique<Claim>(locks, names);
     const auto note = Note(purpose == kUpdate ? letters : purpose == kLongQuery ? "long" : "short");
-    if (claim->Request(purpose, note)) note();
+    if (claim->Request(purpose, work, note)) note();
     return claim;
   }
 
@@ -82,6 +83,30 @@ TEST_F(LocksTest, AShortQueryPassesAWriterThatALongOneHoldsUpButDoesNotStarveIt)
   EXPECT_EQ(News(), "exclusive ");
   writer = nullptr;
   EXPECT_EQ(News(), "long short ");
+}
+
+TEST_F(LocksTest, ALesserQueryPassesAWriterOnlyWhileAFarLongerOneHoldsItUp) {
+  auto running = Request("a", kLongQuery, 1000);
+  auto writer = Request("A");
+  Exclude(*writer);
+  auto lesser = Request("a", kLongQuery, 100);
+  EXPECT_EQ(News(), "long A long ");
+  auto similar = Request("a", kLongQuery, 200);
+  running = nullptr;
+  auto too_late = Request("a", kLongQuery, 2);
+  EXPECT_EQ(News(), "");
+  lesser = nullptr;
+  EXPECT_EQ(News(), "exclusive ");
+}
+
+TEST_F(LocksTest, ALesserQueryPassesAWriterThatIsComputingForLong) {
+  auto writer = Request("A", kUpdate, 1000);
+  auto lesser = Request("a", kLongQuery, 100);
+  Exclude(*writer);
+  auto too_late = Request("a", kLongQuery, 100);
+  EXPECT_EQ(News(), "A long ");
+  lesser = nullptr;
+  EXPECT_EQ(News(), "exclusive ");
 }
 
 TEST_F(LocksTest, ShortQueriesGoOnUntilTheWriterIsReadyToCommit) {

@@ -1,0 +1,169 @@
+#include "server/runtime/chores.h"
+
+#include <atomic>
+#include <utility>
+
+namespace tensift::runtime {
+namespace {
+
+using Purpose = store::Claim::Purpose;
+
+// `Self` has the stages, and `Outcome` is what it answers with.
+template <class Self, class Outcome>
+class Staged : public Errand, public std::enable_shared_from_this<Self> {
+ public:
+  using Stage = void (Self::*)();
+
+  Staged(Chore chore, Workers::Lane lane, Answer<Outcome> answer)
+      : chore_(std::move(chore)),
+        claim_(chore_.store.locks(), {{chore_.key, store::Access::kWrite}}),
+        owner_{chore_.party},
+        lane_(lane),
+        answer_(std::move(answer)) {}
+
+  void Begin(Stage first) { chore_.threads.Submit(lane_, WorkFor(first), &owner_); }
+
+  void Cancel() override {
+    if (Phase open = Phase::kOpen; !phase_.compare_exchange_strong(open, Phase::kCancelled)) return;
+    claim_.Cancel();
+    chore_.threads.Hasten(owner_);
+  }
+
+  Wait waits_for() const override { return waits_for_; }
+
+ protected:
+  // Runs `stage` once the claim has what `ask` asks of it.
+  void After(const auto& ask, Stage stage) {
+    waits_for_ = Wait::kTensor;
+    const auto later = [self = this->shared_from_this(), stage] {
+      self->waits_for_ = Wait::kDisk;
+      self->chore_.threads.SubmitFirst(self->lane_, self->WorkFor(stage), &self->owner_);
+      if (self->phase_ == Phase::kCancelled) self->chore_.threads.Hasten(self->owner_);
+    };
+    if (ask(later)) Run(stage);
+  }
+
+  void AfterTurn(Stage stage) {
+    After([this](auto later) { return claim_.Request(Purpose::kUpdate, /*work=*/0, later); },
+          stage);
+  }
+
+  // From now on it cannot be cancelled.
+  absl::Status Seal() {
+    RETURN_IF_ERROR(chore_.still_wanted());
+    Phase open = Phase::kOpen;
+    return phase_.compare_exchange_strong(open, Phase::kSealed) ? absl::OkStatus() : CallerGone();
+  }
+
+  void End(absl::StatusOr<Outcome> outcome) {
+    claim_.Release();
+    chore_.data_dir.WhenDurable(chore_.data_dir.TicketOf(chore_.key),
+                                [outcome = std::move(outcome),
+                                 answer = std::move(answer_)](const absl::Status& synced) mutable {
+                                  if (!synced.ok())
+                                    outcome =
+                                        store::AfterFailedSync(synced, /*wrote=*/outcome.ok());
+                                  answer(std::move(outcome));
+                                });
+  }
+
+  const Chore chore_;
+  store::Claim claim_;
+
+ private:
+  enum class Phase { kOpen, kCancelled, kSealed };
+
+  Workers::Work WorkFor(Stage stage) {
+    return [self = this->shared_from_this(), stage](int) { self->Run(stage); };
+  }
+
+  void Run(Stage stage) {
+    waits_for_ = Wait::kDisk;
+    phase_ == Phase::kCancelled ? End(CallerGone()) : (static_cast<Self*>(this)->*stage)();
+  }
+
+  Workers::Owner owner_;
+  const Workers::Lane lane_;
+  Answer<Outcome> answer_;
+  std::atomic<Phase> phase_ = Phase::kOpen;
+  std::atomic<Wait> waits_for_ = Wait::kDisk;
+};
+
+class Save : public Staged<Save, Resident> {
+ public:
+  Save(Chore chore, Answer<Resident> answer)
+      : Staged(std::move(chore), Workers::Lane::kBulk, std::move(answer)) {}
+
+  void Fold() {
+    const auto folded = archive_.Fold(chore_.key, chore_.still_wanted);
+    if (!folded.ok()) return End(folded.status());
+    folded->has_value() ? End(**folded) : AfterTurn(&Save::Write);
+  }
+
+ private:
+  void Write() { End(archive_.SaveFromMemory(chore_.key, claim_, chore_.still_wanted)); }
+
+  store::Archive archive_{chore_.store, chore_.data_dir};
+};
+
+class Delete : public Staged<Delete, store::Store::Held> {
+ public:
+  Delete(Chore chore, std::optional<int64_t> if_version, Answer<store::Store::Held> answer)
+      : Staged(std::move(chore), Workers::Lane::kExpress, std::move(answer)),
+        if_version_(if_version) {}
+
+  void Queue() { AfterTurn(&Delete::Check); }
+
+ private:
+  void AfterLongQueries(Stage stage) {
+    After([this](auto later) { return claim_.Outlast(later); }, stage);
+  }
+
+  void Check() {
+    const absl::StatusOr<store::Entry> entry = chore_.store.Find(chore_.key);
+    const absl::Status status =
+        entry.ok() ? store::CheckVersion(chore_.key, &*entry, if_version_) : entry.status();
+    status.ok() ? AfterLongQueries(&Delete::Commit) : End(status);
+  }
+
+  // Queries may begin while the disk works, and must then be outlasted as well.
+  void Commit() {
+    if (const absl::Status sealed = Seal(); !sealed.ok()) return End(sealed);
+    store::Journal* const journal = chore_.data_dir.journal();
+    if (journal == nullptr || !journal->Has(chore_.key)) return Erase();
+    const std::optional<store::Row> row = journal->rows().Find(chore_.key);
+    had_file_ = row && row->base.has_file();
+    claim_.AdmitQueries();
+    const absl::Status deleted = store::DataDir::Blame(journal->Delete({chore_.key}));
+    deleted.ok() ? AfterLongQueries(&Delete::Erase) : End(deleted);
+  }
+
+  void Erase() {
+    claim_.ExcludeAndWait();
+    store::Store::Held held = chore_.store.Erase(chore_.key);
+    claim_.Release();
+    // The caller may need the disk's room at once. If this fails, it is tried again later.
+    if (had_file_) chore_.data_dir.journal()->FinishChores().IgnoreError();
+    End(std::move(held));
+  }
+
+  const std::optional<int64_t> if_version_;
+  bool had_file_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Errand> BeginSave(Chore chore, Answer<Resident> answer) {
+  const auto save = std::make_shared<Save>(std::move(chore), std::move(answer));
+  save->Begin(&Save::Fold);
+  return save;
+}
+
+std::shared_ptr<Errand> BeginDelete(Chore chore, std::optional<int64_t> if_version,
+                                    Answer<store::Store::Held> answer) {
+  const auto deletion = std::make_shared<Delete>(std::move(chore), if_version, std::move(answer));
+  deletion->Begin(&Delete::Queue);
+  return deletion;
+}
+
+}  // namespace tensift::runtime
