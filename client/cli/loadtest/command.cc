@@ -68,15 +68,48 @@ absl::StatusOr<Tensor> Fetch(const Session& s, const Expr& operand) {
   return s.client().Evaluate(operand);
 }
 
-absl::StatusOr<loadtest::Data> ReadData(Session& s) {
-  loadtest::GivenData given{.dtype = s.arguments().dtype};
+absl::StatusOr<loadtest::Group> ReadGroup(const Arguments& arguments) {
+  const loadtest::Settings& settings = arguments.load;
+  loadtest::Group group{.settings = settings, .client = arguments.client};
+  ASSIGN_OR_RETURN(group.phase, loadtest::PlanPhase(settings));
+  if (!HasOperands(settings) && (!arguments.operands.empty() || settings.shape ||
+                                 settings.density || settings.pattern || settings.resident)) {
+    return UsageError(
+        "an expression names its own operands, so X, MASK, --shape, --density, "
+        "--pattern and --resident do not apply");
+  }
+  ASSIGN_OR_RETURN(Client client, CreateClient(arguments.client));
+  Session s(arguments, std::move(client));
+  loadtest::GivenData given{.dtype = arguments.dtype};
   if (s.Has("X")) {
     ASSIGN_OR_RETURN(given.x, Fetch(s, s.Data("X")));
   }
   if (s.Has("MASK")) {
     ASSIGN_OR_RETURN(given.mask, Fetch(s, s.Mask()));
   }
-  return loadtest::MakeData(s.arguments().load, given);
+  ASSIGN_OR_RETURN(group.data, loadtest::MakeData(settings, given));
+  Operands files(arguments.dtype);
+  for (const loadtest::Share& share : settings.mix) {
+    if (share.op) continue;
+    absl::StatusOr<Statement> statement = files.ReadStatement(share.text);
+    RETURN_IF_ERROR(Within("--op", statement.status()));
+    group.data.statements.emplace(share.text, *std::move(statement));
+  }
+  return group;
+}
+
+absl::Status CheckBeside(const Arguments& first, const Arguments& second) {
+  for (const loadtest::Settings* settings : {&first.load, &second.load}) {
+    if (settings->sweep || settings->requests) {
+      return UsageError("two groups run for one --duration, with no --sweep or --requests");
+    }
+  }
+  if (second.output || second.load.format || second.load.duration != first.load.duration ||
+      second.load.warmup != first.load.warmup) {
+    return UsageError(
+        "--duration, --warmup, --format and -o are for both groups; put them before --beside");
+  }
+  return absl::OkStatus();
 }
 
 void ShowProgress(std::string_view activity, double done, const loadtest::Figures& so_far) {
@@ -87,17 +120,28 @@ void ShowProgress(std::string_view activity, double done, const loadtest::Figure
                 loadtest::FormatTime(so_far.latency.p99), loadtest::FormatCount(so_far.errors));
 }
 
-absl::StatusOr<Report> Measure(Session& s) {
-  const Arguments& arguments = s.arguments();
-  ASSIGN_OR_RETURN(const loadtest::Phase phase, loadtest::PlanPhase(arguments.load));
-  ASSIGN_OR_RETURN(const loadtest::Data data, ReadData(s));
+absl::StatusOr<Report> Measure(const Arguments& first) {
+  std::vector<const Arguments*> given = {&first};
+  std::vector<loadtest::Group> groups(1);
+  ASSIGN_OR_RETURN(groups[0], ReadGroup(first));
+  for (const Arguments& second : first.beside) {
+    RETURN_IF_ERROR(CheckBeside(first, second));
+    absl::StatusOr<loadtest::Group> group = ReadGroup(second);
+    RETURN_IF_ERROR(Within("after --beside", group.status()));
+    groups.push_back(*std::move(group));
+    given.push_back(&second);
+  }
   const bool live = isatty(STDERR_FILENO);
   const absl::Cleanup wipe = [&] { std::fputs(live ? "\r\x1b[K" : "", stderr); };
-  ASSIGN_OR_RETURN(Report report, loadtest::RunTest(arguments.load, phase, data, arguments.client,
-                                                    live ? ShowProgress : loadtest::Display()));
-  if (s.Has("X")) report.x_text = s.Text("X");
-  if (s.Has("MASK")) report.mask_text = s.Text("MASK");
-  return report;
+  ASSIGN_OR_RETURN(std::vector<Report> reports,
+                   loadtest::RunTest(groups, live ? ShowProgress : loadtest::Display()));
+  for (size_t i = 0; i < reports.size(); ++i) {
+    auto operands = given[i]->operands;
+    reports[i].x_text = operands["X"];
+    reports[i].mask_text = operands["MASK"];
+  }
+  reports[0].beside.assign(reports.begin() + 1, reports.end());
+  return reports[0];
 }
 
 absl::Status RunLoadtest(Session& s) {
@@ -108,22 +152,25 @@ absl::Status RunLoadtest(Session& s) {
     ASSIGN_OR_RETURN(filed, FormatOfFile(*path, asked));
     RETURN_IF_ERROR(WriteReport(*path, std::nullopt));
   }
-  ASSIGN_OR_RETURN(const Report report, Measure(s));
+  ASSIGN_OR_RETURN(const Report report, Measure(s.arguments()));
 
   // The file comes first, since a closed pipe would end the process.
   absl::Status written = path ? WriteReport(*path, Render(report, *filed)) : absl::OkStatus();
   const Format printed = asked && asked != filed ? *asked : Format::kText;
   absl::PrintF("%s", Render(report, printed));
   if (printed == Format::kCsv) {  // The other formats have a place for them.
-    for (const std::string& warning : report.warnings) {
-      absl::FPrintF(stderr, "tensift: warning: %s\n", warning);
+    for (const Report* group : report.groups()) {
+      for (const std::string& warning : group->warnings) {
+        absl::FPrintF(stderr, "tensift: warning: %s\n", warning);
+      }
     }
   }
   std::fflush(stdout);
   if (!written.ok() || report.passed()) return written;
   const std::string outcome = loadtest::Outcome(report);
   const std::string_view why = absl::StripPrefix(outcome, "Failed: ");
-  return report.wrong.count > 0 ? WrongResults(why) : ThresholdMissed(why);
+  const auto is_wrong = [](const Report* group) { return group->wrong.count > 0; };
+  return std::ranges::any_of(report.groups(), is_wrong) ? WrongResults(why) : ThresholdMissed(why);
 }
 
 }  // namespace
@@ -137,8 +184,11 @@ Command LoadtestCommand() {
       LoadtestOptions(),
       {"loadtest --op select --shape 256,256 --concurrency 4 --duration 1s",
        "loadtest x.npy mask.npy --op select=9,fill --resident --rate 500 --requests 100 --verify",
-       "loadtest --rate 100 --arrivals poisson --duration 1s --max-errors 0 -o report.html"},
-      RunLoadtest};
+       "loadtest --rate 100 --arrivals poisson --duration 1s --max-errors 0 -o report.html",
+       "loadtest --op '@high += 1' --rate 100 --duration 1s --beside --op 'sum(@high)' "
+       "--concurrency 8"},
+      RunLoadtest,
+      InheritFromGroup};
 }
 
 }  // namespace tensift::cli

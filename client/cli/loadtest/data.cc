@@ -103,7 +103,7 @@ absl::Status CheckSize(const Settings& settings, const Tensor& x) {
   }
   // For each element: itself, the mask's, and one of a value; then indices and right answers.
   double bytes = 2 * Width(x.dtype) + 1;
-  for (const auto& [op, weight] : settings.mix) {
+  for (const auto& [op, weight, text] : settings.mix) {
     if (op == Op::kGet || op == Op::kSet) bytes += 8.0 * x.shape[0] / x.size();
     if (!settings.verify) continue;
     bytes += op == Op::kNonzero ? 8 * x.rank() : op == Op::kCast ? 8 : Width(x.dtype);

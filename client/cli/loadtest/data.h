@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "client/cli/loadtest/settings.h"
+#include "core/program/parse.h"
 #include "core/tensor/tensor.h"
 
 namespace tensift::loadtest {
@@ -29,6 +32,8 @@ struct Data {
   Tensor values;     // Has the shape of x[mask].
   Tensor rows;       // Indices into x's first axis, with repeats; as many as the density says.
   Tensor patch;      // Has the shape of x[rows].
+
+  std::map<std::string, Statement> statements;  // By the texts of the mix.
 };
 
 absl::StatusOr<Data> MakeData(const Settings& settings, const GivenData& given);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -64,9 +65,26 @@ absl::StatusOr<std::optional<Route>> Rpc(std::string_view text) {
 
 absl::StatusOr<bool> Present(std::string_view) { return true; }
 
+// A delimiter for StrSplit: a comma that is in no brackets or quotes.
+struct OuterComma {
+  std::string_view Find(std::string_view text, size_t at) const {
+    for (int depth = 0; at < text.size(); ++at) {
+      if (text[at] == ',' && depth == 0) return text.substr(at, 1);
+      depth += absl::StrContains("([", text[at]) - absl::StrContains(")]", text[at]);
+      if (absl::StrContains("'\"", text[at]))
+        at = std::min(text.find(text[at], at + 1), text.size());
+    }
+    return text.substr(text.size());
+  }
+};
+
 absl::StatusOr<std::vector<loadtest::Share>> Mix(std::string_view text) {
   std::vector<loadtest::Share> mix;
-  for (const std::string_view item : absl::StrSplit(text, ',')) {
+  for (const std::string_view item : absl::StrSplit(text, OuterComma())) {
+    if (item.find_first_of("@([") != std::string_view::npos) {
+      mix.push_back({.op = std::nullopt, .text = std::string(absl::StripAsciiWhitespace(item))});
+      continue;
+    }
     const size_t sign = item.find('=');
     const std::string_view name = absl::StripAsciiWhitespace(item.substr(0, sign));
     loadtest::Share share;
@@ -114,7 +132,8 @@ absl::Status Like(std::string_view text, Arguments& arguments) {
 }
 
 constexpr auto kLoadtestOptions = std::to_array<Option>({
-    {"--op", "OP[=WEIGHT],...", "An operation, by its command's name, or a mix; by default select",
+    {"--op", "OP[=WEIGHT],...",
+     "A command's name, an expression, a write, or a mix; by default select",
      Parsed<&Settings::mix, Mix>, "", true},
     {"--shape", "SHAPE", "The shape of a random X; by default 1024",
      Parsed<&Settings::shape, ParseIntegers>},
@@ -142,6 +161,9 @@ constexpr auto kLoadtestOptions = std::to_array<Option>({
      Parsed<&Settings::duration, Time>},
     {"--requests", "N", "Measure so many requests",
      Parsed<&Settings::requests, CountIn<1, loadtest::kMaxRequests>>},
+
+    {kBeside, "", "Run a second group of callers meanwhile, which the words after this describe",
+     [](std::string_view, Arguments&) { return UsageError("there can be only two groups"); }},
 
     {"--verify", "", "Check each reply against the tester's own result",
      Parsed<&Settings::verify, Present>},
@@ -172,6 +194,15 @@ std::vector<const Option*> LoadtestOptions() {
   options.reserve(kLoadtestOptions.size());
   for (const Option& option : kLoadtestOptions) options.push_back(&option);
   return options;
+}
+
+Arguments InheritFromGroup(const Arguments& first) {
+  Arguments second{.client = first.client};
+  second.load.servers = first.load.servers;
+  second.load.timeout = first.load.timeout;
+  second.load.warmup = first.load.warmup;
+  second.load.duration = first.load.duration;
+  return second;
 }
 
 }  // namespace tensift::cli

@@ -56,7 +56,7 @@ absl::StatusOr<int64_t> Fleet::Prepare(const Workload& workload, Nanos lifetime,
                            StoreResidents(server, workload.residents(), lifetime, options.stop)));
     for (const Job& job : workload.jobs()) {
       const absl::StatusOr<Reply> reply = server.steward.Run(job.program, options);
-      RETURN_IF_ERROR(Within(absl::StrCat("the first ", NameOf(job.op), " on ", server.address),
+      RETURN_IF_ERROR(Within(absl::StrCat("the first ", job.share.name(), " on ", server.address),
                              reply.status()));
       for (const auto& [name, output] : reply->outputs) {
         largest = std::max(largest, output.byte_size());
@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<std::string>> Fleet::CheckTargets(const Workload& wor
     for (const Job& job : workload.jobs()) {
       if (job.target.empty() || !job.expected) continue;
       ASSIGN_OR_RETURN(const Tensor held, server.steward.Evaluate(Load(job.target), options));
-      if (const auto difference = Difference(job.op, held, *job.expected)) {
+      if (const auto difference = Difference(*job.share.op, held, *job.expected)) {
         wrong.push_back(absl::StrCat("in the tensor on ", server.address, ", ", *difference));
       }
     }

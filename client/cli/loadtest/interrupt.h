@@ -14,6 +14,8 @@ class Interrupt {
   ~Interrupt();
 
   std::stop_token token() const { return source_.get_token(); }
+  // As if one had come. Returns false if one had.
+  bool Raise() { return source_.request_stop(); }
 
  private:
   std::stop_source source_;

@@ -36,13 +36,14 @@ Failure AsFailure(const absl::Status& status) {
 
 // A write's reply has no elements. Fleet::CheckTargets looks at those afterwards.
 std::optional<std::string> Mistake(const Job& job, const Reply& reply) {
-  if (job.target.empty()) return Difference(job.op, reply.outputs.begin()->second, *job.expected);
+  if (job.target.empty())
+    return Difference(*job.share.op, reply.outputs.begin()->second, *job.expected);
   const auto stored = std::ranges::find(reply.residents, job.target, &Resident::name);
   if (stored != reply.residents.end() && stored->dtype == job.expected->dtype &&
       stored->shape == job.expected->shape) {
     return std::nullopt;
   }
-  return absl::StrCat(NameOf(job.op), " did not report storing ", Describe(*job.expected));
+  return absl::StrCat(job.share.name(), " did not report storing ", Describe(*job.expected));
 }
 
 class Loop {

@@ -17,6 +17,10 @@ constexpr int64_t kOpenLoopCallers = 64;
 absl::Status CheckTogether(const Settings& s) {
   if (s.sweep && !s.max_p99) return UsageError("--sweep needs a bound, as in --max-p99 10ms");
   if (s.sweep && s.requests) return UsageError("--sweep takes --duration, not --requests");
+  const auto is_text = [](const Share& share) { return !share.op; };
+  if (s.verify && std::ranges::any_of(s.mix, is_text)) {
+    return UsageError("--verify knows the results of only the tester's own operations");
+  }
   if (s.arrivals && !s.rate && !s.sweep) return UsageError("--arrivals needs --rate or --sweep");
   if (s.rate && s.requests && !s.duration && *s.requests / *s.rate > Seconds(kMaxDuration)) {
     return UsageError(*s.requests, " requests at ", *s.rate, " a second take more than ",

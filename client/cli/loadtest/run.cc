@@ -1,6 +1,8 @@
 #include "client/cli/loadtest/run.h"
 
 #include <algorithm>
+#include <barrier>
+#include <future>
 #include <utility>
 
 #include "client/cli/loadtest/interrupt.h"
@@ -18,8 +20,12 @@ namespace {
 // The phases of one test, and the report that they fill.
 class Test {
  public:
-  Test(const Rig& rig, const Display& display, Report& report)
-      : rig_(rig), settings_(rig.settings), display_(display), report_(report) {}
+  Test(const Rig& rig, std::barrier<>& together, const Display& display, Report& report)
+      : rig_(rig),
+        settings_(rig.settings),
+        together_(together),
+        display_(display),
+        report_(report) {}
 
   absl::Status Run(Phase phase) {
     Phase warmup = phase;
@@ -58,6 +64,7 @@ class Test {
   }
 
   absl::StatusOr<Measurement> Measure(const std::string& activity, Phase phase) {
+    together_.arrive_and_wait();
     if (stopped()) phase.duration = Nanos(0);
     Observer observer;
     if (display_ && phase.duration > Nanos(0)) observer = std::bind_front(display_, activity);
@@ -120,6 +127,7 @@ class Test {
 
   const Rig& rig_;
   const Settings& settings_;
+  std::barrier<>& together_;
   const Display& display_;
   Report& report_;
 };
@@ -134,8 +142,8 @@ Nanos Lifetime(const Settings& settings, const Phase& phase) {
          std::chrono::minutes(10);
 }
 
-absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, const Display& display,
-                           Report& report) {
+absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase,
+                           std::barrier<>& together, const Display& display, Report& report) {
   const Settings& settings = rig.settings;
   // A tight --timeout is not meant for the calls around the test, which meet cold memory.
   const auto patience =
@@ -147,7 +155,7 @@ absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, con
                                                              .route = settings.route}));
   RETURN_IF_ERROR(CheckFitsHere(absl::StrCat("the replies to --concurrency ", phase.callers),
                                 static_cast<double>(reply_bytes) * phase.callers));
-  RETURN_IF_ERROR(Test(rig, display, report).Run(phase));
+  RETURN_IF_ERROR(Test(rig, together, display, report).Run(phase));
   report.interrupted = rig.interrupt.stop_requested();
   if (report.interrupted && (settings.max_p99 || settings.max_errors)) {
     report.misses.emplace_back("the test was interrupted, so its thresholds are unproven");
@@ -165,14 +173,11 @@ absl::Status PrepareAndRun(const Rig& rig, Fleet& fleet, const Phase& phase, con
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, const Data& data,
-                               const ClientOptions& client, const Display& display) {
+absl::StatusOr<Report> RunGroup(const Group& group, std::barrier<>& together,
+                                const std::stop_token& stop, const Display& display) {
+  const auto& [settings, phase, data, client] = group;
   ASSIGN_OR_RETURN(const Workload workload, Workload::Make(settings, data));
-  const Interrupt interrupt;
-  RaiseDescriptorLimit();  // Each connection takes one.
-  ASSIGN_OR_RETURN(Fleet fleet, Fleet::Connect(settings, client, interrupt.token()));
+  ASSIGN_OR_RETURN(Fleet fleet, Fleet::Connect(settings, client, stop));
   Report report{.settings = settings,
                 .started = absl::Now(),
                 .x = {data.x.dtype, data.x.shape},
@@ -187,8 +192,8 @@ absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, con
   }
 
   ReplyPool replies;
-  const absl::Status ran = PrepareAndRun({settings, workload, fleet, replies, interrupt.token()},
-                                         fleet, phase, display, report);
+  const absl::Status ran = PrepareAndRun({settings, workload, fleet, replies, stop}, fleet, phase,
+                                         together, display, report);
   std::string failure(ran.message());
   for (std::string& warning : fleet.Clear()) {
     absl::StrAppend(&failure, "\n", warning);
@@ -196,6 +201,36 @@ absl::StatusOr<Report> RunTest(const Settings& settings, const Phase& phase, con
   }
   if (!ran.ok()) return Error(ReasonOf(ran), failure);
   return report;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Report>> RunTest(std::span<const Group> groups, const Display& display) {
+  Interrupt interrupt;
+  RaiseDescriptorLimit();  // Each connection takes one.
+  std::barrier together(std::ssize(groups));
+  absl::Status first_failure;
+  const auto run = [&](const Group& group) {
+    const bool is_first = &group == groups.data();
+    absl::StatusOr<Report> report =
+        RunGroup(group, together, interrupt.token(), is_first ? display : Display());
+    // The other groups may then fail only because they were stopped.
+    if (!report.ok() && interrupt.Raise()) {
+      first_failure = is_first ? report.status() : Within("after --beside", report.status());
+    }
+    together.arrive_and_drop();
+    return report;
+  };
+  std::vector<std::future<absl::StatusOr<Report>>> running;
+  for (const Group& group : groups)
+    running.push_back(std::async(std::launch::async, run, std::cref(group)));
+  for (const auto& each : running) each.wait();
+  RETURN_IF_ERROR(first_failure);
+  std::vector<Report> reports;
+  for (auto& each : running) {
+    ASSIGN_OR_RETURN(reports.emplace_back(), each.get());
+  }
+  return reports;
 }
 
 }  // namespace tensift::loadtest

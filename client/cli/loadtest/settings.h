@@ -1,6 +1,7 @@
 // What the command line says about a load test. plan.h checks it and fills in the rest.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -58,10 +59,13 @@ inline constexpr int64_t kMaxConnections = 1024;
 inline constexpr int64_t kMaxRequests = 1'000'000'000'000;
 inline constexpr std::chrono::hours kMaxDuration{7 * 24};
 
-// One operation of a mix.
+// One operation of a mix: one of the tester's own, or an expression or a write of the user's.
 struct Share {
-  Op op = Op::kSelect;
+  std::string_view name() const { return op ? NameOf(*op) : text; }
+
+  std::optional<Op> op = Op::kSelect;
   double weight = 1;
+  std::string text;
 };
 
 struct ErrorLimit {
@@ -96,6 +100,11 @@ struct Settings {
   std::optional<ErrorLimit> max_errors;
   std::optional<Format> format;
 };
+
+// Whether any operation is the tester's own, and so needs X and a mask.
+inline bool HasOperands(const Settings& settings) {
+  return std::ranges::any_of(settings.mix, [](const Share& share) { return share.op.has_value(); });
+}
 
 // --duration or its default, which a test with --requests lacks.
 inline std::optional<Nanos> DurationOf(const Settings& settings) {

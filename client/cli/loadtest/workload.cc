@@ -67,8 +67,8 @@ Expr Express(Op op, const Data& d, Place place) {
 }
 
 // Packs masks now, or the library would for each request.
-absl::StatusOr<Job> MakeJob(Op op, const Expr& result, std::string target) {
-  Job job{.op = op, .target = std::move(target)};
+absl::StatusOr<Job> MakeJob(const Share& share, const Expr& result, std::string target) {
+  Job job{.share = share, .target = std::move(target)};
   ProgramBuilder builder;
   if (job.target.empty()) {
     builder.Output(result);
@@ -96,14 +96,20 @@ absl::StatusOr<Workload> Workload::Make(const Settings& settings, const Data& da
     return Load(workload.residents_.emplace(absl::StrCat(prefix, role), tensor).first->first);
   };
   double total = 0;
-  for (const auto& [op, weight] : settings.mix) {
+  for (const Share& share : settings.mix) {
+    Job& job = workload.jobs_.emplace_back();
+    workload.bounds_.push_back(total += share.weight);
+    if (!share.op) {
+      const auto& [target, value] = data.statements.at(share.text);
+      ASSIGN_OR_RETURN(job, MakeJob(share, value, target.value_or("")));
+      continue;
+    }
+    const Op op = *share.op;
     const std::string target = settings.resident && Writes(op) ? prefix + RoleOfX(op) : "";
-    ASSIGN_OR_RETURN(Job job, MakeJob(op, Express(op, data, place), target));
+    ASSIGN_OR_RETURN(job, MakeJob(share, Express(op, data, place), target));
     if (settings.verify) {
       ASSIGN_OR_RETURN(job.expected, Reference(op, data));
     }
-    workload.jobs_.push_back(std::move(job));
-    workload.bounds_.push_back(total += weight);
   }
   return workload;
 }

@@ -22,15 +22,16 @@ std::string NumberCell(double number) { return absl::StrFormat("%.12g", number);
 // One line: the figures of the part of the test that `scope` and `name` pick out.
 Cells Line(const Report& report, std::string_view scope, std::string_view name,
            std::string_view outcome, std::optional<double> rate, const Figures& figures) {
+  const bool has_x = HasOperands(report.settings);
   Cells cells = {{"scope", std::string(scope)},
                  {"name", TextCell(name)},
                  {"outcome", std::string(outcome)},
                  {"interrupted", report.interrupted ? "true" : "false"},
                  {"x", TextCell(report.x_text)},
                  {"mask", TextCell(report.mask_text)},
-                 {"dtype", std::string(Name(report.x.dtype))},
-                 {"shape", absl::StrJoin(report.x.shape, "x")},
-                 {"density", NumberCell(report.density)},
+                 {"dtype", has_x ? std::string(Name(report.x.dtype)) : ""},
+                 {"shape", has_x ? absl::StrJoin(report.x.shape, "x") : ""},
+                 {"density", has_x ? NumberCell(report.density) : ""},
                  {"resident", report.settings.resident ? "true" : "false"},
                  {"concurrency", absl::StrCat(report.result.phase.callers)},
                  {"rate", rate ? NumberCell(*rate) : ""},
@@ -54,16 +55,13 @@ Cells Line(const Report& report, std::string_view scope, std::string_view name,
   return cells;
 }
 
-}  // namespace
-
-std::string AsCsv(const Report& report) {
+std::vector<Cells> Lines(const Report& report) {
   const Measurement& result = report.result;
   const std::optional<double> rate = result.phase.rate;
   std::vector<Cells> lines = {
       Line(report, "total", "", report.passed() ? "passed" : "failed", rate, result.total)};
   for (size_t i = 0; const Share& share : report.settings.mix) {
-    lines.push_back(
-        Line(report, "operation", NameOf(share.op), "", rate, result.by_operation[i++]));
+    lines.push_back(Line(report, "operation", share.name(), "", rate, result.by_operation[i++]));
   }
   for (size_t i = 0; const std::string& address : report.settings.servers) {
     lines.push_back(Line(report, "server", address, "", rate, result.by_server[i++]));
@@ -72,7 +70,19 @@ std::string AsCsv(const Report& report) {
     lines.push_back(
         Line(report, "step", "", step.misses.empty() ? "held" : "missed", step.rate, step.figures));
   }
+  for (const Report& other : report.beside) {
+    for (Cells& line : Lines(other)) {
+      line[0].second.insert(0, "beside_");
+      lines.push_back(std::move(line));
+    }
+  }
+  return lines;
+}
 
+}  // namespace
+
+std::string AsCsv(const Report& report) {
+  const std::vector<Cells> lines = Lines(report);
   std::string text;
   const auto write = [&](const Cells& cells, std::string Cells::value_type::* part) {
     for (const auto& cell : cells) {

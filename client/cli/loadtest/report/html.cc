@@ -186,20 +186,27 @@ std::string TableHtml(const Table& table) {
                                 Element("table", rows, table.ends_in_prose ? "prose" : ""));
 }
 
-}  // namespace
-
-std::string AsHtml(const Report& report) {
-  const std::string headline = Escaped(Headline(report));
-  const std::string date = absl::FormatTime("%F %R UTC", report.started, absl::UTCTimeZone());
+// `label` stands over its headline.
+std::string GroupHtml(const Report& report, const std::string& label) {
   const std::string which =
       report.steps.empty() ? "" : absl::StrCat(", at ", PerSecond(*report.result.phase.rate));
   const std::string plots = absl::StrCat(SweepPlots(report), TimelinePlots(report.result, which),
                                          PercentilePlot(report.result, which));
   std::string html = absl::StrCat(
-      kHead, Element("title", "tensift load test: " + headline), "\n",
-      Element("header", Element("p", "tensift load test, " + date) + Element("h1", headline)), "\n",
+      "\n", Element("header", Element("p", label) + Element("h1", Escaped(Headline(report)))), "\n",
       Cards(report), "\n", Notes(report), "\n", Element("div", plots + FactsHtml(report), "plots"));
   for (const Table& table : Tables(report)) absl::StrAppend(&html, "\n", TableHtml(table));
+  return html;
+}
+
+}  // namespace
+
+std::string AsHtml(const Report& report) {
+  const std::string date = absl::FormatTime("%F %R UTC", report.started, absl::UTCTimeZone());
+  std::string html =
+      absl::StrCat(kHead, Element("title", "tensift load test: " + Escaped(Headline(report))),
+                   GroupHtml(report, "tensift load test, " + date));
+  for (const Report& other : report.beside) html += GroupHtml(other, "Beside it, at the same time");
   const std::string footer = absl::StrCat(
       "Latency runs from when a request was due. It counts timeouts, but no other failure. "
       "Throughput counts the requests that succeeded, and the bytes of their tensors. Measured by "

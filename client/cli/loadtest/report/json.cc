@@ -64,6 +64,9 @@ Json SettingsJson(const Report& report) {
   json["density"] = Trim(report.density);
   json["pattern"] =
       report.mask_text.empty() ? Json(NameOf(settings.pattern.value_or(Pattern::kRandom))) : Json();
+  if (!HasOperands(settings)) {
+    for (const char* key : {"dtype", "shape", "density", "pattern"}) json[key] = nullptr;
+  }
   json["seed"] = settings.seed;
   json["resident"] = settings.resident;
   json["rpc"] = settings.route ? NameOf(*settings.route) : "auto";
@@ -112,9 +115,7 @@ Json TimelineJson(const std::vector<Interval>& timeline) {
   return json;
 }
 
-}  // namespace
-
-std::string AsJson(const Report& report) {
+Json ToJson(const Report& report) {
   const Measurement& result = report.result;
   const Settings& settings = report.settings;
   Json json = ToJson(result.total, {{"seconds", Trim(result.seconds)}});
@@ -133,9 +134,9 @@ std::string AsJson(const Report& report) {
                     {"cores_used", Trim(result.strain.cpu_cores)},
                     {"requests_without_free_caller", result.strain.without_caller},
                     {"lateness_ms", ToJson(result.strain.lateness)}};
-  for (size_t i = 0; const auto& [op, weight] : settings.mix) {
+  for (size_t i = 0; const Share& share : settings.mix) {
     json["operations"].push_back(
-        ToJson(result.by_operation[i++], {{"name", NameOf(op)}, {"weight", weight}}));
+        ToJson(result.by_operation[i++], {{"name", share.name()}, {"weight", share.weight}}));
   }
   for (size_t i = 0; i < settings.servers.size(); ++i) {
     json["servers"].push_back(
@@ -144,7 +145,14 @@ std::string AsJson(const Report& report) {
   }
   json["sweep"] = SweepJson(report);
   json["timeline"] = TimelineJson(result.timeline);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  json["beside"] = report.beside.empty() ? Json() : ToJson(report.beside[0]);
+  return json;
+}
+
+}  // namespace
+
+std::string AsJson(const Report& report) {
+  return ToJson(report).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace tensift::loadtest

@@ -1,6 +1,7 @@
 // All that a test found, and the forms in which it can be written.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,16 @@ struct SweepStep {
 };
 
 struct Report {
-  bool passed() const { return misses.empty() && wrong.count == 0; }
+  bool passed() const {
+    return misses.empty() && wrong.count == 0 && std::ranges::all_of(beside, &Report::passed);
+  }
+
+  // This one, then any beside it.
+  std::vector<const Report*> groups() const {
+    std::vector<const Report*> all = {this};
+    for (const Report& other : beside) all.push_back(&other);
+    return all;
+  }
 
   void AddWrong(const Failures& more) {
     if (wrong.count == 0) wrong.first_message = more.first_message;
@@ -45,6 +55,8 @@ struct Report {
   Failures wrong;  // In any phase, the warm-up too.
   std::vector<std::string> misses;
   std::vector<std::string> warnings;
+
+  std::vector<Report> beside;  // That of the second group of callers, if there was one.
 };
 
 std::string AsText(const Report& report);

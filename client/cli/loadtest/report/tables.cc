@@ -22,7 +22,7 @@ std::string DescribeMix(const std::vector<Share>& mix) {
   double total = 0;
   for (const Share& share : mix) total += share.weight;
   return absl::StrJoin(mix, ", ", [&](std::string* out, const Share& share) {
-    absl::StrAppend(out, NameOf(share.op));
+    absl::StrAppend(out, share.name());
     if (mix.size() > 1) absl::StrAppend(out, " ", FormatNumber(100 * share.weight / total), "%");
   });
 }
@@ -114,13 +114,18 @@ std::string FormatTime(double milliseconds) {
 }
 
 std::string Headline(const Report& report) {
-  return absl::StrCat(DescribeMix(report.settings.mix), " on ", Describe(report.x));
+  const std::string mix = DescribeMix(report.settings.mix);
+  return HasOperands(report.settings) ? absl::StrCat(mix, " on ", Describe(report.x)) : mix;
 }
 
 std::vector<std::string> Faults(const Report& report) {
   std::vector<std::string> faults = report.misses;
   if (const auto& [count, first] = report.wrong; count > 0) {
     faults.insert(faults.begin(), absl::StrCat(Several(count, "wrong result"), ": ", first));
+  }
+  for (const Report& other : report.beside) {
+    for (const std::string& fault : Faults(other))
+      faults.push_back("in the group beside it, " + fault);
   }
   return faults;
 }
@@ -166,6 +171,7 @@ std::vector<Row> Setup(const Report& report) {
                     settings.route ? NameOf(*settings.route) : "", ", timeout ",
                     FormatTime(1000 * Seconds(settings.timeout)),
                     settings.retries > 0 ? absl::StrCat(", --retries ", settings.retries) : "")}};
+  if (!HasOperands(settings)) rows.erase(rows.begin());
   for (size_t i = 0; i < report.servers.size(); ++i) {
     rows.push_back({"Server", DescribeServer(settings.servers[i], report.servers[i])});
   }
@@ -196,7 +202,7 @@ std::vector<Table> Tables(const Report& report) {
   const Settings& settings = report.settings;
   Table operations = Comparison("By operation", "operation");
   for (size_t i = 0; settings.mix.size() > 1 && i < settings.mix.size(); ++i) {
-    operations.rows.push_back(Compared(NameOf(settings.mix[i].op), result.by_operation[i]));
+    operations.rows.push_back(Compared(settings.mix[i].name(), result.by_operation[i]));
   }
   Table servers = Comparison("By server", "server");
   for (size_t i = 0; settings.servers.size() > 1 && i < settings.servers.size(); ++i) {

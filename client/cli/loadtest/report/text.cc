@@ -4,8 +4,10 @@
 
 namespace tensift::loadtest {
 
-std::string AsText(const Report& report) {
-  std::vector<cli::Row> facts = {{"Test", Headline(report)}};
+namespace {
+
+std::string GroupAsText(const Report& report, std::string label) {
+  std::vector<cli::Row> facts = {{std::move(label), Headline(report)}};
   for (const auto& rows : {Setup(report), Totals(report)}) {
     facts.insert(facts.end(), rows.begin(), rows.end());
   }
@@ -21,6 +23,15 @@ std::string AsText(const Report& report) {
     absl::StrAppend(&notes, outcome, "\n");
   }
   return absl::StrCat(text, notes.empty() ? "" : "\n", notes);
+}
+
+}  // namespace
+
+std::string AsText(const Report& report) {
+  std::string text = GroupAsText(report, "Test");
+  for (const Report& other : report.beside)
+    absl::StrAppend(&text, "\n", GroupAsText(other, "Beside it"));
+  return text;
 }
 
 }  // namespace tensift::loadtest
