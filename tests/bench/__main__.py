@@ -21,6 +21,7 @@ BENCHMARKS = [
     "resident",
     "queries",
     "durable",
+    "fairness",
     "tester",
 ]
 
