@@ -112,11 +112,13 @@ void Claim::Settle(std::unique_lock<std::mutex> lock) {
   if (state_ == State::kOut) {
     for (const auto& [key, access] : names_) locks_.queues_.at(key).remove(this);
   }
+  const bool is_short = purpose_ == Purpose::kShortQuery;  // Only a commit waits for one of those.
   std::vector<Woken> turns;
   for (const auto& [key, access] : names_) {
     const auto queue = locks_.queues_.find(key);
     for (Claim* claim : queue->second) {
-      if (claim->woken_ && claim->Advance()) turns.push_back(std::exchange(claim->woken_, nullptr));
+      if (!claim->woken_ || (is_short && claim->state_ != State::kExcluding)) continue;
+      if (claim->Advance()) turns.push_back(std::exchange(claim->woken_, nullptr));
     }
     if (queue->second.empty()) locks_.queues_.erase(queue);
   }
@@ -131,7 +133,7 @@ bool Claim::Advance() {
     state_ = State::kGranted;
     return true;
   }
-  return !WaitsFor(state_ == State::kOutlasting ? Purpose::kLongQuery : Purpose::kShortQuery);
+  return !LargestAwaited(state_ == State::kOutlasting ? Purpose::kLongQuery : Purpose::kShortQuery);
 }
 
 bool Claim::HasTurn() const {
@@ -150,37 +152,32 @@ bool Claim::HasTurn() const {
 // Whether this update holds up a later query of a name that it writes.
 bool Claim::KeepsOut(const Claim& query) const {
   if (state_ == State::kExcluding) return true;
-  return query.purpose_ == Purpose::kLongQuery && state_ != State::kOnDisk &&
-         kPassingRatio * query.work_ >= WorkAhead();
+  if (state_ == State::kQueued || state_ == State::kOnDisk) return false;
+  return query.purpose_ == Purpose::kLongQuery && kPassingRatio * query.work_ >= WorkAhead();
 }
 
-// The largest work that must end before this update can commit: its own, or an earlier claim's.
+// The largest work that must end before this update can commit. It is zero once the long queries
+// have been outlasted, so that no other gets in.
 double Claim::WorkAhead() const {
-  double most = state_ == State::kOutlasting ? 0 : work_;
-  for (const auto& [key, access] : names_) {
-    for (const Claim* earlier : locks_.queues_.at(key)) {
-      if (earlier == this) break;
-      if (access == Access::kWrite || earlier->names_.at(key) == Access::kWrite) {
-        most = std::max(most, earlier->work_);
-      }
-    }
-  }
-  return most;
+  const double own = state_ == State::kOutlasting ? 0 : work_;
+  return std::max(own, LargestAwaited(Purpose::kLongQuery).value_or(0));
 }
 
-// Whether such a query of a name that this update writes is running, or came before it.
-bool Claim::WaitsFor(Purpose kind_of_query) const {
+// The work of the largest such query of a name that this update writes, if any is running or came
+// before it.
+std::optional<double> Claim::LargestAwaited(Purpose kind_of_query) const {
+  std::optional<double> largest;
   for (const auto& [key, access] : names_) {
     if (access == Access::kRead) continue;
     bool is_earlier = true;
     for (const Claim* other : locks_.queues_.at(key)) {
       is_earlier &= other != this;
       if (other->purpose_ == kind_of_query && (is_earlier || other->state_ == State::kGranted)) {
-        return true;
+        largest = std::max(largest.value_or(0), other->work_);
       }
     }
   }
-  return false;
+  return largest;
 }
 
 }  // namespace tensift::store

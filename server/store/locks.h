@@ -9,10 +9,11 @@
 // queries run. Just before it changes anything it calls Outlast and then Exclude.
 //
 // - A short query passes an update until that calls Exclude, and so never waits for a long query.
-// - A long query waits for the updates that came before it, unless they are waiting for the disk.
-//   It too passes one that must first do, or outlast, eight times the query's own work.
+// - A long query waits for an update that came before it, while that has its turn and is not
+//   waiting for the disk. It passes even then if the update must first do, or outlast, eight times
+//   the query's own work.
 //
-// So an update does not starve: it outlasts the long queries that were there, then the lesser ones
+// So an update does not starve: it outlasts the long queries that were there, then ever lesser ones
 // that passed it meanwhile, and then the short.
 #pragma once
 
@@ -20,6 +21,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
@@ -54,7 +56,7 @@ class Claim {
   ~Claim() { Release(); }
 
   // These three return true if there is nothing to wait for. Otherwise `woken` is called once the
-  // claim has what it asked for, or is cancelled.
+  // claim has what it asked for, or is cancelled. `work` is a forecast's, in bytes.
   bool Request(Purpose purpose, double work, Woken woken);
   // For a granted update: waits until no long query reads the names that it writes.
   bool Outlast(Woken woken);
@@ -89,7 +91,7 @@ class Claim {
   bool HasTurn() const;
   bool KeepsOut(const Claim& query) const;
   double WorkAhead() const;
-  bool WaitsFor(Purpose kind_of_query) const;
+  std::optional<double> LargestAwaited(Purpose kind_of_query) const;
 
   Locks& locks_;
   const std::map<Key, Access> names_;

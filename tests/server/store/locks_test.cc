@@ -93,10 +93,36 @@ TEST_F(LocksTest, ALesserQueryPassesAWriterOnlyWhileAFarLongerOneHoldsItUp) {
   EXPECT_EQ(News(), "long A long ");
   auto similar = Request("a", kLongQuery, 200);
   running = nullptr;
-  auto too_late = Request("a", kLongQuery, 2);
+  auto too_late = Request("a", kLongQuery, 20);
   EXPECT_EQ(News(), "");
   lesser = nullptr;
   EXPECT_EQ(News(), "exclusive ");
+}
+
+TEST_F(LocksTest, ALesserQueryAlsoPassesIfTheLongOneBeganWhileTheWriterWasOnTheDisk) {
+  auto writer = Request("A");
+  writer->AdmitQueries();
+  auto running = Request("a", kLongQuery, 1000);
+  Exclude(*writer);
+  auto lesser = Request("a", kLongQuery, 100);
+  EXPECT_EQ(News(), "A long long ");
+}
+
+TEST_F(LocksTest, NoLongQueryPassesAWriterThatHasOutlastedThem) {
+  auto brief = Request("a", kShortQuery, 1000);
+  auto writer = Request("A", kUpdate, 1000);
+  ASSERT_TRUE(writer->Outlast(Note("woken")));
+  auto slight = Request("a", kLongQuery, 0);
+  EXPECT_EQ(News(), "short A ");
+}
+
+TEST_F(LocksTest, AWriterThatIsWaitingForAnotherNameHoldsUpNoQuery) {
+  auto running = Request("b", kLongQuery, 1000);
+  auto first = Request("B");
+  Exclude(*first);
+  auto second = Request("Ab");
+  auto query = Request("a", kLongQuery, 1000);
+  EXPECT_EQ(News(), "long B long ");
 }
 
 TEST_F(LocksTest, ALesserQueryPassesAWriterThatIsComputingForLong) {
