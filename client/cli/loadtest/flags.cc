@@ -78,10 +78,21 @@ struct OuterComma {
   }
 };
 
+// Whether it ends as `select=9` does, and not as `@t = 9` or `@t+=9`.
+bool SeemsWeighted(std::string_view text) {
+  const size_t sign = text.rfind('=');
+  return sign != text.npos && sign > 0 && !absl::StrContains(" =!<>+-*/%&|^", text[sign - 1]) &&
+         NumberIn(text.substr(sign + 1), 0.001, 1e6).ok();
+}
+
 absl::StatusOr<std::vector<loadtest::Share>> Mix(std::string_view text) {
   std::vector<loadtest::Share> mix;
   for (const std::string_view item : absl::StrSplit(text, OuterComma())) {
     if (item.find_first_of("@([") != std::string_view::npos) {
+      if (SeemsWeighted(item)) {
+        return UsageError(Quoted(item), " could be a weight or a write. An expression takes no ",
+                          "weight, and a write needs spaces around its =");
+      }
       mix.push_back({.op = std::nullopt, .text = std::string(absl::StripAsciiWhitespace(item))});
       continue;
     }
@@ -200,6 +211,7 @@ Arguments InheritFromGroup(const Arguments& first) {
   Arguments second{.client = first.client};
   second.load.servers = first.load.servers;
   second.load.timeout = first.load.timeout;
+  second.load.retries = first.load.retries;
   second.load.warmup = first.load.warmup;
   second.load.duration = first.load.duration;
   return second;

@@ -46,6 +46,12 @@ def test_a_write_lands_once_for_each_request_and_once_before_them(cli, t, text):
     assert t.numpy().tolist() == scope["t"].tolist()
 
 
+@pytest.mark.parametrize("mix", ["@t[0]=9,@t[1]=1", "select=9,@t=1"])
+def test_what_may_be_meant_as_a_weight_writes_nothing(cli, t, mix):
+    assert "a weight or a write" in cli.refusal(2, "loadtest", "--op", mix)
+    assert t.numpy().tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
 def test_expressions_mix_with_the_testers_own_operations(cli, t):
     report = cli.loadtest(
         "--requests 40 --op", "select=2,sum(@t, axis=0)", "--op", "@'t'[0, 1] == 1"
