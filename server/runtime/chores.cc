@@ -3,6 +3,8 @@
 #include <atomic>
 #include <utility>
 
+#include "server/runtime/sync_wait.h"
+
 namespace tensift::runtime {
 namespace {
 
@@ -27,6 +29,7 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
     if (Phase open = Phase::kOpen; !phase_.compare_exchange_strong(open, Phase::kCancelled)) return;
     claim_.Cancel();
     chore_.threads.Hasten(owner_);
+    sync_->Cancel();
   }
 
   Wait waits_for() const override { return waits_for_; }
@@ -50,21 +53,19 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
 
   // From now on it cannot be cancelled.
   absl::Status Seal() {
-    RETURN_IF_ERROR(chore_.still_wanted());
     Phase open = Phase::kOpen;
-    return phase_.compare_exchange_strong(open, Phase::kSealed) ? absl::OkStatus() : CallerGone();
+    if (!phase_.compare_exchange_strong(open, Phase::kSealed)) return CallerGone();
+    return chore_.still_wanted();
   }
 
   void End(absl::StatusOr<Outcome> outcome) {
     claim_.Release();
-    chore_.data_dir.WhenDurable(chore_.data_dir.TicketOf(chore_.key),
-                                [outcome = std::move(outcome),
-                                 answer = std::move(answer_)](const absl::Status& synced) mutable {
-                                  if (!synced.ok())
-                                    outcome =
-                                        store::AfterFailedSync(synced, /*wrote=*/outcome.ok());
-                                  answer(std::move(outcome));
-                                });
+    const bool wrote = outcome.ok();
+    auto reply = [outcome = std::move(outcome),
+                  answer = std::move(answer_)](absl::Status synced) mutable {
+      synced.ok() ? answer(std::move(outcome)) : answer(std::move(synced));
+    };
+    sync_->Begin(chore_.data_dir, chore_.data_dir.TicketOf(chore_.key), wrote, std::move(reply));
   }
 
   const Chore chore_;
@@ -85,6 +86,7 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
   Workers::Owner owner_;
   const Workers::Lane lane_;
   Answer<Outcome> answer_;
+  const std::shared_ptr<SyncWait> sync_ = std::make_shared<SyncWait>();
   std::atomic<Phase> phase_ = Phase::kOpen;
   std::atomic<Wait> waits_for_ = Wait::kDisk;
 };

@@ -103,14 +103,15 @@ void Job::Cancel() {
   claim_.Cancel();
   device_.workers().Hasten(owner_);
   device_.scribes().Hasten(owner_);
+  sync_->Cancel();
 }
 
 int64_t Job::memory_bytes() const {
   return account_.reserved_bytes() + (device_account_ ? device_account_->reserved_bytes() : 0);
 }
 
-// Short work does not give way, since a commit may be waiting for it. Nor does a commit, for which
-// queries are.
+// Short work does not give way, since a commit may be waiting for it. A commit, for which queries
+// are, does not sleep.
 absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> piece) {
   const bool is_long = lane() == Workers::Lane::kBulk;
   if (count == 1 && !is_long) {
@@ -118,8 +119,9 @@ absl::Status Job::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> pi
     return absl::OkStatus();
   }
   const auto stopped = [this] { return !MayGoOn().ok(); };
-  const bool is_whole =
-      device_.workers().ParallelFor({count, piece, stopped, is_long && !sealed_}, owner_);
+  using enum Workers::GivingWay;
+  const Workers::GivingWay giving_way = !is_long ? kNever : sealed_ ? kByStanding : kBySleeping;
+  const bool is_whole = device_.workers().ParallelFor({count, piece, stopped, giving_way}, owner_);
   return is_whole ? absl::OkStatus() : MayGoOn();
 }
 
@@ -309,18 +311,19 @@ void Job::Deliver(store::Ticket ticket, absl::StatusOr<Response> response) {
   Done done = std::exchange(done_, nullptr);
   if (ticket == 0) return done(std::move(response));
   waits_for_ = Wait::kDisk;
-  host_.data_dir.WhenDurable(
-      ticket, [self = shared_from_this(), done = std::move(done),
-               response = std::move(response)](const absl::Status& synced) mutable {
-        if (!synced.ok()) return done(store::AfterFailedSync(synced, self->sealed_));
-        if (!response.ok() || response->reply.outputs.empty()) return done(std::move(response));
-        self->host_.cpu.workers().SubmitFirst(
-            Workers::Lane::kExpress,
-            [done = std::move(done), response = std::move(response)](int) mutable {
-              done(std::move(response));
-            },
-            &self->owner_);
-      });
+  sync_->Begin(host_.data_dir, ticket, /*wrote=*/sealed_,
+               [self = shared_from_this(), done = std::move(done),
+                response = std::move(response)](const absl::Status& synced) mutable {
+                 if (!synced.ok()) return done(synced);
+                 if (!response.ok() || response->reply.outputs.empty())
+                   return done(std::move(response));
+                 self->host_.cpu.workers().SubmitFirst(
+                     Workers::Lane::kExpress,
+                     [done = std::move(done), response = std::move(response)](int) mutable {
+                       done(std::move(response));
+                     },
+                     &self->owner_);
+               });
 }
 
 absl::Status Job::Execute(int worker, store::Entries seen) {

@@ -12,6 +12,7 @@
 #include "server/runtime/account.h"
 #include "server/runtime/device.h"
 #include "server/runtime/outlook.h"
+#include "server/runtime/sync_wait.h"
 #include "server/store/transaction.h"
 
 namespace tensift::runtime {
@@ -149,6 +150,7 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
   std::optional<Account> device_account_;  // Of a GPU's.
   std::unique_ptr<kernels::Stream> cpu_stream_;
   store::Claim claim_;
+  const std::shared_ptr<SyncWait> sync_ = std::make_shared<SyncWait>();
   std::optional<Attempt> attempt_;
   BeforeCommit before_commit_;
   Done done_;

@@ -23,6 +23,13 @@ class Rota {
     return line;
   }
 
+  Line* Find(const Party& party) {
+    const auto caller = callers_.find(party.caller);
+    if (caller == callers_.end()) return nullptr;
+    const auto connection = caller->second.connections.find(party.connection);
+    return connection == caller->second.connections.end() ? nullptr : &connection->second.line;
+  }
+
   // Gives the turn to one of the lines that `wants` it. Null if none does.
   Line* Next(const auto& wants) {
     Caller* best = nullptr;
@@ -43,7 +50,7 @@ class Rota {
   }
 
   // The party's line must not be idle yet.
-  void Charge(const Party& party, Clock::duration time) {
+  void Bill(const Party& party, Clock::duration time) {
     Caller& caller = callers_.at(party.caller);
     caller.meter.used += time;
     caller.connections.at(party.connection).meter.used += time;

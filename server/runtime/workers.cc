@@ -9,9 +9,10 @@ namespace {
 
 // Long enough to hide what it costs to give way.
 constexpr std::chrono::microseconds kLeastTurn(200);
-// Each sleeper keeps a thread's stack. Past this many, only a caller that has begun no bulk work
-// may begin any, and past twice as many nobody gives way.
-constexpr int kManySleepers = 128;
+// Each sleeper keeps a thread's stack. Past the first number for each seat, a connection may begin
+// only its first bulk work, and past the second number in all, a caller may.
+constexpr int kManySleepersForEachSeat = 8;
+constexpr int kTooManySleepers = 512;
 constexpr std::chrono::milliseconds kSpareThreadLife(500);
 constexpr std::chrono::milliseconds kTidyPeriod(10);
 
@@ -42,17 +43,19 @@ Workers::~Workers() {
 
 void Workers::Submit(Lane lane, Work work, const Owner* owner) {
   const std::lock_guard lock(mutex_);
-  Enqueue(lane, {std::move(work), owner}, /*first=*/false);
+  Enqueue(lane, {std::move(work), owner});
 }
 
 void Workers::SubmitFirst(Lane lane, Work work, const Owner* owner) {
   const std::lock_guard lock(mutex_);
-  Enqueue(lane, {std::move(work), owner}, /*first=*/true);
+  Enqueue(lane, {std::move(work), owner, /*is_first=*/true});
 }
 
 void Workers::Hasten(const Owner& owner) {
   const std::lock_guard lock(mutex_);
-  Line& line = rota_[owner.party];
+  Line* const known = rota_.Find(owner.party);
+  if (known == nullptr) return;
+  Line& line = *known;
   const auto is_own = [&owner](const Batch* batch) { return &batch->owner == &owner; };
   if (const auto batch = std::ranges::find_if(line.batches, is_own); batch != line.batches.end()) {
     if ((*batch)->pieces.stopped()) Stop(**batch, line);
@@ -65,24 +68,33 @@ void Workers::Hasten(const Owner& owner) {
     queue->erase(found);
     --unfinished_;
     queued_express_ -= queue == &line.express;
-    return Enqueue(Lane::kExpress, std::move(queued), /*first=*/false);
+    return Enqueue(Lane::kExpress, std::move(queued));
   }
 }
 
 bool Workers::ParallelFor(const Pieces& pieces, Owner& owner) {
   if (pieces.count == 0) return true;
   Batch batch{pieces, owner};
-  const bool may_give_way =
-      pieces.may_give_way && size_.gives_way && seat_ && seat_->workers == this;
+  const bool has_seat = size_.gives_way && seat_ && seat_->workers == this;
+  const bool may_give_way = has_seat && pieces.giving_way != GivingWay::kNever;
   Lock lock(mutex_);
   Line& line = rota_[owner.party];
   ++line.users;
   line.batches.push_back(&batch);
   if (pieces.count > 1 && seats_taken_ < size_.seats()) general_work_.notify_all();
+  bool is_standing = false;
   while (batch.next < pieces.count && !batch.is_stopped) {
-    may_give_way&& MustGiveWay() ? Sleep(batch, lock) : RunPiece(batch, line, lock);
+    if (!may_give_way || is_standing || KeepsTurn() || !FindStandIn()) {
+      RunPiece(batch, line, lock);
+    } else if (pieces.giving_way == GivingWay::kBySleeping) {
+      Sleep(batch, lock);
+    } else {
+      LeaveSeat();
+      is_standing = true;
+    }
   }
   batch.finished.wait(lock, [&] { return batch.running == 0; });
+  if (is_standing) RetakeSeat();
   --line.users;
   return !batch.is_stopped;
 }
@@ -101,14 +113,14 @@ void Workers::ServeExpress(int worker) {
     ++line.users;
     --queued_express_;
     RunQueued(line.express, worker, lock);
-    Charge(seat);
+    Bill(seat);
     --line.users;
   }
 }
 
 void Workers::ServeGeneral(int worker, std::list<std::thread>::iterator self) {
   Lock lock(mutex_);
-  const auto is_spare = [this] { return std::ssize(general_threads_) - sleepers_ > size_.seats(); };
+  const auto is_spare = [this] { return std::ssize(general_threads_) - unseated_ > size_.seats(); };
   while (true) {
     if (Line* const line = seats_taken_ < size_.seats() ? NextLine() : nullptr) {
       RunNext(*line, worker, lock);
@@ -129,10 +141,11 @@ void Workers::ServeGeneral(int worker, std::list<std::thread>::iterator self) {
   if (earlier.joinable()) earlier.join();
 }
 
-void Workers::Enqueue(Lane lane, Queued queued, bool first) {
+void Workers::Enqueue(Lane lane, Queued queued) {
   Line& line = rota_[queued.owner ? queued.owner->party : Party()];
   std::deque<Queued>& queue = lane == Lane::kExpress ? line.express : line.bulk;
-  queue.insert(first ? queue.begin() : queue.end(), std::move(queued));
+  const auto where = queued.is_first ? queue.begin() : queue.end();
+  queue.insert(where, std::move(queued));
   ++unfinished_;
   if (lane == Lane::kExpress && ++queued_express_ <= idle_express_threads_) {
     express_work_.notify_one();
@@ -142,8 +155,10 @@ void Workers::Enqueue(Lane lane, Queued queued, bool first) {
 }
 
 bool Workers::MayBegin(const Line& line) const {
-  return !line.bulk.empty() && line.begun < size_.general &&
-         (sleepers_ < kManySleepers || begun_.OfCaller(line.party) == 0);
+  if (line.bulk.empty()) return false;
+  if (line.bulk.front().is_first) return line.begun < 2 * size_.general;
+  if (unseated_ >= kTooManySleepers) return begun_.OfCaller(line.party) == 0;
+  return line.begun < (unseated_ < kManySleepersForEachSeat * size_.seats() ? size_.general : 1);
 }
 
 Workers::Line* Workers::NextLine() {
@@ -152,29 +167,30 @@ Workers::Line* Workers::NextLine() {
   });
 }
 
-// Within one party, what has begun goes before what has not, and helping comes last.
+// Within one party, what may begin goes first, then sleepers take turns, and helping comes last.
 void Workers::RunNext(Line& line, int worker, Lock& lock) {
   Seat seat{this, &line, Clock::now()};
   seat_ = &seat;
   ++seats_taken_;
   ++line.users;
   const auto asleep = std::ranges::find(line.batches, true, &Batch::is_asleep);
-  if (asleep != line.batches.end()) {
-    RunPiece(**asleep, line, lock);
-  } else if (MayBegin(line)) {
+  if (MayBegin(line)) {
     ++line.begun;
     begun_.Add(line.party, 1);
     RunQueued(line.bulk, worker, lock);
     begun_.Add(line.party, -1);
     --line.begun;
     if (!line.bulk.empty()) OfferSeat();
+  } else if (asleep != line.batches.end()) {
+    line.batches.splice(line.batches.end(), line.batches, asleep);
+    RunPiece(**asleep, line, lock);
   } else if (!line.express.empty()) {
     --queued_express_;
     RunQueued(line.express, worker, lock);
   } else {
     RunPiece(*line.batches.front(), line, lock);
   }
-  Charge(seat);
+  Bill(seat);
   --line.users;
   --seats_taken_;
   seat_ = nullptr;
@@ -216,10 +232,7 @@ void Workers::Stop(Batch& batch, Line& line) {
 void Workers::WakeIfFinished(Batch& batch) {
   if (batch.running > 0) return;
   if (batch.next == batch.pieces.count || batch.is_stopped) {
-    if (std::exchange(batch.is_asleep, false)) {
-      --sleepers_;
-      ++seats_taken_;
-    }
+    if (std::exchange(batch.is_asleep, false)) RetakeSeat();
     batch.finished.notify_one();
   } else if (batch.is_asleep) {
     batch.owner.is_sidelined = true;
@@ -227,29 +240,43 @@ void Workers::WakeIfFinished(Batch& batch) {
   }
 }
 
-// If so, there is a thread to take the seat.
-bool Workers::MustGiveWay() {
-  if (Clock::now() - seat_->since < kLeastTurn) return false;
-  Charge(*seat_);
-  if (NextLine() == seat_->line || seats_taken_ < size_.seats()) return false;
-  if (sleepers_ >= 2 * kManySleepers) return false;
-  return std::ssize(general_threads_) - sleepers_ > size_.seats() ||
+// Bills this thread's party, and sees whether any other work is waiting for its seat.
+bool Workers::KeepsTurn() {
+  if (Clock::now() - seat_->since < kLeastTurn) return true;
+  Bill(*seat_);
+  const Line& own = *seat_->line;
+  const bool is_next =
+      NextLine() == &own && !MayBegin(own) && std::ranges::none_of(own.batches, &Batch::is_asleep);
+  return is_next || seats_taken_ < size_.seats();
+}
+
+bool Workers::FindStandIn() {
+  return std::ssize(general_threads_) - unseated_ > size_.seats() ||
          AddThread(size_.first_number + size_.express);
+}
+
+void Workers::LeaveSeat() {
+  ++unseated_;
+  --seats_taken_;
+  OfferSeat();
+}
+
+void Workers::RetakeSeat() {
+  --unseated_;
+  ++seats_taken_;
 }
 
 void Workers::Sleep(Batch& batch, Lock& lock) {
   batch.is_asleep = true;
-  ++sleepers_;
-  --seats_taken_;
+  LeaveSeat();
   WakeIfFinished(batch);
-  OfferSeat();
   batch.finished.wait(lock, [&] { return !batch.is_asleep; });
   seat_->since = Clock::now();
 }
 
-void Workers::Charge(Seat& seat) {
+void Workers::Bill(Seat& seat) {
   const Clock::time_point now = Clock::now();
-  rota_.Charge(seat.line->party, now - std::exchange(seat.since, now));
+  rota_.Bill(seat.line->party, now - std::exchange(seat.since, now));
   if (now - tidied_ < kTidyPeriod) return;
   tidied_ = now;
   rota_.Tidy();

@@ -48,11 +48,18 @@ class Workers {
     std::atomic<Clock::duration> sidelined{};
   };
 
+  // What a thread does between two pieces, when other work has the turn.
+  enum class GivingWay {
+    kNever,
+    kBySleeping,
+    kByStanding,  // It goes on without a seat, and so shares a core as the system sees fit.
+  };
+
   struct Pieces {
     int64_t count;
     absl::FunctionRef<void(int64_t)> run;
     absl::FunctionRef<bool()> stopped;
-    bool may_give_way = false;
+    GivingWay giving_way = GivingWay::kNever;
   };
 
   explicit Workers(const Size& size);
@@ -63,7 +70,8 @@ class Workers {
 
   // Work with no owner is the server's own.
   void Submit(Lane lane, Work work, const Owner* owner = nullptr);
-  // For work that has queued once already: it goes before its party's other work.
+  // For work that has queued once already, and holds what others may wait for: it goes before its
+  // party's other work, of which twice as much may then have begun.
   void SubmitFirst(Lane lane, Work work, const Owner* owner = nullptr);
   // For an owner that has been stopped: its queued work has become slight, and its sleep is over.
   void Hasten(const Owner& owner);
@@ -76,6 +84,7 @@ class Workers {
   struct Queued {
     Work work;
     const Owner* owner;
+    bool is_first = false;
   };
 
   struct Batch {
@@ -105,7 +114,7 @@ class Workers {
   struct Seat {
     const Workers* workers;
     Line* line;
-    Clock::time_point since;  // The line has been charged up to then.
+    Clock::time_point since;  // The line has been billed up to then.
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -114,7 +123,7 @@ class Workers {
   void ServeGeneral(int worker, std::list<std::thread>::iterator self);
 
   // These need mutex_.
-  void Enqueue(Lane lane, Queued queued, bool first);
+  void Enqueue(Lane lane, Queued queued);
   bool MayBegin(const Line& line) const;
   Line* NextLine();
   void RunNext(Line& line, int worker, Lock& lock);
@@ -122,9 +131,12 @@ class Workers {
   void RunPiece(Batch& batch, Line& line, Lock& lock);
   void Stop(Batch& batch, Line& line);
   void WakeIfFinished(Batch& batch);
-  bool MustGiveWay();
+  bool KeepsTurn();
+  bool FindStandIn();
+  void LeaveSeat();
+  void RetakeSeat();
   void Sleep(Batch& batch, Lock& lock);
-  void Charge(Seat& seat);
+  void Bill(Seat& seat);
   bool AddThread(int worker);
   void OfferSeat();
 
@@ -144,7 +156,7 @@ class Workers {
   int queued_express_ = 0;
   int idle_express_threads_ = 0;
   int seats_taken_ = 0;
-  int sleepers_ = 0;
+  int unseated_ = 0;  // Threads that sleep or stand.
   bool stopping_ = false;
   std::list<std::thread> general_threads_;
   std::thread ended_thread_;  // The next to end joins it.

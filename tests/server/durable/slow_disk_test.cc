@@ -81,6 +81,22 @@ TEST_F(BadDisk, NoReplyShowsAWriteBeforeItsSync) {
   EXPECT_THAT(deleted.get(), IsOk());
 }
 
+TEST_F(BadDisk, ACancelledReadWaitsForNoSyncAndAWriteThatHasLandedDoes) {
+  Stall("-wal");
+  const int64_t version = engine().store().Find(Named("t"))->version;
+  auto write = Begin(Storing({{"t", SetItem(t, {0}, 5)}}));
+  AwaitStall();
+  while (engine().store().Find(Named("t"))->version == version) std::this_thread::yield();
+  last_job.lock()->Cancel();
+  auto read = Begin(Asking(t[0]));
+  while (last_job.lock()->waits_for() != Wait::kDisk) std::this_thread::yield();
+  last_job.lock()->Cancel();
+  EXPECT_THAT(read.get(), IsRefused(Reason::kCancelled, ""));
+  EXPECT_TRUE(StillWaits(write));
+  release.set_value();
+  EXPECT_THAT(write.get(), IsOk());
+}
+
 TEST_F(BadDisk, AFileStaysUntilTheCommitThatReplacesItIsSynced) {
   const std::string old = folder.Read(FileOf("t"));
   const store::Ticket before = journal().syncer().last();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <latch>
+#include <list>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 namespace tensift::runtime {
 namespace {
 
+using enum Workers::GivingWay;
 using enum Workers::Lane;
 
 bool Never() { return false; }
@@ -26,7 +28,7 @@ TEST(WorkersTest, RunsEachPieceOnceWithSeveralOwners) {
           ++runs[i][at];
           std::this_thread::sleep_for(std::chrono::microseconds(20));
         };
-        EXPECT_TRUE(workers.ParallelFor({500, piece, Never, /*may_give_way=*/true}, owners[i]));
+        EXPECT_TRUE(workers.ParallelFor({500, piece, Never, kBySleeping}, owners[i]));
       };
       workers.Submit(kBulk, work, &owners[i]);
     }
@@ -85,13 +87,70 @@ TEST(WorkersTest, EndlessWorkGivesWayAndNoMoreRunsAtOnceThanThereAreSeats) {
         --running;
       };
       const auto stopped = [&] { return stop.load(); };
-      EXPECT_FALSE(workers.ParallelFor({INT64_MAX, piece, stopped, /*may_give_way=*/true}, owner));
+      EXPECT_FALSE(workers.ParallelFor({INT64_MAX, piece, stopped, kBySleeping}, owner));
     };
     workers.Submit(kBulk, work, &owner);
   }
   all_begun.wait();
   for (const int before = pieces; pieces < before + 1000;) std::this_thread::yield();
   stop = true;
+}
+
+// Work that goes on until the test ends, on two seats.
+class EndlessTest : public testing::Test {
+ protected:
+  struct Endless {
+    Workers::Owner owner;
+    std::atomic<int> pieces = 0;
+  };
+
+  ~EndlessTest() override { stop = true; }
+
+  // Returns once it has run a piece.
+  Endless& Begin(Party party, Workers::GivingWay giving_way = kBySleeping, bool first = false) {
+    Endless& endless = all.emplace_back();
+    endless.owner.party = party;
+    const auto work = [this, &endless, giving_way](int) {
+      const auto piece = [&](int64_t) {
+        ++endless.pieces;
+        std::this_thread::yield();
+      };
+      workers.ParallelFor({INT64_MAX, piece, [this] { return stop.load(); }, giving_way},
+                          endless.owner);
+    };
+    first ? workers.SubmitFirst(kBulk, work, &endless.owner)
+          : workers.Submit(kBulk, work, &endless.owner);
+    AwaitProgress(endless);
+    return endless;
+  }
+
+  static void AwaitProgress(const Endless& endless) {
+    for (const int before = endless.pieces; endless.pieces == before;) std::this_thread::yield();
+  }
+
+  std::atomic<bool> stop = false;
+  std::list<Endless> all;
+  Workers workers{{.express = 1, .general = 2, .gives_way = true}};
+};
+
+TEST_F(EndlessTest, AllOfOneConnectionsWorkGoesOnAndWhatOthersWaitForPassesItsCap) {
+  Begin({1, 1});
+  Begin({2, 1});
+  Begin({1, 1});
+  Begin({1, 1}, kBySleeping, /*first=*/true);
+  for (const Endless& endless : all) AwaitProgress(endless);
+  EXPECT_THAT(all, testing::Each(testing::Field(&Endless::pieces, testing::Gt(1))));
+}
+
+TEST_F(EndlessTest, AConnectionMayBeginAmongManySleepersOfItsCaller) {
+  for (uint64_t connection = 1; connection < 40; ++connection) Begin({1, connection});
+  EXPECT_GT(Begin({1, 40}).pieces, 0);
+}
+
+TEST_F(EndlessTest, WorkThatCannotSleepStillLeavesItsSeat) {
+  Begin({1, 1}, kByStanding);
+  Begin({1, 1}, kByStanding);
+  EXPECT_GT(Begin({1, 2}).pieces, 0);
 }
 
 TEST(WorkersTest, WhereWorkCannotGiveWayOneConnectionLeavesASeat) {
@@ -133,7 +192,7 @@ class RotaTest : public testing::Test {
     std::string order;
     while (count-- > 0) {
       const Line& line = *rota.Next([](const Line& each) { return !each.is_idle(); });
-      rota.Charge(line.party, std::chrono::milliseconds(line.cost));
+      rota.Bill(line.party, std::chrono::milliseconds(line.cost));
       order +=
           {static_cast<char>(line.party.caller), static_cast<char>(line.party.connection), ' '};
     }
