@@ -1,7 +1,7 @@
 find_package(protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
-set(protos tensor operations resident activity service)
+set(protos tensor operations resident service)
 list(TRANSFORM protos REPLACE "(.+)" "tensift/v1/\\1.proto")
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.cc" OUTPUT_VARIABLE message_sources)
 list(TRANSFORM protos REPLACE "\\.proto$" ".pb.h" OUTPUT_VARIABLE message_headers)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/program/activity.h"
-#include "tensift/v1/activity.pb.h"
+#include "tensift/v1/service.pb.h"
 
 namespace tensift::proto {
 

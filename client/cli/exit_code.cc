@@ -31,14 +31,14 @@ enum Exit {
 
 constexpr auto kMeanings = std::to_array<std::string_view>({
     "success",
-    "the server or the client failed",
+    "the server or the client failed, or someone cancelled the request",
     "the command line is wrong",
     "a file cannot be read or written",
     "the operands are malformed, or do not suit the operation",
     "the server cannot be reached",
-    "there is no such resident tensor",
+    "there is no such resident tensor, or request",
     "the resident tensor exists, or has another version",
-    "a limit was reached: memory, store, disk or request size",
+    "a limit was reached: memory, store, disk, compute time or request size",
     "time ran out",
     "the server lacks the device, or a data folder",
     "the token is missing or wrong, or does not allow this",

@@ -19,7 +19,8 @@ class HeapAllocator : public Allocator {
     const bool huge = bytes >= 2 * kHugePage;
     void* data = nullptr;
     if (posix_memalign(&data, huge ? kHugePage : 64, std::max<int64_t>(bytes, 1)) != 0) {
-      return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(bytes));
+      return Error(Reason::kMemoryLimit, "the system cannot supply ", FormatBytes(bytes),
+                   "; work in parts, or free some of its memory");
     }
     if (huge) madvise(data, bytes, MADV_HUGEPAGE);
     return Buffer({static_cast<std::byte*>(data), std::free}, bytes);

@@ -17,7 +17,7 @@ constexpr size_t kMostPendingBytes = 8 * kMiB;
 // About what an entry holds besides its message.
 constexpr size_t kEntryBytes = 512;
 
-constexpr int kStrangersLines = 100;
+constexpr int kRationLines = 100;
 constexpr std::chrono::minutes kRationTime(1);
 
 // Fields as one JSON object, or as key=value pairs. Either way no text can end the line early.
@@ -89,7 +89,7 @@ Log::Log(LogOptions options)
 
 void Log::Request(Record record) {
   if (options_.requests == "none" || (options_.requests == "failed" && record.status.ok())) return;
-  if (record.is_strangers && !TakeRation()) return;
+  if (record.lacks_token && !Take(refusals_)) return;
   const std::string_view level = absl::IsInternal(record.status) ? "error" : "info";
   const size_t message_bytes = record.status.message().size();
   Append({std::chrono::system_clock::now(), level, std::move(record)}, message_bytes);
@@ -97,24 +97,22 @@ void Log::Request(Record record) {
 
 void Log::WarnOfStranger(std::string_view message) {
   constexpr size_t kMostBytes = 1000;
-  if (TakeRation()) Warn(message.substr(0, kMostBytes));
+  if (Take(warnings_)) Warn(message.substr(0, kMostBytes));
 }
 
-bool Log::TakeRation() {
+bool Log::Take(Ration& ration) {
   std::unique_lock lock(mutex_);
-  if (const auto now = std::chrono::steady_clock::now(); now >= ration_ends_) {
-    ration_ends_ = now + kRationTime;
-    strangers_lines_ = 0;
+  if (const auto now = std::chrono::steady_clock::now(); now >= ration.ends) {
+    ration.ends = now + kRationTime;
+    ration.lines = 0;
   }
-  const int64_t number = ++strangers_lines_;
+  const int64_t number = ++ration.lines;
   lock.unlock();
-  if (number == kStrangersLines + 1) {
-    Warn(
-        "strangers have caused 100 lines within a minute, so the rest of that minute's are left "
-        "out; "
-        "tensift_requests_total still counts their calls");
+  if (number == kRationLines + 1) {
+    Warn(absl::StrCat("there have been ", kRationLines, " ", ration.of,
+                      " within a minute, so the rest of that minute's are left out"));
   }
-  return number <= kStrangersLines;
+  return number <= kRationLines;
 }
 
 void Log::Flush() {

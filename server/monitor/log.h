@@ -43,8 +43,14 @@ class Log {
     std::variant<std::string, Record> what;
   };
 
-  // Whether a stranger may have one more line.
-  bool TakeRation();
+  struct Ration {
+    std::string_view of;
+    int64_t lines = 0;
+    std::chrono::steady_clock::time_point ends;
+  };
+
+  // Whether it has room for one more line.
+  bool Take(Ration& ration);
   void Event(std::string_view level, std::string_view message);
   void Append(Entry entry, size_t message_bytes);
   std::string Format(const Entry& entry) const;
@@ -53,13 +59,12 @@ class Log {
   const LogOptions options_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::vector<Entry> pending_;  // Guarded by mutex_.
-  size_t pending_bytes_ = 0;    // Guarded by mutex_.
-  bool writing_ = false;        // Guarded by mutex_.
-  int64_t dropped_ = 0;         // Guarded by mutex_.
-  // Guarded by mutex_. Strangers' lines since the first of them, a minute ago at most.
-  int64_t strangers_lines_ = 0;
-  std::chrono::steady_clock::time_point ration_ends_;
+  std::vector<Entry> pending_;                      // Guarded by mutex_.
+  size_t pending_bytes_ = 0;                        // Guarded by mutex_.
+  bool writing_ = false;                            // Guarded by mutex_.
+  int64_t dropped_ = 0;                             // Guarded by mutex_.
+  Ration refusals_{"calls without a valid token"};  // Guarded by mutex_.
+  Ration warnings_{"warnings from gRPC"};           // Guarded by mutex_.
   std::jthread writer_;
 };
 

@@ -32,8 +32,8 @@ struct Record {
   std::string name_space;
 
   std::string peer;
-  std::string caller;         // A token's or a certificate's name.
-  bool is_strangers = false;  // It has not shown a token that the server needs.
+  std::string caller;        // A token's or a certificate's name.
+  bool lacks_token = false;  // A valid one, where the server needs that.
   absl::Status status;
   Stats stats;  // The device is empty for a call that reached none.
   std::chrono::nanoseconds elapsed{};

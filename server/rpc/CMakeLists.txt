@@ -20,6 +20,7 @@ add_library(tensift_rpc
   catalog.cc
   credentials.cc
   doorman.cc
+  entrance.cc
   exchange.cc
   execute.cc
   export.cc

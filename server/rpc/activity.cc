@@ -28,7 +28,7 @@ Task ListRequests(Call& call, const Backend& backend) {
     co_return Error(Reason::kInvalidValue, Quoted(request.page_token()), " is no page token");
   }
   request = {};
-  CO_RETURN_IF_ERROR(co_await call.ReserveForReply());
+  CO_RETURN_IF_ERROR(co_await BeginListing(call, backend));
   v1::ListRequestsResponse response;
   for (const std::shared_ptr<Call>& other : backend.roster.After(last)) {
     RequestInfo info = other->Describe();
@@ -71,7 +71,7 @@ Task ListNamespaces(Call& call, const Backend& backend) {
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   const std::string last = request.page_token().substr(0, store::kMaxNamespaceBytes);
   request = {};
-  CO_RETURN_IF_ERROR(co_await call.ReserveForReply());
+  CO_RETURN_IF_ERROR(co_await BeginListing(call, backend));
   const auto is_wanted = [&](const std::string& name) {
     return call.identity.grant.Check(name, store::Access::kRead).ok();
   };

@@ -14,8 +14,7 @@ absl::Status Call::Permit(const std::string& name_space, store::Access access) {
   RETURN_IF_ERROR(store::CheckNamespace(name_space));
   record.name_space = name_space;
   RETURN_IF_ERROR(identity.grant.Check(name_space, access));
-  SetNamespace(name_space, /*uses_its_tensors=*/true);
-  return absl::OkStatus();
+  return SetNamespace(name_space, /*uses_its_tensors=*/true);
 }
 
 }  // namespace tensift::rpc

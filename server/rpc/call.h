@@ -54,14 +54,16 @@ class Call {
   virtual absl::Status BeginToCommit() = 0;
 
   // Says what the call is about, to the log and to those who list calls. A caller that has no name
-  // is from then on known by the namespace, whose name must be well formed.
+  // is from then on known by the namespace, whose name must be well formed, and may lose its place
+  // over that.
   virtual void SetOperation(std::string_view operation) = 0;
-  virtual void SetNamespace(const std::string& name_space, bool uses_its_tensors) = 0;
+  virtual absl::Status SetNamespace(const std::string& name_space, bool uses_its_tensors) = 0;
   // It passes over a name that is malformed, and any after the first few.
   virtual void AddTensor(const std::string& name) = 0;
-  // The call cancels the errand if it is interrupted, and keeps it until its reply has gone. With
-  // none, the call is said to wait for `otherwise`.
-  virtual void Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise = Wait::kNothing) = 0;
+  // The call cancels the errand if it is interrupted, and keeps it until its reply has gone.
+  virtual void Follow(std::shared_ptr<runtime::Errand> errand) = 0;
+  // It drops any errand, and is said to wait for that.
+  virtual void SetWait(Wait wait) = 0;
 
   virtual runtime::Party party() const = 0;
   // It may outlive the call.

@@ -49,7 +49,7 @@ Task ListTensors(Call& call, const Backend& backend) {
   const store::Key prefix{name_space, request.prefix().substr(0, store::kMaxNameBytes + 1)};
   const std::string last = request.page_token().substr(0, store::kMaxNameBytes + 1);
   request = {};
-  CO_RETURN_IF_ERROR(co_await call.ReserveForReply());
+  CO_RETURN_IF_ERROR(co_await BeginListing(call, backend));
 
   v1::ListTensorsResponse response;
   for (const auto& [name, entry] :
@@ -60,10 +60,9 @@ Task ListTensors(Call& call, const Backend& backend) {
       proto::Encode(store::Summarize(name, entry), *response.add_tensors());
     }
   }
+  call.WriteLast(std::exchange(response, {}));
   const store::DataDir& data_dir = backend.engine.data_dir();
-  CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOfPrefix(prefix)));
-  call.WriteLast(response);
-  co_return absl::OkStatus();
+  co_return co_await Durable(call, data_dir, data_dir.TicketOfPrefix(prefix));
 }
 
 Task DescribeTensor(Call& call, const Backend& backend) {
@@ -72,7 +71,7 @@ Task DescribeTensor(Call& call, const Backend& backend) {
   CO_RETURN_IF_ERROR(co_await ReadKey(call, store::Access::kRead, request, key));
   const absl::StatusOr<store::Entry> entry = backend.engine.store().Find(key);
   const store::DataDir& data_dir = backend.engine.data_dir();
-  CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOf(key)));
+  CO_RETURN_IF_ERROR(co_await Durable(call, data_dir, data_dir.TicketOf(key)));
   CO_RETURN_IF_ERROR(entry.status());
   v1::DescribeTensorResponse response;
   proto::Encode(store::Summarize(key.name, *entry), *response.mutable_tensor());

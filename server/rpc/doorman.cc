@@ -39,27 +39,26 @@ bool Doorman::Suspects(std::string_view host, std::string_view header,
          !(identity.ok() && known_.contains({key, identity->number}));
 }
 
-Await<bool> Doorman::Wait(Call& call) {
-  return Await<bool>([this, &call](Callback<bool> then) {
-    std::unique_lock lock(mutex_);
-    waiting_.emplace(&call, Waiting{runtime::Clock::now() + kDelay, std::move(then)});
-    lock.unlock();
-    call.WhenCancelled([this, &call] { Wake(&call); });
+Await<bool> Doorman::Wait() {
+  return Await<bool>([this](Callback<bool> then) {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back({runtime::Clock::now() + kDelay, std::move(then)});
   });
 }
 
-void Doorman::Note(std::string_view host, std::string_view header,
-                   const absl::StatusOr<Identity>& identity) {
+void Doorman::NoteGuess(std::string_view host, std::string_view header) {
   if (header.empty()) return;
   const size_t key = absl::HashOf(host);
   const std::lock_guard lock(mutex_);
-  if (identity.ok()) {
-    if (known_.size() >= kMostEntries) known_.clear();
-    known_.emplace(key, identity->number);
-  } else if (guesses_.size() < kMostEntries || guesses_.contains(key)) {
-    Guesses& guesses = guesses_[key];
-    guesses = {std::min(guesses.count + 1, kFreeGuesses), runtime::Clock::now()};
-  }
+  if (guesses_.size() >= kMostEntries && !guesses_.contains(key)) return;
+  Guesses& guesses = guesses_[key];
+  guesses = {std::min(guesses.count + 1, kFreeGuesses), runtime::Clock::now()};
+}
+
+void Doorman::NoteCaller(std::string_view host, const Identity& identity) {
+  const std::lock_guard lock(mutex_);
+  if (known_.size() >= kMostEntries) known_.clear();
+  known_.emplace(absl::HashOf(host), identity.number);
 }
 
 void Doorman::Tick() {
@@ -68,19 +67,11 @@ void Doorman::Tick() {
   std::unique_lock lock(mutex_);
   absl::erase_if(guesses_,
                  [now](const auto& entry) { return now - entry.second.last > kProbation; });
-  for (auto& [call, waiting] : waiting_) {
-    if (waiting.until <= now) due.push_back(std::move(waiting.then));
+  for (; !waiting_.empty() && waiting_.front().until <= now; waiting_.pop_front()) {
+    due.push_back(std::move(waiting_.front().then));
   }
-  std::erase_if(waiting_, [now](const auto& entry) { return entry.second.until <= now; });
   lock.unlock();
   for (Callback<bool>& then : due) then(true);
-}
-
-void Doorman::Wake(const Call* call) {
-  std::unique_lock lock(mutex_);
-  auto node = waiting_.extract(call);
-  lock.unlock();
-  if (!node.empty()) node.mapped().then(true);
 }
 
 }  // namespace tensift::rpc

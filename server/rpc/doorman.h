@@ -6,7 +6,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -15,7 +15,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "server/rpc/call.h"
+#include "server/rpc/task.h"
+#include "server/rpc/tokens.h"
+#include "server/runtime/errand.h"
 
 namespace tensift::rpc {
 
@@ -30,11 +32,11 @@ class Doorman {
   // Whether the call must Wait before anything shows what Authenticate has said of it.
   bool Suspects(std::string_view host, std::string_view header,
                 const absl::StatusOr<Identity>& identity) const;
-  // Ends after a second, or once the call is over.
-  Await<bool> Wait(Call& call);
-  // Call it when a call has its verdict.
-  void Note(std::string_view host, std::string_view header,
-            const absl::StatusOr<Identity>& identity);
+  // Ends after a second, even for a call that is over, so that giving up saves a guesser no time.
+  Await<bool> Wait();
+  void NoteGuess(std::string_view host, std::string_view header);
+  // For a call that has been let in.
+  void NoteCaller(std::string_view host, const Identity& identity);
 
   // Call it often.
   void Tick();
@@ -49,14 +51,12 @@ class Doorman {
     Callback<bool> then;
   };
 
-  void Wake(const Call* call);
-
   mutable std::mutex mutex_;
   // Guarded by mutex_. Hosts are known by their hashes.
   std::shared_ptr<const Tokens> tokens_;
   absl::flat_hash_map<size_t, Guesses> guesses_;
   absl::flat_hash_set<std::pair<size_t, uint64_t>> known_;  // Each host with its callers.
-  std::map<const Call*, Waiting> waiting_;
+  std::deque<Waiting> waiting_;
 };
 
 }  // namespace tensift::rpc

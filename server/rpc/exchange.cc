@@ -64,14 +64,14 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   if (const std::optional<store::Access> access = AccessOf(*program)) {
     CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
   } else if (store::CheckNamespace(program->name_space).ok()) {
-    call_.SetNamespace(program->name_space, /*uses_its_tensors=*/false);
+    CO_RETURN_IF_ERROR(call_.SetNamespace(program->name_space, /*uses_its_tensors=*/false));
   }
   encoding_ = program->encoding;
   store::Ticket seen = 0;
   absl::StatusOr<std::shared_ptr<runtime::Job>> prepared = backend_.engine.Prepare(
       *std::move(program), {call_.party(), call_.evictor(), ProgramBytes(request)}, &seen);
   if (!prepared.ok()) {
-    CO_RETURN_IF_ERROR(co_await Durable(backend_.engine.data_dir(), seen));
+    CO_RETURN_IF_ERROR(co_await Durable(call_, backend_.engine.data_dir(), seen));
     co_return prepared.status();
   }
   job_ = *std::move(prepared);
@@ -156,7 +156,7 @@ Task Exchange::SendAnswer(bool is_last) {
   response_ = {};
   if (may_wait) {
     list_room_ = {};
-    call_.Follow(nullptr);
+    call_.SetWait(Wait::kDownload);
   }
   co_return co_await written;
 }

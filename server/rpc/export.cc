@@ -29,7 +29,7 @@ Task ExportTensors(Call& call, const Backend& backend) {
   const Taken taken =
       co_await Await<Taken>([&](Callback<Taken> then) { exporter.Take(prefix, std::move(then)); });
   const store::DataDir& data_dir = backend.engine.data_dir();
-  CO_RETURN_IF_ERROR(co_await Durable(data_dir, data_dir.TicketOfPrefix(prefix)));
+  CO_RETURN_IF_ERROR(co_await Durable(call, data_dir, data_dir.TicketOfPrefix(prefix)));
   CO_RETURN_IF_ERROR(taken.status());
   const runtime::Exporter::Snapshot& snapshot = *taken;
 

@@ -8,12 +8,13 @@
 #include "server/rpc/health.h"
 #include "server/rpc/roster.h"
 #include "server/runtime/engine.h"
+#include "server/runtime/sync_wait.h"
 
 namespace tensift::rpc {
 
 // What all the watches share.
 struct Watches {
-  runtime::Budget requests{"--max-watches", 32 * kMiB};
+  runtime::Budget requests{/*flag=*/"", 32 * kMiB};
   // It starts their answers, so that the writer who woke them does not.
   runtime::Workers thread{{.express = 1, .general = 0}};
 };
@@ -30,10 +31,21 @@ struct Backend {
 inline constexpr int kMaxPageSize = 1000;
 
 // Waits until a reply may show the writes up to `ticket`.
-inline Task Durable(const store::DataDir& data_dir, store::Ticket ticket) {
-  const absl::Status synced = co_await Await<absl::Status>(
-      [&](auto then) { data_dir.WhenDurable(ticket, std::move(then)); });
-  co_return synced.ok() ? synced : store::AfterFailedSync(synced, /*wrote=*/false);
+inline Task Durable(Call& call, const store::DataDir& data_dir, store::Ticket ticket) {
+  const auto wait = std::make_shared<runtime::SyncWait>();
+  call.Follow(wait);
+  co_return co_await Await<absl::Status>(
+      [&](auto then) { wait->Begin(data_dir, ticket, /*wrote=*/false, std::move(then)); });
+}
+
+// Waits for room for a page. It goes on in a worker, and not inside whatever gave up that room.
+inline Task BeginListing(Call& call, const Backend& backend) {
+  CO_RETURN_IF_ERROR(co_await call.ReserveForReply());
+  co_return co_await Await<absl::Status>([&](auto then) {
+    backend.engine.devices()[0]->workers().Submit(
+        runtime::Workers::Lane::kExpress,
+        [then = std::move(then)](int) mutable { then(absl::OkStatus()); });
+  });
 }
 
 // Reads a request, and checks that the caller may do `access` in its namespace.
@@ -41,7 +53,7 @@ template <class Request>
 Task ReadNamespace(Call& call, store::Access access, Request& request, std::string& name_space) {
   CO_RETURN_IF_ERROR(co_await call.ReadRequest(request));
   name_space = request.namespace_().empty() ? std::string(kDefaultNamespace) : request.namespace_();
-  call.Follow(nullptr, Wait::kDisk);
+  call.SetWait(Wait::kDisk);
   co_return call.Permit(name_space, access);
 }
 

@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/hash/hash.h"
 #include "absl/strings/escaping.h"
 #include "absl/time/time.h"
 #include "core/base/error.h"
@@ -32,8 +31,6 @@ std::string Shortened(std::string_view message) {
   return absl::StrCat(WholeCharacters(message, kMaxBytes), "...");
 }
 
-uint64_t NumberOf(std::string_view name_space) { return absl::HashOf(name_space); }
-
 absl::Status PastDeadline() {
   return Error(Reason::kDeadlineExceeded, "the caller's deadline has passed");
 }
@@ -48,35 +45,27 @@ void Serialize(const Call::Message& message, grpc::ByteBuffer& buffer) {
 }  // namespace
 
 Reactor::Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
-                 uint64_t connection, std::atomic<int>& timed_waits,
-                 std::function<void(Reactor&)> done)
+                 std::atomic<int>& timed_waits, std::function<void(Reactor&)> done)
     : context_(context),
       options_(options),
       timed_waits_(timed_waits),
       done_(std::move(done)),
-      party_{.connection = connection},
       patience_(options.stall_timeout) {}
 
-absl::Status Reactor::Enter(runtime::Lobby& lobby) {
-  place_ = nullptr;
-  party_.caller = identity.is_named() ? identity.number : NumberOf(kDefaultNamespace);
-  ASSIGN_OR_RETURN(place_, lobby.Enter(party_, /*is_guess=*/!identity.is_named(), evictor()));
-  return absl::OkStatus();
-}
-
-// Until its request is read, a call with no name is a caller for its connection alone.
-void Reactor::UseIntake(runtime::Budget& intake) {
-  const uint64_t caller = identity.is_named() ? party_.caller : party_.connection;
-  const std::lock_guard lock(mutex_);
+absl::Status Reactor::Enter(Entrance& entrance, uint64_t connection) {
+  Lock lock(mutex_);
   info_.operation = record.operation;
-  intake_ = &intake;
-  stake_.emplace(intake, runtime::Party{caller, party_.connection}, evictor());
+  visit_.emplace(entrance, connection,
+                 identity.is_named() ? std::optional(identity.number) : std::nullopt, evictor());
+  RETURN_IF_ERROR(interruption_);
+  lock.unlock();
+  return visit_->Enter();
 }
 
 void Reactor::Serve(Task handler) {
   handler.Start([self = shared_from_this()](const absl::Status& status) {
     if (!status.ok() || !self->has_room_for_reply_) self->LeaveIntake();
-    if (!status.ok()) self->Follow(nullptr, Wait::kDownload);
+    if (!status.ok()) self->SetWait(Wait::kDownload);
     const std::lock_guard lock(self->mutex_);
     self->End(status.ok() || self->interruption_.ok() ? status : self->interruption_);
   });
@@ -88,9 +77,7 @@ void Reactor::CheckProgress(Clock::time_point now) {
   // The read may have begun since the interruption.
   if (!interruption_.ok() && waiting_ == Waiting::kToRead) return StopWaiting();
   const Clock::duration waited = now - waiting_since_;
-  const bool is_in_the_way =
-      waited > kCrowdedPatience && stake_->held() > 0 && intake_->waiting() > 0;
-  if (waited < patience_ && !is_in_the_way) return;
+  if (waited < patience_ && !(waited > kCrowdedPatience && visit_->is_in_the_way())) return;
   interruption_.Update(
       Error(Reason::kTransferStalled, "the caller has ",
             waiting_ == Waiting::kToRead ? "sent" : "read", " too little for ",
@@ -98,13 +85,13 @@ void Reactor::CheckProgress(Clock::time_point now) {
   StopWaiting();
 }
 
-void Reactor::Interrupt(const absl::Status& why) { Interrupt(Lock(mutex_), why); }
+void Reactor::Interrupt(const absl::Status& why) { Interrupt(Lock(mutex_), why, kLastPatience); }
 
-void Reactor::Interrupt(Lock lock, const absl::Status& why) {
+void Reactor::Interrupt(Lock lock, const absl::Status& why, Clock::duration patience) {
   if (!interruption_.ok() || is_done_) return;
   interruption_ = why;
   if (waiting_ == Waiting::kToWrite) {
-    patience_ = std::min(patience_, Clock::now() - waiting_since_ + kLastPatience);
+    patience_ = std::min(patience_, Clock::now() - waiting_since_ + patience);
   } else {
     StopWaiting();
   }
@@ -115,45 +102,34 @@ void Reactor::CancelWaits(Lock lock) {
   const std::function<void()> hook = std::exchange(when_cancelled_, nullptr);
   const std::shared_ptr<runtime::Errand> errand = errand_;
   const std::shared_ptr<Reactor> self = shared_from_this();
-  const bool has_stake = stake_.has_value();
+  const bool has_entered = visit_.has_value();
   lock.unlock();
-  if (has_stake) stake_->Withdraw();
+  if (has_entered) visit_->Withdraw();
   if (errand) errand->Cancel();
   if (hook) hook();
 }
 
 Await<absl::StatusOr<bool>> Reactor::Read(Message& message) {
   return Await<absl::StatusOr<bool>>([this, &message](Callback<absl::StatusOr<bool>> then) {
-    EnterIntake([this, &message, then = std::move(then)](absl::Status status) mutable {
-      status.ok() ? BeginRead(message, std::move(then)) : then(std::move(status));
-    });
+    visit_->TakeRoom(/*is_for_reply=*/false, QueueDeadline(),
+                     [this, &message, then = std::move(then)](absl::Status status) mutable {
+                       status.ok() ? BeginRead(message, std::move(then)) : then(std::move(status));
+                     });
   });
 }
 
 Await<absl::Status> Reactor::ReserveForReply() {
   has_room_for_reply_ = true;
-  return Await<absl::Status>([this](Callback<absl::Status> then) { EnterIntake(std::move(then)); });
+  return Await<absl::Status>([this](Callback<absl::Status> then) {
+    visit_->TakeRoom(/*is_for_reply=*/true, QueueDeadline(), std::move(then));
+  });
 }
 
-void Reactor::EnterIntake(Callback<absl::Status> then) {
-  LeaveIntake();
-  const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
-  if (stake_->Reserve(options_.limits.max_message_bytes, Clock::now() + options_.queue_timeout,
-                      [decided](absl::Status status) { (*decided)(std::move(status)); })) {
-    (*decided)(absl::OkStatus());
-  }
+void Reactor::LeaveIntake() {
+  if (visit_) visit_->ShrinkRoom(0);
 }
 
-// The room that was taken for the largest message shrinks to fit the one that there is.
-void Reactor::ShrinkIntake(int64_t bytes) {
-  if (stake_) stake_->Release(std::max<int64_t>(stake_->held() - bytes, 0));
-}
-
-void Reactor::LeaveIntake() { ShrinkIntake(0); }
-
-bool Reactor::IntakeIsFull() const {
-  return !stake_->CanReserve(options_.limits.max_message_bytes);
-}
+bool Reactor::IntakeIsFull() const { return visit_->would_wait(); }
 
 Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message,
                                                   std::function<void()> meanwhile) {
@@ -193,7 +169,7 @@ Await<absl::Status> Reactor::WriteBuffer(Waiting waiting) {
 void Reactor::WriteLast(const Message& message) {
   Serialize(message, buffer_);
   record.sent_bytes += static_cast<int64_t>(buffer_.Length());
-  ShrinkIntake(static_cast<int64_t>(buffer_.Length()));
+  visit_->ShrinkRoom(static_cast<int64_t>(buffer_.Length()));
   const std::lock_guard lock(mutex_);
   has_last_message_ = true;
 }
@@ -216,9 +192,9 @@ absl::Status Reactor::StillWanted() const {
 
 absl::Status Reactor::BeginToCommit() {
   RETURN_IF_ERROR(StillWanted());
-  place_->Keep();
+  visit_->Keep();
   const std::lock_guard lock(mutex_);
-  info_.committed = interruption_.ok();
+  is_committed_ = interruption_.ok();
   return interruption_;
 }
 
@@ -228,11 +204,12 @@ void Reactor::SetOperation(std::string_view operation) {
   info_.operation = operation;
 }
 
-void Reactor::SetNamespace(const std::string& name_space, bool uses_its_tensors) {
-  if (!identity.is_named()) place_->SetCaller(party_.caller = NumberOf(name_space));
-  const std::lock_guard lock(mutex_);
+absl::Status Reactor::SetNamespace(const std::string& name_space, bool uses_its_tensors) {
+  Lock lock(mutex_);
   if (!identity.is_named()) info_.caller = name_space;
   if (uses_its_tensors) info_.name_space = name_space;
+  lock.unlock();
+  return visit_->SetNamespace(name_space);
 }
 
 void Reactor::AddTensor(const std::string& name) {
@@ -243,13 +220,18 @@ void Reactor::AddTensor(const std::string& name) {
   }
 }
 
-void Reactor::Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise) {
+void Reactor::Follow(std::shared_ptr<runtime::Errand> errand) {
   Lock lock(mutex_);
   const std::shared_ptr<runtime::Errand> old = std::exchange(errand_, errand);
-  otherwise_ = otherwise;
   const bool is_over = !interruption_.ok();
   lock.unlock();
   if (is_over && errand) errand->Cancel();
+}
+
+void Reactor::SetWait(Wait wait) {
+  Follow(nullptr);
+  const std::lock_guard lock(mutex_);
+  otherwise_ = wait;
 }
 
 runtime::Budget::Evict Reactor::evictor() {
@@ -257,7 +239,7 @@ runtime::Budget::Evict Reactor::evictor() {
     const std::shared_ptr<Reactor> self = weak.lock();
     if (!self) return;
     Lock lock(self->mutex_);
-    if (!self->info_.committed) self->Interrupt(std::move(lock), why);
+    if (!self->is_committed_) self->Interrupt(std::move(lock), why, kLastPatience);
   };
 }
 
@@ -272,22 +254,30 @@ RequestInfo Reactor::Describe() const {
   info.peer = record.peer;
   info.request_id = absl::CHexEscape(record.request_id);
   info.age = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - arrival_);
+  info.committed = is_committed_;
   info.memory_bytes = errand_ ? errand_->memory_bytes() : 0;
-  const Wait of_handler = errand_ ? errand_->waits_for() : otherwise_;
+  const Wait of_handler = visit_->waits_for_room() ? Wait::kMemory
+                          : errand_                ? errand_->waits_for()
+                                                   : otherwise_;
   info.waits_for = Name(waiting_ == Waiting::kForNothing ? of_handler
                         : waiting_ == Waiting::kToRead   ? Wait::kUpload
                                                          : Wait::kDownload);
   return info;
 }
 
+// A client repeats a read that is dropped with no status, so only a second request drops a call
+// whose caller is slow to read.
 bool Reactor::Stop(std::string_view by_whom) {
   const std::string message = absl::StrCat("the request was cancelled by ", by_whom);
   Lock lock(mutex_);
-  const bool committed = info_.committed;
-  Interrupt(std::move(lock), committed ? Error(Reason::kOutcomeUnknown, message,
-                                               ", after its write had begun to land")
-                                       : Error(Reason::kStopped, message));
-  return committed;
+  const bool is_committed = is_committed_;
+  if (!interruption_.ok()) patience_ = {};
+  Interrupt(std::move(lock),
+            is_committed
+                ? Error(Reason::kOutcomeUnknown, message, ", after its write had begun to land")
+                : Error(Reason::kStopped, message),
+            options_.stall_timeout);
+  return is_committed;
 }
 
 void Reactor::OnReadDone(bool ok) {
@@ -329,9 +319,8 @@ void Reactor::OnDone() {
     const std::lock_guard lock(mutex_);
     is_done_ = true;
   }
-  Follow(nullptr, Wait::kNothing);
-  LeaveIntake();
-  place_ = nullptr;
+  SetWait(Wait::kNothing);
+  if (visit_) visit_->Leave();
   // A caller that left may look like one that sent too little, and a stalled one like one that
   // left.
   if (!interruption.ok() && (!record.status.ok() || has_last_message_))
@@ -360,7 +349,7 @@ absl::Status Reactor::Parse(Message& message) {
     return Error(Reason::kInvalidProgram, "the request is not a valid ", message.GetTypeName(),
                  "; is all its text UTF-8?");
   }
-  ShrinkIntake(bytes);
+  visit_->ShrinkRoom(bytes);
   return absl::OkStatus();
 }
 

@@ -10,8 +10,8 @@
 
 #include "grpcpp/generic/callback_generic_service.h"
 #include "server/rpc/call.h"
+#include "server/rpc/entrance.h"
 #include "server/rpc/options.h"
-#include "server/runtime/lobby.h"
 
 namespace tensift::rpc {
 
@@ -23,13 +23,11 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   // `timed_waits` counts the reactors that need CheckProgress. `done` runs when gRPC has no more
   // use for the reactor.
-  Reactor(grpc::GenericCallbackServerContext& context, const Options& options, uint64_t connection,
+  Reactor(grpc::GenericCallbackServerContext& context, const Options& options,
           std::atomic<int>& timed_waits, std::function<void(Reactor&)> done);
 
-  // Takes a place as its `identity`, and leaves any that it had.
-  absl::Status Enter(runtime::Lobby& lobby);
-  // `intake` bounds the bytes of requests that have been asked for and not yet let go of.
-  void UseIntake(runtime::Budget& intake);
+  // Takes a place, as its `identity`. Call it once, before it reads.
+  absl::Status Enter(Entrance& entrance, uint64_t connection);
 
   // Runs the handler, and ends the call with its status.
   void Serve(Task handler);
@@ -53,10 +51,11 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   absl::Status StillWanted() const override;
   absl::Status BeginToCommit() override;
   void SetOperation(std::string_view operation) override;
-  void SetNamespace(const std::string& name_space, bool uses_its_tensors) override;
+  absl::Status SetNamespace(const std::string& name_space, bool uses_its_tensors) override;
   void AddTensor(const std::string& name) override;
-  void Follow(std::shared_ptr<runtime::Errand> errand, Wait otherwise) override;
-  runtime::Party party() const override { return party_; }
+  void Follow(std::shared_ptr<runtime::Errand> errand) override;
+  void SetWait(Wait wait) override;
+  runtime::Party party() const override { return visit_->party(); }
   runtime::Budget::Evict evictor() override;
   RequestInfo Describe() const override;
   bool Stop(std::string_view by_whom) override;
@@ -71,11 +70,11 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
 
   using Lock = std::unique_lock<std::mutex>;
 
-  void Interrupt(Lock lock, const absl::Status& why);
+  // A message on its way out has `patience` to leave, so that the status can follow it.
+  void Interrupt(Lock lock, const absl::Status& why, Clock::duration patience);
   // Tells whatever the handler is waiting for that the call is over.
   void CancelWaits(Lock lock);
-  void EnterIntake(Callback<absl::Status> then);
-  void ShrinkIntake(int64_t bytes);
+  Clock::time_point QueueDeadline() const { return Clock::now() + options_.queue_timeout; }
   void BeginRead(Message& message, Callback<absl::StatusOr<bool>> then);
   Await<absl::Status> WriteBuffer(Waiting waiting);
   absl::Status Parse(Message& message);
@@ -99,8 +98,6 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   // The handler's own, as it has one read or write in flight at most.
   grpc::ByteBuffer buffer_;
   int64_t written_bytes_ = 0;
-  runtime::Party party_;
-  std::unique_ptr<runtime::Lobby::Place> place_;
   bool has_room_for_reply_ = false;
   Message* reading_into_ = nullptr;
   Callback<absl::StatusOr<bool>> after_read_;
@@ -109,12 +106,12 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   mutable std::mutex mutex_;
 
   // Guarded by mutex_.
-  absl::Status interruption_;          // Why the handler cannot go on.
-  runtime::Budget* intake_ = nullptr;  // These two are set once, before the handler starts.
-  std::optional<runtime::Budget::Stake> stake_;
+  absl::Status interruption_;             // Why the handler cannot go on.
+  std::optional<Entrance::Visit> visit_;  // Set once, before the handler starts.
+  bool is_committed_ = false;
   RequestInfo info_;
   std::shared_ptr<runtime::Errand> errand_;
-  Wait otherwise_ = Wait::kUpload;
+  Wait otherwise_ = Wait::kNothing;  // While it has no errand.
   bool ended_ = false;
   bool is_done_ = false;
   bool has_last_message_ = false;

@@ -13,7 +13,6 @@
 
 namespace tensift::rpc {
 
-// In the order of the entrances. The first four are listed, and the last two need no token.
 enum class Service {
   kExecute,
   kWatch,
@@ -25,14 +24,21 @@ enum class Service {
   kHealthWatch
 };
 
+static bool IsAboutTensors(Service service) {
+  using enum Service;
+  return service == kExecute || service == kWatch || service == kExport || service == kCatalog;
+}
+
 struct Method {
   std::string_view name() const { return path.substr(path.rfind('/') + 1); }
   // Health's method has the same name.
   std::string_view operation() const {
     return service == Service::kWatch ? monitor::Record::kWatch : name();
   }
-  bool is_listed() const { return service <= Service::kCatalog; }
-  bool is_health() const { return service >= Service::kHealthCheck; }
+  bool is_listed() const { return IsAboutTensors(service); }
+  bool is_health() const {
+    return service == Service::kHealthCheck || service == Service::kHealthWatch;
+  }
 
   std::string_view path;
   Service service;
@@ -67,8 +73,28 @@ constexpr auto kMethods = std::to_array<Method>({
 // A writer sets pieces aside for each.
 constexpr int kMaxExports = 4;
 
-// With the doorman's delay, it bounds how many tokens can be tried in a second.
+// With the doorman's delay, it bounds how many new tokens can be tried in a second.
 constexpr int kMaxSuspects = 256;
+
+std::map<Service, Entrance> EntrancesFor(const Options& options) {
+  using enum Service;
+  const int64_t message = options.limits.max_message_bytes;
+  std::map<Service, Entrance> all;
+  const auto add = [&](Service service, Entrance::Size size) {
+    size.has_namespaces = IsAboutTensors(service);
+    all.try_emplace(service, std::move(size), message);
+  };
+  add(kExecute, {options.max_calls, "calls, by --max-calls",
+                 std::max(options.intake_bytes, message), "--intake-limit"});
+  add(kWatch, {options.max_watches, "watches, by --max-watches", 4 * message});
+  add(kExport, {kMaxExports, "exports", 2 * message});
+  add(kCatalog, {options.max_calls, "calls, by --max-calls", 4 * message});
+  add(kActivity, {64, "calls about other calls", 2 * message});
+  add(kReflection, {64, "reflection calls", 2 * message});
+  add(kHealthCheck, {256, "health checks", 2 * message});
+  add(kHealthWatch, {CeilDiv(options.max_calls, 4), "health watches", message});
+  return all;
+}
 
 monitor::Record BeginRecord(const Method& method,
                             const grpc::GenericCallbackServerContext& context) {
@@ -89,21 +115,7 @@ Router::Router(const Backend& backend, const Options& options, monitor::Log& log
       log_(log),
       metrics_(metrics),
       suspects_(kMaxSuspects, "calls from hosts that have sent wrong tokens"),
-      entrances_([&options]() -> decltype(entrances_) {
-        const int64_t message = options.limits.max_message_bytes;
-        const std::string flag = "--max-message-size";
-        return {{
-            {options.max_calls, "calls, by --max-calls", std::max(options.intake_bytes, message),
-             "--intake-limit"},
-            {options.max_watches, "watches, by --max-watches", 4 * message, flag},
-            {kMaxExports, "exports", 2 * message, flag},
-            {options.max_calls, "calls, by --max-calls", 4 * message, flag},
-            {64, "calls about other calls", 2 * message, flag},
-            {64, "reflection calls", 2 * message, flag},
-            {256, "health checks", 2 * message, flag},
-            {CeilDiv(options.max_calls, 4), "health watches", message, flag},
-        }};
-      }()),
+      entrances_(EntrancesFor(options)),
       ticker_([this] { Tick(); }) {
   for (const Method& method : kMethods) metrics_.AddMethod(method.operation());
 }
@@ -123,8 +135,7 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   if (method == kMethods.end()) return CallbackGenericService::CreateReactor(context);
   monitor::Record record = BeginRecord(*method, *context);
   const auto reactor = std::make_shared<Reactor>(
-      *context, options_, ConnectionOf(*context, record.peer), timed_waits_,
-      [this, method](Reactor& call) { End(call, *method); });
+      *context, options_, timed_waits_, [this, method](Reactor& call) { End(call, *method); });
   reactor->record = std::move(record);
   metrics_.BeginCall(reactor->record);
   {
@@ -136,11 +147,10 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
 }
 
 Task Router::Serve(std::shared_ptr<Reactor> call, const Method& method,
-                   const grpc::GenericCallbackServerContext& context) {
-  if (!method.is_health()) CO_RETURN_IF_ERROR(co_await Identify(*call, context));
-  Entrance& entrance = entrances_[static_cast<int>(method.service)];
-  CO_RETURN_IF_ERROR(call->Enter(entrance.lobby));
-  call->UseIntake(entrance.intake);
+                   grpc::GenericCallbackServerContext& context) {
+  const uint64_t connection = ConnectionOf(context, call->record.peer);
+  if (!method.is_health()) CO_RETURN_IF_ERROR(co_await Identify(*call, connection, context));
+  CO_RETURN_IF_ERROR(call->Enter(entrances_.at(method.service), connection));
   if (method.is_listed()) backend_.roster.Add(call);
   if (method.service == Service::kWatch) {
     const OpenWatch watch{call, std::string(Header(context, "authorization"))};
@@ -152,20 +162,24 @@ Task Router::Serve(std::shared_ptr<Reactor> call, const Method& method,
   co_return co_await method.handler(*call, backend_);
 }
 
-Task Router::Identify(Reactor& call, const grpc::GenericCallbackServerContext& context) {
+Task Router::Identify(Reactor& call, uint64_t connection,
+                      const grpc::GenericCallbackServerContext& context) {
   const std::string_view header = Header(context, "authorization");
   const std::string_view host = HostOf(call.record.peer);
   absl::StatusOr<Identity> identity = doorman_.Authenticate(header);
-  call.record.is_strangers = true;
-  if (doorman_.Suspects(host, header, identity)) {
-    CO_RETURN_IF_ERROR(call.Enter(suspects_));
-    co_await doorman_.Wait(call);
+  call.record.lacks_token = true;
+  const bool is_suspect = doorman_.Suspects(host, header, identity);
+  if (!identity.ok()) doorman_.NoteGuess(host, header);
+  if (is_suspect) {
+    runtime::Lobby::Guest guest(suspects_, {absl::HashOf(host), connection}, call.evictor());
+    CO_RETURN_IF_ERROR(guest.Enter());
+    co_await doorman_.Wait();
     CO_RETURN_IF_ERROR(call.StillWanted());
     identity = doorman_.Authenticate(header);
   }
-  doorman_.Note(host, header, identity);
   CO_RETURN_IF_ERROR(identity.status());
-  call.record.is_strangers = false;
+  if (identity->is_named()) doorman_.NoteCaller(host, *identity);
+  call.record.lacks_token = false;
   call.identity = *std::move(identity);
   if (!call.identity.is_named() && !options_.tls_client_ca.empty()) {
     call.identity.name = SubjectOf(context);
@@ -202,7 +216,7 @@ void Router::Review(const OpenWatch& watch) {
 
 void Router::Tick() {
   doorman_.Tick();
-  for (Entrance& entrance : entrances_) entrance.intake.Sweep(entrance.intake.limit());
+  for (auto& [service, entrance] : entrances_) entrance.Tick();
   if (timed_waits_ == 0) return;
   std::vector<std::shared_ptr<Reactor>> calls;
   {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,6 +16,7 @@
 
 namespace tensift::rpc {
 
+enum class Service;
 struct Method;
 
 // Meets every call before a byte of it is read: checks its token, counts it, and hands it to its
@@ -40,24 +40,15 @@ class Router : public grpc::CallbackGenericService {
       grpc::GenericCallbackServerContext* context) override;
 
  private:
-  // Each kind of call has its own, so that a crowd at one shuts nobody out of another.
-  struct Entrance {
-    Entrance(int64_t places, std::string limit, int64_t intake_bytes, std::string intake_flag)
-        : lobby(places, std::move(limit)),
-          intake(std::move(intake_flag), intake_bytes, /*held_per_free=*/1) {}
-
-    runtime::Lobby lobby;
-    runtime::Budget intake;
-  };
-
   struct OpenWatch {
     std::shared_ptr<Reactor> call;
     std::string authorization;  // The header.
   };
 
   Task Serve(std::shared_ptr<Reactor> call, const Method& method,
-             const grpc::GenericCallbackServerContext& context);
-  Task Identify(Reactor& call, const grpc::GenericCallbackServerContext& context);
+             grpc::GenericCallbackServerContext& context);
+  Task Identify(Reactor& call, uint64_t connection,
+                const grpc::GenericCallbackServerContext& context);
   void End(Reactor& call, const Method& method);
   void ReviewWatches();
   // Interrupts it unless it may go on.
@@ -70,7 +61,8 @@ class Router : public grpc::CallbackGenericService {
   monitor::Metrics& metrics_;
   Doorman doorman_;
   runtime::Lobby suspects_;  // For the calls that the doorman keeps waiting.
-  std::array<Entrance, 8> entrances_;
+  // Each kind of call has its own, so that a crowd at one shuts nobody out of another.
+  std::map<Service, Entrance> entrances_;
   ReplyGate replies_;
   std::atomic<int> timed_waits_ = 0;  // While it is zero, idle watches are not even looked at.
   std::atomic<bool> ends_watches_ = false;

@@ -104,7 +104,7 @@ Task Watch(Call& call, const Backend& backend) {
   while (true) {
     CO_RETURN_IF_ERROR(call.StillWanted());
     if (watched->AreAt(seen, store)) {
-      call.Follow(nullptr, Wait::kChange);
+      call.SetWait(Wait::kChange);
       co_await NextChange(subscription, call, backend.watches.thread);
       continue;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "core/base/units.h"
@@ -12,6 +13,8 @@ namespace {
 constexpr int64_t kSmallBytes = 256 * kKiB;
 // A request that has held its bytes through so many sweeps is not about to give them back.
 constexpr int kLingeringSweeps = 2;
+// For so many sweeps, the bytes of an evicted request are counted on.
+constexpr int kLeavingSweeps = 20;
 // How long the line may stand still before anyone is evicted.
 constexpr std::chrono::seconds kStandstill(2);
 
@@ -36,15 +39,17 @@ void Budget::Sweep(int64_t attainable, Clock::time_point now) {
     if (waiter->deadline > now && can_be_served) continue;
     waiter->outcome =
         Error(Reason::kOverloaded, "the request waited in vain for ", FormatBytes(waiter->bytes),
-              " that others hold; try again later, see who with `tensift ps`, or raise ", flag_);
+              " that others hold; see who with `tensift ps`, and try again later",
+              flag_.empty() ? "" : ", or raise ", flag_);
     ended.splice(ended.end(), waiters_, waiter);
   }
   const bool stands_still = !waiters_.empty() && now - head_since_ >= kStandstill;
   const Evict evict = stands_still ? ChooseEviction() : nullptr;
   Settle(std::move(lock), std::move(ended));
   if (!evict) return;
-  evict(Error(Reason::kOverloaded, "the caller held more than its share of ", flag_,
-              " while others waited; send fewer requests at once, or raise that"));
+  evict(Error(Reason::kOverloaded,
+              "the caller held more than its share of the memory while others waited; ",
+              "send fewer requests at once", flag_.empty() ? "" : ", or raise ", flag_));
 }
 
 bool Budget::TryReserve(int64_t bytes) {
@@ -71,7 +76,7 @@ void Budget::Credit(Stake& stake, int64_t bytes) {
   used_ += bytes;
   stake.held_ += bytes;
   if (stake.is_disowned_) return;
-  shares_.Add(stake.party_, bytes);
+  if (stake.is_counted()) shares_.Add(stake.party_, bytes);
   if (stake.held_ > 0 && !stake.listed_) {
     stake.listed_ = holders_.insert(holders_.begin(), &stake);
   } else if (stake.held_ == 0 && stake.listed_) {
@@ -89,15 +94,16 @@ bool Budget::Fits(const Stake& stake, int64_t bytes) const {
   return bytes + held / held_per_free_ <= free();
 }
 
-// The other waiters of its caller go to the back, and those of its connection behind them.
 void Budget::Serve(Waiters::iterator waiter, Waiters& ended) {
-  const Party served = waiter->stake->party_;
-  const bool is_head = waiter == waiters_.begin();
   Credit(*waiter->stake, waiter->bytes);
   ended.splice(ended.end(), waiters_, waiter);
+}
+
+// The other waiters of its caller go to the back, and those of its connection behind them.
+void Budget::EndTurn(const Party& served) {
   Waiters of_caller;
   Waiters of_connection;
-  for (auto next = std::next(waiters_.begin(), is_head ? 0 : 1); next != waiters_.end();) {
+  for (auto next = waiters_.begin(); next != waiters_.end();) {
     const auto other = next++;
     if (other->resumed || other->stake->party_.caller != served.caller) continue;
     Waiters& back = other->stake->party_ == served ? of_connection : of_caller;
@@ -133,22 +139,37 @@ void Budget::ServePassers(Waiters& ended) {
 }
 
 Budget::Evict Budget::ChooseEviction() {
+  int64_t leaving = 0;
+  for (const Stake* holder : holders_) {
+    if (holder->evicted_in_sweep_ && sweeps_ - *holder->evicted_in_sweep_ < kLeavingSweeps) {
+      leaving += holder->held_;
+    }
+  }
+  std::map<Party, int64_t> wants;  // The least that each is waiting for in vain.
+  for (const Waiter& waiter : waiters_) {
+    if (Fits(*waiter.stake, std::max<int64_t>(waiter.bytes - leaving, 0))) continue;
+    int64_t& least = wants.try_emplace(waiter.stake->party_, waiter.bytes).first->second;
+    least = std::min(least, waiter.bytes);
+  }
   Stake* victim = nullptr;
   for (Stake* holder : holders_) {
     if (!holder->evict_) continue;
     if (victim && !shares_.HoldsMore(holder->party_, victim->party_)) continue;
-    const auto is_owed = [&](const Waiter& waiter) {
-      return shares_.CanSpare(holder->party_, holder->held_, waiter.stake->party_, waiter.bytes) &&
-             !Fits(*waiter.stake, waiter.bytes);
+    const auto is_owed = [&](const auto& want) {
+      return shares_.CanSpare(holder->party_, holder->held_, want.first, want.second);
     };
-    if (std::ranges::any_of(waiters_, is_owed)) victim = holder;
+    if (std::ranges::any_of(wants, is_owed)) victim = holder;
   }
-  return victim ? std::exchange(victim->evict_, nullptr) : nullptr;
+  if (victim == nullptr) return nullptr;
+  shares_.Add(victim->party_, -victim->held_);
+  victim->evicted_in_sweep_ = sweeps_;
+  return std::exchange(victim->evict_, nullptr);
 }
 
 void Budget::Settle(std::unique_lock<std::mutex> lock, Waiters ended) {
   while (!waiters_.empty() && Fits(*waiters_.front().stake, waiters_.front().bytes)) {
     Serve(waiters_.begin(), ended);
+    EndTurn(ended.back().stake->party_);
   }
   const Stake* const head = waiters_.empty() ? nullptr : waiters_.front().stake;
   if (std::exchange(head_, head) != head) {
@@ -209,12 +230,20 @@ void Budget::Stake::Release(int64_t bytes) {
   budget_.Settle(std::move(lock));
 }
 
+void Budget::Stake::SetCaller(uint64_t caller) {
+  const std::lock_guard lock(budget_.mutex_);
+  const Party old = std::exchange(party_, {caller, party_.connection});
+  if (!is_counted()) return;
+  budget_.shares_.Add(old, -held_);
+  budget_.shares_.Add(party_, held_);
+}
+
 void Budget::Stake::Disown() {
   std::unique_lock lock(budget_.mutex_);
+  if (is_counted() && listed_) budget_.shares_.Add(party_, -held_);
   is_disowned_ = true;
   const Evict evict = std::exchange(evict_, nullptr);
   if (!listed_) return;
-  budget_.shares_.Add(party_, -held_);
   budget_.holders_.erase(*std::exchange(listed_, std::nullopt));
   budget_.Settle(std::move(lock));
 }

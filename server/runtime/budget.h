@@ -32,8 +32,8 @@ class Budget {
 
   class Stake;
 
-  // `flag` is the setting that a refusal names. A connection must leave one byte free for each
-  // `held_per_free` that it holds already, and a caller half of that.
+  // `flag` is the setting that a refusal names, if one would help. A connection must leave one byte
+  // free for each `held_per_free` that it holds already, and a caller half of that.
   Budget(std::string flag, int64_t limit, int64_t held_per_free = 64)
       : flag_(std::move(flag)), limit_(limit), held_per_free_(held_per_free), attainable_(limit) {}
 
@@ -67,6 +67,7 @@ class Budget {
   void Credit(Stake& stake, int64_t bytes);
   bool Fits(const Stake& stake, int64_t bytes) const;
   void Serve(Waiters::iterator waiter, Waiters& ended);
+  void EndTurn(const Party& served);
   void ServePassers(Waiters& ended);
   Evict ChooseEviction();
   // Grants what it now can, unlocks, and tells those and the `ended` waiters.
@@ -115,20 +116,23 @@ class Budget::Stake {
   bool TryReserve(int64_t bytes);
   void Release(int64_t bytes);
 
+  void SetCaller(uint64_t caller);
   // From now on, what it holds no longer counts against its party.
   void Disown();
 
  private:
   friend class Budget;
 
+  bool is_counted() const { return !is_disowned_ && !evicted_in_sweep_; }
   void Wait(std::unique_lock<std::mutex> lock, Waiters::iterator where, Waiter waiter);
 
   Budget& budget_;
-  const Party party_;
   std::atomic<int64_t> held_ = 0;  // Changed only under the budget's mutex.
 
   // Guarded by the budget's mutex.
+  Party party_;
   Evict evict_;
+  std::optional<int64_t> evicted_in_sweep_;
   std::optional<std::list<Stake*>::iterator> listed_;  // Among the holders.
   int64_t passed_head_ = -1;  // The budget's two counts, when it last passed the first in line.
   int64_t passed_in_sweep_ = 0;

@@ -5,81 +5,81 @@
 #include "core/base/error.h"
 
 namespace tensift::runtime {
+namespace {
 
-absl::StatusOr<std::unique_ptr<Lobby::Place>> Lobby::Enter(Party party, bool is_guess,
-                                                           Budget::Evict evict) {
-  std::unique_ptr<Place> place(new Place(*this));
-  Budget::Evict make_room;
-  std::unique_lock lock(mutex_);
-  if (std::ssize(taken_) >= places_) {
-    if (is_guess) party.caller = GuessCaller(party);
-    Place* const victim = ChooseVictim(party);
-    if (victim == nullptr) {
-      return Error(Reason::kOverloaded, "the server has its limit of ", places_, " ", limit_,
-                   "; try again later");
-    }
-    make_room = std::exchange(victim->evict_, nullptr);
-    Remove(*victim);
+constexpr int kPlacesInDoor = 16;
+
+}  // namespace
+
+absl::Status Lobby::Admit(Guest& guest, Lock lock) {
+  if (std::ssize(guests_) < places_) {
+    Add(guest);
+    return absl::OkStatus();
   }
-  place->party_ = party;
-  place->is_guess_ = is_guess;
-  place->evict_ = std::move(evict);
-  Add(*place);
+  Guest* const victim = ChooseVictim(guest.party_);
+  if (victim == nullptr) {
+    return Error(Reason::kOverloaded, "the server has its limit of ", places_, " ", limit_,
+                 "; try again later");
+  }
+  const Budget::Evict evict = std::exchange(victim->evict_, nullptr);
+  Remove(*victim);
+  Add(guest);
   lock.unlock();
-  if (make_room) {
-    make_room(Error(Reason::kOverloaded, "the caller had more than its share of the server's ",
-                    places_, " ", limit_, "; try again later"));
-  }
-  return place;
+  evict(Error(Reason::kOverloaded, "the caller had more than its share of the server's ", places_,
+              " ", limit_, "; try again later"));
+  return absl::OkStatus();
 }
 
-void Lobby::Add(Place& place) {
-  place.taken_ = taken_.insert(taken_.begin(), &place);
-  shares_.Add(place.party_, 1);
+void Lobby::Add(Guest& guest) {
+  guest.place_ = guests_.insert(guests_.begin(), &guest);
+  shares_.Add(guest.party_, 1);
 }
 
-void Lobby::Remove(Place& place) {
-  taken_.erase(*std::exchange(place.taken_, std::nullopt));
-  shares_.Add(place.party_, -1);
+void Lobby::Remove(Guest& guest) {
+  guests_.erase(*std::exchange(guest.place_, std::nullopt));
+  shares_.Add(guest.party_, -1);
 }
 
-uint64_t Lobby::GuessCaller(const Party& party) const {
-  for (const Place* other : taken_) {
-    if (other->party_.connection == party.connection && !other->is_guess_) {
-      return other->party_.caller;
-    }
-  }
-  return party.caller;
-}
-
-Lobby::Place* Lobby::ChooseVictim(const Party& asker) const {
-  Place* victim = nullptr;
-  for (Place* place : taken_) {
-    const Party& party = place->party_;
-    if (!place->evict_ || party == asker || (victim && party == victim->party_)) continue;
+Lobby::Guest* Lobby::ChooseVictim(const Party& asker) const {
+  Guest* victim = nullptr;
+  for (Guest* guest : guests_) {
+    const Party& party = guest->party_;
+    if (!guest->evict_ || party == asker || (victim && party == victim->party_)) continue;
     if (victim && !shares_.HoldsMore(party, victim->party_)) continue;
-    if (shares_.CanSpare(party, 1, asker, 1)) victim = place;
+    if (shares_.CanSpare(party, 1, asker, 1)) victim = guest;
   }
   return victim;
 }
 
-Lobby::Place::~Place() {
-  const std::lock_guard lock(lobby_.mutex_);
-  if (taken_) lobby_.Remove(*this);
+absl::Status Lobby::Guest::Enter(bool is_guess) {
+  Lock lock(lobby_.mutex_);
+  const int64_t excess = std::ssize(lobby_.guests_) - lobby_.places_;
+  is_in_door_ =
+      is_guess && excess >= 0 && excess < kPlacesInDoor && lobby_.shares_.OfConnection(party_) == 0;
+  if (!is_in_door_) return lobby_.Admit(*this, std::move(lock));
+  lobby_.Add(*this);
+  return absl::OkStatus();
 }
 
-void Lobby::Place::SetCaller(uint64_t caller) {
-  const std::lock_guard lock(lobby_.mutex_);
-  is_guess_ = false;
-  if (!taken_ || caller == party_.caller) return;
+absl::Status Lobby::Guest::SetCaller(uint64_t caller) {
+  Lock lock(lobby_.mutex_);
+  if (!place_) return absl::OkStatus();
   lobby_.shares_.Add(party_, -1);
   party_.caller = caller;
   lobby_.shares_.Add(party_, 1);
+  if (!std::exchange(is_in_door_, false)) return absl::OkStatus();
+  lobby_.Remove(*this);
+  return lobby_.Admit(*this, std::move(lock));
 }
 
-void Lobby::Place::Keep() {
+void Lobby::Guest::Keep() {
   const std::lock_guard lock(lobby_.mutex_);
   evict_ = nullptr;
+}
+
+void Lobby::Guest::Leave() {
+  const std::lock_guard lock(lobby_.mutex_);
+  if (place_) lobby_.Remove(*this);
 }
 
 }  // namespace tensift::runtime

@@ -4,62 +4,67 @@
 
 #include <cstdint>
 #include <list>
-#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "server/runtime/budget.h"
 
 namespace tensift::runtime {
 
-// Safe on any thread, and outlives its places.
+// Safe on any thread, and outlives its guests.
 class Lobby {
  public:
-  class Place;
+  class Guest;
 
   // `limit` ends a refusal, as in "1024 calls, by --max-calls".
   Lobby(int64_t places, std::string limit) : places_(places), limit_(std::move(limit)) {}
 
-  // If the caller is only a guess, that of the connection's other calls is a better one.
-  absl::StatusOr<std::unique_ptr<Place>> Enter(Party party, bool is_guess, Budget::Evict evict);
-
  private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  // It unlocks before it evicts anyone.
+  absl::Status Admit(Guest& guest, Lock lock);
+
   // These need mutex_.
-  void Add(Place& place);
-  void Remove(Place& place);
-  uint64_t GuessCaller(const Party& party) const;
-  Place* ChooseVictim(const Party& asker) const;
+  void Add(Guest& guest);
+  void Remove(Guest& guest);
+  Guest* ChooseVictim(const Party& asker) const;
 
   const int64_t places_;
   const std::string limit_;
   std::mutex mutex_;
-  std::list<Place*> taken_;  // Guarded by mutex_. The newest is first.
-  Shares shares_;            // Guarded by mutex_.
+  std::list<Guest*> guests_;  // Guarded by mutex_. The newest is first.
+  Shares shares_;             // Guarded by mutex_.
 };
 
-// One call's, until it is destroyed or its call is evicted.
-class Lobby::Place {
+// One call.
+class Lobby::Guest {
  public:
-  Place(const Place&) = delete;
-  Place& operator=(const Place&) = delete;
-  ~Place();
+  Guest(Lobby& lobby, Party party, Budget::Evict evict)
+      : lobby_(lobby), party_(party), evict_(std::move(evict)) {}
+  Guest(const Guest&) = delete;
+  Guest& operator=(const Guest&) = delete;
+  ~Guest() { Leave(); }
 
-  void SetCaller(uint64_t caller);
+  // If its caller is only a guess, a connection's one call may wait in the door of a full lobby.
+  // SetCaller then decides.
+  absl::Status Enter(bool is_guess = false);
+  absl::Status SetCaller(uint64_t caller);
   // For a call that can no longer be turned away.
   void Keep();
+  void Leave();
 
  private:
   friend class Lobby;
 
-  explicit Place(Lobby& lobby) : lobby_(lobby) {}
-
   Lobby& lobby_;
   // Guarded by the lobby's mutex.
   Party party_;
-  bool is_guess_ = false;
   Budget::Evict evict_;
-  std::optional<std::list<Place*>::iterator> taken_;
+  bool is_in_door_ = false;
+  std::optional<std::list<Guest*>::iterator> place_;
 };
 
 }  // namespace tensift::runtime

@@ -45,7 +45,7 @@ absl::Status TooLarge(const Rows& rows, const absl::Status& cause) {
   // more than its tensor.
   return Error(ReasonOf(cause), "its tensors take ", FormatBytes(bytes),
                " in all, and do not fit; start with --memory-limit ", CeilDiv(bytes / 2 * 3, kMiB),
-               "MiB or more, and then delete what is not needed");
+               "MiB or more, on a machine that has that much, and then delete what is not needed");
 }
 
 class Importer {

@@ -17,7 +17,7 @@ Rooms::Need Rooms::Need::Of(const Tensor& tensor, Place& place) {
 Rooms::Need Rooms::Need::Beyond(const Need& old) const {
   const auto more = [](int64_t now, int64_t before) { return std::max<int64_t>(now - before, 0); };
   return {place, more(in_store, old.place == place ? old.in_store : 0),
-          more(in_namespace, old.in_namespace)};
+          more(in_namespace, old.in_namespace), /*footprint=*/0, /*records=*/0};
 }
 
 absl::Status Rooms::Check(const std::string& name_space, const Need& need,

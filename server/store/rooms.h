@@ -33,7 +33,7 @@ class Rooms {
     // That of a tensor in `place`.
     static Need Of(const Tensor& tensor, Place& place);
 
-    // What it takes beyond the room of a tensor that it replaces.
+    // What it takes of the limits beyond a tensor that it replaces. Its memory is charged later.
     Need Beyond(const Need& old) const;
 
     Place* place = nullptr;

@@ -176,7 +176,7 @@ void Store::VisitAtOneMoment(const Key& prefix, Visit visit) {
 }
 
 Entries Store::Commit(std::vector<Write> writes) {
-  std::vector<Entry> replaced;  // Freed after the mutex, since freeing wakes other requests.
+  std::vector<Entry> replaced;  // Their buffers are freed after the mutex, which takes time.
   const std::lock_guard lock(mutex_);
   Entries committed;
   for (auto& [key, entry, is_in_place, reserved, is_landing] : writes) {

@@ -99,6 +99,17 @@ def test_a_client_does_not_repeat_a_stopped_request(place):
     assert not stopped.value.outcome_unknown
 
 
+def test_a_download_that_nobody_reads_is_dropped_when_it_is_cancelled_again(place):
+    place.lab.put("large", np.zeros(64 * MIB, "int8"))
+    fetch = request([{"load": {"name": "large"}}], namespace="lab")
+    place.caller("lab").open("ExecuteStream", fetch, None)
+    eventually(lambda: listed(place.root, waits_for="download")[0].age > 0.3)
+    (seen,) = place.root.requests()
+    for _ in range(2):
+        place.root.cancel(seen.id)
+    eventually(lambda: not place.root.requests(), seconds=20)
+
+
 def test_a_write_that_has_landed_is_not_said_to_have_changed_nothing(place):
     steps = [
         {"name": "x", "full": {"shape": [8 * MIB], "value": {"scalar": {"int_value": 7}}}},
@@ -173,6 +184,18 @@ def test_the_command_line_lists_and_cancels(place):
     listed(place.root, 0)
     again = cli(place, "lab", "cancel", number)
     assert (again.returncode, "may have ended" in again.stderr) == (6, True)
+
+
+def test_a_name_cannot_command_the_operators_terminal(place):
+    for name in "é\u202e", "\u009b2J", "é\u2030":
+        put_for_scans(place.lab, name)
+    start_scan(place.caller("lab"), place.lab, "\u009b2J")
+    assert cli(place, "root", "ps").stdout.endswith("\\xc2\\x9b\\x32J\n")
+    names = [
+        line.split()[0]
+        for line in cli(place, "root", "ls", "--namespace", "lab").stdout.splitlines()
+    ]
+    assert names[3:] == ["\\xc3\\xa9\\xe2\\x80\\xae", "é\u2030"]
 
 
 def test_long_listings_come_in_pages(start_server):

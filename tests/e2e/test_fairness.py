@@ -176,9 +176,11 @@ def test_a_caller_that_sits_on_all_the_memory_loses_its_newest_request(stage):
     assert not uploads[1].done()
 
 
-def test_requests_that_wait_for_memory_leave_room_to_read_others(stage):
+@pytest.mark.parametrize("connections", [1, 20])
+def test_requests_that_wait_for_memory_leave_room_to_read_others(stage, connections):
     s = stage("--memory-limit", "64MiB")
     t = put_for_scans(s.other)
+    assert t[0].item() == 0
     s.hog.open("ExecuteBidi", echo(40 * MIB))
     listed(s.other, waits_for="upload", operation="echo")
     x = {"dtype": "DTYPE_UINT8", "shape": [3 * MIB], "data": "AAAA" * MIB}
@@ -188,30 +190,31 @@ def test_requests_that_wait_for_memory_leave_room_to_read_others(stage):
         inputs={"x": x},
         outputs=[{"name": "x"}, {"name": "y"}],
     )
-    calls = [s.hog.open("ExecuteStream", large, None) for _ in range(20)]
-    listed(s.other, 21)
-    eventually(lambda: sum(each.waits_for == "memory" for each in s.other.requests()) >= 4)
+    hogs = [s.connect_hog() for _ in range(connections)] * (20 // connections)
+    calls = [hog.open("ExecuteStream", large, None) for hog in hogs]
+    listed(s.other, 20, waits_for="memory")
 
     ask_small_and_large(t)
-    assert not any(call.done() for call in calls)
+    assert sum(not call.done() for call in calls) > 15
 
 
-def test_a_namespace_is_one_caller_however_many_connections_it_has(start_server):
+@pytest.mark.parametrize("theirs", ["crowd", "default"])
+def test_a_namespace_is_one_caller_however_many_connections_it_has(start_server, theirs):
     server = start_server("--max-calls", 8)
     with contextlib.ExitStack() as stack:
         crowd, lab = (
             stack.enter_context(tensift.Client(server.address, namespace=name, timeout=60))
-            for name in ("crowd", "lab")
+            for name in (theirs, "lab")
         )
         put_for_scans(crowd)
         put_for_scans(lab)
         for _ in range(8):
             caller = stack.enter_context(Caller(server.address))
-            caller.open("ExecuteStream", scan(namespace="crowd"), None)
-        listed(lab, 8, caller="namespace crowd")
+            caller.open("ExecuteStream", scan(namespace=theirs), None)
+        listed(lab, 8, caller=f"namespace {theirs}")
         caller = stack.enter_context(Caller(server.address))
         for count in range(1, 5):
             caller.open("ExecuteStream", scan(namespace="lab"), None)
             listed(lab, count, caller="namespace lab")
         assert caller.refused("ExecuteStream", scan(namespace="lab"))[1] == "OVERLOADED"
-        listed(lab, 4, caller="namespace crowd")
+        listed(lab, 4, caller=f"namespace {theirs}")

@@ -37,6 +37,7 @@ def test_mutual_tls_takes_only_the_authoritys_clients(start_server, tmp_path, au
     server = start_server(*tls_flags, "--tls-client-ca", authority)
     issue(tmp_path, "rival")
     assert connects(server, authority, *issue(tmp_path, "friend", "ca"))
+    eventually(lambda: "caller=CN=friend" in server.log().replace('"', ""))
     assert not connects(server, authority, *issue(tmp_path, "stranger", "rival"))
     assert not connects(server, authority)
 

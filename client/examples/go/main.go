@@ -2,7 +2,7 @@
 package main
 
 //go:generate go build -o bin/ tool
-//go:generate protoc -I ../../../proto --plugin=bin/protoc-gen-go --plugin=bin/protoc-gen-go-grpc --go_out=. --go-grpc_out=. tensift/v1/activity.proto tensift/v1/operations.proto tensift/v1/resident.proto tensift/v1/service.proto tensift/v1/tensor.proto
+//go:generate protoc -I ../../../proto --plugin=bin/protoc-gen-go --plugin=bin/protoc-gen-go-grpc --go_out=. --go-grpc_out=. tensift/v1/operations.proto tensift/v1/resident.proto tensift/v1/service.proto tensift/v1/tensor.proto
 
 import (
 	"cmp"

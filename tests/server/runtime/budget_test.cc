@@ -109,6 +109,23 @@ TEST_F(BudgetTest, AtAStandstillThePartyWithTooMuchLosesItsNewestRequest) {
   EXPECT_EQ(News(), "a1 new evicted; b1; ");
 }
 
+TEST_F(BudgetTest, NoMoreIsEvictedWhileTheFirstVictimIsLeaving) {
+  for (const char* name : {"a1 old", "a1 middle", "a1 new"}) Ask(name, 30);
+  Ask("b1", 20);
+  News();
+  for (int sweep = 0; sweep < 10; ++sweep) SweepLater();
+  EXPECT_EQ(News(), "a1 new evicted; ");
+}
+
+TEST_F(BudgetTest, ItsCallersSmallRequestsCostALargeOneNoTurn) {
+  Ask("z1", 60);
+  for (const char* name : {"b1", "a1 large", "c1"}) Ask(name, 60);
+  Ask("a1 small", 0.1);
+  End("z1");
+  End("b1");
+  EXPECT_EQ(News(), "z1; a1 small; b1; a1 large; ");
+}
+
 TEST_F(BudgetTest, NobodyLosesItsOnlyRequestOrToOneThatWouldThenHaveMore) {
   Ask("a1", 90);
   Ask("b1", 20);

@@ -1,7 +1,6 @@
 #include "server/runtime/lobby.h"
 
 #include <map>
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -17,23 +16,23 @@ class LobbyTest : public testing::Test {
   std::string Enter(std::initializer_list<std::string> names, bool is_guess = false) {
     for (const std::string& name : names) {
       const Party party{static_cast<uint64_t>(name[0]), static_cast<uint64_t>(name[1])};
-      auto place = lobby.Enter(party, is_guess,
-                               [this, name](const absl::Status&) { news += name + " evicted; "; });
-      if (!place.ok()) news += name + " refused; ";
-      places[name] = std::move(place).value_or(nullptr);
+      const auto evict = [this, name](const absl::Status&) { news += name + " evicted; "; };
+      guests.erase(name);
+      Lobby::Guest& guest = guests.try_emplace(name, lobby, party, evict).first->second;
+      if (!guest.Enter(is_guess).ok()) news += name + " refused; ";
     }
     return std::exchange(news, "");
   }
 
   Lobby lobby{4, "calls"};
   std::string news;
-  std::map<std::string, std::unique_ptr<Lobby::Place>> places;
+  std::map<std::string, Lobby::Guest> guests;
 };
 
 TEST_F(LobbyTest, ALoneCallerFillsItAndThenGivesUpItsNewestUntilTheSharesAreEven) {
   EXPECT_EQ(Enter({"a1w", "a1x", "a2y", "a2z", "a1"}), "a1 refused; ");
   EXPECT_EQ(Enter({"b1x", "b2y", "b3z"}), "a2z evicted; a1x evicted; b3z refused; ");
-  places.erase("a1w");
+  guests.erase("a1w");
   EXPECT_EQ(Enter({"b3z"}), "");
 }
 
@@ -43,14 +42,16 @@ TEST_F(LobbyTest, NobodyLosesItsOnlyPlace) {
 
 TEST_F(LobbyTest, ACallThatIsKeptIsPassedOver) {
   EXPECT_EQ(Enter({"a1w", "a1x", "a1y", "a1z"}), "");
-  places["a1z"]->Keep();
+  guests.at("a1z").Keep();
   EXPECT_EQ(Enter({"a2"}), "a1y evicted; ");
 }
 
-TEST_F(LobbyTest, ACallOfUnknownCallerIsTakenForThatOfItsConnection) {
-  EXPECT_EQ(Enter({"?1w", "?2x", "?3y", "?4z"}, /*is_guess=*/true), "");
-  for (auto& [name, place] : places) place->SetCaller('a');
-  EXPECT_EQ(Enter({"?1", "?5"}, /*is_guess=*/true), "?1 refused; ?4z evicted; ");
+TEST_F(LobbyTest, ACallOfUnknownCallerWaitsInTheDoorUntilThatIsKnown) {
+  EXPECT_EQ(Enter({"a1", "a2", "a3", "a4"}), "");
+  EXPECT_EQ(Enter({"a5", "a5 again", "a6"}, /*is_guess=*/true), "a5 again refused; ");
+  EXPECT_THAT(guests.at("a5").SetCaller('a'), IsRefused(Reason::kOverloaded, "limit of 4 calls"));
+  EXPECT_EQ(guests.at("a6").SetCaller('b'), absl::OkStatus());
+  EXPECT_EQ(news, "a4 evicted; ");
 }
 
 }  // namespace
