@@ -16,6 +16,16 @@ constexpr int kTooManySleepers = 512;
 constexpr std::chrono::milliseconds kSpareThreadLife(500);
 constexpr std::chrono::milliseconds kTidyPeriod(10);
 
+// The system would keep a thread that has a call to answer waiting for milliseconds, at each of the
+// call's hops, while long work has every core.
+void OfferCore() {
+  constexpr std::chrono::microseconds kPeriod(400);
+  thread_local Clock::time_point last;
+  if (Clock::now() - last < kPeriod) return;
+  std::this_thread::yield();
+  last = Clock::now();
+}
+
 }  // namespace
 
 thread_local Workers::Seat* Workers::seat_ = nullptr;
@@ -216,6 +226,7 @@ void Workers::RunPiece(Batch& batch, Line& line, Lock& lock) {
   ++batch.running;
   lock.unlock();
   batch.pieces.run(piece);
+  if (batch.pieces.giving_way != GivingWay::kNever) OfferCore();
   lock.lock();
   --batch.running;
   WakeIfFinished(batch);
