@@ -42,6 +42,10 @@ absl::Status RunCancel(Session& s) {
   absl::PrintF("cancelled %s from %s after %s%s\n", request.operation,
                request.caller.empty() ? request.peer : request.caller, Age(request),
                request.committed ? ", too late to keep its write from landing" : "");
+  if (request.waits_for == Name(Wait::kDownload)) {
+    absl::FPrintF(stderr,
+                  "if its caller has stopped reading, it stays until you cancel it again\n");
+  }
   return absl::OkStatus();
 }
 

@@ -61,8 +61,9 @@ Task CancelRequest(Call& call, const Backend& backend) {
     call.WriteLast(response);
     co_return absl::OkStatus();
   }
-  co_return Error(Reason::kNotFound, "there is no request ", Quoted(request.id()),
-                  " on this server; it may have ended");
+  co_return Error(
+      Reason::kNotFound, "there is no request ", Quoted(request.id()),
+      " on this server; give a whole ID as `tensift ps` shows it, or it may have ended");
 }
 
 // A page token is the last name of the page before.

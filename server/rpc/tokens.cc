@@ -58,7 +58,8 @@ absl::Status ReadWord(std::string_view word, Identity& identity) {
 absl::Status Grant::Check(const std::string& name_space, store::Access access) const {
   if (!name_spaces.empty() && !name_spaces.contains(name_space)) {
     return Error(Reason::kPermissionDenied, "this token may not use the namespace ",
-                 Quoted(name_space));
+                 Quoted(name_space), "; choose one of its own, such as ",
+                 Quoted(*name_spaces.begin()));
   }
   if (read_only && access == store::Access::kWrite) {
     return Error(Reason::kPermissionDenied, "this token is read-only");

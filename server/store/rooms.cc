@@ -44,7 +44,8 @@ absl::Status Rooms::Check(const std::string& name_space, const Need& need,
   return Error(Reason::kStoreFull, what(), " needs ", FormatBytes(need.in_namespace),
                " more, but the namespace holds ", FormatBytes(used), " of its ",
                FormatBytes(*namespace_limit_),
-               "; delete one of its tensors, or raise --namespace-limit");
+               "; delete one of its tensors, drop the expressions that keep values there, or raise "
+               "--namespace-limit");
 }
 
 Rooms::Room Rooms::Take(const std::string& name_space, const Need& need) {

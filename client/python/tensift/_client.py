@@ -391,7 +391,8 @@ class BaseClient(Generic[TensorT, TransportT]):
         return [read_request(each) for page in pages for each in page.requests]
 
     @remote
-    async def cancel(self, id: str, *, timeout: float | None = None) -> RequestInfo:
+    async def cancel(self, id: str | RequestInfo, *, timeout: float | None = None) -> RequestInfo:
         """Ends one of `requests()`, whose caller gets StoppedError, and returns it as it was."""
+        id = id.id if isinstance(id, RequestInfo) else id
         response = await self._session.call("CancelRequest", self._session.terms(timeout), id=id)
         return read_request(response.request)

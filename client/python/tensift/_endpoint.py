@@ -72,6 +72,10 @@ class Endpoint:
     tls: Tls | None
     retries: int
 
+    def __post_init__(self) -> None:
+        if not self.address:
+            raise InvalidValueError("the server's address is empty; give HOST:PORT or unix:PATH")
+
     def headers(self) -> tuple[tuple[str, str], ...]:
         token = self.token and self.token.strip()  # One read from a file ends in a newline.
         if token and not (token.isascii() and token.isprintable()):
