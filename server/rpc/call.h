@@ -30,6 +30,8 @@ class Call {
   virtual Await<absl::Status> ReserveForReply() = 0;
   // Whether a Read would have to wait for room.
   virtual bool IntakeIsFull() const = 0;
+  // Whether its request is large, and has taken the room that is kept for reading small ones.
+  virtual bool HasIntakesReserve() const = 0;
 
   // The same for a handler that has reserved memory for the message itself. `meanwhile` runs
   // while the message travels.
@@ -56,7 +58,7 @@ class Call {
   // Says what the call is about, to the log and to those who list calls. A caller that has no name
   // is from then on known by the namespace, whose name must be well formed, and may lose its place
   // over that.
-  virtual void SetOperation(std::string_view operation) = 0;
+  virtual void SetOperation(std::string_view operation, std::string_view routine) = 0;
   virtual absl::Status SetNamespace(const std::string& name_space, bool uses_its_tensors) = 0;
   // It passes over a name that is malformed, and any after the first few.
   virtual void AddTensor(const std::string& name) = 0;

@@ -65,8 +65,8 @@ void Doorman::Tick() {
   const runtime::Clock::time_point now = runtime::Clock::now();
   std::vector<Callback<bool>> due;
   std::unique_lock lock(mutex_);
-  absl::erase_if(guesses_,
-                 [now](const auto& entry) { return now - entry.second.last > kProbation; });
+  std::erase_if(guesses_,
+                [now](const auto& entry) { return now - entry.second.last > kProbation; });
   for (; !waiting_.empty() && waiting_.front().until <= now; waiting_.pop_front()) {
     due.push_back(std::move(waiting_.front().then));
   }

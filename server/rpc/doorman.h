@@ -7,14 +7,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "server/rpc/task.h"
 #include "server/rpc/tokens.h"
 #include "server/runtime/errand.h"
@@ -54,8 +54,8 @@ class Doorman {
   mutable std::mutex mutex_;
   // Guarded by mutex_. Hosts are known by their hashes.
   std::shared_ptr<const Tokens> tokens_;
-  absl::flat_hash_map<size_t, Guesses> guesses_;
-  absl::flat_hash_set<std::pair<size_t, uint64_t>> known_;  // Each host with its callers.
+  std::map<size_t, Guesses> guesses_;
+  std::set<std::pair<size_t, uint64_t>> known_;  // Each host with its callers.
   std::deque<Waiting> waiting_;
 };
 

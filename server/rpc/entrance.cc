@@ -11,10 +11,13 @@
 namespace tensift::rpc {
 namespace {
 
-constexpr int64_t kLightBytes = 64 * kKiB;
+constexpr int64_t kLightBytes = 16 * kKiB;
 constexpr size_t kMostHabits = 1 << 14;
 
 uint64_t NumberOf(std::string_view name_space) { return absl::HashOf(name_space); }
+
+// In the intake, a connection answers for its caller's others only once it sends large requests.
+runtime::Party Alone(uint64_t connection) { return {connection, connection}; }
 
 }  // namespace
 
@@ -36,23 +39,20 @@ void Entrance::Note(uint64_t connection, Habit habit) {
   habits_.insert_or_assign(connection, habit);
 }
 
-// In the intake, a connection answers for its caller's others only if it sends large requests too.
 Entrance::Visit::Visit(Entrance& entrance, uint64_t connection, std::optional<uint64_t> caller,
                        const runtime::Budget::Evict& evict)
     : entrance_(entrance),
       habit_(entrance.HabitOf(connection)),
       is_named_(caller.has_value()),
-      is_guess_(!caller && !habit_ && entrance.has_namespaces_),
       party_{caller.value_or(habit_ ? habit_->caller : NumberOf(kDefaultNamespace)), connection},
       guest_(entrance.lobby_, party_, evict),
-      stake_(entrance.intake_,
-             {(habit_ ? !habit_->is_light : is_named_) ? party_.caller : connection, connection},
-             evict) {}
+      stake_(entrance.intake_, is_heavy() ? party_ : Alone(connection), evict) {}
 
 absl::Status Entrance::Visit::SetNamespace(std::string_view name_space) {
   if (!is_named_) party_.caller = NumberOf(name_space);
-  entrance_.Note(party_.connection, {party_.caller, room() <= kLightBytes});
-  stake_.SetCaller(party_.caller);
+  const bool is_light = room() <= kLightBytes;
+  entrance_.Note(party_.connection, {party_.caller, is_light});
+  if (!is_light && !is_heavy()) entrance_.intake_.Merge(Alone(party_.connection), party_);
   return guest_.SetCaller(party_.caller);
 }
 
@@ -81,11 +81,16 @@ void Entrance::Visit::ShrinkRoom(int64_t bytes) {
   stake_.Release(std::max<int64_t>(room() - bytes, 0));
 }
 
-// It asks for the room that it must leave free, too, and then gives that back.
+bool Entrance::Visit::has_reserve() const {
+  const runtime::Budget& intake = entrance_.intake_;
+  return entrance_.has_reserve() && !is_heavy() && room() > kLightBytes &&
+         intake.limit() - intake.used() < entrance_.message_bytes_;
+}
+
+// To leave the reserve free, it asks for that too, and then gives it back.
 int64_t Entrance::Visit::Needed(bool is_for_reply) const {
-  const int64_t message = entrance_.message_bytes_;
-  const bool is_light = habit_ && habit_->is_light && !is_for_reply;
-  return is_light || entrance_.intake_.limit() < 4 * message ? message : 2 * message;
+  const bool leaves_reserve = entrance_.has_reserve() && (is_heavy() || is_for_reply);
+  return entrance_.message_bytes_ * (leaves_reserve ? 2 : 1);
 }
 
 }  // namespace tensift::rpc

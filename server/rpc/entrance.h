@@ -2,16 +2,17 @@
 //
 // Until then nobody knows the request's size, nor its caller if that is a namespace. So a read
 // takes room for the largest message, and a connection's last request is the guess at its next.
-// Large requests keep their room while they wait for memory. The last message's worth is therefore
-// only for connections whose last request was small.
+// Large requests keep their room while they wait for memory, so an intake of four messages or more
+// has a *reserve* of one. A connection that is known for large requests leaves it free. Another's
+// large request that has taken it may wait only briefly.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "server/rpc/task.h"
 #include "server/runtime/budget.h"
 #include "server/runtime/lobby.h"
@@ -42,6 +43,7 @@ class Entrance {
     bool is_light;
   };
 
+  bool has_reserve() const { return intake_.limit() >= 4 * message_bytes_; }
   std::optional<Habit> HabitOf(uint64_t connection) const;
   void Note(uint64_t connection, Habit habit);
 
@@ -50,7 +52,7 @@ class Entrance {
   runtime::Lobby lobby_;
   runtime::Budget intake_;
   mutable std::mutex mutex_;
-  absl::flat_hash_map<uint64_t, Habit> habits_;  // Guarded by mutex_. By connection.
+  std::map<uint64_t, Habit> habits_;  // Guarded by mutex_. By connection.
 };
 
 // One call's. Its handler drives it, and any thread may ask about it or withdraw it.
@@ -60,7 +62,9 @@ class Entrance::Visit {
   Visit(Entrance& entrance, uint64_t connection, std::optional<uint64_t> caller,
         const runtime::Budget::Evict& evict);
 
-  absl::Status Enter() { return guest_.Enter(is_guess_); }
+  absl::Status Enter() {
+    return guest_.Enter(/*is_guess=*/!is_named_ && entrance_.has_namespaces_);
+  }
   // Once its request has been read. It may lose its place over that.
   absl::Status SetNamespace(std::string_view name_space);
   // It can no longer be turned away.
@@ -77,15 +81,16 @@ class Entrance::Visit {
   int64_t room() const { return stake_.held(); }
   bool waits_for_room() const { return waits_for_room_; }
   bool would_wait() const { return !stake_.CanReserve(Needed(/*is_for_reply=*/false)); }
+  bool has_reserve() const;
   bool is_in_the_way() const { return room() > 0 && entrance_.intake_.waiting() > 0; }
 
  private:
+  bool is_heavy() const { return habit_ && !habit_->is_light; }
   int64_t Needed(bool is_for_reply) const;
 
   Entrance& entrance_;
   const std::optional<Habit> habit_;
   const bool is_named_;
-  const bool is_guess_;
   runtime::Party party_;
   runtime::Lobby::Guest guest_;
   runtime::Budget::Stake stake_;

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "core/program/routines.h"
 #include "proto/tensor_codec.h"
 
 namespace tensift::rpc {
@@ -25,6 +26,15 @@ std::string_view MainOperation(const Program& program) {
     if (Computes(step.operation)) return Name(step.operation);
   }
   return program.steps.empty() ? monitor::Record::kNoSteps : Name(program.steps.back().operation);
+}
+
+// Such as "sort", which says more to an operator. Empty if there is none.
+std::string_view LastRoutine(const Program& program) {
+  for (const Step& step : std::views::reverse(program.steps)) {
+    const auto* call = std::get_if<op::Routine>(&step.operation);
+    if (const RoutineRow* row = call ? FindRoutine(call->function) : nullptr) return row->name;
+  }
+  return "";
 }
 
 // What the request's program takes once it has been decoded and planned, if that is much.
@@ -60,11 +70,13 @@ std::optional<store::Access> AccessOf(const Program& program) {
 Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   absl::StatusOr<Program> program = proto::Decode(request, elements, backend_.limits);
   CO_RETURN_IF_ERROR(program.status());
-  if (!call_.record.is_watch()) call_.SetOperation(MainOperation(*program));
+  if (!call_.record.is_watch()) call_.SetOperation(MainOperation(*program), LastRoutine(*program));
   if (const std::optional<store::Access> access = AccessOf(*program)) {
     CO_RETURN_IF_ERROR(call_.Permit(program->name_space, *access));
-  } else if (store::CheckNamespace(program->name_space).ok()) {
-    CO_RETURN_IF_ERROR(call_.SetNamespace(program->name_space, /*uses_its_tensors=*/false));
+  } else {
+    const bool is_name = store::CheckNamespace(program->name_space).ok();
+    CO_RETURN_IF_ERROR(
+        call_.SetNamespace(is_name ? program->name_space : "", /*uses_its_tensors=*/false));
   }
   encoding_ = program->encoding;
   store::Ticket seen = 0;
@@ -86,8 +98,9 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   // One chunk is copied while another comes.
   const int64_t transit =
       elements == Elements::kInChunks ? 2 * backend_.limits.max_message_bytes : 0;
-  CO_RETURN_IF_ERROR(co_await Await<absl::Status>(
-      [this, transit](auto then) { job_->Admit(transit, std::move(then)); }));
+  CO_RETURN_IF_ERROR(co_await Await<absl::Status>([this, transit](auto then) {
+    job_->Admit(transit, call_.HasIntakesReserve(), std::move(then));
+  }));
   for (const auto& [name, input] : job_->program().inputs) {
     CO_RETURN_IF_ERROR(assembler_.Expect(name, request.inputs().at(name), input));
   }

@@ -88,13 +88,12 @@ void Reactor::CheckProgress(Clock::time_point now) {
 void Reactor::Interrupt(const absl::Status& why) { Interrupt(Lock(mutex_), why, kLastPatience); }
 
 void Reactor::Interrupt(Lock lock, const absl::Status& why, Clock::duration patience) {
-  if (!interruption_.ok() || is_done_) return;
-  interruption_ = why;
   if (waiting_ == Waiting::kToWrite) {
     patience_ = std::min(patience_, Clock::now() - waiting_since_ + patience);
-  } else {
-    StopWaiting();
   }
+  if (!interruption_.ok() || is_done_) return;
+  interruption_ = why;
+  if (waiting_ != Waiting::kToWrite) StopWaiting();
   CancelWaits(std::move(lock));
 }
 
@@ -128,8 +127,6 @@ Await<absl::Status> Reactor::ReserveForReply() {
 void Reactor::LeaveIntake() {
   if (visit_) visit_->ShrinkRoom(0);
 }
-
-bool Reactor::IntakeIsFull() const { return visit_->would_wait(); }
 
 Await<absl::StatusOr<bool>> Reactor::ReadReserved(Message& message,
                                                   std::function<void()> meanwhile) {
@@ -198,10 +195,10 @@ absl::Status Reactor::BeginToCommit() {
   return interruption_;
 }
 
-void Reactor::SetOperation(std::string_view operation) {
+void Reactor::SetOperation(std::string_view operation, std::string_view routine) {
   record.operation = operation;
   const std::lock_guard lock(mutex_);
-  info_.operation = operation;
+  info_.operation = routine.empty() ? operation : routine;
 }
 
 absl::Status Reactor::SetNamespace(const std::string& name_space, bool uses_its_tensors) {

@@ -41,7 +41,8 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   Await<absl::StatusOr<bool>> Read(Message& message) override;
   void LeaveIntake() override;
   Await<absl::Status> ReserveForReply() override;
-  bool IntakeIsFull() const override;
+  bool IntakeIsFull() const override { return visit_->would_wait(); }
+  bool HasIntakesReserve() const override { return visit_->has_reserve(); }
   Await<absl::StatusOr<bool>> ReadReserved(Message& message,
                                            std::function<void()> meanwhile) override;
   Await<absl::Status> Write(const Message& message) override;
@@ -50,7 +51,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   void WhenCancelled(std::function<void()> hook) override;
   absl::Status StillWanted() const override;
   absl::Status BeginToCommit() override;
-  void SetOperation(std::string_view operation) override;
+  void SetOperation(std::string_view operation, std::string_view routine) override;
   absl::Status SetNamespace(const std::string& name_space, bool uses_its_tensors) override;
   void AddTensor(const std::string& name) override;
   void Follow(std::shared_ptr<runtime::Errand> errand) override;

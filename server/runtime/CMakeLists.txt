@@ -13,4 +13,4 @@ add_library(tensift_runtime
   pool.cc
   workers.cc
 )
-target_link_libraries(tensift_runtime PUBLIC tensift_store tensift_cpu absl::flat_hash_map absl::time Threads::Threads)
+target_link_libraries(tensift_runtime PUBLIC tensift_store tensift_cpu absl::time Threads::Threads)

@@ -25,6 +25,11 @@ int64_t Budget::waiting() const {
   return std::ssize(waiters_);
 }
 
+Clock::time_point Budget::last_moved() const {
+  const std::lock_guard lock(mutex_);
+  return waiters_.empty() ? Clock::now() : head_since_;
+}
+
 void Budget::Sweep(int64_t attainable, Clock::time_point now) {
   std::unique_lock lock(mutex_);
   attainable_ = attainable;
@@ -37,10 +42,7 @@ void Budget::Sweep(int64_t attainable, Clock::time_point now) {
     const bool can_be_served = waiter->bytes <= attainable;
     attainable += waiter->stake->held_;
     if (waiter->deadline > now && can_be_served) continue;
-    waiter->outcome =
-        Error(Reason::kOverloaded, "the request waited in vain for ", FormatBytes(waiter->bytes),
-              " that others hold; see who with `tensift ps`, and try again later",
-              flag_.empty() ? "" : ", or raise ", flag_);
+    waiter->outcome = WaitedInVain(waiter->bytes);
     ended.splice(ended.end(), waiters_, waiter);
   }
   const bool stands_still = !waiters_.empty() && now - head_since_ >= kStandstill;
@@ -50,6 +52,20 @@ void Budget::Sweep(int64_t attainable, Clock::time_point now) {
   evict(Error(Reason::kOverloaded,
               "the caller held more than its share of the memory while others waited; ",
               "send fewer requests at once", flag_.empty() ? "" : ", or raise ", flag_));
+}
+
+void Budget::Merge(const Party& from, const Party& to) {
+  const std::lock_guard lock(mutex_);
+  for (Stake* holder : holders_) {
+    if (holder->party_ != from) continue;
+    holder->party_ = to;
+    if (!holder->is_counted()) continue;
+    shares_.Add(from, -holder->held_);
+    shares_.Add(to, holder->held_);
+  }
+  for (const Waiter& waiter : waiters_) {
+    if (waiter.stake->party_ == from) waiter.stake->party_ = to;
+  }
 }
 
 bool Budget::TryReserve(int64_t bytes) {
@@ -69,6 +85,12 @@ void Budget::Release(int64_t bytes) {
   std::unique_lock lock(mutex_);
   used_ -= bytes;
   Settle(std::move(lock));
+}
+
+absl::Status Budget::WaitedInVain(int64_t bytes) const {
+  return Error(Reason::kOverloaded, "the request waited in vain for ", FormatBytes(bytes),
+               " that others hold; see who with `tensift ps`, and try again later",
+               flag_.empty() ? "" : ", or raise ", flag_);
 }
 
 // `bytes` may be negative.
@@ -125,7 +147,10 @@ void Budget::ServePassers(Waiters& ended) {
     if (sweeps_ - holder->passed_in_sweep_ < kLingeringSweeps) lacking -= holder->held_;
   }
   const auto may_pass = [&](const Waiter& waiter) {
-    return (waiter.bytes <= slack || (waiter.bytes <= kSmallBytes && lacking > 0)) &&
+    const bool is_modest =
+        shares_.Lead(waiter.stake->party_, head.stake->party_) + waiter.bytes <= head.bytes;
+    const bool is_small = waiter.bytes <= kSmallBytes;
+    return ((waiter.bytes <= slack && (is_modest || is_small)) || (is_small && lacking > 0)) &&
            Fits(*waiter.stake, waiter.bytes);
   };
   while (true) {
@@ -140,9 +165,13 @@ void Budget::ServePassers(Waiters& ended) {
 
 Budget::Evict Budget::ChooseEviction() {
   int64_t leaving = 0;
-  for (const Stake* holder : holders_) {
-    if (holder->evicted_in_sweep_ && sweeps_ - *holder->evicted_in_sweep_ < kLeavingSweeps) {
+  for (Stake* holder : holders_) {
+    if (!holder->evicted_in_sweep_) continue;
+    if (sweeps_ - *holder->evicted_in_sweep_ < kLeavingSweeps) {
       leaving += holder->held_;
+    } else {
+      holder->evicted_in_sweep_.reset();
+      shares_.Add(holder->party_, holder->held_);
     }
   }
   std::map<Party, int64_t> wants;  // The least that each is waiting for in vain.
@@ -163,6 +192,7 @@ Budget::Evict Budget::ChooseEviction() {
   if (victim == nullptr) return nullptr;
   shares_.Add(victim->party_, -victim->held_);
   victim->evicted_in_sweep_ = sweeps_;
+  evicted_until_sweep_ = sweeps_ + kLeavingSweeps;
   return std::exchange(victim->evict_, nullptr);
 }
 
@@ -172,11 +202,15 @@ void Budget::Settle(std::unique_lock<std::mutex> lock, Waiters ended) {
     EndTurn(ended.back().stake->party_);
   }
   const Stake* const head = waiters_.empty() ? nullptr : waiters_.front().stake;
-  if (std::exchange(head_, head) != head) {
+  if (const Stake* const before = std::exchange(head_, head); before != head) {
     ++heads_;
-    head_since_ = Clock::now();
+    if (before == nullptr || sweeps_ >= evicted_until_sweep_) head_since_ = Clock::now();
   }
   if (waiters_.size() > 1) ServePassers(ended);
+  if (waiters_.size() > 1 && waiters_.back().deadline <= Clock::now()) {
+    waiters_.back().outcome = WaitedInVain(waiters_.back().bytes);
+    ended.splice(ended.end(), waiters_, std::prev(waiters_.end()));
+  }
   lock.unlock();
   for (Waiter& waiter : ended) waiter.decided(std::move(waiter.outcome));
 }
@@ -228,14 +262,6 @@ void Budget::Stake::Release(int64_t bytes) {
   std::unique_lock lock(budget_.mutex_);
   budget_.Credit(*this, -bytes);
   budget_.Settle(std::move(lock));
-}
-
-void Budget::Stake::SetCaller(uint64_t caller) {
-  const std::lock_guard lock(budget_.mutex_);
-  const Party old = std::exchange(party_, {caller, party_.connection});
-  if (!is_counted()) return;
-  budget_.shares_.Add(old, -held_);
-  budget_.shares_.Add(party_, held_);
 }
 
 void Budget::Stake::Disown() {

@@ -1,8 +1,8 @@
 // Bytes that are reserved before they are allocated, and shared fairly.
 //
 // - Waiting callers take turns, and within each caller its connections do.
-// - A request that fits passes the first in line if it cannot delay that one. A small one also
-//   passes while the first is held up by others anyway.
+// - A request that fits passes the first in line if there is room for both, and its party would
+//   then hold no more. A small one also passes while the first is held up by others anyway.
 // - A party that holds much must leave a little free, so the next one need not wait at all.
 // - If the line stands still, a party with more than its share loses its newest request.
 #pragma once
@@ -41,10 +41,15 @@ class Budget {
   int64_t limit() const { return limit_; }
   int64_t used() const { return used_; }
   int64_t waiting() const;
+  // When the line last moved by itself. That is now, if it is empty.
+  Clock::time_point last_moved() const;
 
   // Call it ten times a second. It ends the waits that have run out of patience, and those for more
   // than the `attainable` bytes that will ever be free. It evicts if the line has stood still.
   void Sweep(int64_t attainable, Clock::time_point now = Clock::now());
+
+  // What one party holds and waits for becomes another's.
+  void Merge(const Party& from, const Party& to);
 
   // For bytes that are no party's. Charge may pass the limit.
   bool TryReserve(int64_t bytes);
@@ -63,6 +68,7 @@ class Budget {
   using Waiters = std::list<Waiter>;
 
   // These need mutex_.
+  absl::Status WaitedInVain(int64_t bytes) const;
   int64_t free() const { return limit_ - used_; }
   void Credit(Stake& stake, int64_t bytes);
   bool Fits(const Stake& stake, int64_t bytes) const;
@@ -70,7 +76,8 @@ class Budget {
   void EndTurn(const Party& served);
   void ServePassers(Waiters& ended);
   Evict ChooseEviction();
-  // Grants what it now can, unlocks, and tells those and the `ended` waiters.
+  // Grants what it now can, and turns away a newcomer with no patience. Then it unlocks, and tells
+  // those and the `ended` waiters.
   void Settle(std::unique_lock<std::mutex> lock, Waiters ended = {});
 
   const std::string flag_;
@@ -88,6 +95,7 @@ class Budget {
   Clock::time_point head_since_;
   int64_t heads_ = 0;  // How many have been first in line.
   int64_t sweeps_ = 0;
+  int64_t evicted_until_sweep_ = 0;  // Until then, what moves the line is taken for an eviction.
 };
 
 // One request's part of a budget. It waits for one thing at a time, and not when it is destroyed.
@@ -116,7 +124,6 @@ class Budget::Stake {
   bool TryReserve(int64_t bytes);
   void Release(int64_t bytes);
 
-  void SetCaller(uint64_t caller);
   // From now on, what it holds no longer counts against its party.
   void Disown();
 

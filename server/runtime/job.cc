@@ -19,6 +19,8 @@ constexpr double kExpressWorkBytes = 2 * kMiB;
 
 constexpr int kMostStepsBack = 2;
 
+constexpr std::chrono::milliseconds kBriefWait(250);
+
 // Adds the time that it lives to `total`.
 auto Timing(Clock::duration& total) {
   return absl::Cleanup([&total, start = Clock::now()] { total += Clock::now() - start; });
@@ -42,7 +44,9 @@ Job::Job(const Host& host, Device& device, ops::Plan plan, Outlook outlook,
     device_account_.emplace(device, Heap(), sender.party, std::move(sender.evict));
 }
 
-void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted) {
+void Job::Admit(int64_t transit_bytes, bool is_in_the_way,
+                absl::AnyInvocable<void(absl::Status)> admitted) {
+  host_.cpu.workers().NoteCall(owner_.party);
   waiting_since_ = Clock::now();
   waits_for_ = Wait::kMemory;
   using Proceed = absl::AnyInvocable<void(absl::Status)>;
@@ -63,9 +67,9 @@ void Job::Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> ad
   const int64_t aside =
       std::min(program_bytes_, std::max<int64_t>(host_.cpu.capacity() - bytes, 0));
   const std::shared_ptr<Job> self = shared_from_this();  // `admitted` may drop every other handle.
-  if (account_.Reserve(bytes, aside, waiting_since_ + host_.queue_timeout, decided)) {
-    (*proceed)(absl::OkStatus());
-  }
+  Clock::time_point deadline = waiting_since_ + host_.queue_timeout;
+  if (is_in_the_way) deadline = std::min(deadline, host_.cpu.budget().last_moved() + kBriefWait);
+  if (account_.Reserve(bytes, aside, deadline, decided)) (*proceed)(absl::OkStatus());
 }
 
 absl::StatusOr<Buffer> Job::ReserveForLists() {
@@ -176,7 +180,8 @@ void Job::AfterClaim(absl::FunctionRef<bool(store::Claim::Woken)> ask, Workers& 
                      Workers::Lane lane, Stage stage, int worker) {
   const Wait before = waits_for_.exchange(Wait::kTensor);
   const bool has_it = ask([self = shared_from_this(), &threads, lane, stage] {
-    threads.SubmitFirst(lane, self->WorkFor(threads, stage), &self->owner_);
+    threads.SubmitFirst(lane, self->WorkFor(threads, stage), &self->owner_,
+                        self->plan_.writes_store());
     if (self->cancelled_) threads.Hasten(self->owner_);
   });
   if (!has_it) return;

@@ -55,8 +55,10 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
       store::Recalled recalled, Sender sender);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
-  // what the caller holds at a time while it fills them.
-  void Admit(int64_t transit_bytes, absl::AnyInvocable<void(absl::Status)> admitted);
+  // what the caller holds at a time while it fills them. A job that `is_in_the_way` of others waits
+  // briefly, and not at all in a line that is standing.
+  void Admit(int64_t transit_bytes, bool is_in_the_way,
+             absl::AnyInvocable<void(absl::Status)> admitted);
 
   // Keep no handle to an input's buffer past Run, or steps will copy it instead of reusing it.
   const Program& program() const { return plan_.program(); }

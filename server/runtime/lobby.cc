@@ -53,23 +53,21 @@ Lobby::Guest* Lobby::ChooseVictim(const Party& asker) const {
 
 absl::Status Lobby::Guest::Enter(bool is_guess) {
   Lock lock(lobby_.mutex_);
-  const int64_t excess = std::ssize(lobby_.guests_) - lobby_.places_;
-  is_in_door_ =
-      is_guess && excess >= 0 && excess < kPlacesInDoor && lobby_.shares_.OfConnection(party_) == 0;
-  if (!is_in_door_) return lobby_.Admit(*this, std::move(lock));
-  lobby_.Add(*this);
-  return absl::OkStatus();
+  is_in_door_ = is_guess && std::ssize(lobby_.guests_) >= lobby_.places_ &&
+                std::ssize(lobby_.in_door_) < kPlacesInDoor &&
+                lobby_.in_door_.insert(party_.connection).second;
+  return is_in_door_ ? absl::OkStatus() : lobby_.Admit(*this, std::move(lock));
 }
 
 absl::Status Lobby::Guest::SetCaller(uint64_t caller) {
   Lock lock(lobby_.mutex_);
-  if (!place_) return absl::OkStatus();
-  lobby_.shares_.Add(party_, -1);
-  party_.caller = caller;
-  lobby_.shares_.Add(party_, 1);
-  if (!std::exchange(is_in_door_, false)) return absl::OkStatus();
-  lobby_.Remove(*this);
-  return lobby_.Admit(*this, std::move(lock));
+  const Party guessed = std::exchange(party_, {caller, party_.connection});
+  if (LeaveDoor()) return lobby_.Admit(*this, std::move(lock));
+  if (place_ && guessed != party_) {
+    lobby_.shares_.Add(guessed, -1);
+    lobby_.shares_.Add(party_, 1);
+  }
+  return absl::OkStatus();
 }
 
 void Lobby::Guest::Keep() {
@@ -79,7 +77,12 @@ void Lobby::Guest::Keep() {
 
 void Lobby::Guest::Leave() {
   const std::lock_guard lock(lobby_.mutex_);
-  if (place_) lobby_.Remove(*this);
+  if (!LeaveDoor() && place_) lobby_.Remove(*this);
+}
+
+// Returns whether it stood there. Needs the lobby's mutex.
+bool Lobby::Guest::LeaveDoor() {
+  return std::exchange(is_in_door_, false) && lobby_.in_door_.erase(party_.connection) > 0;
 }
 
 }  // namespace tensift::runtime

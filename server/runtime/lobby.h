@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -35,8 +36,9 @@ class Lobby {
   const int64_t places_;
   const std::string limit_;
   std::mutex mutex_;
-  std::list<Guest*> guests_;  // Guarded by mutex_. The newest is first.
-  Shares shares_;             // Guarded by mutex_.
+  std::list<Guest*> guests_;    // Guarded by mutex_. The newest is first.
+  std::set<uint64_t> in_door_;  // Guarded by mutex_. The connections that have a call there.
+  Shares shares_;               // Guarded by mutex_.
 };
 
 // One call.
@@ -48,8 +50,8 @@ class Lobby::Guest {
   Guest& operator=(const Guest&) = delete;
   ~Guest() { Leave(); }
 
-  // If its caller is only a guess, a connection's one call may wait in the door of a full lobby.
-  // SetCaller then decides.
+  // If its caller is only a guess, one call of a connection may stand in the door of a full lobby,
+  // until it ends or SetCaller decides.
   absl::Status Enter(bool is_guess = false);
   absl::Status SetCaller(uint64_t caller);
   // For a call that can no longer be turned away.
@@ -58,6 +60,8 @@ class Lobby::Guest {
 
  private:
   friend class Lobby;
+
+  bool LeaveDoor();
 
   Lobby& lobby_;
   // Guarded by the lobby's mutex.

@@ -3,8 +3,8 @@
 
 #include <compare>
 #include <cstdint>
-
-#include "absl/container/flat_hash_map.h"
+#include <map>
+#include <utility>
 
 namespace tensift::runtime {
 
@@ -53,8 +53,8 @@ class Shares {
     return found == totals.end() ? 0 : found->second;
   }
 
-  absl::flat_hash_map<uint64_t, int64_t> callers_;
-  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, int64_t> connections_;
+  std::map<uint64_t, int64_t> callers_;
+  std::map<std::pair<uint64_t, uint64_t>, int64_t> connections_;
 };
 
 }  // namespace tensift::runtime

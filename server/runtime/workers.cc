@@ -1,6 +1,7 @@
 #include "server/runtime/workers.h"
 
 #include <algorithm>
+#include <functional>
 #include <system_error>
 #include <utility>
 
@@ -15,9 +16,11 @@ constexpr int kManySleepersForEachSeat = 8;
 constexpr int kTooManySleepers = 512;
 constexpr std::chrono::milliseconds kSpareThreadLife(500);
 constexpr std::chrono::milliseconds kTidyPeriod(10);
+constexpr std::chrono::seconds kCompanyTime(1);
 
 // The system would keep a thread that has a call to answer waiting for milliseconds, at each of the
-// call's hops, while long work has every core.
+// call's hops, while long work has every core. Other processes gain by this too, so it is not
+// for a lone caller.
 void OfferCore() {
   constexpr std::chrono::microseconds kPeriod(400);
   thread_local Clock::time_point last;
@@ -56,9 +59,14 @@ void Workers::Submit(Lane lane, Work work, const Owner* owner) {
   Enqueue(lane, {std::move(work), owner});
 }
 
-void Workers::SubmitFirst(Lane lane, Work work, const Owner* owner) {
+void Workers::SubmitFirst(Lane lane, Work work, const Owner* owner, bool keeps_others_out) {
   const std::lock_guard lock(mutex_);
-  Enqueue(lane, {std::move(work), owner, /*is_first=*/true});
+  Enqueue(lane, {std::move(work), owner, keeps_others_out ? Rank::kInTheWay : Rank::kResumed});
+}
+
+void Workers::NoteCall(const Party& party) {
+  last_connection_ = party.connection;
+  last_call_ = Clock::now();
 }
 
 void Workers::Hasten(const Owner& owner) {
@@ -154,7 +162,7 @@ void Workers::ServeGeneral(int worker, std::list<std::thread>::iterator self) {
 void Workers::Enqueue(Lane lane, Queued queued) {
   Line& line = rota_[queued.owner ? queued.owner->party : Party()];
   std::deque<Queued>& queue = lane == Lane::kExpress ? line.express : line.bulk;
-  const auto where = queued.is_first ? queue.begin() : queue.end();
+  const auto where = std::ranges::upper_bound(queue, queued.rank, std::greater(), &Queued::rank);
   queue.insert(where, std::move(queued));
   ++unfinished_;
   if (lane == Lane::kExpress && ++queued_express_ <= idle_express_threads_) {
@@ -166,7 +174,9 @@ void Workers::Enqueue(Lane lane, Queued queued) {
 
 bool Workers::MayBegin(const Line& line) const {
   if (line.bulk.empty()) return false;
-  if (line.bulk.front().is_first) return line.begun < 2 * size_.general;
+  if (const Rank rank = line.bulk.front().rank; rank != Rank::kNew && size_.gives_way) {
+    return rank == Rank::kInTheWay || line.begun < 2 * size_.general;
+  }
   if (unseated_ >= kTooManySleepers) return begun_.OfCaller(line.party) == 0;
   return line.begun < (unseated_ < kManySleepersForEachSeat * size_.seats() ? size_.general : 1);
 }
@@ -224,9 +234,11 @@ void Workers::RunPiece(Batch& batch, Line& line, Lock& lock) {
   const int64_t piece = batch.next++;
   if (batch.next == batch.pieces.count) line.batches.remove(&batch);
   ++batch.running;
+  const bool offers_core =
+      batch.pieces.giving_way == GivingWay::kBySleeping && HasCompany(owner.party);
   lock.unlock();
   batch.pieces.run(piece);
-  if (batch.pieces.giving_way != GivingWay::kNever) OfferCore();
+  if (offers_core) OfferCore();
   lock.lock();
   --batch.running;
   WakeIfFinished(batch);
@@ -264,6 +276,11 @@ bool Workers::KeepsTurn() {
 bool Workers::FindStandIn() {
   return std::ssize(general_threads_) - unseated_ > size_.seats() ||
          AddThread(size_.first_number + size_.express);
+}
+
+bool Workers::HasCompany(const Party& party) {
+  if (last_connection_ != party.connection) company_until_ = last_call_.load() + kCompanyTime;
+  return Clock::now() < company_until_;
 }
 
 void Workers::LeaveSeat() {

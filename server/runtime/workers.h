@@ -33,7 +33,7 @@ class Workers {
 
     // These take express work only, so that never waits behind bulk work.
     int express;
-    // How much bulk work one connection may have begun.
+    // How much new bulk work one connection may have begun.
     int general;
     // Where work cannot give way, there is one more seat than a connection can fill.
     bool gives_way = false;
@@ -70,9 +70,13 @@ class Workers {
 
   // Work with no owner is the server's own.
   void Submit(Lane lane, Work work, const Owner* owner = nullptr);
-  // For work that has queued once already, and holds what others may wait for: it goes before its
-  // party's other work, of which twice as much may then have begun.
-  void SubmitFirst(Lane lane, Work work, const Owner* owner = nullptr);
+  // For work that has queued once already, and holds what others may wait for. It goes before its
+  // party's other work. Where that gives way, twice as much of it may have begun, or any amount if
+  // this `keeps_others_out`.
+  void SubmitFirst(Lane lane, Work work, const Owner* owner = nullptr,
+                   bool keeps_others_out = false);
+  // Says that a party has just made a call, and will soon need a core for another.
+  void NoteCall(const Party& party);
   // For an owner that has been stopped: its queued work has become slight, and its sleep is over.
   void Hasten(const Owner& owner);
 
@@ -81,10 +85,12 @@ class Workers {
   bool ParallelFor(const Pieces& pieces, Owner& owner);
 
  private:
+  enum class Rank { kNew, kResumed, kInTheWay };
+
   struct Queued {
     Work work;
     const Owner* owner;
-    bool is_first = false;
+    Rank rank = Rank::kNew;
   };
 
   struct Batch {
@@ -133,6 +139,7 @@ class Workers {
   void WakeIfFinished(Batch& batch);
   bool KeepsTurn();
   bool FindStandIn();
+  bool HasCompany(const Party& party);
   void LeaveSeat();
   void RetakeSeat();
   void Sleep(Batch& batch, Lock& lock);
@@ -143,6 +150,8 @@ class Workers {
   static thread_local Seat* seat_;
 
   const Size size_;
+  std::atomic<uint64_t> last_connection_ = 0;  // To make a call, and when it did.
+  std::atomic<Clock::time_point> last_call_;
   std::mutex mutex_;
   std::condition_variable express_work_;
   std::condition_variable general_work_;
@@ -151,6 +160,7 @@ class Workers {
   // Guarded by mutex_.
   Rota<Line> rota_;
   Clock::time_point tidied_;
+  Clock::time_point company_until_;
   Shares begun_;        // By caller, since a line knows only its own.
   int unfinished_ = 0;  // Work that is queued or has begun.
   int queued_express_ = 0;

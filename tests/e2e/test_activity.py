@@ -76,7 +76,10 @@ def test_each_wait_is_named_and_can_be_stopped(place):
         ("memory", "ExecuteBidi", echo(100 * MIB)),
     ]:
         calls[wait] = caller.open(method, *messages)
-        listed(place.root, waits_for=wait)
+        # Any call waits for its upload until it has been read.
+        listed(
+            place.root, waits_for=wait, **({"operation": "echo"} if method == "ExecuteBidi" else {})
+        )
 
     for wait, call in reversed(calls.items()):
         (seen,) = listed(place.root, waits_for=wait)
@@ -92,8 +95,8 @@ def test_each_wait_is_named_and_can_be_stopped(place):
 def test_a_client_does_not_repeat_a_stopped_request(place):
     t = place.student["t"]
     with ThreadPoolExecutor() as threads:
-        answer = threads.submit(t.reshape(-1, 1).masked_select(t.astype(bool)).numpy)
-        place.root.cancel(listed(place.root, operation="masked_select")[0].id)
+        answer = threads.submit(t.reshape(-1, 1).masked_select(t.astype(bool)).cumsum().numpy)
+        place.root.cancel(listed(place.root, operation="cumsum")[0])
         with pytest.raises(tensift.StoppedError) as stopped:
             answer.result()
     assert not stopped.value.outcome_unknown

@@ -180,7 +180,6 @@ def test_a_caller_that_sits_on_all_the_memory_loses_its_newest_request(stage):
 def test_requests_that_wait_for_memory_leave_room_to_read_others(stage, connections):
     s = stage("--memory-limit", "64MiB")
     t = put_for_scans(s.other)
-    assert t[0].item() == 0
     s.hog.open("ExecuteBidi", echo(40 * MIB))
     listed(s.other, waits_for="upload", operation="echo")
     x = {"dtype": "DTYPE_UINT8", "shape": [3 * MIB], "data": "AAAA" * MIB}
@@ -192,10 +191,27 @@ def test_requests_that_wait_for_memory_leave_room_to_read_others(stage, connecti
     )
     hogs = [s.connect_hog() for _ in range(connections)] * (20 // connections)
     calls = [hog.open("ExecuteStream", large, None) for hog in hogs]
-    listed(s.other, 20, waits_for="memory")
+    eventually(lambda: len(s.other.requests()) + sum(call.done() for call in calls) == 21)
 
     ask_small_and_large(t)
-    assert sum(not call.done() for call in calls) > 15
+    assert s.connect_hog().call("ExecuteBidi", echo(0))
+    # A connection's first large request may be turned away. Its next waits.
+    for hog, call in zip(hogs, calls, strict=True):
+        if call.done():
+            assert (connections, refusal(call)[1]) == (20, "OVERLOADED"), refusal(call)
+            hog.open("ExecuteStream", large, None)
+    eventually(lambda: sum(each.waits_for == "memory" for each in s.other.requests()) > 15)
+    ask_small_and_large(t)
+
+
+def test_a_large_query_gets_its_memory_from_a_crowd_of_endless_ones(stage):
+    s = stage("--memory-limit", "64MiB")
+    put_for_scans(s.other)
+    for _ in range(120):
+        s.hog.open("ExecuteStream", scan(), None)
+    eventually(lambda: any(each.waits_for == "memory" for each in s.other.requests()))
+    x = np.arange(MIB)
+    assert np.array_equal(s.other.masked_select(x, x % 2 == 0), x[::2])
 
 
 @pytest.mark.parametrize("theirs", ["crowd", "default"])

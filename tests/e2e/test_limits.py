@@ -1,6 +1,7 @@
 """Limits on time, on a namespace, on guesses at tokens, and on memory that is in no tensor."""
 
 import contextlib
+import itertools
 import subprocess
 
 import numpy as np
@@ -111,7 +112,9 @@ def test_long_programs_that_wait_stay_within_the_limit(start_server):
         start_scan(caller, client)
         names = [str(i).ljust(200, "x") for i in range(2000)]
         steps = [{"name": names[0], "load": {"name": "t"}}]
-        steps += ({"name": b, "reshape": {"x": a, "shape": [-1]}} for a, b in zip(names, names[1:]))
+        steps += (
+            {"name": b, "reshape": {"x": a, "shape": [-1]}} for a, b in itertools.pairwise(names)
+        )
         stub = caller.channel.unary_unary("/tensift.v1.TensorService/Execute")
         program = request([*steps, {"count_nonzero": {"x": names[-1]}}])
         calls = [stub.future(program) for _ in range(250)]

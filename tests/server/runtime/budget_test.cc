@@ -109,6 +109,14 @@ TEST_F(BudgetTest, AtAStandstillThePartyWithTooMuchLosesItsNewestRequest) {
   EXPECT_EQ(News(), "a1 new evicted; b1; ");
 }
 
+TEST_F(BudgetTest, WhatIsFreedForOneCallerDoesNotGoBackToTheOneThatHasMost) {
+  for (int i = 0; i < 12; ++i) Ask(absl::StrCat("a1 ", i), 10);
+  Ask("b1", 35);
+  News();
+  for (const char* name : {"a1 0", "a1 1", "a1 2", "a1 3"}) End(name);
+  EXPECT_EQ(News(), "a1 9; b1; ");
+}
+
 TEST_F(BudgetTest, NoMoreIsEvictedWhileTheFirstVictimIsLeaving) {
   for (const char* name : {"a1 old", "a1 middle", "a1 new"}) Ask(name, 30);
   Ask("b1", 20);
@@ -146,7 +154,7 @@ TEST_F(BudgetTest, MovesOnWhenAWaiterLeaves) {
   StakeOf("b1 leaver").Withdraw();
   budget.Sweep(95 * kMiB);
   EXPECT_EQ(News(),
-            "a1; b1 leaver CANCELLED; c1 impatient OVERLOADED; d1 hopeless OVERLOADED; e1 next; ");
+            "a1; c1 impatient OVERLOADED; b1 leaver CANCELLED; d1 hopeless OVERLOADED; e1 next; ");
   Ask("b1 leaver", 90);
   EXPECT_EQ(News(), "b1 leaver CANCELLED; ");
 }

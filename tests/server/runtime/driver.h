@@ -28,7 +28,8 @@ inline absl::StatusOr<std::shared_ptr<Job>> PlanJob(Engine& engine, Program prog
 }
 
 inline std::future<absl::Status> AdmitJob(Job& job) {
-  return Eventually<absl::Status>([&](auto then) { job.Admit(0, std::move(then)); });
+  return Eventually<absl::Status>(
+      [&](auto then) { job.Admit(0, /*is_in_the_way=*/false, std::move(then)); });
 }
 
 // Fills an admitted job's inputs from the program's, and runs it.

@@ -54,5 +54,12 @@ TEST_F(LobbyTest, ACallOfUnknownCallerWaitsInTheDoorUntilThatIsKnown) {
   EXPECT_EQ(news, "a4 evicted; ");
 }
 
+TEST_F(LobbyTest, AWrongGuessTurnsNobodyAwayAndTheDoorIsNoPlaceToTake) {
+  EXPECT_EQ(Enter({"a1w", "a1x", "a1y", "a1z", "a1 is b's"}, /*is_guess=*/true), "");
+  EXPECT_EQ(Enter({"c1"}), "a1z evicted; ");
+  EXPECT_EQ(guests.at("a1 is b's").SetCaller('b'), absl::OkStatus());
+  EXPECT_EQ(news, "a1y evicted; ");
+}
+
 }  // namespace
 }  // namespace tensift::runtime

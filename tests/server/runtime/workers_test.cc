@@ -99,6 +99,8 @@ TEST(WorkersTest, EndlessWorkGivesWayAndNoMoreRunsAtOnceThanThereAreSeats) {
 // Work that goes on until the test ends, on two seats.
 class EndlessTest : public testing::Test {
  protected:
+  enum Coming { kNew, kAsQuery, kAsWrite };
+
   struct Endless {
     Workers::Owner owner;
     std::atomic<int> pieces = 0;
@@ -107,7 +109,7 @@ class EndlessTest : public testing::Test {
   ~EndlessTest() override { stop = true; }
 
   // Returns once it has run a piece.
-  Endless& Begin(Party party, Workers::GivingWay giving_way = kBySleeping, bool first = false) {
+  Endless& Begin(Party party, Workers::GivingWay giving_way = kBySleeping, Coming coming = kNew) {
     Endless& endless = all.emplace_back();
     endless.owner.party = party;
     const auto work = [this, &endless, giving_way](int) {
@@ -118,8 +120,11 @@ class EndlessTest : public testing::Test {
       workers.ParallelFor({INT64_MAX, piece, [this] { return stop.load(); }, giving_way},
                           endless.owner);
     };
-    first ? workers.SubmitFirst(kBulk, work, &endless.owner)
-          : workers.Submit(kBulk, work, &endless.owner);
+    if (coming == kNew) {
+      workers.Submit(kBulk, work, &endless.owner);
+    } else {
+      workers.SubmitFirst(kBulk, work, &endless.owner, /*keeps_others_out=*/coming == kAsWrite);
+    }
     AwaitProgress(endless);
     return endless;
   }
@@ -137,7 +142,7 @@ TEST_F(EndlessTest, AllOfOneConnectionsWorkGoesOnAndWhatOthersWaitForPassesItsCa
   Begin({1, 1});
   Begin({2, 1});
   Begin({1, 1});
-  Begin({1, 1}, kBySleeping, /*first=*/true);
+  for (const Coming coming : {kAsQuery, kAsQuery, kAsWrite}) Begin({1, 1}, kBySleeping, coming);
   for (const Endless& endless : all) AwaitProgress(endless);
   EXPECT_THAT(all, testing::Each(testing::Field(&Endless::pieces, testing::Gt(1))));
 }
@@ -160,7 +165,7 @@ TEST(WorkersTest, WhereWorkCannotGiveWayOneConnectionLeavesASeat) {
   std::atomic<int> begun = 0;
   Workers workers({.express = 0, .general = 2});
   for (int i = 0; i < 5; ++i) {
-    workers.Submit(
+    workers.SubmitFirst(
         kBulk,
         [&](int) {
           ++begun;
