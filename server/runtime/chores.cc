@@ -16,13 +16,6 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
  public:
   using Stage = void (Self::*)();
 
-  Staged(Chore chore, Workers::Lane lane, Answer<Outcome> answer)
-      : chore_(std::move(chore)),
-        claim_(chore_.store.locks(), {{chore_.key, store::Access::kWrite}}),
-        owner_{chore_.party},
-        lane_(lane),
-        answer_(std::move(answer)) {}
-
   void Begin(Stage first) { chore_.threads.Submit(lane_, WorkFor(first), &owner_); }
 
   void Cancel() override {
@@ -47,7 +40,7 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
   }
 
   void AfterTurn(Stage stage) {
-    After([this](auto later) { return claim_.Request(Purpose::kUpdate, /*work=*/0, later); },
+    After([this](const auto& later) { return claim_.Request(Purpose::kUpdate, /*work=*/0, later); },
           stage);
   }
 
@@ -72,7 +65,16 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
   store::Claim claim_;
 
  private:
+  friend Self;
+
   enum class Phase { kOpen, kCancelled, kSealed };
+
+  Staged(Chore chore, Workers::Lane lane, Answer<Outcome> answer)
+      : chore_(std::move(chore)),
+        claim_(chore_.store.locks(), {{chore_.key, store::Access::kWrite}}),
+        owner_{chore_.party},
+        lane_(lane),
+        answer_(std::move(answer)) {}
 
   Workers::Work WorkFor(Stage stage) {
     return [self = this->shared_from_this(), stage](int) { self->Run(stage); };
@@ -118,7 +120,7 @@ class Delete : public Staged<Delete, store::Store::Held> {
 
  private:
   void AfterLongQueries(Stage stage) {
-    After([this](auto later) { return claim_.Outlast(later); }, stage);
+    After([this](const auto& later) { return claim_.Outlast(later); }, stage);
   }
 
   void Check() {

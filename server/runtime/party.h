@@ -22,7 +22,8 @@ class Shares {
   // `amount` may be negative.
   void Add(const Party& party, int64_t amount) {
     const auto add = [amount](auto& totals, const auto& key) {
-      if ((totals[key] += amount) == 0) totals.erase(key);
+      const int64_t total = totals[key] += amount;
+      if (total == 0) totals.erase(key);
     };
     add(callers_, party.caller);
     add(connections_, std::pair(party.caller, party.connection));

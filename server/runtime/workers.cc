@@ -142,9 +142,10 @@ void Workers::ServeGeneral(int worker, std::list<std::thread>::iterator self) {
   while (true) {
     if (Line* const line = seats_taken_ < size_.seats() ? NextLine() : nullptr) {
       RunNext(*line, worker, lock);
-    } else if (stopping_ && unfinished_ == 0) {
-      break;
-    } else if (!is_spare()) {
+      continue;
+    }
+    if (stopping_ && unfinished_ == 0) break;
+    if (!is_spare()) {
       general_work_.wait(lock);
     } else if (general_work_.wait_for(lock, kSpareThreadLife) == std::cv_status::timeout &&
                is_spare()) {

@@ -79,7 +79,8 @@ void Rooms::Add(const std::string& name_space, const Need& need, int sign) {
   host_.held_bytes_ += sign * need.records;
   host_.Charge(sign * need.records);
   const std::lock_guard lock(mutex_);
-  if ((used_[name_space] += sign * need.in_namespace) == 0) used_.erase(name_space);
+  const int64_t used = used_[name_space] += sign * need.in_namespace;
+  if (used == 0) used_.erase(name_space);
 }
 
 }  // namespace tensift::store
