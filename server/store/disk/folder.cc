@@ -1,6 +1,7 @@
 #include "server/store/disk/folder.h"
 
 #include <fcntl.h>
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -159,8 +160,10 @@ std::string Slug(std::string_view text) {
 }
 
 std::string HashOf(std::string_view text) {
+  // ThreadSanitizer cannot see how OpenSSL orders look-ups from several threads.
+  static const EVP_MD* const kSha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const uint8_t*>(text.data()), text.size(), digest.data());
+  EVP_Digest(text.data(), text.size(), digest.data(), nullptr, kSha256, nullptr);
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size() / 2});
 }
 
