@@ -2,7 +2,9 @@ add_library(tensift_core
   base/error.cc
   base/machine.cc
   base/units.cc
+  program/fold.cc
   program/functions.cc
+  program/name_hint.cc
   program/program.cc
   program/routines.cc
   program/uses.cc
@@ -12,6 +14,7 @@ add_library(tensift_core
   tensor/scalar.cc
   tensor/shape.cc
   tensor/tensor.cc
+  text/place.cc
 )
 target_include_directories(tensift_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tensift_core PUBLIC
@@ -31,10 +34,19 @@ add_subdirectory(text)
 
 # Expressions and their spelling.
 add_library(tensift_expression
+  language/builtins.cc
+  language/compile.cc
+  language/evaluator.cc
+  language/interpreter.cc
+  language/library.cc
+  language/object.cc
+  language/operators.cc
+  language/parse.cc
+  language/residents.cc
+  language/syntax.cc
+  language/words.cc
   program/expression.cc
-  program/fold.cc
   program/numpy.cc
-  program/parse.cc
   program/program_builder.cc
 )
 target_link_libraries(tensift_expression PUBLIC tensift_core tensift_text)

@@ -43,7 +43,7 @@ function(install_made component script call)
     file(REMOVE_RECURSE [[${stage}]])" COMPONENT ${component})
 endfunction()
 
-set(public_headers client/cpp/client.h client/cpp/from_vector.h core/program/parse.h
+set(public_headers client/cpp/client.h client/cpp/from_vector.h core/language/parse.h
                    core/files/files.h core/text/literal.h core/text/print.h)
 install_made(core headers.cmake
   "publish_headers([[${PROJECT_SOURCE_DIR}]] [[${stage}/include]] ${public_headers})")

@@ -28,7 +28,7 @@ add_library(tensift_proto
 add_dependencies(tensift_proto tensift_generated)
 set_source_files_properties(${message_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tensift_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tensift_proto PUBLIC tensift_core protobuf::libprotobuf)
+target_link_libraries(tensift_proto PUBLIC tensift_expression protobuf::libprotobuf)
 
 if(NOT TENSIFT_SANITIZE)
   add_library(tensift_service ${service_files})

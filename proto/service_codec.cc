@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/language/compile.h"
 #include "core/program/uses.h"
 #include "proto/resident_codec.h"
 #include "proto/step_codec.h"
@@ -33,7 +34,12 @@ absl::Status CheckLimits(const v1::ExecuteRequest& message, const Limits& limits
       CheckLimit(message.inputs_size(), "inputs", limits.max_operands, "--max-operands"));
   RETURN_IF_ERROR(
       CheckLimit(message.outputs_size(), "outputs", limits.max_operands, "--max-operands"));
+  RETURN_IF_ERROR(
+      CheckLimit(message.parameters_size(), "parameters", limits.max_operands, "--max-operands"));
   for (const auto& [name, input] : message.inputs()) RETURN_IF_ERROR(CheckName(name, limits));
+  for (const v1::Output& output : message.outputs()) {
+    if (!message.text().empty()) RETURN_IF_ERROR(CheckName(output.name(), limits));
+  }
   for (const v1::Step& step : message.steps()) RETURN_IF_ERROR(CheckName(step.name(), limits));
   return absl::OkStatus();
 }
@@ -46,15 +52,52 @@ absl::StatusOr<Encoding> DecodeEncoding(int encoding) {
 }
 
 // An input that is read, or sent back, needs more than a shape.
-absl::StatusOr<Tensor> DecodeInput(const v1::Tensor& message, bool needs_dtype,
-                                   bool needs_elements) {
-  ASSIGN_OR_RETURN(Tensor tensor, DecodeHeader(message));
+absl::Status CheckInput(const v1::Tensor& message, const Tensor& tensor, bool needs_dtype,
+                        bool needs_elements) {
   if (needs_dtype) RETURN_IF_ERROR(DecodeDType(message.dtype()).status());
   if (needs_elements && tensor.size() > 0 && !CarriesElements(message)) {
     return Error(Reason::kInvalidTensor, Describe(tensor), " takes ", tensor.byte_size(),
                  " bytes, but it has no elements; only ExecuteBidi takes them in chunks");
   }
-  return tensor;
+  return absl::OkStatus();
+}
+
+absl::Status BlameInput(std::string_view name, const absl::Status& status) {
+  return status.ok() ? status : Within(absl::StrCat("input ", Quoted(name)), status);
+}
+
+void EncodeText(const ProgramText& text, v1::ExecuteRequest& message) {
+  message.set_text(text.source);
+  message.set_writes(text.writes);
+  message.mutable_if_versions()->insert(text.if_versions.begin(), text.if_versions.end());
+  for (const auto& [name, value] : text.parameters) {
+    v1::Parameter& parameter = (*message.mutable_parameters())[name];
+    if (const auto* number = std::get_if<Scalar>(&value)) {
+      Encode(*number, *parameter.mutable_scalar());
+    } else {
+      parameter.set_resident(std::get<std::string>(value));
+    }
+  }
+}
+
+absl::StatusOr<std::optional<ProgramText>> DecodeText(const v1::ExecuteRequest& message) {
+  if (message.text().empty()) {
+    if (message.parameters().empty() && message.if_versions().empty()) return std::nullopt;
+    return Error(Reason::kInvalidProgram, "parameters and if_versions need a text");
+  }
+  ProgramText text{.source = message.text(),
+                   .writes = message.writes(),
+                   .if_versions = {message.if_versions().begin(), message.if_versions().end()}};
+  for (const auto& [name, parameter] : message.parameters()) {
+    if (parameter.has_resident()) {
+      text.parameters.emplace(name, parameter.resident());
+      continue;
+    }
+    const absl::StatusOr<Scalar> number = Decode(parameter.scalar());
+    if (!number.ok()) return Within(absl::StrCat("parameter ", Quoted(name)), number.status());
+    text.parameters.emplace(name, *number);
+  }
+  return text;
 }
 
 }  // namespace
@@ -77,6 +120,7 @@ void Encode(const Program& program, Elements elements, v1::ExecuteRequest& messa
     encoded.set_keep(static_cast<v1::Keep>(output.keep));
   }
   message.mutable_release()->Assign(program.release.begin(), program.release.end());
+  if (program.text) EncodeText(*program.text, message);
   message.set_device(program.device);
   message.set_encoding(static_cast<v1::Encoding>(program.encoding));
   if (program.name_space != kDefaultNamespace) message.set_namespace_(program.name_space);
@@ -102,15 +146,22 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
                                output.unchecked(), output.dtype_only()});
   }
   program.release.assign(message.release().begin(), message.release().end());
+  for (const auto& [name, encoded] : message.inputs()) {
+    absl::StatusOr<Tensor> input = DecodeHeader(encoded);
+    RETURN_IF_ERROR(BlameInput(name, input.status()));
+    program.inputs.emplace(name, *std::move(input));
+  }
+  ASSIGN_OR_RETURN(program.text, DecodeText(message));
+  if (program.text) {
+    ASSIGN_OR_RETURN(program, Compile(std::move(program), limits));
+  }
 
   const auto reads = CountReads(program);
   for (const auto& [name, encoded] : message.inputs()) {
     const bool read = reads.contains(name);
     const bool sent_back = std::ranges::count(program.outputs, name, &Output::name) > 0;
-    absl::StatusOr<Tensor> input =
-        DecodeInput(encoded, read || sent_back, read && elements == Elements::kInMessage);
-    if (!input.ok()) return Within(absl::StrCat("input ", Quoted(name)), input.status());
-    program.inputs.emplace(name, *std::move(input));
+    RETURN_IF_ERROR(BlameInput(name, CheckInput(encoded, program.inputs.at(name), read || sent_back,
+                                                read && elements == Elements::kInMessage)));
   }
   return program;
 }

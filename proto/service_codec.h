@@ -16,6 +16,7 @@ inline constexpr char kReasonTrailer[] = "tensift-reason";
 enum class Elements { kInMessage, kInChunks };
 
 void Encode(const Program& program, Elements elements, v1::ExecuteRequest& message);
+// A text becomes steps. Its lists become further inputs, which alone have their elements.
 absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements elements,
                                const Limits& limits);
 

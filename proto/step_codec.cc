@@ -293,6 +293,8 @@ void Emplace(std::string_view name, std::variant<Ops...>& operation) {
 
 void Encode(const Step& step, v1::Step& message) {
   if (step.name != kDefaultResultName) message.set_name(step.name);
+  message.set_line(step.place.line);
+  message.set_column(step.place.column);
   const FieldDescriptor* field = v1::Step::descriptor()->FindFieldByName(Name(step.operation));
   Message& body = *v1::Step::GetReflection()->MutableMessage(&message, field);
   const auto write = [&](std::string_view name, const auto& member) {
@@ -307,7 +309,7 @@ absl::StatusOr<Step> Decode(const v1::Step& message) {
   if (field == nullptr) return Error(Reason::kInvalidProgram, "it holds no operation");
   const Message& body = v1::Step::GetReflection()->GetMessage(message, field);
 
-  Step step;
+  Step step{.place = {message.line(), message.column()}};
   if (!message.name().empty()) step.name = message.name();
   Emplace(field->name(), step.operation);
   absl::Status status;

@@ -4,6 +4,7 @@ add_subdirectory(loadtest)
 
 add_executable(tensift
   command_line.cc
+  eval_command.cc
   exit_code.cc
   file_name.cc
   loadtest/command.cc

@@ -28,6 +28,7 @@ struct Arguments {
   StoreOptions store;
   ExportOptions exported;
   ImportOptions import;
+  std::map<std::string, std::string> parameters;  // The operand for each variable of a text.
   std::optional<int> count;
   bool versions = false;
   bool all_namespaces = false;
@@ -36,12 +37,16 @@ struct Arguments {
 };
 
 struct Option {
+  // What giving it once more does: replaces the value, adds to it as a comma would, or calls `set`
+  // once more.
+  enum class Again { kReplaces, kJoins, kRepeats };
+
   std::string_view names;  // "-o,--output"
   std::string_view value;  // What help calls the value. Empty if the option takes none.
   std::string_view help;
   absl::Status (*set)(std::string_view text, Arguments& arguments);
   std::string_view variable;  // The environment variable that stands in for it, if any.
-  bool is_list = false;       // Whether giving it again adds to the value, as a comma would.
+  Again again = Again::kReplaces;
 };
 
 inline constexpr std::string_view kBeside = "--beside";

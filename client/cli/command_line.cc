@@ -15,7 +15,6 @@
 #include "absl/strings/strip.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/options.h"
-#include "core/program/functions.h"
 
 namespace tensift::cli {
 namespace {
@@ -36,6 +35,7 @@ constexpr std::string_view kExamples = R"(Examples:
   tensift assign x.npy mask.npy 0 -o cleared.npy
   tensift put points points.npy
   tensift get @points '@points[:, 2] > 0.5' -o high.npy
+  tensift eval 'low = @points < 0; @points[low] = 0; low.sum()'
 )";
 
 bool IsOption(std::string_view word) {
@@ -43,9 +43,8 @@ bool IsOption(std::string_view word) {
   for (const std::string_view negative : {"-inf", "-nan", "-np."}) {
     if (absl::StartsWithIgnoreCase(word, negative)) return false;
   }
-  for (Function function : kAllFunctions) {
-    if (word.starts_with(absl::StrCat("-", RowOf(function).name, "("))) return false;
-  }
+  // The likes of `-sum(@t)`. Only -o takes its value in the same word.
+  if (word[1] != '-' && word[1] != 'o' && word.find_first_of("([ ") != word.npos) return false;
   return word[1] == '-' || absl::ascii_isalpha(word[1]);
 }
 
@@ -154,26 +153,31 @@ void Declare(const Command& command, bool reads_variables, CLI::App& app) {
   }
 }
 
-// What was given for the operand or option `name`, if anything was.
-std::optional<std::string> Given(const CLI::App& app, std::string_view name, bool is_list = false) {
-  const CLI::results_t& results = app.get_option(std::string(name))->results();
-  if (results.empty()) return std::nullopt;
-  return absl::StrJoin(is_list ? results.begin() : results.end() - 1, results.end(), ",",
-                       [](std::string* out, std::string_view word) {
-                         out->append(absl::StripPrefix(word, kShield));
-                       });
+// What was given for the operand or option `name`.
+std::vector<std::string> Given(const CLI::App& app, std::string_view name,
+                               Option::Again again = Option::Again::kReplaces) {
+  std::vector<std::string> given;
+  for (const std::string& word : app.get_option(std::string(name))->results()) {
+    if (again == Option::Again::kReplaces) given.clear();
+    given.emplace_back(absl::StripPrefix(word, kShield));
+  }
+  if (again == Option::Again::kJoins && !given.empty()) return {absl::StrJoin(given, ",")};
+  return given;
 }
 
 absl::StatusOr<Arguments> Collect(const Command& command, const CLI::App& app,
                                   Arguments arguments) {
   for (const Positional& operand : command.operands) {
-    if (const auto text = Given(app, operand.name)) arguments.operands[operand.name] = *text;
+    for (const std::string& text : Given(app, operand.name)) {
+      arguments.operands[operand.name] = text;
+    }
   }
   for (const Option* option : OptionsOf(command)) {
     const std::string_view name = option->names.substr(option->names.rfind("--"));
-    const auto text = Given(app, name, option->is_list);
-    const absl::Status set = text ? option->set(*text, arguments) : absl::OkStatus();
-    if (!set.ok()) return UsageError(name, ": ", set.message());
+    for (const std::string& text : Given(app, name, option->again)) {
+      const absl::Status set = option->set(text, arguments);
+      if (!set.ok()) return UsageError(name, ": ", set.message());
+    }
   }
   return arguments;
 }

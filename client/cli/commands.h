@@ -7,6 +7,8 @@
 
 namespace tensift::cli {
 
+Command EvalCommand();
+
 // One for each operation of the protocol.
 std::vector<Command> OperationCommands();
 

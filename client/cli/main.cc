@@ -32,7 +32,8 @@ absl::Status Run(const Command& command, const Arguments& arguments) {
 }
 
 absl::Status Main(std::vector<std::string> words) {
-  std::vector<Command> commands = OperationCommands();
+  std::vector<Command> commands = {EvalCommand()};
+  for (Command& command : OperationCommands()) commands.push_back(std::move(command));
   for (Command& command : ServerCommands()) commands.push_back(std::move(command));
   for (Command& command : RequestCommands()) commands.push_back(std::move(command));
   commands.push_back(LoadtestCommand());

@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/files/files.h"
 #include "core/files/tensor_file.h"
+#include "core/language/compile.h"
 #include "core/text/literal.h"
 
 namespace tensift::cli {
@@ -27,8 +28,12 @@ bool IsPathCharacter(char c) {
 // The length of the PATH or PATH:MEMBER that starts `text`, or zero. Inside an expression a path is
 // known by its extension, or by being an archive.
 size_t LeadingFileLength(std::string_view text) {
+  // A call takes the last part for a method, as in `x.npy.sum()`.
   const auto run_from = [&](size_t start) -> size_t {
-    return std::find_if_not(text.begin() + start, text.end(), IsPathCharacter) - text.begin();
+    const size_t end =
+        std::find_if_not(text.begin() + start, text.end(), IsPathCharacter) - text.begin();
+    const size_t dot = text.rfind('.', end);
+    return text.substr(end).starts_with('(') && dot != text.npos && dot >= start ? dot : end;
   };
   const auto has_member = [&](size_t end) {
     return text.substr(end).starts_with(':') && run_from(end + 1) > end + 1;
@@ -94,8 +99,11 @@ absl::StatusOr<Index<Expr>> Operands::ReadIndex(std::string_view text) {
   return Index<Expr>{array};
 }
 
-absl::StatusOr<Statement> Operands::ReadStatement(std::string_view text) {
-  return ParseStatement(text, std::bind_front(&Operands::ReadFileInExpression, this));
+absl::StatusOr<Program> Operands::CompileText(Program program) {
+  // The server has limits of its own, which may be higher than the default ones.
+  constexpr int64_t kAnyCount = kMaxTextBytes;
+  return Compile(std::move(program), {.max_steps = kAnyCount, .max_operands = kAnyCount},
+                 std::bind_front(&Operands::ReadFileInExpression, this));
 }
 
 bool Operands::HasReadFileOf(DType dtype) const {

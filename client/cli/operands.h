@@ -7,7 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/file_name.h"
-#include "core/program/parse.h"
+#include "core/language/parse.h"
+#include "core/program/program.h"
 #include "core/text/scanner.h"
 
 namespace tensift::cli {
@@ -22,7 +23,8 @@ class Operands {
   absl::StatusOr<Expr> Read(std::string_view text);
 
   absl::StatusOr<Index<Expr>> ReadIndex(std::string_view text);
-  absl::StatusOr<Statement> ReadStatement(std::string_view text);
+  // Turns a program's text, which may name files, into steps.
+  absl::StatusOr<Program> CompileText(Program program);
 
   bool HasReadFileOf(DType dtype) const;
 

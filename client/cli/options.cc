@@ -168,7 +168,21 @@ const Option kMetadata = {"--metadata",
                             return absl::OkStatus();
                           },
                           /*variable=*/"",
-                          /*is_list=*/true};
+                          Option::Again::kRepeats};
+const Option kParam = {
+    "--param",
+    "NAME=OPERAND",
+    "Give the text a variable: a number, a list, a file or @NAME; may be repeated",
+    [](std::string_view text, Arguments& arguments) {
+      const size_t sign = text.find('=');
+      if (sign == text.npos) {
+        return UsageError("expected NAME=OPERAND, not ", Quoted(text));
+      }
+      arguments.parameters[std::string(text.substr(0, sign))] = text.substr(sign + 1);
+      return absl::OkStatus();
+    },
+    /*variable=*/"",
+    Option::Again::kRepeats};
 const Option kPrefix = {"--prefix", "TEXT", "Put this before each name",
                         Into<&Arguments::import, &ImportOptions::prefix>};
 const Option kReplace = {"--replace", "", "Replace the tensors whose names are taken",

@@ -32,6 +32,7 @@ extern const Option kCount;
 extern const Option kVersions;
 extern const Option kArchive;
 extern const Option kMetadata;
+extern const Option kParam;
 extern const Option kPrefix;
 extern const Option kReplace;
 extern const Option kDryRun;

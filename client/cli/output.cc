@@ -3,16 +3,14 @@
 #include <filesystem>
 #include <system_error>
 
+#include "absl/strings/str_format.h"
 #include "client/cli/usage_error.h"
 #include "core/files/files.h"
 #include "core/files/tensor_file.h"
+#include "core/text/print.h"
 
 namespace tensift::cli {
 namespace {
-
-bool HasArchiveExtension(const std::string& path) {
-  return HasTensorExtension(path) && ExtensionOf(path) != ".npy";
-}
 
 // The archive that `path` holds, if it holds one. What may be one and cannot be opened is refused,
 // since there is no telling what replacing it would lose.
@@ -42,6 +40,10 @@ std::optional<std::string> MemberMeant(const std::string& path, const TensorFile
 }
 
 }  // namespace
+
+bool HasArchiveExtension(const std::string& path) {
+  return HasTensorExtension(path) && ExtensionOf(path) != ".npy";
+}
 
 absl::Status CheckOutput(const FileName& output) {
   if (output.member == "") {
@@ -83,6 +85,12 @@ absl::StatusOr<FileName> ChooseOutputMember(FileName output,
 absl::Status WriteOutput(const FileName& output, const Tensor& result) {
   return output.member ? WriteMember(output.path, {*output.member, result})
                        : WriteTensor(output.path, result);
+}
+
+absl::Status Show(const Tensor& result, const std::optional<FileName>& file) {
+  if (file) return WriteOutput(*file, result);
+  absl::PrintF("%s\n", FormatTensor(result));
+  return absl::OkStatus();
 }
 
 }  // namespace tensift::cli

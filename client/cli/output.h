@@ -2,12 +2,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "client/cli/file_name.h"
 #include "core/tensor/tensor.h"
 
 namespace tensift::cli {
+
+bool HasArchiveExtension(const std::string& path);
 
 // Refuses an output that cannot be written, whatever the operands are. Changes nothing.
 absl::Status CheckOutput(const FileName& output);
@@ -19,5 +22,8 @@ absl::StatusOr<FileName> ChooseOutputMember(FileName output,
 
 // Without a member, it replaces the whole file.
 absl::Status WriteOutput(const FileName& output, const Tensor& result);
+
+// Writes the result if there is a file, and otherwise prints it.
+absl::Status Show(const Tensor& result, const std::optional<FileName>& file);
 
 }  // namespace tensift::cli

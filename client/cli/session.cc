@@ -5,13 +5,12 @@
 #include <utility>
 #include <variant>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
+#include "core/program/name_hint.h"
 #include "core/text/literal.h"
-#include "core/text/print.h"
 
 namespace tensift::cli {
 namespace {
@@ -38,11 +37,10 @@ absl::Status WithNameHint(const Program& program, const absl::Status& refusal) {
   if (ReasonOf(refusal) != Reason::kNotFound) return refusal;
   for (const Step& step : program.steps) {
     const auto* load = std::get_if<op::Load>(&step.operation);
-    if (!load || !absl::StrContains(refusal.message(), Quoted(load->name))) continue;
-    const size_t sign = load->name.find_last_of("-/");
-    if (sign != std::string::npos && absl::ascii_isdigit(load->name[sign + 1])) {
-      return Error(Reason::kNotFound, refusal.message(), "; for arithmetic, put spaces around the ",
-                   load->name.substr(sign, 1));
+    // The server gives the hint itself for a step that has a place.
+    if (load && !step.place.is_known() &&
+        absl::StrContains(refusal.message(), Quoted(load->name))) {
+      return Error(Reason::kNotFound, refusal.message(), HintForName(load->name));
     }
   }
   return refusal;
@@ -53,12 +51,6 @@ void ShowStats(const Stats& stats) {
   absl::FPrintF(stderr, "%s: queued %.3f ms, computed %.3f ms, held %s at most\n", stats.device,
                 Millis(stats.queue_time).count(), Millis(stats.compute_time).count(),
                 FormatBytes(stats.peak_bytes));
-}
-
-absl::Status Show(const Tensor& tensor, const std::optional<FileName>& file) {
-  if (file) return WriteOutput(*file, tensor);
-  absl::PrintF("%s\n", FormatTensor(tensor));
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -90,6 +82,15 @@ absl::StatusOr<Index<Expr>> Session::IndexOf(std::string_view name) {
   absl::StatusOr<Index<Expr>> index = operands_.ReadIndex(Text(name));
   RETURN_IF_ERROR(Within(name, index.status()));
   return index;
+}
+
+absl::StatusOr<Program> Session::ProgramOf(std::string_view name) {
+  Variables variables;
+  for (const auto& [variable, operand] : arguments_.parameters) {
+    variables.emplace(variable, OrMistake("--param", operands_.Read(operand)));
+  }
+  ASSIGN_OR_RETURN(Program program, TextProgram(Text(name), variables, {.writes = true}));
+  return operands_.CompileText(std::move(program));
 }
 
 std::optional<DType> Session::TakeDType() {

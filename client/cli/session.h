@@ -35,6 +35,8 @@ class Session {
   // fit.
   Expr ValueFor(const Expr& x, std::string_view name);
   absl::StatusOr<Index<Expr>> IndexOf(std::string_view name);
+  // A text, with the variables of --param. It may write.
+  absl::StatusOr<Program> ProgramOf(std::string_view name);
   // For a command that gives --dtype a meaning of its own.
   std::optional<DType> TakeDType();
 
@@ -48,12 +50,13 @@ class Session {
   // Delivers `value` again and again.
   absl::Status Watch(const Expr& value);
 
- private:
-  Expr Typed(std::string_view name, std::optional<DType> dtype);
   // Where the result goes, if not to standard output.
   absl::StatusOr<std::optional<FileName>> ChooseOutput(const std::optional<Expr>& subject) const;
-  absl::Status CheckDTypeIsUsed() const;
   absl::StatusOr<Reply> Run(const Program& program);
+
+ private:
+  Expr Typed(std::string_view name, std::optional<DType> dtype);
+  absl::Status CheckDTypeIsUsed() const;
 
   const Arguments& arguments_;
   Client client_;

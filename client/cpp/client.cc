@@ -66,6 +66,13 @@ absl::StatusOr<Tensor> Client::EvaluateShape(const Expr& value, const CallOption
   return OnlyOutput(*this, builder, options);
 }
 
+absl::StatusOr<Reply> Client::Eval(std::string text, const Variables& variables,
+                                   TextOptions text_options, const CallOptions& options) const {
+  ASSIGN_OR_RETURN(Program program,
+                   TextProgram(std::move(text), variables, std::move(text_options)));
+  return Run(std::move(program), options);
+}
+
 absl::StatusOr<Resident> Client::Put(const std::string& name, const Expr& value,
                                      const StoreOptions& store, const CallOptions& options) const {
   ProgramBuilder builder;

@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
 #include "core/base/error.h"
+#include "core/language/compile.h"
 #include "core/program/activity.h"
 #include "core/program/expression.h"
 #include "core/program/numpy.h"
@@ -72,6 +73,11 @@ class Client {
 
   // The same, but only the dtype and shape come back.
   absl::StatusOr<Tensor> EvaluateShape(const Expr& value, const CallOptions& options = {}) const;
+
+  // Runs a text, as in Eval("@points[@points[:, 2] > z]", {{"z", 0.5}}). ResultsOf(reply) gives
+  // its last expression.
+  absl::StatusOr<Reply> Eval(std::string text, const Variables& variables = {},
+                             TextOptions text_options = {}, const CallOptions& options = {}) const;
 
   // Makes `value` the next version of the resident tensor `name`. If `value` loads that tensor, no
   // other write comes between the two.

@@ -1,8 +1,12 @@
 #include "client/cpp/transfer.h"
 
 #include <algorithm>
+#include <set>
+#include <string_view>
 #include <variant>
+#include <vector>
 
+#include "absl/strings/match.h"
 #include "client/cpp/bits.h"
 #include "core/base/error.h"
 #include "core/program/server_info.h"
@@ -34,13 +38,21 @@ bool MakesElements(const Step& step) {
          std::holds_alternative<op::Full>(step.operation);
 }
 
+bool MayUseResidents(const ProgramText& text) {
+  return absl::StrContains(text.source, '@') ||
+         std::ranges::any_of(text.parameters, [](const auto& parameter) {
+           return std::holds_alternative<std::string>(parameter.second);
+         });
+}
+
 }  // namespace
 
 absl::Status PrepareRequest(Program& program) {
   program.encoding = Encoding::kPackedBools;
   const auto reads = CountReads(program);
   for (auto& [name, input] : program.inputs) {
-    const absl::Status prepared = PrepareInput(input, reads.contains(name));
+    const absl::Status prepared =
+        PrepareInput(input, reads.contains(name) || (program.text && input.has_elements()));
     if (!prepared.ok()) return Within(absl::StrCat("input ", Quoted(name)), prepared);
   }
   return absl::OkStatus();
@@ -54,23 +66,27 @@ int64_t ElementBytes(const TensorMap& tensors) {
 }
 
 Route ChooseRoute(const Program& program) {
-  // Half a message leaves room for the steps. Past it, chunks overlap the copies at either end.
-  const int64_t sent = ElementBytes(program.inputs);
-  if (sent > kMaxMessageBytes / 2) return Route::kBidi;
-  if (std::ranges::all_of(OutputsOf(program), &Output::shape_only)) return Route::kUnary;
+  if (ElementBytes(program.inputs) > kChunkBytes) return Route::kBidi;
+  const bool wants_elements = !std::ranges::all_of(OutputsOf(program), &Output::shape_only);
   // A wrong guess runs the program twice, which only a small one can afford.
-  const bool small = sent <= kChunkBytes && std::ranges::none_of(program.steps, MakesElements);
-  return small ? Route::kUnary : Route::kStream;
+  const bool may_be_large = wants_elements && std::ranges::any_of(program.steps, MakesElements);
+  return may_be_large || (program.text && MayUseResidents(*program.text)) ? Route::kStream
+                                                                          : Route::kUnary;
 }
 
 absl::Status AllocateOutputs(const Program& program, Reply& reply, Allocator& allocator) {
-  for (const Output& output : OutputsOf(program)) {
-    const auto found = reply.outputs.find(output.name);
-    if (found == reply.outputs.end()) {
+  std::set<std::string_view> without_elements;
+  const std::vector<Output> outputs = program.text ? program.outputs : OutputsOf(program);
+  for (const Output& output : outputs) {
+    if (!reply.outputs.contains(output.name)) {
       return Error(Reason::kInternal, "the server's reply lacks the output ", Quoted(output.name));
     }
-    Tensor& tensor = found->second;
-    if (output.shape_only || reply.kept.contains(output.name) || tensor.has_elements()) continue;
+    if (output.shape_only) without_elements.insert(output.name);
+  }
+  for (auto& [name, tensor] : reply.outputs) {
+    if (without_elements.contains(name) || reply.kept.contains(name) || tensor.has_elements()) {
+      continue;
+    }
     ASSIGN_OR_RETURN(tensor.buffer,
                      (tensor.bit_packed ? Heap() : allocator).Allocate(tensor.buffer_size()));
   }

@@ -15,8 +15,8 @@ absl::Status PrepareRequest(Program& program);
 // The bytes of all the elements that the tensors have.
 int64_t ElementBytes(const TensorMap& tensors);
 
-// The cheapest call for a prepared program. kUnary is a guess: broadcasting can make a reply of
-// any size from small inputs.
+// The call for a prepared program, by the rule in docs/protocol.md. kUnary is a guess: broadcasting
+// can make a reply of any size from small inputs.
 Route ChooseRoute(const Program& program);
 
 // Gives a buffer to each output of `reply` whose elements will come. Packed ones are on their way

@@ -135,7 +135,7 @@ Expr Full(Shape shape, Expr value, std::optional<DType> dtype = {});
 
 Expr Compare(op::Compare::Op relation, Expr a, Expr b);
 Expr Logical(op::Logical::Op function, Expr a, std::optional<Expr> b = {});
-// Of real numbers, Python's operators and `abs` give a number again, which stays weak. The other
+// Of numbers, Python's operators and `abs` give a number again, which stays weak. The other
 // functions give a 0-d tensor, as NumPy's do.
 Expr Arithmetic(Function function, Expr a, std::optional<Expr> b = {});
 // What `a += b` and its relatives make of `a`. If `is_item`, a came from an index, so that one

@@ -42,6 +42,43 @@ absl::StatusOr<Scalar> AsInteger(long double whole) {
   return Scalar(static_cast<uint64_t>(whole));
 }
 
+using Complex128 = std::complex<double>;
+
+// Python multiplies out a small whole power, so that 1j ** 2 is exactly -1.
+Complex128 PowerOf(Complex128 base, Complex128 exponent) {
+  const double whole = exponent.real();
+  if (exponent.imag() != 0 || whole != std::trunc(whole) || std::abs(whole) > 100) {
+    return std::pow(base, exponent);
+  }
+  Complex128 result = 1;
+  for (int bits = static_cast<int>(std::abs(whole)); bits > 0; bits /= 2, base *= base) {
+    if (bits % 2 == 1) result *= base;
+  }
+  return whole < 0 ? 1.0 / result : result;
+}
+
+std::optional<absl::StatusOr<Scalar>> OnComplex(Function function, const Scalar& a,
+                                                const Scalar& b) {
+  using enum Function;
+  const auto widen = [](auto number) { return Complex128(number); };
+  const Complex128 x = std::visit(widen, a);
+  const Complex128 y = std::visit(widen, b);
+  if (function == kDivide && y == 0.0) {
+    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a), " is divided by zero");
+  }
+  if (function == kPower && x == 0.0 && (y.imag() != 0 || y.real() < 0)) {
+    return Error(Reason::kInvalidValue, "zero has no negative or complex power");
+  }
+  if (function == kAdd) return Scalar(x + y);
+  if (function == kSubtract) return Scalar(x - y);
+  if (function == kMultiply) return Scalar(x * y);
+  if (function == kDivide) return Scalar(x / y);
+  if (function == kPower) return Scalar(PowerOf(x, y));
+  if (function == kNegative) return Scalar(-x);
+  if (function == kAbs) return Scalar(std::abs(x));
+  return std::nullopt;
+}
+
 // What Python refuses and NumPy does not.
 absl::Status CheckOperands(Function function, const Scalar& a, const Scalar& b) {
   using enum Function;
@@ -66,10 +103,9 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
   if (row.in_python.empty() || row.arity != (b ? 2 : 1)) return std::nullopt;
   const Scalar& right = b ? *b : a;
   const Kind kind = std::max(KindOf(DefaultDType(a)), KindOf(DefaultDType(right)));
-  if (kind == Kind::kComplex || (kind == Kind::kFloat && !WorksInFloats(row.rule)) ||
-      (kind == Kind::kBool && row.rule == DTypeRule::kBitwise)) {
-    return std::nullopt;
-  }
+  if (kind == Kind::kComplex) return OnComplex(function, a, right);
+  const bool gives_bool = kind == Kind::kBool && row.rule == DTypeRule::kBitwise;
+  if ((kind == Kind::kFloat && !WorksInFloats(row.rule)) || (gives_bool && !b)) return std::nullopt;
   RETURN_IF_ERROR(CheckOperands(function, a, right));
 
   const auto x = RealPartOf(a);
@@ -85,10 +121,19 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
       if constexpr (WorksIn<F, double>) {
         if (!is_whole) return Scalar(Calculate<F>(x, y));
       }
-      return AsInteger(OnIntegers<F>(function, a, right));
+      const long double whole = OnIntegers<F>(function, a, right);
+      return gives_bool ? Scalar(whole != 0) : AsInteger(whole);
     }
     return a;
   });
+}
+
+absl::StatusOr<Scalar> Truncate(const Scalar& a) {
+  if (std::holds_alternative<Complex128>(a) || std::isnan(RealPartOf(a))) {
+    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a),
+                 " cannot become an integer");
+  }
+  return AsInteger(std::trunc(RealPartOf<long double>(a)));
 }
 
 }  // namespace tensift

@@ -8,10 +8,13 @@
 
 namespace tensift {
 
-// Python's arithmetic on real numbers. A server would answer `1 / 3` with a 0-d float64 tensor,
-// which widens a float32 where the number does not. `b` is null for a function of one number.
-// Gives nothing for a function that Python leaves to NumPy, for a complex number, for `& | ^ ~` of
-// bools, and for operands that the function does not take.
+// Python's arithmetic on numbers. NumPy's would answer `1 / 3` with a 0-d float64 tensor, which
+// widens a float32 where the number does not. `b` is null for a function of one number. Gives
+// nothing for a function that Python leaves to NumPy, for `~` of a bool, and for operands that the
+// function does not take.
 std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, const Scalar* b);
+
+// Python's `int(a)`.
+absl::StatusOr<Scalar> Truncate(const Scalar& a);
 
 }  // namespace tensift

@@ -182,6 +182,21 @@ struct Reshape {
   Shape shape;
 };
 
+struct Measure {
+  enum class Op { kShape = 1, kSize, kNdim };
+
+  static constexpr std::string_view kName = "measure";
+  static void Fields(auto& self, auto visit) {
+    visit("op", self.op);
+    visit("x", self.x);
+    visit("axis", self.axis);
+  }
+
+  Op op = Op::kShape;
+  ShapeRef x;
+  std::optional<int64_t> axis;
+};
+
 struct Where {
   static constexpr std::string_view kName = "where";
   static void Fields(auto& self, auto visit) {
@@ -218,10 +233,12 @@ struct Cast {
   static void Fields(auto& self, auto visit) {
     visit("x", self.x);
     visit("dtype", self.dtype);
+    visit("like", self.like);
   }
 
   Ref x;
-  DType dtype = DType::kBool;
+  std::optional<DType> dtype;
+  std::optional<Ref> like;
 };
 
 struct Full {
@@ -293,6 +310,7 @@ struct Arithmetic {
     visit("b", self.b);
     visit("in_place", self.in_place);
     visit("numpy_scalars", self.numpy_scalars);
+    visit("python_numbers", self.python_numbers);
   }
 
   Op op = Op::kAdd;
@@ -300,6 +318,7 @@ struct Arithmetic {
   std::optional<Operand> b;
   bool in_place = false;
   bool numpy_scalars = false;
+  bool python_numbers = false;
 };
 
 struct Routine {
@@ -368,6 +387,6 @@ using Operation =
                  op::MaskedScatter, op::GetItem, op::SetItem, op::ReshapeLike, op::Reshape,
                  op::Where, op::Nonzero, op::CountNonzero, op::Cast, op::Full, op::Compare,
                  op::Logical, op::IsNan, op::IsFinite, op::Arithmetic, op::Load, op::Store,
-                 op::Recall, op::Append, op::Routine>;
+                 op::Recall, op::Append, op::Routine, op::Measure>;
 
 }  // namespace tensift

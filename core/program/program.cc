@@ -28,7 +28,8 @@ const std::string* WrittenName(const Operation& operation) {
 }
 
 bool Writes(const Program& program) {
-  return std::ranges::any_of(program.steps, WrittenName, &Step::operation);
+  return (program.text && program.text->writes) ||
+         std::ranges::any_of(program.steps, WrittenName, &Step::operation);
 }
 
 }  // namespace tensift

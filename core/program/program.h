@@ -5,14 +5,17 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/program/kept.h"
 #include "core/program/operations.h"
 #include "core/program/resident.h"
 #include "core/tensor/tensor.h"
+#include "core/text/place.h"
 
 namespace tensift {
 
@@ -27,6 +30,18 @@ using TensorMap = std::map<std::string, Tensor, std::less<>>;
 struct Step {
   Operation operation;
   std::string name = std::string(kDefaultResultName);
+  TextPlace place = {};  // If it was made from a text.
+};
+
+// Statements in NumPy's spelling, which a server turns into steps. docs/text.md is the reference.
+struct ProgramText {
+  // A number, or the name of a resident tensor.
+  using Parameter = std::variant<Scalar, std::string>;
+
+  std::string source;
+  std::map<std::string, Parameter, std::less<>> parameters;
+  bool writes = false;     // Whether it may write resident tensors.
+  VersionMap if_versions;  // For some that it writes, the version that each must have.
 };
 
 struct Output {
@@ -49,6 +64,7 @@ struct Program {
   // The namespace of loads and stores. A Client puts its own in place of the default.
   std::string name_space = std::string(kDefaultNamespace);
   std::vector<std::string> release;  // The ids of kept values to drop first.
+  std::optional<ProgramText> text;   // It follows the steps.
 };
 
 struct Stats {
@@ -78,7 +94,7 @@ bool Computes(const Operation& operation);
 
 // The name of the resident tensor that a store or an append writes; null for any other operation.
 const std::string* WrittenName(const Operation& operation);
-// Whether any step writes one.
+// Whether any step writes one, or its text may.
 bool Writes(const Program& program);
 
 }  // namespace tensift

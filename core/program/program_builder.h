@@ -13,8 +13,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "core/program/expression.h"
@@ -34,10 +36,26 @@ struct StoreOptions {
 // Steps mean what they would if they ran in the order of the calls.
 class ProgramBuilder {
  public:
+  ProgramBuilder() = default;
+  // Goes on after the steps of `start`.
+  explicit ProgramBuilder(Program start);
+
+  // The names of the inputs and the results in `start`, and the value that one of them has.
+  const std::set<std::string>& given_names() const { return given_; }
+  Expr Given(const std::string& name);
+
   // Asks for a value, and returns its key in Reply::outputs.
   std::string Output(const Expr& value);
   // The same for its dtype and shape alone.
   std::string OutputShape(const Expr& value);
+  // The same under a name that nothing else has.
+  void Output(const Expr& value, const std::string& name);
+
+  // Adds the steps that `value` needs, whether or not anything uses it.
+  void Compute(const Expr& value) { Add(value, "x"); }
+  // The steps that are added from now on were written there.
+  void SetPlace(TextPlace place) { place_ = place; }
+  int64_t step_count() const { return std::ssize(program_.steps); }
 
   // Makes `value` the next version of the resident tensor `name`.
   void Store(std::string name, const Expr& value, const StoreOptions& options = {});
@@ -45,7 +63,8 @@ class ProgramBuilder {
   void Append(std::string name, const Expr& rows, std::optional<int64_t> if_version = {});
 
   // The program so far, or the first mistake in its expressions.
-  absl::StatusOr<Program> Build() const;
+  absl::StatusOr<Program> Build() const& { return Finish(program_); }
+  absl::StatusOr<Program> Build() && { return Finish(std::move(program_)); }
 
  private:
   struct Named {
@@ -59,12 +78,18 @@ class ProgramBuilder {
   std::string AddInput(const absl::StatusOr<Tensor>& tensor, std::string_view role);
   std::string AddStep(const Expr::Call& call);
   std::string FreshName(std::string_view stem);
+  absl::StatusOr<Program> Finish(Program program) const;
 
   Program program_;
   absl::Status mistake_;
   std::map<const void*, Named> added_;
-  std::map<std::string, std::string> loads_;  // The value's name, by resident tensor.
+  std::map<std::string, std::string> loads_;        // The value's name, by resident tensor.
+  std::multimap<const void*, std::string> inputs_;  // Their names, by the address of the elements.
   std::map<std::string, int> stem_uses_;
+  std::set<std::string> given_;                 // The names of the values in `start`.
+  std::set<std::string> wanted_;                // Those that outputs were given.
+  std::map<std::string, std::string> renamed_;  // Steps that take one of those in the end.
+  TextPlace place_;
 };
 
 }  // namespace tensift

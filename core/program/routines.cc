@@ -24,7 +24,9 @@ constexpr auto kOtherRoutineNames = std::to_array<std::pair<std::string_view, st
     {"permute_dims", "transpose"},
 });
 
-RoutineRow ReadRow(std::string_view line) {
+}  // namespace
+
+RoutineRow RoutineRow::Read(std::string_view line) {
   const std::pair<std::string_view, std::string_view> sides = absl::StrSplit(line, " -> ");
   const std::vector<std::string_view> words = absl::StrSplit(sides.first, ' ');
   RoutineRow row{.name = words[0], .most_parts = sides.second.empty() ? 1 : sides.second[0] - '0'};
@@ -41,8 +43,6 @@ RoutineRow ReadRow(std::string_view line) {
   }
   return row;
 }
-
-}  // namespace
 
 absl::StatusOr<const Parameter*> RoutineRow::Find(std::string_view keyword, size_t position) const {
   if (keyword.empty()) {
@@ -61,29 +61,46 @@ absl::StatusOr<const Parameter*> RoutineRow::Find(std::string_view keyword, size
                absl::StrJoin(known, ", "));
 }
 
-absl::StatusOr<std::vector<const Given*>> RoutineRow::Bind(const op::Routine& call) const {
-  const auto refusal = [&](const auto&... why) { return Error(Reason::kInvalidProgram, why...); };
-  std::vector<const Given*> bound(parameters.size());
-  bool had_keyword = false;
-  for (size_t position = 0; position < call.arguments.size(); ++position) {
-    const auto& [keyword, given] = call.arguments[position];
-    if (std::exchange(had_keyword, !keyword.empty()) && keyword.empty()) {
+absl::StatusOr<std::vector<int>> RoutineRow::Match(
+    absl::Span<const std::string_view> keywords) const {
+  const auto refusal = [](const auto&... why) { return Error(Reason::kInvalidProgram, why...); };
+  std::vector<int> positions(parameters.size(), -1);
+  for (int i = 0; i < std::ssize(keywords); ++i) {
+    if (i > 0 && !keywords[i - 1].empty() && keywords[i].empty()) {
       return refusal("an argument of ", name, " without a keyword follows one that has one");
     }
-    ASSIGN_OR_RETURN(const Parameter* parameter, Find(keyword, position));
-    if (std::exchange(bound[parameter - parameters.data()], &given) != nullptr) {
+    ASSIGN_OR_RETURN(const Parameter* parameter, Find(keywords[i], i));
+    if (std::exchange(positions[parameter - parameters.data()], i) >= 0) {
       return refusal(name, " is given ", parameter->name, " twice");
-    }
-    if (parameter->must_be_none && !std::holds_alternative<None>(given)) {
-      return refusal(name, " takes only None as ", parameter->name);
-    }
-    if (!parameter->takes_sequence && std::holds_alternative<Sequence>(given)) {
-      return Error(Reason::kWrongDtype, name, " takes no sequence as ", parameter->name);
     }
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].is_required && (!bound[i] || std::holds_alternative<None>(*bound[i]))) {
+    if (parameters[i].is_required && positions[i] < 0) {
       return refusal(name, " needs ", parameters[i].name);
+    }
+  }
+  return positions;
+}
+
+absl::StatusOr<std::vector<const Given*>> RoutineRow::Bind(const op::Routine& call) const {
+  std::vector<std::string_view> keywords;
+  keywords.reserve(call.arguments.size());
+  for (const RoutineArgument& argument : call.arguments) keywords.push_back(argument.keyword);
+  ASSIGN_OR_RETURN(const std::vector<int> positions, Match(keywords));
+  std::vector<const Given*> bound(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (positions[i] < 0) continue;
+    const Parameter& parameter = parameters[i];
+    bound[i] = &call.arguments[positions[i]].given;
+    const bool is_none = std::holds_alternative<None>(*bound[i]);
+    if (parameter.must_be_none && !is_none) {
+      return Error(Reason::kInvalidProgram, name, " takes only None as ", parameter.name);
+    }
+    if (parameter.is_required && is_none) {
+      return Error(Reason::kInvalidProgram, name, " needs ", parameter.name);
+    }
+    if (!parameter.takes_sequence && std::holds_alternative<Sequence>(*bound[i])) {
+      return Error(Reason::kWrongDtype, name, " takes no sequence as ", parameter.name);
     }
   }
   return bound;
@@ -93,7 +110,7 @@ absl::Span<const RoutineRow> AllRoutines() {
   static const auto* const rows = [] {
     auto* all = new std::vector<RoutineRow>;
     for (const std::string_view line : absl::StrSplit(kRoutineTable, '\n', absl::SkipEmpty())) {
-      if (!line.starts_with('#')) all->push_back(ReadRow(line));
+      if (!line.starts_with('#')) all->push_back(RoutineRow::Read(line));
     }
     return all;
   }();

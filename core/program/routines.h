@@ -20,10 +20,17 @@ struct Parameter {
 };
 
 struct RoutineRow {
+  // `line` is spelled as in routines.txt, and must outlive the row.
+  static RoutineRow Read(std::string_view line);
+
   // The parameter for an argument: that of its keyword, or else the one at its position.
   absl::StatusOr<const Parameter*> Find(std::string_view keyword, size_t position) const;
 
-  // For each parameter in order, what the call gives it, or null. Refuses what Python would.
+  // For each parameter in order, the position of its argument, or -1. An argument's keyword is
+  // empty if it has none. Refuses what Python would.
+  absl::StatusOr<std::vector<int>> Match(absl::Span<const std::string_view> keywords) const;
+
+  // For each parameter in order, what the call gives it, or null.
   absl::StatusOr<std::vector<const Given*>> Bind(const op::Routine& call) const;
 
   std::string_view name;

@@ -47,17 +47,19 @@ DType InferDType(const std::vector<Scalar>& elements) {
   return dtype;
 }
 
-absl::StatusOr<Tensor> ToTensor(const std::vector<Scalar>& elements, Shape shape, DType dtype) {
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
+}  // namespace
+
+absl::StatusOr<Tensor> TensorOf(const std::vector<Scalar>& elements, Shape shape,
+                                std::optional<DType> dtype) {
+  ASSIGN_OR_RETURN(Tensor tensor,
+                   Tensor::Allocate(dtype ? *dtype : InferDType(elements), std::move(shape)));
   std::byte* out = tensor.buffer.data();
   for (const Scalar& element : elements) {
-    RETURN_IF_ERROR(StoreScalar(element, dtype, out));
-    out += Width(dtype);
+    RETURN_IF_ERROR(StoreScalar(element, tensor.dtype, out));
+    out += Width(tensor.dtype);
   }
   return tensor;
 }
-
-}  // namespace
 
 absl::StatusOr<Literal> ParseLiteral(std::string_view text) {
   Scanner scanner(text);
@@ -70,7 +72,7 @@ absl::StatusOr<Literal> ParseLiteral(Scanner& scanner) {
   std::vector<Scalar> elements;
   ASSIGN_OR_RETURN(Shape shape, ParseNested(scanner, 0, elements));
   if (shape.empty()) return elements.front();
-  return ToTensor(elements, std::move(shape), InferDType(elements));
+  return TensorOf(elements, std::move(shape));
 }
 
 absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> dtype) {
@@ -78,7 +80,7 @@ absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> d
   std::vector<Scalar> elements;
   ASSIGN_OR_RETURN(Shape shape, ParseNested(scanner, 0, elements));
   RETURN_IF_ERROR(scanner.ExpectEnd());
-  return ToTensor(elements, std::move(shape), dtype ? *dtype : InferDType(elements));
+  return TensorOf(elements, std::move(shape), dtype);
 }
 
 }  // namespace tensift

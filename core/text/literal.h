@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/tensor/scalar.h"
@@ -24,5 +25,9 @@ absl::StatusOr<Literal> ParseLiteral(Scanner& scanner);
 
 // As np.array(text, dtype): a bare number is 0-d, and elements convert as in StoreScalar.
 absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> dtype = {});
+
+// The same for numbers that have been read, in row-major order.
+absl::StatusOr<Tensor> TensorOf(const std::vector<Scalar>& elements, Shape shape,
+                                std::optional<DType> dtype = {});
 
 }  // namespace tensift

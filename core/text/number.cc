@@ -106,6 +106,8 @@ Scalar WithImaginaryPart(const Scalar& real, Scanner& scanner) {
 
 }  // namespace
 
+absl::StatusOr<Scalar> ParseUnsignedNumber(Scanner& scanner) { return ParseTerm(scanner, false); }
+
 absl::StatusOr<Scalar> ParseNumber(Scanner& scanner) {
   if (scanner.ConsumeWord("True") || scanner.ConsumeWord("true")) return true;
   if (scanner.ConsumeWord("False") || scanner.ConsumeWord("false")) return false;

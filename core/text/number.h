@@ -10,4 +10,7 @@ namespace tensift {
 // An integer is exact, and is an int64_t unless only a uint64_t holds it.
 absl::StatusOr<Scalar> ParseNumber(Scanner& scanner);
 
+// One term of that, with no sign: an integer, a float or an imaginary number.
+absl::StatusOr<Scalar> ParseUnsignedNumber(Scanner& scanner);
+
 }  // namespace tensift

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/program/fold.h"
 #include "server/ops/axes.h"
 #include "server/ops/lower.h"
 #include "server/ops/numbers.h"
@@ -151,6 +152,17 @@ absl::StatusOr<Value> Lower(const op::Arithmetic& op, Scope& scope, Context& con
   RETURN_IF_ERROR(CheckArity(RowOf(op.op).arity, op.b));
   Argument a = scope.Take(op.a);
   Argument b = op.b ? scope.Take(*op.b) : Scalar();
+  if (op.python_numbers && std::holds_alternative<Scalar>(a) && std::holds_alternative<Scalar>(b)) {
+    const Scalar& x = std::get<Scalar>(a);
+    const std::optional<absl::StatusOr<Scalar>> number =
+        op.op == Function::kTrunc ? Truncate(x)
+                                  : Fold(op.op, x, op.b ? &std::get<Scalar>(b) : nullptr);
+    if (number) {
+      RETURN_IF_ERROR(number->status());
+      scope.SetWeak(**number);
+      return As(context, **number, {DefaultDType(**number)});
+    }
+  }
   const Tensor target{DTypeOf(a), {ShapeOf(a).begin(), ShapeOf(a).end()}};
   ASSIGN_OR_RETURN(Value result, Calculate(context, op.op, std::move(a), std::move(b)));
   if (!op.in_place || (op.numpy_scalars && target.shape.empty())) return result;
@@ -161,8 +173,11 @@ absl::StatusOr<Value> Lower(const op::Arithmetic& op, Scope& scope, Context& con
 
 absl::StatusOr<Value> Lower(const op::Cast& op, Scope& scope, Context& context) {
   Value x = scope.Take(op.x);
-  if (x.dtype() == op.dtype) return x;
-  return As(context, std::move(x), {op.dtype});
+  if (op.dtype && op.like) return Error(Reason::kInvalidProgram, "give dtype or like, not both");
+  if (!op.dtype && !op.like) return Error(Reason::kWrongDtype, "the dtype is not set");
+  const DType dtype = op.dtype ? *op.dtype : scope.Take(*op.like).dtype();
+  if (x.dtype() == dtype) return x;
+  return As(context, std::move(x), {dtype});
 }
 
 absl::StatusOr<Value> Lower(const op::Full& op, Scope& scope, Context& context) {

@@ -27,6 +27,7 @@ absl::StatusOr<Value> Lower(const op::GetItem& op, Scope& scope, Context& contex
 // reshape.cc
 absl::StatusOr<Value> Lower(const op::ReshapeLike& op, Scope& scope, Context& context);
 absl::StatusOr<Value> Lower(const op::Reshape& op, Scope& scope, Context& context);
+absl::StatusOr<Value> Lower(const op::Measure& op, Scope& scope, Context& context);
 
 // nonzero.cc
 absl::StatusOr<Value> Lower(const op::Nonzero& op, Scope& scope, Context& context);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/program/name_hint.h"
 #include "core/program/routines.h"
 #include "core/program/uses.h"
 #include "server/ops/routines/routines.h"
@@ -26,8 +27,12 @@ absl::Status PlannedStep::Blame(const absl::Status& status) const {
   if (status.ok()) return status;
   const auto* routine = std::get_if<op::Routine>(operation);
   const RoutineRow* row = routine ? FindRoutine(routine->function) : nullptr;
-  return Within(absl::StrCat("step ", number, " (", row ? row->name : Name(*operation), ")"),
-                status);
+  const std::string_view name = row ? row->name : Name(*operation);
+  if (!place.is_known()) return Within(absl::StrCat("step ", number, " (", name, ")"), status);
+  const auto* load = std::get_if<op::Load>(operation);
+  const Reason reason = ReasonOf(status);
+  return Error(reason, FormatPlace(place), " (", name, "): ", status.message(),
+               load && reason == Reason::kNotFound ? HintForName(load->name) : "");
 }
 
 absl::StatusOr<Plan> Plan::Of(Program program) {
@@ -47,7 +52,7 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
   }
   int number = 0;
   for (const Step& step : plan.program_.steps) {
-    const PlannedStep planned{&step.operation, number++};
+    const PlannedStep planned{&step.operation, number++, step.place};
     RETURN_IF_ERROR(planned.Blame(plan.AddStep(step, planned, names)));
   }
   for (const Output& output : outputs) RETURN_IF_ERROR(plan.AddOutput(output, names));

@@ -26,11 +26,12 @@ struct PlannedStep {
   // The slot of a value that the step names.
   int SlotOf(std::string_view name) const;
 
-  // The same error with "step 2 (getitem): " before its message.
+  // The same error with "step 2 (getitem): " or "line 1, column 7 (getitem): " before its message.
   absl::Status Blame(const absl::Status& status) const;
 
   const Operation* operation;
-  int number;      // In the program.
+  int number;  // In the program.
+  TextPlace place;
   int result = 0;  // Its slot. A store or an append has none.
   absl::InlinedVector<std::pair<std::string_view, int>, 3> operands;
   // Its result has one use, by a reduction of all its elements to which their shape means nothing.

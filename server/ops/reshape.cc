@@ -1,4 +1,4 @@
-// The operations that change a shape.
+// The operations that change or read a shape.
 
 #include <algorithm>
 #include <optional>
@@ -68,6 +68,25 @@ absl::StatusOr<Value> Lower(const op::Reshape& op, Scope& scope, Context& contex
   }
   if (unknown != shape.end()) *unknown = x.size() / known;
   return Reshaped(context, x, shape);
+}
+
+absl::StatusOr<Value> Lower(const op::Measure& op, Scope& scope, Context& context) {
+  using enum op::Measure::Op;
+  const Shape& shape = scope.ShapeOf(op.x);
+  const auto rank = static_cast<int64_t>(shape.size());
+  if (op.axis && op.op != kSize) return Error(Reason::kInvalidProgram, "only a size has an axis");
+  if (op.op == kShape) {
+    if (rank == 0) return Value(Tensor{DType::kInt64, {0}});
+    ASSIGN_OR_RETURN(Tensor sizes, context.Constant(DType::kInt64, shape.data(), {rank}));
+    return Value(std::move(sizes));
+  }
+  int64_t number = op.op == kNdim ? rank : ElementCount(shape);
+  if (op.axis) {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(*op.axis, rank));
+    number = shape[axis];
+  }
+  scope.SetWeak(number);
+  return As(context, Scalar(number), {DType::kInt64});
 }
 
 }  // namespace tensift::ops

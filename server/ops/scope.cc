@@ -21,8 +21,12 @@ Value Scope::Take(int slot) {
 }
 
 Argument Scope::Take(const Operand& operand) {
-  if (const auto* ref = std::get_if<Ref>(&operand)) return Take(*ref);
-  return std::get<Scalar>(operand);
+  const auto* ref = std::get_if<Ref>(&operand);
+  if (ref == nullptr) return std::get<Scalar>(operand);
+  const int slot = step_->SlotOf(ref->name);
+  Value value = Take(slot);
+  if (cells_[slot].weak) return *cells_[slot].weak;
+  return value;
 }
 
 }  // namespace tensift::ops

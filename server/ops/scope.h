@@ -25,6 +25,9 @@ class Scope {
 
   const PlannedStep& step() const { return *step_; }
 
+  // Makes the step's result weak: an Operand that names it gives this number.
+  void SetWeak(const Scalar& number) { cells_[step_->result].weak = number; }
+
   Value Take(const Ref& ref) { return Take(step_->SlotOf(ref.name)); }
   Argument Take(const Operand& operand);
   const Shape& ShapeOf(const ShapeRef& ref) const { return cells_[step_->SlotOf(ref.name)].shape; }
@@ -34,6 +37,7 @@ class Scope {
     int reads_left;
     Shape shape;
     std::optional<Value> value;
+    std::optional<Scalar> weak;
   };
 
   std::vector<Cell> cells_;

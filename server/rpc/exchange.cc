@@ -37,7 +37,7 @@ std::string_view LastRoutine(const Program& program) {
   return "";
 }
 
-// What the request's program takes once it has been decoded and planned, if that is much.
+// What a program takes once it has been decoded and planned, if that is much.
 int64_t ProgramBytes(const v1::ExecuteRequest& request) {
   constexpr int64_t kSlight = 16 * kKiB;
   constexpr int64_t kItemBytes = 512;
@@ -46,6 +46,16 @@ int64_t ProgramBytes(const v1::ExecuteRequest& request) {
                                           2 * (request.steps().SpaceUsedExcludingSelfLong() +
                                                request.outputs().SpaceUsedExcludingSelfLong()));
   return bytes > kSlight ? bytes : 0;
+}
+
+// The same for a request that became `program`. A short text can make a long one.
+int64_t ProgramBytes(const v1::ExecuteRequest& request, const Program& program) {
+  if (request.text().empty()) return ProgramBytes(request);
+  v1::ExecuteRequest as_steps;
+  proto::Encode(program, Elements::kInChunks, as_steps);
+  int64_t bytes = ProgramBytes(as_steps);
+  for (const auto& [name, list] : program.inputs) bytes += list.buffer.size();
+  return bytes;
 }
 
 bool IsSmallAnswer(const Reply& reply) {
@@ -79,9 +89,10 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
         call_.SetNamespace(is_name ? program->name_space : "", /*uses_its_tensors=*/false));
   }
   encoding_ = program->encoding;
+  const int64_t program_bytes = ProgramBytes(request, *program);
   store::Ticket seen = 0;
   absl::StatusOr<std::shared_ptr<runtime::Job>> prepared = backend_.engine.Prepare(
-      *std::move(program), {call_.party(), call_.evictor(), ProgramBytes(request)}, &seen);
+      *std::move(program), {call_.party(), call_.evictor(), program_bytes}, &seen);
   if (!prepared.ok()) {
     CO_RETURN_IF_ERROR(co_await Durable(call_, backend_.engine.data_dir(), seen));
     co_return prepared.status();
@@ -102,7 +113,9 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
     job_->Admit(transit, call_.HasIntakesReserve(), std::move(then));
   }));
   for (const auto& [name, input] : job_->program().inputs) {
-    CO_RETURN_IF_ERROR(assembler_.Expect(name, request.inputs().at(name), input));
+    const auto sent = request.inputs().find(name);
+    if (sent == request.inputs().end()) continue;
+    CO_RETURN_IF_ERROR(assembler_.Expect(name, sent->second, input));
   }
   co_return absl::OkStatus();
 }

@@ -154,7 +154,9 @@ absl::Status Job::AllocateInputs() {
   auto slot = plan_.slots().begin();
   for (auto& [name, input] : plan_.inputs()) {
     if (slot++->reads == 0 || input.size() == 0) continue;
+    const Buffer written = std::move(input.buffer);  // A list in a text has its elements already.
     ASSIGN_OR_RETURN(input.buffer, account_.Allocate(input.buffer_size()));
+    std::copy_n(written.data(), std::min(written.size(), input.buffer.size()), input.buffer.data());
   }
   return absl::OkStatus();
 }

@@ -1,11 +1,12 @@
-// What people type: each text is read as a literal, an index, an expression and a statement.
+// What people type: each text is read as a literal, an index, an expression and a program.
 
-#include "core/program/parse.h"
+#include "core/language/compile.h"
+#include "core/language/parse.h"
 #include "core/program/program_builder.h"
 #include "core/text/literal.h"
 #include "core/text/print.h"
 #include "proto/tensor_codec.h"
-#include "server/ops/plan.h"
+#include "server/ops/rehearse.h"
 #include "tests/fuzz/checks.h"
 
 namespace tensift::fuzz {
@@ -20,6 +21,25 @@ Verdict Build(const absl::StatusOr<Expr>& value) {
   if (!program.ok()) return Refusal(program.status());
   RETURN_IF_ERROR(Within("the builder's program", ops::Plan::Of(*program).status()));
   return Outcome::kAccepted;
+}
+
+// A text's program is rehearsed too, on tensors of a few shapes.
+Verdict Rehearse(std::string_view text) {
+  const Variables variables = {{"x", Tensor{DType::kFloat32, {4, 3}}},
+                               {"i", Tensor{DType::kInt64, {4}}},
+                               {"z", 0.5},
+                               {"t", Load("t")}};
+  ASSIGN_OR_RETURN(Program with_text, TextProgram(std::string(text), variables, {.writes = true}));
+  absl::StatusOr<Program> program = Compile(std::move(with_text));
+  if (!program.ok()) return Refusal(program.status());
+  const absl::StatusOr<ops::Plan> plan = ops::Plan::Of(*std::move(program));
+  RETURN_IF_ERROR(Within("the text's program", plan.status()));
+  ops::Holdings holdings;
+  for (const auto& [name, is_written] : plan->residents()) {
+    holdings.residents[name] = {name == "t" ? DType::kInt8 : DType::kFloat64, {4, 3}};
+  }
+  const auto forecast = ops::Rehearse(*plan, holdings, [](int64_t bytes) { return bytes; });
+  return forecast.ok() ? Outcome::kAccepted : Refusal(forecast.status());
 }
 
 absl::StatusOr<Expr> Indexed(std::string_view text) {
@@ -41,10 +61,8 @@ Verdict TryText(std::string_view text) {
   }
   ASSIGN_OR_RETURN(const Outcome as_expression, Build(expression));
   ASSIGN_OR_RETURN(const Outcome as_index, Build(Indexed(text)));
-  const absl::StatusOr<Statement> statement = ParseStatement(text);
-  ASSIGN_OR_RETURN(const Outcome as_statement,
-                   statement.ok() ? Build(statement->value) : Refusal(statement.status()));
-  if (as_statement == Outcome::kAccepted) return as_statement;
+  ASSIGN_OR_RETURN(const Outcome as_program, Rehearse(text));
+  if (as_program == Outcome::kAccepted) return as_program;
   return as_index == Outcome::kAccepted ? as_index : as_expression;
 }
 
@@ -62,6 +80,11 @@ Seeds TextSeeds() {
       "np.mean(@x[:argmax(@i):-@i[0]] ** -2 // 3 % 4 << 1, axis=(0, -1), dtype='float32')",
       "concatenate([topk(@x, 2, largest=False)[1], unique(@i, return_counts=True)[-1]], None)",
       "@t[@t < 0, 1:] **= -@u",
+      "low = t < z  # Below.\nt[low] = [1, -2, 300][0]; @u.append(x[:len(x) // 2]); low.sum(), @u",
+      "n, d = x.shape; a = b = zeros((n, d), dtype=x.dtype); a += 1; b.reshape(d, -1).T[::-1]",
+      "v, j = x.topk(2); np.add.at(x, (i[:, None], j), v); x.sort(axis=0); @'a b' = x[nonzero(x)]",
+      "x[0], x[1] = x[1], [x.min(), pi, int(x.size * z)]; \\\n masked_select(x, x > 0, "
+      "start_axis=0)",
       "[[], [[]]]",
       "@x and 1 < 2 < 3 ** 4 // 5 % 6 = \"\xC3\xA9\"",
       "[1, 2\n",

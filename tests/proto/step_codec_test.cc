@@ -82,6 +82,8 @@ TEST(StepCodec, CarriesEveryOperationBothWays) {
       {op::Nonzero{x}, "x: 'x'"},
       {op::CountNonzero{x, {0}}, "x: 'x' axes: 0"},
       {op::Cast{x, DType::kBFloat16}, "x: 'x' dtype: DTYPE_BFLOAT16"},
+      {op::Cast{.x = x, .like = Ref{"y"}}, "x: 'x' like: 'y'"},
+      {op::Measure{op::Measure::Op::kSize, {"x"}, -1}, "op: OP_SIZE x: 'x' axis: -1"},
       {op::Full{{}, x}, "value {name: 'x'}"},
       {op::Full{{2}, x, DType::kBool}, "shape: 2 value {name: 'x'} dtype: DTYPE_BOOL"},
       {op::Compare{op::Compare::Op::kLess, x, m}, "op: OP_LESS a {name: 'x'} b {name: 'm'}"},

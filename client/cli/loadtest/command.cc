@@ -91,9 +91,10 @@ absl::StatusOr<loadtest::Group> ReadGroup(const Arguments& arguments) {
   Operands files(arguments.dtype);
   for (const loadtest::Share& share : settings.mix) {
     if (share.op) continue;
-    absl::StatusOr<Statement> statement = files.ReadStatement(share.text);
-    RETURN_IF_ERROR(Within("--op", statement.status()));
-    group.data.statements.emplace(share.text, *std::move(statement));
+    absl::StatusOr<Program> program =
+        files.CompileText({.text = ProgramText{.source = share.text, .writes = true}});
+    RETURN_IF_ERROR(Within("--op", program.status()));
+    group.data.programs.emplace(share.text, *std::move(program));
   }
   return group;
 }

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/loadtest/settings.h"
-#include "core/program/parse.h"
+#include "core/program/program.h"
 #include "core/tensor/tensor.h"
 
 namespace tensift::loadtest {
@@ -33,7 +33,7 @@ struct Data {
   Tensor rows;       // Indices into x's first axis, with repeats; as many as the density says.
   Tensor patch;      // Has the shape of x[rows].
 
-  std::map<std::string, Statement> statements;  // By the texts of the mix.
+  std::map<std::string, Program> programs;  // By the texts of the mix.
 };
 
 absl::StatusOr<Data> MakeData(const Settings& settings, const GivenData& given);

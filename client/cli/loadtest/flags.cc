@@ -145,7 +145,7 @@ absl::Status Like(std::string_view text, Arguments& arguments) {
 constexpr auto kLoadtestOptions = std::to_array<Option>({
     {"--op", "OP[=WEIGHT],...",
      "A command's name, an expression, a write, or a mix; by default select",
-     Parsed<&Settings::mix, Mix>, "", true},
+     Parsed<&Settings::mix, Mix>, "", Option::Again::kJoins},
     {"--shape", "SHAPE", "The shape of a random X; by default 1024",
      Parsed<&Settings::shape, ParseIntegers>},
     {"--dtype", "DTYPE", "The dtype of a random or literal X; by default float32", Like<kDType>},
@@ -187,7 +187,7 @@ constexpr auto kLoadtestOptions = std::to_array<Option>({
      Like<kOutput>},
 
     {"--server", "ADDRESS,...", "One or more of HOST:PORT or unix:PATH; by default 127.0.0.1:50051",
-     SetServers, "TENSIFT_SERVER", true},
+     SetServers, "TENSIFT_SERVER", Option::Again::kJoins},
     {"--connections", "N", "To each server; by default 1",
      Parsed<&Settings::connections, CountIn<1, loadtest::kMaxConnections>>},
     {"--rpc", "RPC", "auto, or unary, stream or bidi for Execute, ExecuteStream or ExecuteBidi",

@@ -66,16 +66,20 @@ Expr Express(Op op, const Data& d, Place place) {
   return once + once;
 }
 
-// Packs masks now, or the library would for each request.
-absl::StatusOr<Job> MakeJob(const Share& share, const Expr& result, std::string target) {
-  Job job{.share = share, .target = std::move(target)};
+// With a `target`, the result is stored there.
+absl::StatusOr<Program> ProgramFor(const Expr& result, const std::string& target) {
   ProgramBuilder builder;
-  if (job.target.empty()) {
+  if (target.empty()) {
     builder.Output(result);
   } else {
-    builder.Store(job.target, result);
+    builder.Store(target, result);
   }
-  ASSIGN_OR_RETURN(job.program, builder.Build());
+  return builder.Build();
+}
+
+// Packs masks now, or the library would for each request.
+absl::StatusOr<Job> MakeJob(const Share& share, Program program, std::string target = "") {
+  Job job{.share = share, .program = std::move(program), .target = std::move(target)};
   for (auto& [name, input] : job.program.inputs) {
     if (!input.has_elements()) continue;
     job.sent_bytes += WireBytes(input);
@@ -100,13 +104,13 @@ absl::StatusOr<Workload> Workload::Make(const Settings& settings, const Data& da
     Job& job = workload.jobs_.emplace_back();
     workload.bounds_.push_back(total += share.weight);
     if (!share.op) {
-      const auto& [target, value] = data.statements.at(share.text);
-      ASSIGN_OR_RETURN(job, MakeJob(share, value, target.value_or("")));
+      ASSIGN_OR_RETURN(job, MakeJob(share, data.programs.at(share.text)));
       continue;
     }
     const Op op = *share.op;
     const std::string target = settings.resident && Writes(op) ? prefix + RoleOfX(op) : "";
-    ASSIGN_OR_RETURN(job, MakeJob(share, Express(op, data, place), target));
+    ASSIGN_OR_RETURN(Program program, ProgramFor(Express(op, data, place), target));
+    ASSIGN_OR_RETURN(job, MakeJob(share, std::move(program), target));
     if (settings.verify) {
       ASSIGN_OR_RETURN(job.expected, Reference(op, data));
     }

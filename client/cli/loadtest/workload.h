@@ -16,9 +16,9 @@ struct Job {
   Share share;
   Program program;
   int64_t sent_bytes = 0;  // Of elements, as they travel.
-  // The resident tensor that the program changes, in which case it has no output. A second run of
-  // one of the tester's own writes changes nothing more, so the right result does not depend on how
-  // many have landed.
+  // The resident tensor that one of the tester's own writes changes, in which case there is no
+  // output. A second run changes nothing more, so the right result does not depend on how many have
+  // landed.
   std::string target;
   std::optional<Tensor> expected;  // With --verify.
 };

@@ -1,7 +1,7 @@
 """The client and the lazy tensor for asyncio."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NoReturn, Self, TypeVar, Unpack
 
 import numpy as np
@@ -70,9 +70,14 @@ class AsyncClient(BaseClient[AsyncTensor, AsyncTransport], Awaiting):
         await asyncio.to_thread(self._session.leases.close)
         await self._transport.aclose()
 
-    def watch(self, *values: TensorLike, **options: Unpack[RequestOptions]) -> AsyncWatch:
+    def watch(
+        self,
+        *values: TensorLike,
+        variables: Mapping[str, TensorLike] | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> AsyncWatch:
         """`Client.watch`, for `async for`."""
-        return AsyncWatch(self._session, values, options)
+        return AsyncWatch(self._session, values, variables, options)
 
     async def __aenter__(self) -> Self:
         return self

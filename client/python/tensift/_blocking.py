@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self, Unpack, cast
 
 import numpy as np
@@ -171,14 +171,19 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
         self._session.leases.close()
         self._transport.close()
 
-    def watch(self, *values: TensorLike, **options: Unpack[RequestOptions]) -> Watch:
+    def watch(
+        self,
+        *values: TensorLike,
+        variables: Mapping[str, TensorLike] | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> Watch:
         """What `execute(*values)` returns now, and again whenever a tensor that it reads changes.
 
         Each answer is the newest state when it is asked for, so a slow loop skips some. The wait
         for one outlasts a restart of the server. `timeout` bounds each wait; the client's own
-        bounds only the first.
+        bounds only the first. A text may stand in place of the values, with `variables` as in `eval`.
         """
-        return Watch(self._session, values, options)
+        return Watch(self._session, values, variables, options)
 
     def __enter__(self) -> Self:
         return self

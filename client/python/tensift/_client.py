@@ -28,6 +28,7 @@ from tensift._records import (
 from tensift._remote import remote
 from tensift._session import CallOptions, Outcome, RequestOptions, Session
 from tensift._tensor import Axes, BaseTensor
+from tensift._text import Text
 from tensift._transport import Transport
 from tensift._variables import Variable
 from tensift._writes import Write, append_step, store_step
@@ -296,6 +297,45 @@ class BaseClient(Generic[TensorT, TransportT]):
         outputs = _to_fetch(values)
         write = Write(self._session, steps, outputs=outputs, values=[n for n, _ in outputs])
         return write.call(options, Outcome.reply)
+
+    @remote
+    def eval(
+        self,
+        text: str,
+        variables: Mapping[str, TensorLike] | None = None,
+        /,
+        *,
+        writes: bool = False,
+        if_versions: Mapping[str, int] | None = None,
+        device: str | None = None,
+        timeout: float | None = None,
+        headers: Mapping[str, str] | None = None,
+        **more_variables: TensorLike,
+    ) -> Coroutine[Any, Any, Any]:
+        """Runs statements in NumPy's spelling as one atomic request: `eval("@t[@t > z]", z=0.5)`.
+
+        Returns the last expression as an array or a tuple of them, or None if there is none.
+
+        Args:
+            variables: Numbers, arrays, and resident or lazy tensors. Keywords add to them.
+            writes: Let the text write resident tensors.
+            if_versions: For tensors that it writes, the version that each must have now.
+        """
+        session = self._session
+        given = Text(
+            session.store, text, {**(variables or {}), **more_variables}, writes, if_versions
+        )
+        options: dict[str, Any] = {"device": device, "timeout": timeout, "headers": headers}
+        if writes:
+            return Write(session, values=given.nodes.values(), text=given).call(
+                options, Outcome.result
+            )
+
+        async def read(held: object) -> Any:
+            return (await session.read(Request(text=given), session.terms(**options))).result()
+
+        # It holds the variables until it runs, so that a write in the meantime keeps them.
+        return read((variables, more_variables))
 
     @remote
     async def describe(self, name: str, *, timeout: float | None = None) -> Resident:

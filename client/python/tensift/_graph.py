@@ -212,6 +212,11 @@ class Expression:
     def _node(self) -> Node:
         raise NotImplementedError
 
+    @property
+    def _handle(self) -> Load | None:
+        """The resident tensor that it is, if it is one."""
+        raise NotImplementedError
+
 
 def step(operation: str, **fields: Any) -> Node:
     operands, pending = [], list(fields.values())

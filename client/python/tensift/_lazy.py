@@ -10,7 +10,7 @@ from tensift import _operations as ops
 from tensift import _xarray
 from tensift._arrays import TensorLike
 from tensift._errors import DtypeError
-from tensift._graph import Expression, Input, Node, Step
+from tensift._graph import Expression, Input, Load, Node, Step
 from tensift._headers import Header
 from tensift._operands import as_tuple
 from tensift._session import Session
@@ -38,6 +38,10 @@ class Lazy(Expression):
     @property
     def _session(self) -> Session:
         return self._shared.session
+
+    @property
+    def _handle(self) -> Load | None:
+        return self._shared.handle
 
     @property
     def _node(self) -> Node:

@@ -26,6 +26,7 @@ from tensift._graph import (
     Untyped,
     map_nodes,
 )
+from tensift._text import Text
 from tensift._wire import Message
 
 
@@ -49,10 +50,16 @@ class Request:
     # As in `tensift.v1.Output`, for each of `shapes`.
     unchecked: bool = False
     dtype_only: bool = False
+    text: Text | None = None
 
     def roots(self) -> list[Node]:
         written = [node for write in self.writes for node in write.operands]
-        return [*(node for node, _ in self.outputs), *self.shapes, *self.keeps, *written]
+        given = self.text.nodes.values() if self.text else ()
+        return [*(node for node, _ in self.outputs), *self.shapes, *self.keeps, *written, *given]
+
+    @property
+    def may_write(self) -> bool:
+        return bool(self.writes or (self.text and self.text.writes))
 
 
 class Program:
@@ -61,6 +68,7 @@ class Program:
     Attributes:
         names: What the request calls each node.
         keep_names: The output that keeps each node of `Request.keeps`.
+        makes_elements: Whether a result can be large though nothing large is sent.
     """
 
     def __init__(
@@ -74,11 +82,15 @@ class Program:
         """`graph` is that of the request's roots. `dtypes` has that of each Untyped's `like`."""
         with converting("request"):
             self.request: Message = _wire.message_class("ExecuteRequest")(
-                namespace=store.namespace, device=device, encoding="ENCODING_PACKED_BOOLS"
+                namespace=store.namespace,
+                device=device,
+                encoding="ENCODING_PACKED_BOOLS",
+                **(request.text.fields if request.text else {}),
             )
+        self._prefix = "." if request.text else ""  # Which hides a name from the text.
         self.names: dict[Node, str] = {}
         self.keep_names: dict[Node, str] = {}
-        self.reads_server = False
+        self.makes_elements = bool(request.text and request.text.may_use_residents)
         self._store = store
         self._loads: dict[str, str] = {}  # From a resident's name to its value's.
         self._elements: dict[str, NDArray[Any]] = {}
@@ -94,6 +106,10 @@ class Program:
                 self.keep_names[node] = name
         for write in request.writes:
             self._add_step(write.operation, write.fields)
+        for name, node in request.text.nodes.items() if request.text else ():
+            self.request.steps.add(
+                name=name, reshape_like=dict.fromkeys(("x", "like"), self.names[node])
+            )
         self._add_outputs(request)
 
     @property
@@ -159,6 +175,7 @@ class Program:
 
     def _new_input_name(self, role: str) -> str:
         # No role is the name of an operation, so these never meet the names of steps.
+        role = self._prefix + role
         return f"{role}_{len(self.request.inputs)}" if role in self.request.inputs else role
 
     def _add_input(self, role: str, array: NDArray[Any]) -> str:
@@ -182,7 +199,6 @@ class Program:
         return alike[-1][0]
 
     def _check_store(self, store: Store, what: str) -> None:
-        self.reads_server = True
         if store != self._store:
             raise InvalidValueError(
                 f"{what} is in namespace {store.namespace!r} at {store.address}, and this"
@@ -192,7 +208,8 @@ class Program:
 
     def _add_step(self, operation: str, fields: Mapping[str, Any]) -> str:
         steps = self.request.steps
-        name = "" if operation in ("store", "append") else f"{operation}_{len(steps)}"
+        name = "" if operation in ("store", "append") else f"{self._prefix}{operation}_{len(steps)}"
+        self.makes_elements |= operation in ("load", "recall", "full")
         with converting(operation):
             steps.add(name=name, **{operation: map_nodes(fields, self.names.get)})
         return name
@@ -224,13 +241,13 @@ class _Output:
 
 
 class Receiver:
-    """Fills the outputs that have a destination. Any other has its elements in `response`."""
+    """Fills the request's outputs and its text's results. A kept value stays in `response`."""
 
     response: Message = None
 
-    def __init__(self, destinations: Mapping[str, Destination]) -> None:
-        self.expects_elements = bool(destinations)
-        self._destinations = destinations
+    def __init__(self, request: Request, program: Program) -> None:
+        self._destinations = {program.names[node]: where for node, where in request.outputs}
+        self._text = request.text
         self._outputs: dict[str, _Output] = {}
 
     def take_whole(self, message: bytes) -> None:
@@ -252,6 +269,11 @@ class Receiver:
         self.response = response
         for name, destination in self._destinations.items():
             self._outputs[name] = _Output(response.outputs[name], destination)
+        if self._text:
+            results = (name for name in response.outputs if name.startswith("result"))
+            for name in sorted(results, key=lambda name: (len(name), name)):
+                destination = Destination(device=self._text.torch_device)
+                self._outputs[name] = _Output(response.outputs[name], destination)
 
     def rewind(self) -> bool:
         """Gets ready for a second reply, unless the first has reached a caller's own array.

@@ -75,12 +75,17 @@ class Outcome(NamedTuple):
     arrays: Mapping[str, Array]  # By the name of the output.
 
     def reply(self) -> Reply:
+        names = [self.program.names[node] for node, _ in self.request.outputs]
         return Reply(
-            tuple(self.arrays[self.program.names[node]] for node, _ in self.request.outputs),
+            tuple(self.arrays[name] for name in (self.arrays if self.request.text else names)),
             {resident.name: read_resident(resident) for resident in self.response.residents},
             read_record(Stats, self.response.stats),
             {name: slice(rows.start, rows.stop) for name, rows in self.response.appended.items()},
         )
+
+    def result(self) -> Array | tuple[Array, ...] | None:
+        """That of the request's text."""
+        return self.arrays.get("result", tuple(self.arrays.values()) or None)
 
     def header(self, node: Node) -> Header:
         header = self.response.outputs[self.program.names[node]]
@@ -280,32 +285,32 @@ class Session:
         program = await self.program(request, graph, terms)
         if dropped := self.leases.take_dropped():
             program.request.release.extend(dropped)
-        destinations = {program.names[node]: where for node, where in request.outputs}
-        receiver = Receiver(destinations)
+        receiver = Receiver(request, program)
         try:
-            await self._exchange(program, receiver, terms, writes=bool(request.writes))
+            await self._exchange(request, program, receiver, terms)
         except LostValueError as error:
             raise LostValueError(f"{error}. {_HOW_LARGE_VALUES_LIVE}") from None
         self.sightings.note(receiver.response.residents)
         return Outcome(request, program, receiver.response, receiver.finish())
 
     async def _exchange(
-        self, program: Program, receiver: Receiver, terms: Terms, writes: bool
+        self, request: Request, program: Program, receiver: Receiver, terms: Terms
     ) -> None:
+        """Picks the call by the rule in docs/protocol.md."""
+        writes = request.may_write
         if program.input_bytes > _wire.CHUNK_BYTES:
             return await self._stream("ExecuteBidi", program.as_upload, receiver, terms, writes)
-        request = program.with_elements().SerializeToString()
-        # A unary call is the quickest, but one whose reply is too large has run for nothing, and
-        # the size of what comes from a resident tensor is anyone's guess.
-        if not (program.reads_server and receiver.expects_elements):
+        message = program.with_elements().SerializeToString()
+        # A unary call is the quickest, but one whose reply is too large has run for nothing.
+        if not (program.makes_elements and (request.outputs or request.text)):
             try:
                 return receiver.take_whole(
-                    await self.transport.ask("Execute", request, terms, writes)
+                    await self.transport.ask("Execute", message, terms, writes)
                 )
             except InvalidValueError as error:
                 if error.reason != "REPLY_TOO_LARGE":  # After that one, nothing was stored.
                     raise
-        return await self._stream("ExecuteStream", lambda: request, receiver, terms, writes)
+        return await self._stream("ExecuteStream", lambda: message, receiver, terms, writes)
 
     async def _stream(
         self,

@@ -73,6 +73,9 @@ class Groups:
             self._groups = {key: refs for key, refs in alive.items() if refs}
             self._until_sweep = _LEAST_BETWEEN_SWEEPS + sum(map(len, alive.values()))
 
+    def tensors(self) -> Iterable[Load]:
+        return self._groups.keys()
+
     def find(self, tensors: Iterable[Load]) -> list[Variable]:
         return [v for tensor in tensors for ref in self._groups.get(tensor, ()) if (v := ref())]
 

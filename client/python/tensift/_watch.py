@@ -10,6 +10,7 @@ from tensift._graph import Expression, Node, as_built, graph_of
 from tensift._program import Program, Receiver, Request
 from tensift._records import Reply
 from tensift._session import Outcome, Session
+from tensift._text import Text
 from tensift._transport import Terms
 
 _MOST_INPUT_BYTES = 2 << 20  # The rest of the message is for the steps.
@@ -22,11 +23,25 @@ class BaseWatch:
     """
 
     def __init__(
-        self, session: Session, values: Sequence[TensorLike], options: Mapping[str, Any]
+        self,
+        session: Session,
+        values: Sequence[TensorLike],
+        variables: Mapping[str, TensorLike] | None,
+        options: Mapping[str, Any],
     ) -> None:
         session.terms(**options)  # So that a mistake in them shows now.
         self._session, self._options = session, options
-        self._nodes = [as_built(_followed(value)) for value in values]
+        self._nodes: list[Node] = []
+        self._text: Text | None = None
+        if len(values) == 1 and isinstance(values[0], str):
+            self._text = Text(session.store, values[0], variables or {})
+            for name, node in self._text.nodes.items():
+                node.snapshot()
+                self._text.nodes[name] = as_built(node)
+        elif variables:
+            raise InvalidValueError("only a text has variables")
+        else:
+            self._nodes = [as_built(_followed(value)) for value in values]
         self._program: Program | None = None
         self._seen: dict[str, int] = {}
         self._closed = False
@@ -35,12 +50,13 @@ class BaseWatch:
         terms = self._session.terms(**self._options)._replace(began=began)
         if self._seen and self._options.get("timeout") is None:
             terms = terms._replace(deadline=None)
-        request = Request([(node, Destination(device=node.torch_device)) for node in self._nodes])
+        outputs = [(node, Destination(device=node.torch_device)) for node in self._nodes]
+        request = Request(outputs, text=self._text)
         program = self._program = self._program or await self._compile(request, terms)
         message = _wire.message_class("WatchRequest")(
             program=program.request, seen_versions=self._seen, once=True
         ).SerializeToString()
-        receiver = Receiver({program.names[node]: where for node, where in request.outputs})
+        receiver = Receiver(request, program)
         with self._session.transport.for_watch() as transport:
             await transport.persist(
                 lambda: transport.stream("Watch", message, terms, receiver.take_streamed),
@@ -55,7 +71,7 @@ class BaseWatch:
         return reply
 
     async def _compile(self, request: Request, terms: Terms) -> Program:
-        program = await self._session.program(request, graph_of(self._nodes), terms)
+        program = await self._session.program(request, graph_of(request.roots()), terms)
         if program.input_bytes > _MOST_INPUT_BYTES:
             raise error_for(
                 "LIMIT_EXCEEDED",

@@ -6,6 +6,7 @@ import math
 import weakref
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from dataclasses import replace
 from inspect import CORO_CLOSED, getcoroutinestate
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from tensift._program import Keep, Request
 from tensift._records import Resident, read_resident
 from tensift._session import Outcome, Session
 from tensift._stakes import Stakes, release
+from tensift._text import Text
 from tensift._transport import Terms
 from tensift._variables import Variable, this_thread
 
@@ -83,10 +85,11 @@ class Write:
         outputs: Sequence[tuple[Node, Destination]] = (),
         indices: Sequence[Node] = (),
         values: Iterable[Node] = (),
+        text: Text | None = None,
     ) -> None:
         self._session, self._scope = session, this_thread()
-        self._steps, self._outputs = steps, outputs
-        self._targets: set[Load] = set()
+        self._request = Request(outputs, writes=steps, text=text)
+        self._targets = text.may_write(self._scope.readers.tensors()) if text else set()
         self._stored: dict[Node, Load] = {}
         rows: list[Node] = []
         for operation, fields, (operand,) in steps:
@@ -100,7 +103,7 @@ class Write:
             for node in (*values, *rows)
         }
         self._operands |= dict.fromkeys(indices, Keep.IF_ROOM)
-        self._graph = graph_of([*self._stored, *rows, *(node for node, _ in outputs)])
+        self._graph = graph_of(self._request.roots())
         self._indices, self._serial = indices, next_serial()
         self._task = _current_task() if session.awaits else None
         self._scope.writes += 1
@@ -181,7 +184,7 @@ class Write:
         return outcome
 
     async def _send(self, keeps: Mapping[Node, Keep], terms: Terms) -> Outcome:
-        return await self._session.run(Request(self._outputs, (), keeps, self._steps), terms)
+        return await self._session.run(replace(self._request, keeps=keeps), terms)
 
     def _stakes(self, variables: Iterable[Variable] | None = None) -> Stakes:
         variables = self._variables() if variables is None else variables

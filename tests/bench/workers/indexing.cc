@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "core/program/parse.h"
+#include "core/language/parse.h"
 #include "core/program/program_builder.h"
 #include "tests/bench/workers/one_thread.h"
 #include "tests/bench/workers/worker.h"

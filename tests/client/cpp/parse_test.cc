@@ -1,4 +1,4 @@
-#include "core/program/parse.h"
+#include "core/language/parse.h"
 
 #include <string>
 #include <string_view>

@@ -64,8 +64,7 @@ TEST(PrepareRequestTest, RefusesAShapeThatOutgrowsItsBuffer) {
 
 TEST(ChooseRouteTest, GoesBySize) {
   EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(kMiB)))), Route::kUnary);
-  EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(2 * kMiB)))), Route::kStream);
-  EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(2 * kMiB + 1)))), Route::kBidi);
+  EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(kMiB + 1)))), Route::kBidi);
   EXPECT_EQ(ChooseRoute(Prepared(ReshapeLike(Bytes(1), Bytes(8 * kMiB)))), Route::kUnary);
 }
 

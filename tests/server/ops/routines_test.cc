@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "core/program/parse.h"
+#include "core/language/parse.h"
 #include "core/program/program_builder.h"
 #include "kernels/cpu/cpu_stream.h"
 #include "tests/server/ops/operation_test.h"

@@ -1,0 +1,267 @@
+package tensift
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// A server takes only so many calls on one channel, and the next would wait for a watch to end.
+const watchesOnOneChannel = 64
+
+// A connection makes gRPC calls, explains their failures, and repeats those that it may.
+type connection struct {
+	address string
+	token   string
+	retries int
+	dial    func() (*grpc.ClientConn, error)
+	channel *grpc.ClientConn
+
+	wasReached atomic.Bool
+	closed     chan struct{}
+
+	mutex   sync.Mutex
+	watches map[*grpc.ClientConn]int // The other channels, and the calls on each.
+}
+
+// A call says how to treat one of the service's methods.
+type call struct {
+	method  string
+	writes  bool
+	endless bool // It waits for a change, so its retries are not counted.
+}
+
+// A receiver reads the next message of a reply. After the last it gives io.EOF.
+type receiver func(proto.Message) error
+
+func open(address string, options Options) (*connection, error) {
+	address = strings.TrimSpace(address)
+	target := address
+	if !strings.HasPrefix(address, "unix:") {
+		if _, port, err := net.SplitHostPort(address); err != nil || strings.Trim(port, "0123456789") != "" || port == "" {
+			return nil, errorf(InvalidValue, "the address %q is neither HOST:PORT nor unix:PATH", address)
+		}
+		// Each attempt to connect then looks the name up, so a server may come back elsewhere.
+		target = "passthrough:///" + address
+	}
+	token := strings.TrimSpace(options.Token) // One that was read from a file ends in a newline.
+	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return nil, errorf(InvalidValue, "the token must be one word of printable ASCII")
+	}
+	security := insecure.NewCredentials()
+	if options.TLS != nil {
+		security = credentials.NewTLS(options.TLS)
+	}
+	c := &connection{
+		address: address,
+		token:   token,
+		retries: cmp.Or(options.Retries, 5),
+		closed:  make(chan struct{}),
+		watches: map[*grpc.ClientConn]int{},
+	}
+	c.dial = func() (*grpc.ClientConn, error) {
+		channel, err := grpc.NewClient(target,
+			grpc.WithTransportCredentials(security),
+			grpc.WithNoProxy(),
+			grpc.WithUserAgent("tensift-go"),
+			// Calls fail between attempts to connect, and the default pause grows to two minutes.
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           grpcbackoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+				MinConnectTimeout: 5 * time.Second,
+			}),
+			// Drops a connection whose other end has died.
+			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute, Timeout: time.Minute}))
+		if err != nil {
+			return nil, errorf(InvalidValue, "the address %q will not do: %v", address, err)
+		}
+		return channel, nil
+	}
+	var err error
+	c.channel, err = c.dial()
+	return c, err
+}
+
+func (c *connection) close() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.isClosed() {
+		return nil
+	}
+	close(c.closed)
+	err := c.channel.Close()
+	for channel := range c.watches {
+		err = errors.Join(err, channel.Close())
+	}
+	return err
+}
+
+func (c *connection) isClosed() bool {
+	select {
+	case <-c.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// channelFor also gives what to call once the call is over.
+func (c *connection) channelFor(how call) (*grpc.ClientConn, func(), error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.isClosed() {
+		return nil, nil, errorf(InvalidValue, "the client is closed")
+	}
+	if how.method != "Watch" {
+		return c.channel, func() {}, nil
+	}
+	var channel *grpc.ClientConn
+	for other, calls := range c.watches {
+		if calls < watchesOnOneChannel {
+			channel = other
+		}
+	}
+	if channel == nil {
+		var err error
+		if channel, err = c.dial(); err != nil {
+			return nil, nil, err
+		}
+	}
+	c.watches[channel]++
+	return channel, func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		c.watches[channel]--
+	}, nil
+}
+
+func one(request proto.Message) iter.Seq[proto.Message] {
+	return func(yield func(proto.Message) bool) { yield(request) }
+}
+
+// ask makes a call of one message each way.
+func (c *connection) ask(ctx context.Context, how call, request, response proto.Message) error {
+	return c.persist(ctx, how, one(request), func(receive receiver) error {
+		if err := receive(response); err != nil {
+			return err
+		}
+		if err := receive(&emptypb.Empty{}); err != io.EOF {
+			return cmp.Or[error](err, errorf(Internal, "the server sent a second reply"))
+		}
+		return nil
+	})
+}
+
+// persist repeats a call while that is safe and there is time.
+func (c *connection) persist(ctx context.Context, how call, requests iter.Seq[proto.Message], take func(receiver) error) error {
+	channel, release, err := c.channelFor(how)
+	if err != nil {
+		return err
+	}
+	defer release()
+	pauses := backoff{retries: c.retries, endless: how.endless}
+	for ctx.Err() == nil && !c.isClosed() {
+		failure := c.attempt(ctx, channel, how, requests, take)
+		if failure == nil {
+			return nil
+		}
+		pause, mayRepeat := pauses.after(failure, c.wasReached.Load())
+		// An attempt with next to no time left would report a timeout in place of the cause.
+		if deadline, isSet := ctx.Deadline(); !mayRepeat || (isSet && time.Until(deadline) < pause+50*time.Millisecond) {
+			return failure
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		case <-c.closed:
+		}
+	}
+	return ended(ctx.Err())
+}
+
+// attempt makes every call as a stream, which alone shows whether it was sent.
+func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how call, requests iter.Seq[proto.Message], take func(receiver) error) *Error {
+	streamCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if c.token != "" {
+		streamCtx = metadata.AppendToOutgoingContext(streamCtx, "authorization", "Bearer "+c.token)
+	}
+	kind := &grpc.StreamDesc{ClientStreams: how.method == "ExecuteBidi", ServerStreams: true}
+	stream, err := channel.NewStream(streamCtx, kind, "/tensift.v1.TensorService/"+how.method)
+	if status.Code(err) == codes.Unavailable {
+		failure := errorf(Unreachable, "no tensift server answers at %s; check the address, and that both ends agree about TLS (%s)", c.address, status.Convert(err).Message())
+		failure.unsent = true
+		return failure
+	}
+	if err != nil {
+		return c.explain(ctx, err, nil, false)
+	}
+	c.wasReached.Store(true)
+	for request := range requests {
+		// io.EOF means that the server has ended the call, and receiving then finds out why.
+		if err = stream.SendMsg(request); err == io.EOF {
+			break
+		} else if err != nil {
+			return errorf(InvalidValue, "the request cannot be sent: %s", status.Convert(err).Message())
+		}
+	}
+	_ = stream.CloseSend() // It never fails.
+	var trailers metadata.MD
+	err = take(func(message proto.Message) error {
+		err := stream.RecvMsg(message)
+		if err != nil {
+			trailers = stream.Trailer()
+		}
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	return c.explain(ctx, err, trailers, how.writes)
+}
+
+func (c *connection) explain(ctx context.Context, err error, trailers metadata.MD, writes bool) *Error {
+	code, message := status.Code(err), status.Convert(err).Message()
+	if reasons := trailers.Get("tensift-reason"); len(reasons) > 0 {
+		millis, _ := strconv.Atoi(strings.Join(trailers.Get("grpc-retry-pushback-ms"), ""))
+		return &Error{Reason: Reason(reasons[0]), Message: message, retryAfter: time.Duration(millis) * time.Millisecond}
+	}
+	failure, isOwn := errors.AsType[*Error](err)
+	switch {
+	case isOwn:
+	case code == codes.ResourceExhausted:
+		return errorf(LimitExceeded, "%s", message)
+	case code == codes.DeadlineExceeded:
+		failure = ended(context.DeadlineExceeded)
+	case ctx.Err() != nil || c.isClosed():
+		failure = ended(ctx.Err())
+	// gRPC says Internal of a stream that is reset or has no status, as when a proxy loses its server.
+	case code == codes.Unavailable || code == codes.Canceled || (code == codes.Internal && len(trailers) == 0):
+		failure = errorf(Unreachable, "the connection to %s broke, or the server dropped the call (%s)", c.address, message)
+	default:
+		failure = errorf(Internal, "%s: %v", c.address, err)
+	}
+	if writes && code != codes.Unimplemented {
+		failure.Reason = OutcomeUnknown
+		failure.Message += "; the write may or may not have landed"
+	}
+	return failure
+}

@@ -1,0 +1,162 @@
+package tensift;
+
+import com.google.protobuf.Message;
+import io.grpc.CallOptions;
+import io.grpc.Channel;
+import io.grpc.ClientStreamTracer;
+import io.grpc.Metadata;
+import io.grpc.MethodDescriptor;
+import io.grpc.Status;
+import io.grpc.StatusException;
+import io.grpc.protobuf.ProtoUtils;
+import io.grpc.stub.BlockingClientCall;
+import io.grpc.stub.ClientCalls;
+import java.util.Iterator;
+import java.util.Objects;
+import tensift.Backoff.Failure;
+
+/** One gRPC call, made as a stream, which on the wire each is. It iterates over the reply. */
+final class Attempt<M extends Message> implements Iterator<M> {
+  /** Thrown through whatever is sending or receiving. */
+  static final class Ended extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    Ended(StatusException cause) {
+      super(cause);
+    }
+  }
+
+  private static final Metadata.Key<String> REASON = key("tensift-reason");
+  private static final Metadata.Key<String> PUSHBACK = key("grpc-retry-pushback-ms");
+
+  private final BlockingClientCall<Message, M> call;
+  private volatile boolean wasSent;
+  private boolean wasCancelled;
+  private M next;
+
+  Attempt(Channel channel, MethodDescriptor<Message, M> method, CallOptions options) {
+    var tracer =
+        new ClientStreamTracer() {
+          @Override
+          public void streamCreated(io.grpc.Attributes transport, Metadata headers) {
+            wasSent = true;
+          }
+        };
+    var tracers =
+        new ClientStreamTracer.Factory() {
+          @Override
+          public ClientStreamTracer newClientStreamTracer(
+              ClientStreamTracer.StreamInfo info, Metadata headers) {
+            return tracer;
+          }
+        };
+    call =
+        ClientCalls.blockingBidiStreamingCall(
+            channel, method, options.withStreamTracerFactory(tracers));
+  }
+
+  static Metadata.Key<String> key(String name) {
+    return Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER);
+  }
+
+  static <M extends Message> MethodDescriptor<Message, M> method(String name, M reply) {
+    // A marshaller writes any message, whichever kind it was made to read.
+    return MethodDescriptor.newBuilder(
+            ProtoUtils.<Message>marshaller(reply), ProtoUtils.marshaller(reply))
+        .setType(MethodDescriptor.MethodType.BIDI_STREAMING)
+        .setFullMethodName("tensift.v1.TensorService/" + name)
+        .build();
+  }
+
+  boolean wasSent() {
+    return wasSent;
+  }
+
+  /** Returns false if the server has ended the call. Reading then finds out why. */
+  boolean send(Message request) {
+    try {
+      return call.write(request);
+    } catch (StatusException ended) {
+      throw new Ended(ended);
+    } catch (InterruptedException interrupted) {
+      throw interrupted();
+    }
+  }
+
+  void endSending() {
+    call.halfClose();
+  }
+
+  @Override
+  public boolean hasNext() {
+    try {
+      if (next == null) next = call.read();
+      return next != null;
+    } catch (StatusException ended) {
+      throw new Ended(ended);
+    } catch (InterruptedException interrupted) {
+      throw interrupted();
+    }
+  }
+
+  @Override
+  public M next() {
+    hasNext();
+    M message = Objects.requireNonNull(next);
+    next = null;
+    return message;
+  }
+
+  /** Does nothing to a call that is over. */
+  void cancel() {
+    call.cancel("the call was cancelled", null);
+  }
+
+  Failure explain(Ended ended, String address, boolean writes, boolean isClosed) {
+    Status status = Status.fromThrowable(ended);
+    Metadata trailers =
+        Objects.requireNonNullElse(Status.trailersFromThrowable(ended), new Metadata());
+    String details =
+        status.getDescription() + (status.getCause() == null ? "" : ": " + status.getCause());
+    if (trailers.containsKey(REASON)) {
+      String pushback = Objects.requireNonNullElse(trailers.get(PUSHBACK), "");
+      long millis = pushback.matches("\\d{1,9}") ? Long.parseLong(pushback) : 0;
+      return new Failure(
+          new TensiftException(Reason.named(trailers.get(REASON)), "%s", details), millis, false);
+    }
+    if (wasCancelled || isClosed)
+      return inDoubt(writes, Reason.CANCELLED, "the call was cancelled");
+    return switch (status.getCode()) {
+      case DEADLINE_EXCEEDED -> inDoubt(writes, Reason.DEADLINE_EXCEEDED, "the call timed out");
+      case RESOURCE_EXHAUSTED -> inDoubt(false, Reason.LIMIT_EXCEEDED, details);
+      case UNIMPLEMENTED -> inDoubt(false, Reason.INTERNAL, address + ": " + details);
+      default -> {
+        if (!wasSent) {
+          String advice = "check the address, and that both ends agree about TLS";
+          String format = "no tensift server answers at %s; %s (%s)";
+          yield new Failure(
+              new TensiftException(Reason.UNREACHABLE, format, address, advice, details), 0, true);
+        }
+        // gRPC has several codes for a stream that is cut off, and a server always gives a reason.
+        String format = "the connection to %s broke, or the server dropped the call (%s)";
+        yield inDoubt(writes, Reason.UNREACHABLE, format.formatted(address, details));
+      }
+    };
+  }
+
+  /** A failure that is not the server's refusal. */
+  static Failure inDoubt(boolean mayHaveLanded, Reason reason, String message) {
+    String format = mayHaveLanded ? "%s; the write may or may not have landed" : "%s";
+    return new Failure(
+        new TensiftException(mayHaveLanded ? Reason.OUTCOME_UNKNOWN : reason, format, message),
+        0,
+        false);
+  }
+
+  private Ended interrupted() {
+    Thread.currentThread().interrupt();
+    wasCancelled = true;
+    cancel();
+    return new Ended(Status.CANCELLED.asException());
+  }
+}

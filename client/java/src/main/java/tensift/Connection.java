@@ -1,0 +1,144 @@
+package tensift;
+
+import com.google.protobuf.Message;
+import io.grpc.CallOptions;
+import io.grpc.Deadline;
+import io.grpc.ManagedChannel;
+import io.grpc.MethodDescriptor;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import tensift.Backoff.Failure;
+
+/** Makes gRPC calls, and repeats those that it may. */
+final class Connection {
+  enum Kind {
+    READ,
+    WRITE,
+    /** A watch's first answer. */
+    WATCH,
+    /** A later one, which waits for a change, so its retries are not counted. */
+    WAIT
+  }
+
+  /** A server takes only so many calls on one channel, and the next would wait for a watch. */
+  private static final int WATCHES_ON_ONE_CHANNEL = 64;
+
+  private final String address;
+  private final int retries;
+  private final Supplier<ManagedChannel> dial;
+  private final ManagedChannel channel;
+
+  /** The other channels, and the calls on each. Guarded by this. */
+  private final Map<ManagedChannel, Integer> watches = new HashMap<>();
+
+  private volatile boolean wasReached;
+  private volatile boolean isClosed;
+
+  Connection(String address, int retries, Supplier<ManagedChannel> dial) {
+    this.address = address;
+    this.retries = retries;
+    this.dial = dial;
+    this.channel = dial.get();
+  }
+
+  synchronized void close() {
+    isClosed = true;
+    channel.shutdownNow();
+    watches.keySet().forEach(ManagedChannel::shutdownNow);
+    notifyAll();
+  }
+
+  /**
+   * Repeats a call while that is safe and there is time.
+   *
+   * @param timeout null for none
+   * @param requests sends the messages of each attempt
+   * @param take reads its reply to the end
+   */
+  <M extends Message, R> R call(
+      MethodDescriptor<Message, M> method,
+      Kind kind,
+      Duration timeout,
+      Consumer<Predicate<Message>> requests,
+      Function<Iterator<M>, R> take) {
+    Deadline deadline =
+        timeout == null
+            ? null
+            : Deadline.after(TimeUnit.NANOSECONDS.convert(timeout), TimeUnit.NANOSECONDS);
+    var backoff = new Backoff(kind == Kind.WAIT && retries > 0 ? Integer.MAX_VALUE : retries);
+    ManagedChannel own = acquire(kind);
+    try {
+      while (true) {
+        checkWanted(deadline);
+        var attempt = new Attempt<>(own, method, CallOptions.DEFAULT.withDeadline(deadline));
+        Failure failure;
+        try {
+          requests.accept(attempt::send);
+          attempt.endSending();
+          return take.apply(attempt);
+        } catch (Attempt.Ended ended) {
+          failure = attempt.explain(ended, address, kind == Kind.WRITE, isClosed);
+        } catch (TensiftException untakeable) {
+          failure =
+              Attempt.inDoubt(kind == Kind.WRITE, untakeable.reason(), untakeable.getMessage());
+        } finally {
+          if (attempt.wasSent()) wasReached = true;
+          attempt.cancel();
+        }
+        // gRPC's own pause between attempts to connect grows to two minutes.
+        if (failure.unsent()) own.resetConnectBackoff();
+        pause(backoff.after(failure, wasReached), deadline, failure);
+      }
+    } finally {
+      release(own);
+    }
+  }
+
+  private void checkWanted(Deadline deadline) {
+    if (isClosed || Thread.currentThread().isInterrupted()) {
+      throw new TensiftException(Reason.CANCELLED, "the call was cancelled");
+    }
+    if (deadline != null && deadline.isExpired()) {
+      throw new TensiftException(Reason.DEADLINE_EXCEEDED, "the call timed out");
+    }
+  }
+
+  /** Throws the failure if there is to be no other attempt. */
+  private synchronized void pause(OptionalLong millis, Deadline deadline, Failure failure) {
+    // An attempt with next to no time left would report a timeout in place of the cause.
+    if (millis.isEmpty()
+        || (deadline != null
+            && deadline.timeRemaining(TimeUnit.MILLISECONDS) < millis.getAsLong() + 50)) {
+      throw failure.error();
+    }
+    try {
+      if (!isClosed) wait(millis.getAsLong());
+    } catch (InterruptedException interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private synchronized ManagedChannel acquire(Kind kind) {
+    if (isClosed) throw new TensiftException(Reason.INVALID_VALUE, "the client is closed");
+    if (kind == Kind.READ || kind == Kind.WRITE) return channel;
+    ManagedChannel free =
+        watches.keySet().stream()
+            .filter(other -> watches.get(other) < WATCHES_ON_ONE_CHANNEL)
+            .findAny()
+            .orElseGet(dial);
+    watches.merge(free, 1, Integer::sum);
+    return free;
+  }
+
+  private synchronized void release(ManagedChannel used) {
+    watches.computeIfPresent(used, (same, calls) -> calls - 1);
+  }
+}

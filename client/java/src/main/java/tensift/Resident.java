@@ -1,0 +1,4 @@
+package tensift;
+
+/** Among a text's variables, it stands for the resident tensor of that name. */
+public record Resident(String name) {}

@@ -1,0 +1,234 @@
+import { Connection } from "./connection";
+import { TensiftError } from "./errors";
+import type { DeleteTensorRequest } from "./generated/tensift/v1/DeleteTensorRequest";
+import type { DeleteTensorResponse__Output } from "./generated/tensift/v1/DeleteTensorResponse";
+import type { ExecuteResponse__Output } from "./generated/tensift/v1/ExecuteResponse";
+import type { ListTensorsRequest } from "./generated/tensift/v1/ListTensorsRequest";
+import type { ListTensorsResponse__Output } from "./generated/tensift/v1/ListTensorsResponse";
+import type { WatchRequest } from "./generated/tensift/v1/WatchRequest";
+import { checkVersion, CHUNK_BYTES, Program } from "./program";
+import { Assembly, infoOf, Single } from "./reply";
+import type { Tensor, TensorLike } from "./tensor";
+import type {
+  CallOptions,
+  ClientOptions,
+  Info,
+  PutOptions,
+  Reply,
+  Rows,
+  RunOptions,
+  Scalar,
+  Variables,
+  WriteOptions,
+} from "./types";
+
+/** The rest of a watch's message is for the text. */
+const WATCH_INPUT_BYTES = 2 << 20;
+
+/**
+ * A client of one server, on which any number of calls may run at once. The arrays that a call is
+ * given must not change until it settles. Each failure is a TensiftError.
+ */
+export class Client {
+  readonly #options: ClientOptions;
+  readonly #connection: Connection;
+
+  /** The address is HOST:PORT or unix:PATH. The first call connects, or fails with UNREACHABLE. */
+  constructor(address = "localhost:50051", options: ClientOptions = {}) {
+    this.#options = { ...options };
+    this.#connection = new Connection(address, this.#options);
+  }
+
+  /** Cancels the calls in flight. Resident tensors stay. */
+  close(): void {
+    this.#connection.close();
+  }
+
+  /** The one result of a text that writes nothing. docs/text.md is the reference for texts. */
+  async eval(text: string, variables: Variables = {}, options: CallOptions = {}): Promise<Tensor> {
+    return only(await this.run(text, variables, { ...options, writes: false }));
+  }
+
+  /** Runs a text as one request, of whose writes all land or none. */
+  async run(text: string, variables: Variables = {}, options: RunOptions = {}): Promise<Reply> {
+    return this.#execute(this.#program().withText(text, variables, options), options);
+  }
+
+  /**
+   * The elements of x where the bool mask is true, as a 1-d tensor. The two broadcast against each
+   * other at their last axes. To pick rows, evaluate "x[mask]".
+   */
+  async maskedSelect(x: TensorLike, mask: TensorLike, options: CallOptions = {}): Promise<Tensor> {
+    const p = this.#program();
+    p.with({ maskedSelect: { x: p.input("x", x), mask: p.input("mask", mask) } });
+    return only(await this.#execute(p, options));
+  }
+
+  /** x as it is after NumPy's `x[mask] = value`. */
+  async maskedAssign(
+    x: TensorLike,
+    mask: TensorLike,
+    value: Scalar | TensorLike,
+    options: CallOptions = {},
+  ): Promise<Tensor> {
+    const p = this.#program();
+    p.with({
+      maskedAssign: {
+        x: p.input("x", x),
+        mask: p.input("mask", mask),
+        value: p.operand("value", value),
+      },
+    });
+    return only(await this.#execute(p, options));
+  }
+
+  /** x with the shape of `like`, whose elements are not sent. */
+  async reshapeLike(
+    x: TensorLike,
+    like: TensorLike | { shape: readonly number[] },
+    options: CallOptions = {},
+  ): Promise<Tensor> {
+    const p = this.#program();
+    p.with({ reshapeLike: { x: p.input("x", x), like: p.shape("like", like) } });
+    return only(await this.#execute(p, options));
+  }
+
+  /** Keeps x on the server under the name, in place of what had it. */
+  async put(name: string, x: TensorLike, options: PutOptions = {}): Promise<Info> {
+    const { ifAbsent, ttlMs, transient } = options;
+    if (ttlMs !== undefined && !(ttlMs > 0)) {
+      throw new TensiftError(
+        "INVALID_VALUE",
+        `ttlMs is ${ttlMs}; it must be positive, or Infinity`,
+      );
+    }
+    const ttlMillis = ttlMs === Infinity ? 0 : ttlMs && Math.ceil(ttlMs);
+    const ifVersion = checkVersion(options.ifVersion);
+    const p = this.#program();
+    p.with({ store: { name, value: p.input("x", x), ifVersion, ifAbsent, ttlMillis, transient } });
+    return (await this.#execute(p, options)).residents.get(name)!;
+  }
+
+  /** A resident tensor, and which version that is. */
+  async get(name: string, options: CallOptions = {}): Promise<Tensor & { version: number }> {
+    const reply = await this.#execute(this.#program().with({ load: { name } }), options);
+    return Object.assign(only(reply), { version: reply.residents.get(name)!.version });
+  }
+
+  /** Adds rows to the end of a resident tensor. Returns the tensor, and where they landed. */
+  async append(name: string, rows: TensorLike, options: WriteOptions = {}): Promise<Info & Rows> {
+    const p = this.#program();
+    p.with({
+      append: { name, rows: p.input("rows", rows), ifVersion: checkVersion(options.ifVersion) },
+    });
+    const { residents, appended } = await this.#execute(p, options);
+    return { ...residents.get(name)!, ...appended.get(name)! };
+  }
+
+  /** The resident tensors whose names start with the prefix, in the order of their names. */
+  async list(prefix = "", options: CallOptions = {}): Promise<Info[]> {
+    const request: ListTensorsRequest = { namespace: this.#options.namespace, prefix };
+    const all: Info[] = [];
+    do {
+      const page = await this.#ask<ListTensorsResponse__Output>("ListTensors", request, options);
+      all.push(...page.tensors.map(infoOf));
+      request.pageToken = page.nextPageToken;
+    } while (request.pageToken);
+    return all;
+  }
+
+  /** Removes a resident tensor, and returns what it was. */
+  async delete(name: string, options: WriteOptions = {}): Promise<Info> {
+    const { namespace } = this.#options;
+    const request: DeleteTensorRequest = {
+      namespace,
+      name,
+      ifVersion: checkVersion(options.ifVersion),
+    };
+    return infoOf(
+      (await this.#ask<DeleteTensorResponse__Output>("DeleteTensor", request, options, true))
+        .tensor!,
+    );
+  }
+
+  /**
+   * What `run` gives for a text that only reads: now, and again whenever a tensor that it reads has
+   * changed. Each answer is the newest state, so a slow loop skips some. The wait outlasts a restart
+   * of the server. `timeoutMs` bounds each wait, and the client's own only the first.
+   */
+  async *watch(
+    text: string,
+    variables: Variables = {},
+    options: CallOptions = {},
+  ): AsyncGenerator<Reply, never> {
+    const p = this.#program().withText(text, variables, {});
+    if (p.inputBytes > WATCH_INPUT_BYTES) {
+      throw new TensiftError(
+        "LIMIT_EXCEEDED",
+        `the watch's variables take ${p.inputBytes} bytes, and the limit is ${WATCH_INPUT_BYTES}; make them resident tensors`,
+      );
+    }
+    // A call for each answer leaves no stale one waiting in a buffer.
+    const request: WatchRequest = { program: p.whole(), once: true };
+    for (let endless = false; ; endless = true) {
+      const reply = await this.#download("Watch", () => [request], {
+        ...options,
+        writes: false,
+        endless,
+      });
+      request.seenVersions = Object.fromEntries(
+        [...reply.residents].map(([name, { version }]) => [name, version]),
+      );
+      yield reply;
+    }
+  }
+
+  #program(): Program {
+    return new Program(this.#options);
+  }
+
+  /** Picks the call by the rule in docs/protocol.md. */
+  async #execute(p: Program, options: CallOptions): Promise<Reply> {
+    const terms = { ...options, writes: p.writes };
+    if (p.inputBytes > CHUNK_BYTES) return this.#download("ExecuteBidi", () => p.upload(), terms);
+    if (!p.readsResident) {
+      try {
+        return Assembly.whole(
+          await this.#ask<ExecuteResponse__Output>("Execute", p.whole(), options, p.writes),
+        );
+      } catch (error) {
+        // After that one, nothing was stored.
+        if ((error as TensiftError).reason !== "REPLY_TOO_LARGE") throw error;
+      }
+    }
+    return this.#download("ExecuteStream", () => [p.whole()], terms);
+  }
+
+  #ask<Response>(
+    method: string,
+    request: object,
+    options: CallOptions,
+    writes = false,
+  ): Promise<Response> {
+    return this.#connection.call({
+      ...options,
+      method,
+      writes,
+      requests: () => [request],
+      receiver: () => new Single<Response>(),
+    });
+  }
+
+  #download(
+    method: string,
+    requests: () => Iterable<object>,
+    terms: CallOptions & { writes: boolean; endless?: boolean },
+  ): Promise<Reply> {
+    return this.#connection.call({ ...terms, method, requests, receiver: () => new Assembly() });
+  }
+}
+
+function only({ results }: Reply): Tensor {
+  if (results.length === 1) return results[0]!;
+  throw new TensiftError("INVALID_PROGRAM", `the text has ${results.length} results; use run`);
+}

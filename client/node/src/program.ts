@@ -1,0 +1,126 @@
+import { TensiftError } from "./errors";
+import type { Dtype } from "./generated/tensift/v1/Dtype";
+import type { ExecuteBidiRequest } from "./generated/tensift/v1/ExecuteBidiRequest";
+import type { ExecuteRequest } from "./generated/tensift/v1/ExecuteRequest";
+import type { Operand } from "./generated/tensift/v1/Operand";
+import type { Parameter } from "./generated/tensift/v1/Parameter";
+import type { Scalar as WireScalar } from "./generated/tensift/v1/Scalar";
+import type { Step } from "./generated/tensift/v1/Step";
+import type { Tensor as WireTensor } from "./generated/tensift/v1/Tensor";
+import { bytesOf, type Data, isWhole, packed, Tensor, type TensorLike } from "./tensor";
+import type { ClientOptions, RunOptions, Scalar, Variables } from "./types";
+
+export const CHUNK_BYTES = 1 << 20;
+
+/** Its inputs' elements stay apart until the call is chosen. */
+export class Program {
+  writes = false;
+  readsResident = false;
+  readonly #inputs: Record<string, WireTensor> = Object.create(null);
+  readonly #elements = new Map<string, Data>();
+  readonly #request: ExecuteRequest;
+
+  constructor({ namespace, device }: ClientOptions) {
+    this.#request = { namespace, device, inputs: this.#inputs };
+  }
+
+  with(step: Step): this {
+    this.#request.steps = [step];
+    this.writes = Boolean(step.store ?? step.append);
+    this.readsResident = Boolean(step.load);
+    return this;
+  }
+
+  withText(text: string, variables: Variables, { writes = false, ifVersions }: RunOptions): this {
+    const parameters: Record<string, Parameter> = Object.create(null);
+    this.writes = writes;
+    this.readsResident = text.includes("@");
+    for (const [name, value] of Object.entries(variables)) {
+      if (isScalar(value)) {
+        parameters[name] = { scalar: encodeScalar(name, value) };
+      } else if (typeof value === "object" && value !== null && "resident" in value) {
+        parameters[name] = { resident: value.resident };
+        this.readsResident = true;
+      } else {
+        this.input(name, value);
+      }
+    }
+    Object.values(ifVersions ?? {}).forEach((version) => checkVersion(version ?? NaN));
+    Object.assign(this.#request, { text, parameters, writes, ifVersions } satisfies ExecuteRequest);
+    return this;
+  }
+
+  /** Adds a tensor, and returns its name. */
+  input(name: string, value: TensorLike): string {
+    const { dtype, shape, data } = tensorFor(name, value);
+    const bitPacked = dtype === "bool";
+    this.#inputs[name] = {
+      dtype: `DTYPE_${dtype.toUpperCase()}` as Dtype,
+      shape: [...shape],
+      bitPacked,
+    };
+    this.#elements.set(name, bitPacked ? packed(data) : data);
+    return name;
+  }
+
+  /** The same for a tensor whose elements stay here. */
+  shape(name: string, value: TensorLike | { shape: readonly number[] }): string {
+    this.#inputs[name] = { shape: [...("shape" in value ? value : tensorFor(name, value)).shape] };
+    return name;
+  }
+
+  operand(name: string, value: Scalar | TensorLike): Operand {
+    return isScalar(value)
+      ? { scalar: encodeScalar(name, value) }
+      : { name: this.input(name, value) };
+  }
+
+  get inputBytes(): number {
+    return [...this.#elements.values()].reduce((total, data) => total + data.byteLength, 0);
+  }
+
+  /** The request with its elements. */
+  whole(): ExecuteRequest {
+    for (const [name, data] of this.#elements)
+      this.#inputs[name]!.data = bytesOf(data, 0, Infinity);
+    return this.#request;
+  }
+
+  /** The messages of ExecuteBidi. */
+  *upload(): Generator<ExecuteBidiRequest> {
+    yield { program: this.#request };
+    for (const [name, data] of this.#elements) {
+      for (let start = 0; start < data.byteLength; start += CHUNK_BYTES) {
+        yield { chunk: { name, data: bytesOf(data, start, CHUNK_BYTES) } };
+      }
+    }
+  }
+}
+
+/** Returns it. Protobuf would drop a null, and so make the write unconditional. */
+export function checkVersion(version: number | undefined): number | undefined {
+  if (version === undefined || Number.isSafeInteger(version)) return version;
+  throw new TensiftError("INVALID_VALUE", `a version is a whole number, and not ${version}`);
+}
+
+function tensorFor(name: string, value: TensorLike): Tensor {
+  try {
+    return Tensor.from(value);
+  } catch (error) {
+    if (error instanceof TensiftError) error.message = `${name}: ${error.message}`;
+    throw error;
+  }
+}
+
+function isScalar(value: unknown): value is Scalar {
+  return ["number", "bigint", "boolean"].includes(typeof value);
+}
+
+function encodeScalar(name: string, value: Scalar): WireScalar {
+  if (typeof value === "boolean") return { boolValue: value };
+  if (typeof value === "number")
+    return isWhole(value) ? { intValue: value } : { floatValue: value };
+  if (value === BigInt.asIntN(64, value)) return { intValue: String(value) };
+  if (value === BigInt.asUintN(64, value)) return { uintValue: String(value) };
+  throw new TensiftError("SCALAR_OVERFLOW", `${name}: ${value} does not fit a 64-bit integer`);
+}

@@ -1,0 +1,249 @@
+#include "core/language/object.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/error.h"
+#include "core/base/overloaded.h"
+#include "core/program/numpy.h"
+#include "core/text/literal.h"
+
+namespace tensift::language {
+namespace {
+
+Expr OrMistake(const absl::StatusOr<Tensor>& tensor) {
+  return tensor.ok() ? Expr(*tensor) : Expr(tensor.status());
+}
+
+// Whether it is made of known numbers alone.
+bool IsLiteral(const Object& object) {
+  const auto* list = object.get_if<Items>();
+  return list ? std::ranges::all_of(list->items, IsLiteral) : KnownNumber(object) != nullptr;
+}
+
+// Appends a literal's numbers, and returns its shape.
+absl::StatusOr<Shape> Flatten(const Object& literal, std::vector<Scalar>& numbers) {
+  Shape first;
+  const auto* list = literal.get_if<Items>();
+  if (list == nullptr) {
+    numbers.push_back(*KnownNumber(literal));
+    return first;
+  }
+  for (const Object& item : list->items) {
+    ASSIGN_OR_RETURN(const Shape shape, Flatten(item, numbers));
+    if (&item == list->items.data()) first = shape;
+    if (shape != first) {
+      return Error(Reason::kInvalidValue, "the list is ragged: shape ", FormatShape(first),
+                   " is followed by shape ", FormatShape(shape));
+    }
+  }
+  return Concat({std::ssize(list->items)}, first);
+}
+
+absl::StatusOr<Tensor> LiteralTensor(const Object& literal, std::optional<DType> dtype) {
+  std::vector<Scalar> numbers;
+  ASSIGN_OR_RETURN(Shape shape, Flatten(literal, numbers));
+  return TensorOf(numbers, std::move(shape), dtype);
+}
+
+// Those of the numbers that decide whether all of them fit a dtype. 0 to 127 fit any.
+std::vector<Scalar> Extremes(const std::vector<Scalar>& numbers) {
+  std::vector<Scalar> extremes;
+  if (numbers.empty()) return extremes;
+  const auto odd = std::ranges::find_if(numbers, [](const Scalar& number) {
+    return std::holds_alternative<std::complex<double>>(number) || std::isnan(RealPartOf(number));
+  });
+  if (odd != numbers.end()) return {*odd};
+  const auto [least, most] = std::ranges::minmax(numbers, {}, RealPartOf<long double>);
+  if (RealPartOf(least) < 0) extremes.push_back(least);
+  if (RealPartOf(most) > 127) extremes.push_back(most);
+  return extremes;
+}
+
+Expr WrongKind(std::string_view wanted, const Object& object) {
+  return Expr(Error(Reason::kWrongDtype, "expected ", wanted, ", not ", KindName(object)));
+}
+
+}  // namespace
+
+Object ObjectOf(Expr value, bool is_no_scalar) {
+  if (value.get_if<Scalar>()) return Number{std::move(value)};
+  return std::make_shared<Array>(Array{std::move(value), is_no_scalar});
+}
+
+const Scalar* KnownNumber(const Object& object) {
+  const auto* number = object.get_if<Number>();
+  return number ? number->value.get_if<Scalar>() : nullptr;
+}
+
+std::optional<int64_t> KnownInteger(const Object& object) {
+  const Scalar* number = KnownNumber(object);
+  int64_t integer = 0;
+  if (!number || KindOf(DefaultDType(*number)) >= Kind::kFloat ||
+      !StoreScalar(*number, DType::kInt64, &integer).ok()) {
+    return std::nullopt;
+  }
+  return integer;
+}
+
+std::string_view KindName(const Object& object) {
+  const Overloaded name{
+      [](None) { return "None"; },
+      [](Ellipsis) { return "\"...\""; },
+      [](const Number&) { return "a number"; },
+      [](const ArrayPtr&) { return "a tensor"; },
+      [](const Items& items) { return items.is_list ? "a list" : "a tuple"; },
+      [](const ComputedSlice<Expr>&) { return "a slice"; },
+      [](DType) { return "a dtype"; },
+      [](std::string_view) { return "a string"; },
+      [](const ShapeOf&) { return "a shape"; },
+      [](const DTypeOf&) { return "a tensor's dtype"; },
+      [](const CoordinatesOf&) { return "a tuple"; },
+  };
+  return std::visit<std::string_view>(name, object);
+}
+
+int64_t Weight(const Object& object) {
+  int64_t weight = 1;
+  if (const auto* list = object.get_if<Items>()) {
+    for (const Object& item : list->items) weight += Weight(item);
+  }
+  return weight;
+}
+
+Expr ToExpr(const Object& object) {
+  if (const auto* number = object.get_if<Number>()) return number->value;
+  if (const auto* array = object.get_if<ArrayPtr>()) return (*array)->value;
+  if (const auto* of = object.get_if<ShapeOf>()) return Measured(op::Measure::Op::kShape, of->x);
+  if (const auto* of = object.get_if<CoordinatesOf>()) return Nonzero(of->x);
+  const auto* list = object.get_if<Items>();
+  if (list == nullptr) return WrongKind("a tensor or a number", object);
+  if (!list->function.empty()) {
+    return Expr(Error(Reason::kInvalidProgram, list->function,
+                      " gives a tuple; pick a result with [0] or [1]"));
+  }
+  if (IsLiteral(object)) return OrMistake(LiteralTensor(object, std::nullopt));
+  np::Sequence rows;
+  rows.reserve(list->items.size());
+  for (const Object& item : list->items) rows.push_back(ToArray(item));
+  return np::stack(std::move(rows));
+}
+
+Expr ToArray(const Object& object, const Object& dtype) {
+  if (const auto* of = dtype.get_if<DTypeOf>()) {
+    if (!object.is<Number>()) return CastLike(ToValueFor(of->x, object), of->x);
+    return np::full_like(of->x, ToExpr(object), np::Argument("shape", np::Sequence()));
+  }
+  std::optional<DType> known;
+  if (!dtype.is<None>()) {
+    const absl::StatusOr<DType> named = ToDType(dtype);
+    if (!named.ok()) return Expr(named.status());
+    known = *named;
+  }
+  if (IsLiteral(object)) return OrMistake(LiteralTensor(object, known));
+  if (object.is<Number>()) return Full({}, ToExpr(object), known);
+  return known ? Cast(ToExpr(object), *known) : ToExpr(object);
+}
+
+// Only the server knows x's dtype. It refuses a scalar that does not fit, so the list is cast like
+// a tensor that was filled with each of its extremes.
+Expr ToValueFor(const Expr& x, const Object& object) {
+  if (!object.is<Items>() || !IsLiteral(object)) return ToExpr(object);
+  std::vector<Scalar> numbers;
+  absl::StatusOr<Shape> shape = Flatten(object, numbers);
+  if (!shape.ok()) return Expr(shape.status());
+  const std::vector<Scalar> extremes = Extremes(numbers);
+  // np.array would make floats of these.
+  const bool is_unsigned = extremes.size() == 1 && DefaultDType(extremes[0]) == DType::kUInt64;
+  Expr list = OrMistake(TensorOf(numbers, *std::move(shape),
+                                 is_unsigned ? std::optional(DType::kUInt64) : std::nullopt));
+  if (extremes.empty()) return list;
+  Expr like = x;
+  for (const Scalar& extreme : extremes) {
+    like = np::full_like(like, extreme, np::Argument("shape", np::Sequence()));
+  }
+  return CastLike(std::move(list), std::move(like));
+}
+
+absl::StatusOr<DType> ToDType(const Object& object) {
+  if (const auto* dtype = object.get_if<DType>()) return *dtype;
+  const auto* name = object.get_if<std::string_view>();
+  if (const std::optional<DType> dtype = name ? DTypeNamed(*name) : std::nullopt) return *dtype;
+  return Error(Reason::kWrongDtype, "expected a dtype, such as float32, not ",
+               name ? Quoted(*name) : KindName(object));
+}
+
+std::optional<DType> DTypeNamed(std::string_view name) {
+  if (name == "bool_") return DType::kBool;
+  if (name == "int" || name == "intp") return DType::kInt64;
+  if (name == "float" || name == "double") return DType::kFloat64;
+  if (name == "complex") return DType::kComplex128;
+  return ParseDType(name);
+}
+
+absl::StatusOr<IndexItem<Expr>> ToIndexItem(const Object& object) {
+  if (object.is<None>()) return NewAxis{};
+  if (object.is<Ellipsis>()) return Ellipsis{};
+  if (const auto* slice = object.get_if<ComputedSlice<Expr>>()) {
+    if (std::ranges::none_of(slice->computed, &std::optional<Expr>::has_value)) return slice->known;
+    return *slice;
+  }
+  if (const Scalar* number = KnownNumber(object)) {
+    if (const auto* truth = std::get_if<bool>(number)) return *truth;
+    if (const std::optional<int64_t> integer = KnownInteger(object)) return *integer;
+    if (!IsInteger(DefaultDType(*number))) {
+      return Error(Reason::kInvalidProgram, "an index cannot be a float or a complex number");
+    }
+  }
+  const Expr array = ToExpr(object);
+  if (const auto* mistake = array.get_if<absl::Status>()) return *mistake;
+  // An empty list is float64 anywhere else.
+  if (const auto* list = array.get_if<Tensor>(); list && list->size() == 0 && object.is<Items>()) {
+    return IndexItem<Expr>(Tensor{DType::kInt64, list->shape});
+  }
+  return IndexItem<Expr>(array);
+}
+
+absl::StatusOr<Index<Expr>> ToIndex(const Object& object) {
+  if (const auto* of = object.get_if<CoordinatesOf>()) {
+    return Index<Expr>{Cast(of->x, DType::kBool)};
+  }
+  if (object.is<ShapeOf>()) return Error(Reason::kInvalidProgram, "a shape cannot be an index");
+  const auto* tuple = object.get_if<Items>();
+  Index<Expr> index;
+  for (const Object& item : tuple && !tuple->is_list ? absl::MakeConstSpan(tuple->items)
+                                                     : absl::MakeConstSpan(&object, 1)) {
+    ASSIGN_OR_RETURN(index.emplace_back(), ToIndexItem(item));
+  }
+  return index;
+}
+
+absl::StatusOr<std::vector<Object>> Unpack(const Object& object, int64_t count) {
+  if (const auto* list = object.get_if<Items>()) {
+    if (std::ssize(list->items) == count) return list->items;
+    return Error(Reason::kInvalidValue, "there are ", list->items.size(), " values for ", count,
+                 " names");
+  }
+  const Expr rows = object.is<Number>() ? WrongKind("several values", object) : ToExpr(object);
+  std::vector<Object> items;
+  for (int64_t i = 0; i < count; ++i) {
+    // The slice has one row only if there are `count`, and squeezing refuses any other number.
+    const int64_t after = count - 1 - i;
+    const Expr row =
+        np::squeeze(rows[Slice{i, after > 0 ? std::optional(-after) : std::nullopt}], 0);
+    if (const auto* mistake = row.get_if<absl::Status>()) return *mistake;
+    items.push_back(ObjectOf(row));
+  }
+  return items;
+}
+
+Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis) {
+  return Expr(Expr::Call{op::Measure{.op = what, .axis = axis}, {std::move(x)}});
+}
+
+Expr CastLike(Expr x, Expr like) {
+  return Expr(Expr::Call{op::Cast{.like = Ref{}}, {std::move(x), std::move(like)}});
+}
+
+}  // namespace tensift::language

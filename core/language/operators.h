@@ -1,0 +1,23 @@
+// Python's operators on objects. A mistake is an Array or a Number whose Expr is one.
+#pragma once
+
+#include "core/language/object.h"
+
+namespace tensift::language {
+
+// `a + b`, `-a`, `abs(a)` and their relatives. Of numbers they give a number.
+Object Calculate(Function function, const Object& a, const Object* b = nullptr);
+
+// `a < b` and its relatives.
+Object Relate(op::Compare::Op relation, const Object& a, const Object& b);
+
+// `object[index]`, where the object is no tensor.
+absl::StatusOr<Object> ItemOf(const Object& object, const Object& index);
+
+// Whether NumPy is sure to give an array for `x[index]`, and not a scalar.
+bool KeepsArray(const Index<Expr>& index);
+
+// What `x[index] = value` makes of x.
+Expr Assigned(const Expr& x, const Index<Expr>& index, const Object& value);
+
+}  // namespace tensift::language

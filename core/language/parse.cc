@@ -1,0 +1,21 @@
+#include "core/language/parse.h"
+
+#include "core/base/error.h"
+#include "core/language/evaluator.h"
+#include "core/language/syntax.h"
+
+namespace tensift {
+
+absl::StatusOr<Index<Expr>> ParseIndex(std::string_view text, const OperandReader& reader) {
+  const Scanner scanner(text);
+  ASSIGN_OR_RETURN(const language::Node tree, language::ReadIndex(scanner, reader));
+  return language::Evaluator(scanner).EvaluateIndex(tree);
+}
+
+absl::StatusOr<Expr> ParseExpression(std::string_view text, const OperandReader& reader) {
+  const Scanner scanner(text);
+  ASSIGN_OR_RETURN(const language::Node tree, language::ReadExpression(scanner, reader));
+  return language::Evaluator(scanner).EvaluateTensor(tree);
+}
+
+}  // namespace tensift

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tensift {
+
+// For a name after an @ that no resident tensor has: advice that starts with "; ", if part of the
+// name was probably meant as an attribute or as arithmetic. Otherwise it is empty.
+std::string HintForName(std::string_view name);
+
+}  // namespace tensift
