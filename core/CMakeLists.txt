@@ -43,6 +43,7 @@ add_library(tensift_expression
   language/operators.cc
   language/parse.cc
   language/residents.cc
+  language/subscript.cc
   language/syntax.cc
   language/words.cc
   program/expression.cc

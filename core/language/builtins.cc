@@ -107,13 +107,19 @@ Object Reshaped(Bound& given) {
 }
 
 Object Chosen(Bound& given) {
-  if (given[1].is<None>() && given[2].is<None>()) return CoordinatesOf{given.Tensor(0)};
+  if (given[1].is<None>() && given[2].is<None>()) return RowsOf{Nonzero(given.Tensor(0))};
   return NewArray(Where(given.Tensor(0), given.Tensor(1), given.Tensor(2)));
 }
 
 Object Length(Bound& given) {
   if (const auto* list = given[0].get_if<Items>()) return Number{std::ssize(list->items)};
   return Number{Measured(Measure::kSize, given.Tensor(0), 0)};
+}
+
+Object AsTuple(Bound& given) {
+  if (const auto* list = given[0].get_if<Items>()) return Items{list->items};
+  if (given[0].is<Number>()) given.Refuse(" takes no number");
+  return given[0].is<ShapeOf>() ? given[0] : RowsOf{given.Tensor(0)};
 }
 
 Object Converted(Bound& given) {
@@ -196,6 +202,7 @@ constexpr Table kFromNumpy = {
     {"reshape a shape", Reshaped},
     {"ravel a", [](Bound& given) { return NewArray(Flat(given.Tensor(0))); }},
     {"len a", Length},
+    {"tuple a", AsTuple},
     {"shape a", [](Bound& given) -> Object { return ShapeOf{given.Tensor(0)}; }},
     {"ndim a",
      [](Bound& given) -> Object { return Number{Measured(Measure::kNdim, given.Tensor(0))}; }},
@@ -204,7 +211,7 @@ constexpr Table kFromNumpy = {
        return Number{Measured(Measure::kSize, given.Tensor(0), given.Integer(1))};
      }},
     {"where condition x= y=", Chosen},
-    {"nonzero a", [](Bound& given) -> Object { return CoordinatesOf{given.Tensor(0)}; }},
+    {"nonzero a", [](Bound& given) -> Object { return RowsOf{Nonzero(given.Tensor(0))}; }},
     {"flatnonzero a", [](Bound& given) { return NewArray(Nonzero(Flat(given.Tensor(0)))[0]); }},
     {"argwhere a", [](Bound& given) { return NewArray(np::transpose(Nonzero(given.Tensor(0)))); }},
     {"equal x1 x2", Compared<op::Compare::Op::kEqual>},

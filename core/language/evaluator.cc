@@ -15,12 +15,12 @@ const Expr* ExprIn(const Object& object) {
   if (const auto* number = object.get_if<Number>()) return &number->value;
   if (const auto* array = object.get_if<ArrayPtr>()) return &(*array)->value;
   if (const auto* of = object.get_if<ShapeOf>()) return &of->x;
-  if (const auto* of = object.get_if<CoordinatesOf>()) return &of->x;
+  if (const auto* of = object.get_if<RowsOf>()) return &of->x;
   return nullptr;
 }
 
 bool IsSequence(const Object& object) {
-  return object.is<Items>() || object.is<ShapeOf>() || object.is<CoordinatesOf>();
+  return object.is<Items>() || object.is<ShapeOf>() || object.is<RowsOf>();
 }
 
 absl::Status NoArithmeticOn(const Object& sequence) {
@@ -67,11 +67,11 @@ absl::StatusOr<Expr> Evaluator::EvaluateTensor(const Node& node) {
   return ToExpr(tensor);
 }
 
-absl::StatusOr<Index<Expr>> Evaluator::EvaluateIndex(const Node& node) {
-  Index<Expr> index;
+absl::StatusOr<Subscript> Evaluator::EvaluateIndex(const Node& node) {
+  Subscript index;
   if (node.kind != Node::Kind::kTuple) {
     ASSIGN_OR_RETURN(const Object object, Evaluate(node));
-    absl::StatusOr<Index<Expr>> whole = ToIndex(object);
+    absl::StatusOr<Subscript> whole = Subscript::Of(object);
     RETURN_IF_ERROR(Blame(node, whole.status()));
     return whole;
   }
@@ -79,7 +79,7 @@ absl::StatusOr<Index<Expr>> Evaluator::EvaluateIndex(const Node& node) {
     ASSIGN_OR_RETURN(const Object object, Evaluate(part));
     absl::StatusOr<IndexItem<Expr>> item = ToIndexItem(object);
     RETURN_IF_ERROR(Blame(part, item.status()));
-    index.push_back(*std::move(item));
+    index.items.push_back(*std::move(item));
   }
   return index;
 }
@@ -163,7 +163,6 @@ absl::StatusOr<Object> Evaluator::EvaluateSlice(const Node& node) {
 
 absl::StatusOr<Object> Evaluator::EvaluateUnary(const Node& node) {
   ASSIGN_OR_RETURN(const Object operand, Evaluate(node.parts[0]));
-  if (is_operand() && node.word == "+") return At(node, ObjectOf(ToExpr(operand)));
   if (!is_operand() && IsSequence(operand)) return Blame(node, NoArithmeticOn(operand));
   if (node.word == "~") {
     const Scalar* number = KnownNumber(operand);
@@ -172,12 +171,12 @@ absl::StatusOr<Object> Evaluator::EvaluateUnary(const Node& node) {
     }
     return At(node, Calculate(Function::kInvert, operand));
   }
-  // Like `+`, two minus signs change no number, and refuse a tensor of bools.
-  const Object negative = Calculate(Function::kNegative, operand);
-  if (node.word == "-") return At(node, negative);
-  const Scalar* number = KnownNumber(operand);
-  if (number && !std::holds_alternative<bool>(*number)) return operand;
-  return At(node, Calculate(Function::kNegative, negative));
+  if (node.word == "-") return At(node, Calculate(Function::kNegative, operand));
+  if (const Scalar* number = KnownNumber(operand);
+      number && std::holds_alternative<bool>(*number)) {
+    return Number{*KnownInteger(operand)};
+  }
+  return operand.is<Number>() ? operand : At(node, ObjectOf(ToExpr(operand)));
 }
 
 absl::StatusOr<Object> Evaluator::EvaluateBinary(const Node& node) {
@@ -205,8 +204,8 @@ absl::StatusOr<Object> Evaluator::EvaluateSubscript(const Node& node) {
     ASSIGN_OR_RETURN(const Object index, Evaluate(node.parts[1]));
     return At(node, ItemOf(object, index));
   }
-  ASSIGN_OR_RETURN(const Index<Expr> index, EvaluateIndex(node.parts[1]));
-  return At(node, ObjectOf(GetItem(ToExpr(object), index), KeepsArray(index)));
+  ASSIGN_OR_RETURN(const Subscript index, EvaluateIndex(node.parts[1]));
+  return At(node, ObjectOf(index.Read(ToExpr(object)), index.keeps_array()));
 }
 
 absl::StatusOr<Object> Evaluator::EvaluateCall(const Node& node) {

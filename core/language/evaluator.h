@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/language/library.h"
 #include "core/language/object.h"
+#include "core/language/subscript.h"
 #include "core/language/syntax.h"
 #include "core/text/scanner.h"
 
@@ -24,7 +25,7 @@ class Evaluator {
 
   absl::StatusOr<Object> Evaluate(const Node& node);
   absl::StatusOr<Expr> EvaluateTensor(const Node& node);
-  absl::StatusOr<Index<Expr>> EvaluateIndex(const Node& node);
+  absl::StatusOr<Subscript> EvaluateIndex(const Node& node);
 
  protected:
   virtual bool HasVariable(std::string_view /*name*/) const { return false; }

@@ -154,22 +154,26 @@ class Interpreter : public Evaluator {
     if (target.kind == kTuple || target.kind == kList) return AssignEach(target, value);
     if (target.kind != kSubscript) return Blame(target, NotATarget());
     ASSIGN_OR_RETURN(const ArrayPtr array, ArrayToChange(target.parts[0]));
-    ASSIGN_OR_RETURN(const Index<Expr> index, EvaluateIndex(target.parts[1]));
-    return Change(target, *array, Assigned(array->value, index, value));
+    ASSIGN_OR_RETURN(const Subscript index, EvaluateIndex(target.parts[1]));
+    return Change(target, *array, index.Write(array->value, value));
   }
 
+  // `a, b = value`
   absl::Status AssignEach(const Node& targets, const Object& value) {
     const int64_t count = std::ssize(targets.parts);
-    if (count == 0 || count > limits_.max_steps) return Blame(targets, NotATarget());
-    absl::StatusOr<std::vector<Object>> items = Unpack(value, count);
-    RETURN_IF_ERROR(Blame(targets, items.status()));
+    const auto* list = value.get_if<Items>();
+    if (value.is<Number>() || (list && std::ssize(list->items) != count)) {
+      return Blame(targets, Error(Reason::kInvalidValue, "there are ",
+                                  list ? list->items.size() : 1, " values for ", count, " names"));
+    }
+    // Only the server knows the length of anything else.
+    const Object rows = list || value.is<ShapeOf>() ? value : RowsOf{ToExpr(value)};
+    if (!list) {
+      const op::Measure length{.op = op::Measure::Op::kSize, .axis = 0, .names = count};
+      RETURN_IF_ERROR(At(targets, Number{Expr(Expr::Call{length, {ToExpr(rows)}})}).status());
+    }
     for (int64_t i = 0; i < count; ++i) {
-      Object& item = (*items)[i];
-      // Each of a function's results is computed on its own, so only if it is used.
-      if (!value.is<Items>()) RETURN_IF_ERROR(At(targets.parts[i], item).status());
-      if (const auto* of = value.get_if<ShapeOf>()) {
-        item = Number{Measured(op::Measure::Op::kSize, of->x, i)};
-      }
+      ASSIGN_OR_RETURN(const Object item, ItemOf(rows, Number{i}));
       RETURN_IF_ERROR(Assign(targets.parts[i], item));
     }
     return absl::OkStatus();
@@ -193,11 +197,11 @@ class Interpreter : public Evaluator {
   absl::Status Update(const Node& target, Function function, const Node& operand) {
     if (target.kind == kSubscript) {
       ASSIGN_OR_RETURN(const ArrayPtr array, ArrayToChange(target.parts[0]));
-      ASSIGN_OR_RETURN(const Index<Expr> index, EvaluateIndex(target.parts[1]));
+      ASSIGN_OR_RETURN(const Subscript index, EvaluateIndex(target.parts[1]));
       ASSIGN_OR_RETURN(const Expr b, EvaluateTensor(operand));
-      const bool is_array = KeepsArray(index);
-      const Expr item = InPlace(function, GetItem(array->value, index), b, !is_array);
-      return Change(target, *array, Assigned(array->value, index, ObjectOf(item, is_array)));
+      const bool is_array = index.keeps_array();
+      const Expr item = InPlace(function, index.Read(array->value), b, !is_array);
+      return Change(target, *array, index.Write(array->value, ObjectOf(item, is_array)));
     }
     ASSIGN_OR_RETURN(const Object old, Evaluate(target));
     if (target.kind == kName && old.is<Number>()) {

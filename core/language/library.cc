@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/error.h"
 #include "core/language/operators.h"
+#include "core/language/subscript.h"
 #include "core/program/fold.h"
 #include "core/program/numpy.h"
 #include "core/text/nearest.h"
@@ -208,8 +209,8 @@ Expr ChangedBy(std::string_view name, const Arguments& arguments) {
   const std::optional<Function> function =
       FindFunction(absl::StripSuffix(WithoutModule(name), ".at"));
   if (!function) return Expr(Error(Reason::kInvalidProgram, "there is no function ", Quoted(name)));
-  const absl::StatusOr<Index<Expr>> index = ToIndex(given[1]);
-  return index.ok() ? AccumulateAt(*function, x, *index, ToExpr(given[2])) : Expr(index.status());
+  const absl::StatusOr<Subscript> index = Subscript::Of(given[1]);
+  return index.ok() ? index->Write(x, given[2], function) : Expr(index.status());
 }
 
 absl::StatusOr<Object> AttributeOf(const Object& object, std::string_view name) {

@@ -99,7 +99,7 @@ std::string_view KindName(const Object& object) {
       [](std::string_view) { return "a string"; },
       [](const ShapeOf&) { return "a shape"; },
       [](const DTypeOf&) { return "a tensor's dtype"; },
-      [](const CoordinatesOf&) { return "a tuple"; },
+      [](const RowsOf&) { return "a tuple"; },
   };
   return std::visit<std::string_view>(name, object);
 }
@@ -116,7 +116,7 @@ Expr ToExpr(const Object& object) {
   if (const auto* number = object.get_if<Number>()) return number->value;
   if (const auto* array = object.get_if<ArrayPtr>()) return (*array)->value;
   if (const auto* of = object.get_if<ShapeOf>()) return Measured(op::Measure::Op::kShape, of->x);
-  if (const auto* of = object.get_if<CoordinatesOf>()) return Nonzero(of->x);
+  if (const auto* of = object.get_if<RowsOf>()) return of->x;
   const auto* list = object.get_if<Items>();
   if (list == nullptr) return WrongKind("a tensor or a number", object);
   if (!list->function.empty()) {
@@ -180,62 +180,6 @@ std::optional<DType> DTypeNamed(std::string_view name) {
   if (name == "float" || name == "double") return DType::kFloat64;
   if (name == "complex") return DType::kComplex128;
   return ParseDType(name);
-}
-
-absl::StatusOr<IndexItem<Expr>> ToIndexItem(const Object& object) {
-  if (object.is<None>()) return NewAxis{};
-  if (object.is<Ellipsis>()) return Ellipsis{};
-  if (const auto* slice = object.get_if<ComputedSlice<Expr>>()) {
-    if (std::ranges::none_of(slice->computed, &std::optional<Expr>::has_value)) return slice->known;
-    return *slice;
-  }
-  if (const Scalar* number = KnownNumber(object)) {
-    if (const auto* truth = std::get_if<bool>(number)) return *truth;
-    if (const std::optional<int64_t> integer = KnownInteger(object)) return *integer;
-    if (!IsInteger(DefaultDType(*number))) {
-      return Error(Reason::kInvalidProgram, "an index cannot be a float or a complex number");
-    }
-  }
-  const Expr array = ToExpr(object);
-  if (const auto* mistake = array.get_if<absl::Status>()) return *mistake;
-  // An empty list is float64 anywhere else.
-  if (const auto* list = array.get_if<Tensor>(); list && list->size() == 0 && object.is<Items>()) {
-    return IndexItem<Expr>(Tensor{DType::kInt64, list->shape});
-  }
-  return IndexItem<Expr>(array);
-}
-
-absl::StatusOr<Index<Expr>> ToIndex(const Object& object) {
-  if (const auto* of = object.get_if<CoordinatesOf>()) {
-    return Index<Expr>{Cast(of->x, DType::kBool)};
-  }
-  if (object.is<ShapeOf>()) return Error(Reason::kInvalidProgram, "a shape cannot be an index");
-  const auto* tuple = object.get_if<Items>();
-  Index<Expr> index;
-  for (const Object& item : tuple && !tuple->is_list ? absl::MakeConstSpan(tuple->items)
-                                                     : absl::MakeConstSpan(&object, 1)) {
-    ASSIGN_OR_RETURN(index.emplace_back(), ToIndexItem(item));
-  }
-  return index;
-}
-
-absl::StatusOr<std::vector<Object>> Unpack(const Object& object, int64_t count) {
-  if (const auto* list = object.get_if<Items>()) {
-    if (std::ssize(list->items) == count) return list->items;
-    return Error(Reason::kInvalidValue, "there are ", list->items.size(), " values for ", count,
-                 " names");
-  }
-  const Expr rows = object.is<Number>() ? WrongKind("several values", object) : ToExpr(object);
-  std::vector<Object> items;
-  for (int64_t i = 0; i < count; ++i) {
-    // The slice has one row only if there are `count`, and squeezing refuses any other number.
-    const int64_t after = count - 1 - i;
-    const Expr row =
-        np::squeeze(rows[Slice{i, after > 0 ? std::optional(-after) : std::nullopt}], 0);
-    if (const auto* mistake = row.get_if<absl::Status>()) return *mistake;
-    items.push_back(ObjectOf(row));
-  }
-  return items;
 }
 
 Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis) {

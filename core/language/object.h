@@ -45,12 +45,12 @@ struct ShapeOf {
 struct DTypeOf {
   Expr x;
 };
-struct CoordinatesOf {  // What `nonzero(x)` gives.
+struct RowsOf {  // `tuple(x)`, which is also what `nonzero` gives.
   Expr x;
 };
 
 struct Object : std::variant<None, Ellipsis, Number, ArrayPtr, Items, ComputedSlice<Expr>, DType,
-                             std::string_view, ShapeOf, DTypeOf, CoordinatesOf> {
+                             std::string_view, ShapeOf, DTypeOf, RowsOf> {
   using variant::variant;
 
   template <class T>
@@ -87,11 +87,6 @@ Expr ToValueFor(const Expr& x, const Object& object);
 // NumPy's name for one, or Python's, such as "float".
 std::optional<DType> DTypeNamed(std::string_view name);
 absl::StatusOr<DType> ToDType(const Object& object);
-absl::StatusOr<IndexItem<Expr>> ToIndexItem(const Object& object);
-absl::StatusOr<Index<Expr>> ToIndex(const Object& object);
-
-// `a, b = object`, for `count` names. Of a shape it gives 0-d tensors.
-absl::StatusOr<std::vector<Object>> Unpack(const Object& object, int64_t count);
 
 Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis = {});
 Expr CastLike(Expr x, Expr like);

@@ -1,6 +1,5 @@
 #include "core/language/operators.h"
 
-#include <algorithm>
 #include <complex>
 #include <utility>
 
@@ -9,7 +8,11 @@
 namespace tensift::language {
 namespace {
 
-absl::StatusOr<bool> Holds(op::Compare::Op relation, const Scalar& a, const Scalar& b) {
+bool IsComplex(const Object& number) {
+  return std::get_if<std::complex<double>>(KnownNumber(number)) != nullptr;
+}
+
+bool Holds(op::Compare::Op relation, const Scalar& a, const Scalar& b) {
   using enum op::Compare::Op;
   const auto* z = std::get_if<std::complex<double>>(&a);
   const auto* w = std::get_if<std::complex<double>>(&b);
@@ -17,7 +20,6 @@ absl::StatusOr<bool> Holds(op::Compare::Op relation, const Scalar& a, const Scal
   const auto y = RealPartOf<long double>(b);
   const bool is_equal = x == y && (z ? z->imag() : 0) == (w ? w->imag() : 0);
   if (relation == kEqual || relation == kNotEqual) return is_equal == (relation == kEqual);
-  if (z || w) return Error(Reason::kWrongDtype, "Python's complex numbers have no order");
   if (is_equal) return relation == kLessEqual || relation == kGreaterEqual;
   return relation == kLess || relation == kLessEqual ? x < y : x > y;
 }
@@ -39,9 +41,13 @@ Object Calculate(Function function, const Object& a, const Object* b) {
 }
 
 Object Relate(op::Compare::Op relation, const Object& a, const Object& b) {
+  using enum op::Compare::Op;
+  if (a.is<Number>() && b.is<Number>() && (IsComplex(a) || IsComplex(b)) && relation != kEqual &&
+      relation != kNotEqual) {
+    return ObjectOf(Expr(Error(Reason::kWrongDtype, "Python's complex numbers have no order")));
+  }
   if (!KnownNumber(a) || !KnownNumber(b)) return ObjectOf(Compare(relation, ToExpr(a), ToExpr(b)));
-  const absl::StatusOr<bool> holds = Holds(relation, *KnownNumber(a), *KnownNumber(b));
-  return Number{holds.ok() ? Expr(*holds) : Expr(holds.status())};
+  return Number{Holds(relation, *KnownNumber(a), *KnownNumber(b))};
 }
 
 absl::StatusOr<Object> ItemOf(const Object& object, const Object& index) {
@@ -63,23 +69,8 @@ absl::StatusOr<Object> ItemOf(const Object& object, const Object& index) {
     return Error(Reason::kInvalidProgram,
                  "a shape takes one integer as its index; array(...) makes it a tensor");
   }
-  if (object.is<CoordinatesOf>() && position) return ObjectOf(ToExpr(object)[*position], true);
+  if (object.is<RowsOf>() && position) return ObjectOf(ToExpr(object)[*position]);
   return Error(Reason::kWrongDtype, KindName(object), " cannot take that index");
-}
-
-bool KeepsArray(const Index<Expr>& index) {
-  return std::ranges::any_of(index, [](const IndexItem<Expr>& item) {
-    return !std::holds_alternative<int64_t>(item) && !std::holds_alternative<Expr>(item);
-  });
-}
-
-Expr Assigned(const Expr& x, const Index<Expr>& index, const Object& value) {
-  Expr changed = SetItem(x, index, ToValueFor(x, value));
-  const auto* array = value.get_if<ArrayPtr>();
-  if (!array || (*array)->is_no_scalar || !changed.get_if<Expr::Call>()) return changed;
-  Expr::Call call = *changed.get_if<Expr::Call>();
-  std::get<op::SetItem>(call.operation).numpy_scalars = true;
-  return Expr(std::move(call));
 }
 
 }  // namespace tensift::language

@@ -14,10 +14,4 @@ Object Relate(op::Compare::Op relation, const Object& a, const Object& b);
 // `object[index]`, where the object is no tensor.
 absl::StatusOr<Object> ItemOf(const Object& object, const Object& index);
 
-// Whether NumPy is sure to give an array for `x[index]`, and not a scalar.
-bool KeepsArray(const Index<Expr>& index);
-
-// What `x[index] = value` makes of x.
-Expr Assigned(const Expr& x, const Index<Expr>& index, const Object& value);
-
 }  // namespace tensift::language

@@ -129,10 +129,12 @@ struct GetItem {
   static void Fields(auto& self, auto visit) {
     visit("x", self.x);
     visit("index", self.index);
+    visit("unpack", self.unpack);
   }
 
   Ref x;
   Index<Ref> index;
+  bool unpack = false;
 };
 
 struct SetItem {
@@ -143,6 +145,7 @@ struct SetItem {
     visit("value", self.value);
     visit("numpy_scalars", self.numpy_scalars);
     visit("accumulate", self.accumulate);
+    visit("unpack", self.unpack);
   }
 
   Ref x;
@@ -150,6 +153,7 @@ struct SetItem {
   Operand value;
   bool numpy_scalars = false;
   std::optional<Function> accumulate;
+  bool unpack = false;
 };
 
 struct ReshapeLike {
@@ -190,11 +194,13 @@ struct Measure {
     visit("op", self.op);
     visit("x", self.x);
     visit("axis", self.axis);
+    visit("names", self.names);
   }
 
   Op op = Op::kShape;
   ShapeRef x;
   std::optional<int64_t> axis;
+  std::optional<int64_t> names;
 };
 
 struct Where {

@@ -117,8 +117,8 @@ absl::StatusOr<Value> Lower(const op::MaskedAssign& op, Scope& scope, Context& c
 absl::StatusOr<Value> Lower(const op::SetItem& op, Scope& scope, Context& context) {
   const Value x = scope.Take(op.x);
   Argument value = scope.Take(op.value);
-  ASSIGN_OR_RETURN(const Selection selection,
-                   Resolve(context, x.shape(), TakeIndex(scope, op.index)));
+  ASSIGN_OR_RETURN(Index<Value> index, TakeIndex(context, scope, op.index, op.unpack));
+  ASSIGN_OR_RETURN(const Selection selection, Resolve(context, x.shape(), std::move(index)));
   if (op.accumulate) return AccumulateAt(context, *op.accumulate, x, selection, std::move(value));
   const bool whole_mask = op.index.size() == 1 && selection.is_masked() &&
                           selection.arrays[0].value.shape() == x.shape();

@@ -46,7 +46,8 @@ absl::StatusOr<Value> Indexed(Context& context, const Value& x, Index<Value> ind
 
 absl::StatusOr<Value> Lower(const op::GetItem& op, Scope& scope, Context& context) {
   const Value x = scope.Take(op.x);
-  return Indexed(context, x, TakeIndex(scope, op.index), scope.step().only_reduced);
+  ASSIGN_OR_RETURN(Index<Value> index, TakeIndex(context, scope, op.index, op.unpack));
+  return Indexed(context, x, std::move(index), scope.step().only_reduced);
 }
 
 }  // namespace tensift::ops

@@ -85,6 +85,9 @@ absl::StatusOr<Value> Lower(const op::Measure& op, Scope& scope, Context& contex
     ASSIGN_OR_RETURN(const int axis, ResolveAxis(*op.axis, rank));
     number = shape[axis];
   }
+  if (op.names && *op.names != number) {
+    return Error(Reason::kInvalidValue, "there are ", number, " values for ", *op.names, " names");
+  }
   scope.SetWeak(number);
   return As(context, Scalar(number), {DType::kInt64});
 }

@@ -201,8 +201,21 @@ Cover Selection::cover() const {
           mask};
 }
 
-Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index) {
-  return WithArrays<Value>(index, [&](const Ref& ref) { return scope.Take(ref); });
+absl::StatusOr<Index<Value>> TakeIndex(Context& context, Scope& scope, const Index<Ref>& index,
+                                       bool unpack) {
+  Index<Value> items = WithArrays<Value>(index, [&](const Ref& ref) { return scope.Take(ref); });
+  if (!unpack) return items;
+  const Value* rows = items.size() == 1 ? std::get_if<Value>(items.data()) : nullptr;
+  if (rows == nullptr || rows->rank() == 0 || rows->shape()[0] > kMaxRank) {
+    return Error(Reason::kInvalidIndex, "an index to unpack is one tensor of at most ", kMaxRank,
+                 " rows");
+  }
+  Index<Value> unpacked;
+  for (int64_t i = 0; i < rows->shape()[0]; ++i) {
+    ASSIGN_OR_RETURN(Value row, Indexed(context, *rows, {i}));
+    unpacked.emplace_back(std::move(row));
+  }
+  return unpacked;
 }
 
 absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Value> index) {

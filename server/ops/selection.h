@@ -37,7 +37,9 @@ struct Selection {
   size_t inner_begin = 0;
 };
 
-Index<Value> TakeIndex(Scope& scope, const Index<Ref>& index);
+// `unpack` is as in op::GetItem.
+absl::StatusOr<Index<Value>> TakeIndex(Context& context, Scope& scope, const Index<Ref>& index,
+                                       bool unpack);
 
 absl::StatusOr<Selection> Resolve(Context& context, const Shape& x, Index<Value> index);
 

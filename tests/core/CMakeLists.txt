@@ -3,4 +3,5 @@ tensift_test(core_test
   LIBRARIES tensift_core)
 
 add_subdirectory(files)
+add_subdirectory(language)
 add_subdirectory(text)

@@ -1,6 +1,6 @@
 """How each of the five clients gets in, and what it does when a call is cut short."""
 
-import signal
+import contextlib
 import socket
 import time
 
@@ -11,6 +11,7 @@ import pytest
 import tensift
 from tests.certificates import issue
 from tests.languages.puppet import RefusalError
+from tests.languages.wire import Wire
 
 READ = {"call": "run", "text": "@t.sum()", "values": {}}
 WRITE = {"call": "run", "text": "@t += 1", "values": {}, "writes": True}
@@ -80,9 +81,9 @@ def test_a_unix_socket(puppet, start_server, tmp_path_factory):
 
 
 def test_no_web_proxy_is_used(puppet, server, client, web_proxy):
-    # Libraries spare the usual names of loopback by themselves.
+    # Some libraries spare the usual spellings of loopback by themselves.
     port = server.address.rpartition(":")[2]
-    puppet("connect", address=f"0.0.0.0:{port}", namespace=client.namespace)
+    puppet("connect", address=f"LOCALHOST:{port}", namespace=client.namespace)
     put(puppet)
     with pytest.raises(BlockingIOError):
         web_proxy.accept()
@@ -130,13 +131,12 @@ def test_a_watch_outlasts_a_restart(puppet, restartable):
 @pytest.mark.parametrize(
     "order", [WRITE, UPLOAD, {"call": "delete", "name": "t"}], ids=["text", "upload", "delete"]
 )
-def test_a_write_whose_connection_breaks_has_an_unknown_outcome(puppet, restartable, order):
-    first, _ = restartable
-    first.process.send_signal(signal.SIGSTOP)
-    puppet.send(**order)
-    assert not puppet.has_answered(0.7)
-    first.kill()
-    assert reason(puppet.answer) == "OUTCOME_UNKNOWN"
+def test_a_write_whose_connection_breaks_has_an_unknown_outcome(puppet, server, client, order):
+    # Each request names its namespace.
+    with contextlib.closing(Wire(server.address, cut_at=client.namespace.encode())) as wire:
+        puppet("connect", address=wire.address, namespace=client.namespace)
+        assert reason(puppet, **order) == "OUTCOME_UNKNOWN"
+        assert wire.cuts == 1
 
 
 def test_a_write_whose_reply_is_cut_is_not_repeated(relayed, relay):

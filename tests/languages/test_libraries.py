@@ -13,11 +13,12 @@ LINTERS = {
     "go": f"! gofmt -d . {HERE} | grep .\ngo vet ./...\ngo mod tidy -diff",
     "node": f"npm run lint\nnpx prettier --check --print-width 100 {HERE}/*/*.mts",
     "java": f"mvn --quiet dependency:copy -Dartifact={FORMATTER} -DoutputDirectory=target\n"
-    f"java -jar target/google-java-format*.jar -n --set-exit-if-changed $(find src {HERE} -name '*.java')",
+    f"java -jar target/google-java-format*.jar -n --set-exit-if-changed"
+    f" $(find src {HERE} -name '*.java')",
 }
 OWN_TESTS = {
     "go": "go vet ./...\ngo test -count=1 ./arrays",
-    "node": "node --test arrays.test.mjs",
+    "node": "node --test --test-reporter tap arrays.test.mjs",
     "java": f"java -ea -cp {CLASSPATH} ArraysTest",
 }
 REASONS = {"go": "errors.go", "node": "src/errors.ts", "java": "src/main/java/tensift/Reason.java"}

@@ -68,7 +68,8 @@ export class Assembly implements Receiver<Part, Reply> {
     const output = this.#outputs.get(name) ?? broken(`sent ${name}, which is no result`);
     const room = bytesOf(output.tensor.data, output.filled, bytes.length);
     if (room.length < bytes.length) broken(`sent more of ${name} than its shape calls for`);
-    room.set(bytes);
+    // On the wire any byte but 0 is true.
+    room.set(output.tensor.dtype === "bool" ? bytes.map((byte) => (byte ? 1 : 0)) : bytes);
     output.filled += bytes.length;
   }
 }

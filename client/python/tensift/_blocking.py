@@ -181,7 +181,7 @@ class Client(BaseClient[Tensor, BlockingTransport], Blocking):
 
         Each answer is the newest state when it is asked for, so a slow loop skips some. The wait
         for one outlasts a restart of the server. `timeout` bounds each wait; the client's own
-        bounds only the first. A text may stand in place of the values, with `variables` as in `eval`.
+        bounds only the first. In place of the values it takes a text, with `variables`.
         """
         return Watch(self._session, values, variables, options)
 

@@ -1286,6 +1286,7 @@ type GetItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	X             string                 `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
 	Index         []*IndexItem           `protobuf:"bytes,2,rep,name=index,proto3" json:"index,omitempty"`
+	Unpack        bool                   `protobuf:"varint,3,opt,name=unpack,proto3" json:"unpack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1334,6 +1335,13 @@ func (x *GetItem) GetIndex() []*IndexItem {
 	return nil
 }
 
+func (x *GetItem) GetUnpack() bool {
+	if x != nil {
+		return x.Unpack
+	}
+	return false
+}
+
 type SetItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	X             string                 `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
@@ -1341,6 +1349,7 @@ type SetItem struct {
 	Value         *Operand               `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	NumpyScalars  bool                   `protobuf:"varint,4,opt,name=numpy_scalars,json=numpyScalars,proto3" json:"numpy_scalars,omitempty"`
 	Accumulate    Arithmetic_Op          `protobuf:"varint,5,opt,name=accumulate,proto3,enum=tensift.v1.Arithmetic_Op" json:"accumulate,omitempty"`
+	Unpack        bool                   `protobuf:"varint,6,opt,name=unpack,proto3" json:"unpack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1408,6 +1417,13 @@ func (x *SetItem) GetAccumulate() Arithmetic_Op {
 		return x.Accumulate
 	}
 	return Arithmetic_OP_UNSPECIFIED
+}
+
+func (x *SetItem) GetUnpack() bool {
+	if x != nil {
+		return x.Unpack
+	}
+	return false
 }
 
 type IndexItem struct {
@@ -1853,6 +1869,7 @@ type Measure struct {
 	Op            Measure_Op             `protobuf:"varint,1,opt,name=op,proto3,enum=tensift.v1.Measure_Op" json:"op,omitempty"`
 	X             string                 `protobuf:"bytes,2,opt,name=x,proto3" json:"x,omitempty"`
 	Axis          *int64                 `protobuf:"varint,3,opt,name=axis,proto3,oneof" json:"axis,omitempty"`
+	Names         *int64                 `protobuf:"varint,4,opt,name=names,proto3,oneof" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1904,6 +1921,13 @@ func (x *Measure) GetX() string {
 func (x *Measure) GetAxis() int64 {
 	if x != nil && x.Axis != nil {
 		return *x.Axis
+	}
+	return 0
+}
+
+func (x *Measure) GetNames() int64 {
+	if x != nil && x.Names != nil {
+		return *x.Names
 	}
 	return 0
 }
@@ -3032,10 +3056,11 @@ const file_tensift_v1_operations_proto_rawDesc = "" +
 	"\rMaskedScatter\x12\f\n" +
 	"\x01x\x18\x01 \x01(\tR\x01x\x12\x12\n" +
 	"\x04mask\x18\x02 \x01(\tR\x04mask\x12\x16\n" +
-	"\x06source\x18\x03 \x01(\tR\x06source\"D\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"\\\n" +
 	"\aGetItem\x12\f\n" +
 	"\x01x\x18\x01 \x01(\tR\x01x\x12+\n" +
-	"\x05index\x18\x02 \x03(\v2\x15.tensift.v1.IndexItemR\x05index\"\xcf\x01\n" +
+	"\x05index\x18\x02 \x03(\v2\x15.tensift.v1.IndexItemR\x05index\x12\x16\n" +
+	"\x06unpack\x18\x03 \x01(\bR\x06unpack\"\xe7\x01\n" +
 	"\aSetItem\x12\f\n" +
 	"\x01x\x18\x01 \x01(\tR\x01x\x12+\n" +
 	"\x05index\x18\x02 \x03(\v2\x15.tensift.v1.IndexItemR\x05index\x12)\n" +
@@ -3043,7 +3068,8 @@ const file_tensift_v1_operations_proto_rawDesc = "" +
 	"\rnumpy_scalars\x18\x04 \x01(\bR\fnumpyScalars\x129\n" +
 	"\n" +
 	"accumulate\x18\x05 \x01(\x0e2\x19.tensift.v1.Arithmetic.OpR\n" +
-	"accumulate\"\xf6\x01\n" +
+	"accumulate\x12\x16\n" +
+	"\x06unpack\x18\x06 \x01(\bR\x06unpack\"\xf6\x01\n" +
 	"\tIndexItem\x12\x1a\n" +
 	"\ainteger\x18\x01 \x01(\x12H\x00R\ainteger\x12)\n" +
 	"\x05slice\x18\x02 \x01(\v2\x11.tensift.v1.SliceH\x00R\x05slice\x122\n" +
@@ -3084,17 +3110,19 @@ const file_tensift_v1_operations_proto_rawDesc = "" +
 	"\b_rhs_end\"-\n" +
 	"\aReshape\x12\f\n" +
 	"\x01x\x18\x01 \x01(\tR\x01x\x12\x14\n" +
-	"\x05shape\x18\x02 \x03(\x03R\x05shape\"\xa3\x01\n" +
+	"\x05shape\x18\x02 \x03(\x03R\x05shape\"\xc8\x01\n" +
 	"\aMeasure\x12&\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x16.tensift.v1.Measure.OpR\x02op\x12\f\n" +
 	"\x01x\x18\x02 \x01(\tR\x01x\x12\x17\n" +
-	"\x04axis\x18\x03 \x01(\x03H\x00R\x04axis\x88\x01\x01\"@\n" +
+	"\x04axis\x18\x03 \x01(\x03H\x00R\x04axis\x88\x01\x01\x12\x19\n" +
+	"\x05names\x18\x04 \x01(\x03H\x01R\x05names\x88\x01\x01\"@\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bOP_SHAPE\x10\x01\x12\v\n" +
 	"\aOP_SIZE\x10\x02\x12\v\n" +
 	"\aOP_NDIM\x10\x03B\a\n" +
-	"\x05_axis\"a\n" +
+	"\x05_axisB\b\n" +
+	"\x06_names\"a\n" +
 	"\x05Where\x12\x12\n" +
 	"\x04mask\x18\x01 \x01(\tR\x04mask\x12!\n" +
 	"\x01a\x18\x02 \x01(\v2\x13.tensift.v1.OperandR\x01a\x12!\n" +

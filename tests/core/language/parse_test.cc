@@ -7,7 +7,7 @@
 
 #include "core/program/numpy.h"
 #include "gmock/gmock.h"
-#include "tests/client/cpp/spelling.h"
+#include "tests/core/language/spelling.h"
 #include "tests/refusal.h"
 
 namespace tensift {
@@ -108,7 +108,9 @@ TEST(ParseExpressionTest, FollowsPythonsPrecedence) {
       {"-@a[0][1]", -(a[0][1])},
       {"@a[@b[(0, 1)] < +1e-3]", a[b[{0, 1}] < 1e-3]},
       {"@a == -1+2j", a == std::complex<double>(-1, 2)},
+      {"@a * 1+2j", a * 1 + std::complex<double>(0, 2)},
       {"@a * (1 / 4)", a * 0.25},
+      {"@a.b.sum(0).T", np::transpose(np::sum(Load("a.b"), 0))},
   };
   for (const auto& [text, value] : cases) EXPECT_EQ(SpellExpression(text), Spell(value)) << text;
 }
@@ -165,19 +167,19 @@ TEST(ParseExpressionTest, ExplainsCommonMistakes) {
            {"(@a > 0) and (@a < 5)", "use & for \"and\" at character 10"},
            {"(@a > 0) || @b", "use | for \"or\""},
            {"@a = 1", "use == to compare"},
-           {"summ(@a)", "there is no function \"summ\", at character 1"},
+           {"summ(@a)", "there is no function \"summ\"; the nearest is sum, at character 1"},
            {"sum(@a, axes=0)", "sum has no parameter \"axes\"; it has a, axis, dtype, keepdims"},
            {"sum(axis=0, @a)", "without a keyword follows one that has one"},
-           {"sum(@a, dtype=float31)", "expected a dtype, such as float32, at character 15"},
+           {"sum(@a, dtype=float31)", "\"float31\"; the nearest is float32, at character 15"},
            {"topk(@a)[0]", "topk needs k"},
            {"topk(@a, 3)", "topk gives a tuple; pick a result with [0] or [1]"},
            {"1 << -1", "cannot be shifted by -1"},
            {"@a >", "at the end"},
            {"@", "expected a name after the @"},
            {"@'a", "no closing quote"},
-           {"abs @a", "a function's call at character 1"},
-           {"sqrt(@a, 2)", "sqrt takes 1 argument, not 2, at character 1"},
-           {"np.minimum(@a)", "minimum takes 2 arguments, not 1, at character 1"},
+           {"abs @a", "expected an operator; there is no matrix product, at character 5"},
+           {"sqrt(@a, 2)", "sqrt takes 1 argument, not 2 at character 1"},
+           {"np.minimum(@a)", "minimum takes 2 arguments, not 1 at character 1"},
            {"isnan()", "isnan takes 1 argument, not 0"},
            {"maximum(@a 1)", "expected \")\" at character 12"},
            {"(@a", "expected \")\" at the end"},

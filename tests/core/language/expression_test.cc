@@ -8,7 +8,7 @@
 #include "client/cpp/from_vector.h"
 #include "core/program/program_builder.h"
 #include "gmock/gmock.h"
-#include "tests/client/cpp/spelling.h"
+#include "tests/core/language/spelling.h"
 
 namespace tensift {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/client/cpp/spelling.h"
+#include "tests/core/language/spelling.h"
 
 #include <type_traits>
 #include <variant>
@@ -70,22 +70,23 @@ std::string Text(const Index<Ref>& index) {
 
 std::string Text(const Step& step) {
   std::vector<std::string> fields;
-  const auto add = [&]<class T>(std::string_view name, const T& value) {
+  const auto add = [&]<class T>(std::string_view field, const T& value) {
     if constexpr (std::is_same_v<T, bool>) {
-      if (value) fields.emplace_back(name);
+      if (value) fields.emplace_back(field);
     } else if (std::string text = Text(value); !text.empty()) {
       fields.push_back(std::move(text));
     }
   };
   std::visit([&]<class Op>(const Op& op) { Op::Fields(op, add); }, step.operation);
-  const bool named = !std::holds_alternative<op::Store>(step.operation);
-  return absl::StrCat(named ? step.name : "store", "(", absl::StrJoin(fields, ", "), ")");
+  const std::string_view name = WrittenName(step.operation) ? Name(step.operation) : step.name;
+  return absl::StrCat(name, "(", absl::StrJoin(fields, ", "), ")");
 }
 
 }  // namespace
 
-std::string Spell(const ProgramBuilder& builder) {
-  const absl::StatusOr<Program> program = builder.Build();
+std::string Spell(const ProgramBuilder& builder) { return Spell(builder.Build()); }
+
+std::string Spell(const absl::StatusOr<Program>& program) {
   if (!program.ok()) return std::string(program.status().message());
   std::vector<std::string> parts;
   parts.reserve(program->inputs.size() + program->steps.size());
