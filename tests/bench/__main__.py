@@ -18,6 +18,7 @@ BENCHMARKS = [
     "indexing",
     "service",
     "python",
+    "languages",
     "resident",
     "queries",
     "durable",

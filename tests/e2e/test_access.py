@@ -40,6 +40,7 @@ STEPS = {
     "isfinite": ({"x": "x"}, "compute"),
     "arithmetic": ({"op": "OP_ABS", "a": TRUE}, "compute"),
     "routine": ({"function": "sum", "arguments": [{"name": "x"}]}, "compute"),
+    "measure": ({"op": "OP_SIZE", "x": "x"}, "compute"),
     "load": ({"name": "t"}, "read"),
     "recall": ({"id": "unknown-id"}, "read"),
     "store": ({"name": "t", "value": "x"}, "write"),
@@ -63,6 +64,11 @@ OTHER_RPCS = {
     "ListNamespaces": ({}, "compute"),
 }
 OTHER_PROGRAMS = [
+    ({"text": "~x", "writes": True}, "compute"),
+    ({"text": "len(@t)"}, "read"),
+    ({"text": "p", "parameters": {"p": {"resident": "t"}}}, "read"),
+    ({"text": "@t[0] = 1", "writes": True}, "write"),
+    ({"text": "p.append(x)", "parameters": {"p": {"resident": "t"}}, "writes": True}, "write"),
     ({"outputs": [{"name": "x", "keep": "KEEP_IF_ROOM"}]}, "write"),
     ({"outputs": [{"name": "x"}], "release": ["absent"]}, "read"),
 ]

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tensift
 from tensift._functions import COMPOSED
@@ -64,6 +65,27 @@ def test_the_list_of_functions_is_the_servers():
 def test_the_list_of_pythons_other_functions_is_whole():
     listed = {name for row in listed_in("expressions.md", "NumPy's functions", 1) for name in row}
     assert listed >= {function.__name__ for function in COMPOSED}
+
+
+def test_the_list_of_a_texts_own_functions_and_methods_is_whole():
+    listed = {name for row in listed_in("text.md", "Expressions", 2) for name in row}
+    source = DOCS.parent / "core/language"
+    builtins = re.findall(r'\{"(\w+) [a-z]', (source / "builtins.cc").read_text())
+    methods = re.search(r"kMethods = .*?\}", (source / "library.cc").read_text(), re.DOTALL)[0]
+    assert len(builtins) > 30
+    assert listed >= {*builtins, *re.findall(r'"(\w+)"', methods)}
+
+
+def test_text(client):
+    page = (DOCS / "text.md").read_text()
+    client.execute(put={"points": np.eye(3), "t": [-1.0, 2, -3, 4]})
+    texts = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1].splitlines()
+    high, count, (shape, mean, _) = (client.eval(text, z=0.5, writes=True) for text in texts)
+    assert (high.tolist(), count, shape, mean) == ([[0, 0, 1]], 2, 4, 0.5)
+    for text in ("@t.maen()", "\n@t[7]"):
+        with pytest.raises(tensift.Error) as mistake:
+            client.eval(text)
+        assert str(mistake.value) in page
 
 
 def test_dask(start_server):
