@@ -44,7 +44,8 @@ bool IsOption(std::string_view word) {
     if (absl::StartsWithIgnoreCase(word, negative)) return false;
   }
   // The likes of `-sum(@t)`. Only -o takes its value in the same word.
-  if (word[1] != '-' && word[1] != 'o' && word.find_first_of("([ ") != word.npos) return false;
+  const bool is_output = word[1] == 'o' && !word.starts_with("-ones");
+  if (word[1] != '-' && !is_output && word.find_first_of("([ ") != word.npos) return false;
   return word[1] == '-' || absl::ascii_isalpha(word[1]);
 }
 

@@ -11,6 +11,7 @@
 #include "core/files/files.h"
 #include "core/files/tensor_file.h"
 #include "core/language/compile.h"
+#include "core/program/name_hint.h"
 #include "core/text/literal.h"
 
 namespace tensift::cli {
@@ -40,7 +41,8 @@ size_t LeadingFileLength(std::string_view text) {
   };
   const size_t longest = run_from(0);
   for (size_t end = 1; end <= longest; ++end) {
-    const bool word_goes_on = end < longest && text[end] != '/' && text[end] != '-';
+    const bool word_goes_on = end < longest && text[end] != '/' && text[end] != '-' &&
+                              end + TrailingAttribute(text.substr(0, longest)).size() != longest;
     if (word_goes_on || !HasTensorExtension(text.substr(0, end))) continue;
     return has_member(end) ? run_from(end + 1) : end;
   }

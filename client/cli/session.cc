@@ -87,7 +87,9 @@ absl::StatusOr<Index<Expr>> Session::IndexOf(std::string_view name) {
 absl::StatusOr<Program> Session::ProgramOf(std::string_view name) {
   Variables variables;
   for (const auto& [variable, operand] : arguments_.parameters) {
-    variables.emplace(variable, OrMistake("--param", operands_.Read(operand)));
+    variables.emplace(variable, IsList(operand)
+                                    ? OrMistake("--param", ParseTensor(operand, TakeDType()))
+                                    : OrMistake("--param", operands_.Read(operand)));
   }
   ASSIGN_OR_RETURN(Program program, TextProgram(Text(name), variables, {.writes = true}));
   return operands_.CompileText(std::move(program));

@@ -135,6 +135,10 @@ absl::Status Connection::Call::Interrupted(absl::StatusCode code, std::string_vi
       }
       return Error(Reason::kUnreachable, "the server at ", client_.address,
                    " dropped the call, because it is stopping or the reply was read too slowly");
+    case absl::StatusCode::kUnauthenticated:  // From a proxy.
+      return Error(Reason::kUnauthenticated, client_.address, ": ", message);
+    case absl::StatusCode::kPermissionDenied:
+      return Error(Reason::kPermissionDenied, client_.address, ": ", message);
     default:
       return {code,
               absl::StrCat("the call to ", client_.address, " failed with ",

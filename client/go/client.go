@@ -29,8 +29,8 @@ type Options struct {
 // A Client may be used by any number of goroutines. A call's context gives its deadline and cancels
 // it. The slices that it is given must not change until it returns.
 type Client struct {
-	options    Options
-	connection *connection
+	namespace, device string
+	connection        *connection
 }
 
 // Vars are the variables of a text. Each is a number, a bool, a slice, a Tensor or a Resident.
@@ -86,7 +86,7 @@ func Connect(address string, options *Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{*options, connection}, nil
+	return &Client{options.Namespace, options.Device, connection}, nil
 }
 
 // Close cancels the calls in flight. Resident tensors stay.
@@ -166,7 +166,7 @@ func (c *Client) Append(ctx context.Context, name string, rows any, ifVersion *i
 
 // List describes the resident tensors whose names start with the prefix, in the order of their names.
 func (c *Client) List(ctx context.Context, prefix string) ([]Info, error) {
-	request := &wire.ListTensorsRequest{Namespace: c.options.Namespace, Prefix: prefix}
+	request := &wire.ListTensorsRequest{Namespace: c.namespace, Prefix: prefix}
 	var all []Info
 	for {
 		page := &wire.ListTensorsResponse{}
@@ -185,7 +185,7 @@ func (c *Client) List(ctx context.Context, prefix string) ([]Info, error) {
 // Delete removes a resident tensor, and says what it was. Unless ifVersion is nil, the tensor must
 // have that version.
 func (c *Client) Delete(ctx context.Context, name string, ifVersion *int64) (Info, error) {
-	request := &wire.DeleteTensorRequest{Namespace: c.options.Namespace, Name: name, IfVersion: ifVersion}
+	request := &wire.DeleteTensorRequest{Namespace: c.namespace, Name: name, IfVersion: ifVersion}
 	response := &wire.DeleteTensorResponse{}
 	if err := c.connection.ask(ctx, call{method: "DeleteTensor", writes: true}, request, response); err != nil {
 		return Info{}, err

@@ -57,7 +57,8 @@ func open(address string, options Options) (*connection, error) {
 	address = strings.TrimSpace(address)
 	target := address
 	if !strings.HasPrefix(address, "unix:") {
-		if _, port, err := net.SplitHostPort(address); err != nil || strings.Trim(port, "0123456789") != "" || port == "" {
+		_, port, _ := net.SplitHostPort(address)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return nil, errorf(InvalidValue, "the address %q is neither HOST:PORT nor unix:PATH", address)
 		}
 		// Each attempt to connect then looks the name up, so a server may come back elsewhere.
@@ -159,15 +160,18 @@ func one(request proto.Message) iter.Seq[proto.Message] {
 
 // ask makes a call of one message each way.
 func (c *connection) ask(ctx context.Context, how call, request, response proto.Message) error {
-	return c.persist(ctx, how, one(request), func(receive receiver) error {
-		if err := receive(response); err != nil {
-			return err
-		}
-		if err := receive(&emptypb.Empty{}); err != io.EOF {
-			return cmp.Or[error](err, errorf(Internal, "the server sent a second reply"))
-		}
-		return nil
-	})
+	return c.persist(ctx, how, one(request), func(receive receiver) error { return receive.only(response) })
+}
+
+// only reads a reply of one message, and then its end.
+func (receive receiver) only(message proto.Message) error {
+	if err := receive(message); err != nil {
+		return err
+	}
+	if err := receive(&emptypb.Empty{}); err != io.EOF {
+		return cmp.Or[error](err, errorf(Internal, "the server sent a second reply"))
+	}
+	return nil
 }
 
 // persist repeats a call while that is safe and there is time.
@@ -199,20 +203,12 @@ func (c *connection) persist(ctx context.Context, how call, requests iter.Seq[pr
 
 // attempt makes every call as a stream, which alone shows whether it was sent.
 func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how call, requests iter.Seq[proto.Message], take func(receiver) error) *Error {
-	streamCtx, cancel := context.WithCancel(ctx)
+	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, c.headers(ctx)))
 	defer cancel()
-	if c.token != "" {
-		streamCtx = metadata.AppendToOutgoingContext(streamCtx, "authorization", "Bearer "+c.token)
-	}
 	kind := &grpc.StreamDesc{ClientStreams: how.method == "ExecuteBidi", ServerStreams: true}
 	stream, err := channel.NewStream(streamCtx, kind, "/tensift.v1.TensorService/"+how.method)
-	if status.Code(err) == codes.Unavailable {
-		failure := errorf(Unreachable, "no tensift server answers at %s; check the address, and that both ends agree about TLS (%s)", c.address, status.Convert(err).Message())
-		failure.unsent = true
-		return failure
-	}
 	if err != nil {
-		return c.explain(ctx, err, nil, false)
+		return c.explainUnsent(ctx, err)
 	}
 	c.wasReached.Store(true)
 	for request := range requests {
@@ -220,7 +216,7 @@ func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how 
 		if err = stream.SendMsg(request); err == io.EOF {
 			break
 		} else if err != nil {
-			return errorf(InvalidValue, "the request cannot be sent: %s", status.Convert(err).Message())
+			return c.explainUnsent(ctx, err)
 		}
 	}
 	_ = stream.CloseSend() // It never fails.
@@ -236,6 +232,32 @@ func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how 
 		return nil
 	}
 	return c.explain(ctx, err, trailers, how.writes)
+}
+
+// headers takes from the context only those that a server logs. The rest may be for other services.
+func (c *connection) headers(ctx context.Context) metadata.MD {
+	given, _ := metadata.FromOutgoingContext(ctx)
+	headers := metadata.MD{}
+	for _, name := range []string{"x-request-id", "traceparent"} {
+		headers.Set(name, given.Get(name)...)
+	}
+	if c.token != "" {
+		headers.Set("authorization", "Bearer "+c.token)
+	}
+	return headers
+}
+
+// explainUnsent is for a request that no server has had whole.
+func (c *connection) explainUnsent(ctx context.Context, err error) *Error {
+	switch details := status.Convert(err).Message(); status.Code(err) {
+	case codes.Unavailable:
+		failure := errorf(Unreachable, "no tensift server answers at %s; check the address, and that both ends agree about TLS (%s)", c.address, details)
+		failure.unsent = true
+		return failure
+	case codes.Internal:
+		return errorf(InvalidValue, "the request cannot be sent: %s", details)
+	}
+	return c.explain(ctx, err, nil, false)
 }
 
 func (c *connection) explain(ctx context.Context, err error, trailers metadata.MD, writes bool) *Error {
@@ -256,6 +278,10 @@ func (c *connection) explain(ctx context.Context, err error, trailers metadata.M
 	// gRPC says Internal of a stream that is reset or has no status, as when a proxy loses its server.
 	case code == codes.Unavailable || code == codes.Canceled || (code == codes.Internal && len(trailers) == 0):
 		failure = errorf(Unreachable, "the connection to %s broke, or the server dropped the call (%s)", c.address, message)
+	case code == codes.Unauthenticated: // From a proxy.
+		failure = errorf(Unauthenticated, "%s: %s", c.address, message)
+	case code == codes.PermissionDenied:
+		failure = errorf(PermissionDenied, "%s: %s", c.address, message)
 	default:
 		failure = errorf(Internal, "%s: %v", c.address, err)
 	}

@@ -60,7 +60,7 @@ type Error struct {
 	unsent     bool          // There was no connection to send the call on.
 }
 
-func (e *Error) Error() string { return "tensift: " + e.Message }
+func (e *Error) Error() string { return "tensift: " + string(e.Reason) + ": " + e.Message }
 
 // Unwrap gives the reason, and the context's error if that ended the call.
 func (e *Error) Unwrap() []error {

@@ -30,8 +30,8 @@ type program struct {
 
 func (c *Client) program() *program {
 	request := &wire.ExecuteRequest{
-		Namespace: c.options.Namespace,
-		Device:    c.options.Device,
+		Namespace: c.namespace,
+		Device:    c.device,
 		Inputs:    map[string]*wire.Tensor{},
 	}
 	return &program{request: request, elements: map[string][]byte{}}
@@ -74,7 +74,7 @@ func (p *program) input(name string, value any) string {
 
 // shape is the same for a tensor whose elements stay here.
 func (p *program) shape(name string, value any) string {
-	if tensor, isTensor := value.(Tensor); isTensor && tensor.Shape != nil {
+	if tensor := tensorOf(value); tensor.Shape != nil {
 		p.request.Inputs[name] = &wire.Tensor{Shape: convert[int64](tensor.Shape)}
 	} else {
 		delete(p.elements, p.input(name, value))
@@ -149,13 +149,9 @@ func (c *Client) execute(ctx context.Context, p *program) (*Reply, error) {
 		return c.download(ctx, call{method: "ExecuteBidi", writes: p.writes}, p.upload)
 	}
 	if !p.readsResident {
-		response := &wire.ExecuteResponse{}
-		err := c.connection.ask(ctx, call{method: "Execute", writes: p.writes}, p.whole(), response)
-		if err == nil {
-			return wholeReply(response)
-		}
+		reply, err := c.download(ctx, call{method: "Execute", writes: p.writes}, one(p.whole()))
 		if !errors.Is(err, ReplyTooLarge) { // After that one, nothing was stored.
-			return nil, err
+			return reply, err
 		}
 	}
 	return c.download(ctx, call{method: "ExecuteStream", writes: p.writes}, one(p.whole()))
@@ -174,8 +170,12 @@ func (c *Client) nextAnswer(ctx context.Context, p *program, seen map[string]int
 }
 
 func (c *Client) download(ctx context.Context, how call, requests iter.Seq[proto.Message]) (reply *Reply, err error) {
+	read := streamedReply
+	if how.method == "Execute" {
+		read = wholeReply
+	}
 	err = c.connection.persist(ctx, how, requests, func(receive receiver) (err error) {
-		reply, err = streamedReply(receive)
+		reply, err = read(receive)
 		return err
 	})
 	return reply, err

@@ -13,7 +13,11 @@ type assembly struct {
 	unfilled map[string][]byte // The rest of each output.
 }
 
-func wholeReply(response *wire.ExecuteResponse) (*Reply, error) {
+func wholeReply(receive receiver) (*Reply, error) {
+	response := &wire.ExecuteResponse{}
+	if err := receive.only(response); err != nil {
+		return nil, err
+	}
 	a, err := begin(response)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@
 package tensift
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"reflect"
@@ -25,7 +26,7 @@ type (
 // A Tensor is a dense array in row-major order. Wherever one is taken, a bare slice will do too.
 type Tensor struct {
 	// Data is a slice of bools or numbers, such as a []float32, whose type gives the dtype. One
-	// that is sent may also be a slice of arrays, such as a [][3]float32.
+	// that is sent may also have rows, as a [][3]float32 or a [][]float32 does.
 	Data any
 	// Shape has the size of each axis. If it is nil, the shape is that of Data. That of a 0-d
 	// tensor is empty, and its Data has one element.
@@ -81,23 +82,56 @@ func bytesOf(slice reflect.Value) []byte {
 	return unsafe.Slice((*byte)(slice.UnsafePointer()), slice.Len()*int(slice.Type().Elem().Size()))
 }
 
+func tensorOf(value any) Tensor {
+	switch tensor := value.(type) {
+	case Tensor:
+		return tensor
+	case *Tensor:
+		return *cmp.Or(tensor, &Tensor{})
+	}
+	return Tensor{Data: value}
+}
+
+// flatten gives a slice with no slices in it, and the shape of `data`, which is a slice or an array.
+// It copies only rows that lie apart, and a bare array. The shape is nil if rows differ in length.
+func flatten(data reflect.Value) (reflect.Value, []int) {
+	if data.Kind() == reflect.Array {
+		own := reflect.New(data.Type()).Elem()
+		own.Set(data)
+		data = own.Slice(0, own.Len())
+	}
+	shape := []int{data.Len()}
+	for data.Type().Elem().Kind() == reflect.Slice && len(shape) <= 64 {
+		joined, length := reflect.MakeSlice(data.Type().Elem(), 0, 0), 0
+		for i := range data.Len() {
+			if length = data.Index(i).Len(); length != data.Index(0).Len() {
+				return data, nil
+			}
+			joined = reflect.AppendSlice(joined, data.Index(i))
+		}
+		data, shape = joined, append(shape, length)
+	}
+	return data, shape
+}
+
 // encodeTensor gives a Tensor or a slice as a message with no elements, and its bytes on the wire.
 func encodeTensor(name string, value any) (*wire.Tensor, []byte, error) {
-	tensor, isTensor := value.(Tensor)
-	if !isTensor {
-		tensor.Data = value
-	}
+	tensor := tensorOf(value)
 	data := reflect.ValueOf(tensor.Data)
-	if data.Kind() != reflect.Slice {
-		return nil, nil, errorf(WrongDtype, "%s must be a slice or a Tensor of one, not %T", name, tensor.Data)
+	if data.Kind() != reflect.Slice && data.Kind() != reflect.Array {
+		return nil, nil, errorf(WrongDtype, "%s is a %T, and no number, slice, Tensor or Resident", name, tensor.Data)
 	}
-	shape, element := []int{data.Len()}, data.Type().Elem()
+	data, shape := flatten(data)
+	if shape == nil {
+		return nil, nil, errorf(InvalidTensor, "the rows of %s differ in length", name)
+	}
+	element := data.Type().Elem()
 	for ; element.Kind() == reflect.Array; element = element.Elem() {
 		shape = append(shape, element.Len())
 	}
 	header := &wire.Tensor{Dtype: dtypeOf(element)}
 	if header.Dtype == wire.Dtype_DTYPE_UNSPECIFIED {
-		return nil, nil, errorf(WrongDtype, "%s is a %T; give a flat slice of bools or sized numbers, in a Tensor with its Shape", name, tensor.Data)
+		return nil, nil, errorf(WrongDtype, "%s is a %T, whose elements are no bools or sized numbers", name, tensor.Data)
 	}
 	if tensor.Shape != nil {
 		shape = tensor.Shape

@@ -46,7 +46,8 @@ class Bound {
  private:
   int64_t IntegerFor(int i, const Object& object) {
     const std::optional<int64_t> integer = KnownInteger(object);
-    if (!integer) Refuse(" takes as ", row_.parameters[i].name, " only integers that are given");
+    if (!integer)
+      Refuse(" takes as ", row_.parameters[i].name, " only integers that need no computing");
     return integer.value_or(0);
   }
 
@@ -67,27 +68,27 @@ Expr Flat(const Expr& x) { return Reshape(x, {-1}); }
 
 bool AreKnown(absl::Span<const Object> sizes) { return std::ranges::all_of(sizes, KnownNumber); }
 
-// `value`, which is a tensor, broadcast to some sizes.
-Expr Spread(const Expr& value, absl::Span<const Object> sizes) {
-  np::Sequence shape;
-  for (const Object& size : sizes) shape.push_back(ToExpr(size));
-  return np::full_like(value, value, np::Argument("shape", std::move(shape)));
+// `value`, which is a tensor, broadcast to a shape that the server works out.
+Expr Spread(const Expr& value, const Object& shape) {
+  if (const auto* of = shape.get_if<ShapeOf>()) return np::full_like(CastLike(of->x, value), value);
+  const auto* sizes = shape.get_if<Items>();
+  if (sizes == nullptr) return np::full_like(value, value, np::Argument("shape", ToExpr(shape)));
+  np::Sequence each;
+  for (const Object& size : sizes->items) each.push_back(ToExpr(size));
+  return np::full_like(value, value, np::Argument("shape", std::move(each)));
 }
 
-// The first parameter is a shape.
-Object Filled(Bound& given, const Expr& value) {
-  if (const auto* of = given[0].get_if<ShapeOf>()) {
-    return NewArray(Where(np::ones_like(of->x, DType::kBool), value, value));
-  }
-  if (given[0].is<None>()) given.Refuse(" needs a shape");
-  const auto sizes = given.ItemsOf(0);
-  return NewArray(AreKnown(sizes) ? Full(given.Integers(0), value) : Spread(value, sizes));
+// The i-th parameter is the shape.
+Object Filled(Bound& given, int i, const Expr& value) {
+  if (given[i].is<None>()) given.Refuse(" needs a shape");
+  if (AreKnown(given.ItemsOf(i))) return NewArray(Full(given.Integers(i), value));
+  return NewArray(Spread(value, given[i]));
 }
 
 template <int kValue>
 Object FilledWith(Bound& given) {
   const Object dtype = given[1].is<None>() ? Object(DType::kFloat64) : given[1];
-  return Filled(given, ToArray(Number{kValue}, dtype));
+  return Filled(given, 0, ToArray(Number{kValue}, dtype));
 }
 
 Object Reshaped(Bound& given) {
@@ -95,15 +96,18 @@ Object Reshaped(Bound& given) {
   if (const auto* of = given[1].get_if<ShapeOf>()) return NewArray(ReshapeLike(x, of->x));
   if (given[1].is<None>()) given.Refuse(" needs a shape");
   if (AreKnown(given.ItemsOf(1))) return NewArray(Reshape(x, given.Integers(1)));
-  std::vector<Object> sizes(given.ItemsOf(1).begin(), given.ItemsOf(1).end());
+  const Expr anything = Full({}, false);
+  if (!given[1].is<Items>()) return NewArray(ReshapeLike(x, Spread(anything, given[1])));
+  std::vector<Object> sizes = given[1].get_if<Items>()->items;
+  if (sizes.size() > kMaxRank) given.Refuse(" takes at most ", kMaxRank, " sizes");
   const auto unknown = std::ranges::find(sizes, -1, KnownInteger);
-  if (unknown != sizes.end()) {
+  if (unknown != sizes.end() && given.status().ok()) {
     *unknown = Number{Measured(Measure::kSize, x)};
     for (const Object& size : sizes) {
       if (&size != &*unknown) *unknown = Calculate(Function::kFloorDivide, *unknown, &size);
     }
   }
-  return NewArray(ReshapeLike(x, Spread(Full({}, false), sizes)));
+  return NewArray(ReshapeLike(x, Spread(anything, Items{std::move(sizes)})));
 }
 
 Object Chosen(Bound& given) {
@@ -119,24 +123,35 @@ Object Length(Bound& given) {
 Object AsTuple(Bound& given) {
   if (const auto* list = given[0].get_if<Items>()) return Items{list->items};
   if (given[0].is<Number>()) given.Refuse(" takes no number");
-  return given[0].is<ShapeOf>() ? given[0] : RowsOf{given.Tensor(0)};
+  return given[0].is<ShapeOf>() || given[0].is<RowsOf>() ? given[0] : RowsOf{given.Tensor(0)};
 }
 
 Object Converted(Bound& given) {
   if (given[1].is<None>()) given.Refuse(" needs a dtype");
-  const auto* array = given[0].get_if<ArrayPtr>();
-  return ObjectOf(ToArray(ObjectOf(ToArray(given[0])), given[1]), array && (*array)->is_no_scalar);
+  return ObjectOf(ToArray(ObjectOf(ToArray(given[0])), given[1]), IsNoScalar(given[0]));
+}
+
+Object AsArray(Bound& given) {
+  if (IsNoScalar(given[0]) && given[1].is<None>()) return given[0];
+  return NewArray(ToArray(given[0], given[1]));
 }
 
 Object Copied(Bound& given) {
-  const auto* array = given[0].get_if<ArrayPtr>();
-  return ObjectOf(ToArray(given[0]), !array || (*array)->is_no_scalar);
+  return ObjectOf(ToArray(given[0]), !given[0].is<ArrayPtr>() || IsNoScalar(given[0]));
+}
+
+np::Argument Axis(Bound& given, int i) {
+  return given[i].is<None>() ? np::Argument("axis", None{}) : np::Argument("axis", given.Tensor(i));
 }
 
 Object Appended(Bound& given) {
-  const std::optional<int64_t> axis = given.Integer(2);
   const np::Sequence both{ToArray(given[0]), ToArray(given[1])};
-  return NewArray(axis ? np::concatenate(both, *axis) : np::concatenate(both, None{}));
+  return NewArray(np::concatenate(both, Axis(given, 2)));
+}
+
+Object Range(Bound& given) {
+  const Expr x = ToArray(given[0]);
+  return ObjectOf(np::max(x, Axis(given, 1)) - np::min(x, Axis(given, 1)));
 }
 
 template <op::Compare::Op kRelation>
@@ -190,15 +205,17 @@ constexpr Table kOwnOperations = {
 
 constexpr Table kFromNumpy = {
     {"array object dtype=", [](Bound& given) { return NewArray(ToArray(given[0], given[1])); }},
-    {"asarray a dtype=", [](Bound& given) { return NewArray(ToArray(given[0], given[1])); }},
+    {"asarray a dtype=", AsArray},
     {"astype x dtype", Converted},
     {"copy a", Copied},
     {"full shape fill_value dtype=",
-     [](Bound& given) { return Filled(given, ToArray(given[1], given[2])); }},
+     [](Bound& given) { return Filled(given, 0, ToArray(given[1], given[2])); }},
     {"zeros shape dtype=", FilledWith<0>},
     {"empty shape dtype=", FilledWith<0>},
     {"ones shape dtype=", FilledWith<1>},
+    {"broadcast_to array shape", [](Bound& given) { return Filled(given, 1, ToArray(given[0])); }},
     {"append arr values axis=", Appended},
+    {"ptp a axis=", Range},
     {"reshape a shape", Reshaped},
     {"ravel a", [](Bound& given) { return NewArray(Flat(given.Tensor(0))); }},
     {"len a", Length},
@@ -231,6 +248,10 @@ constexpr Table kFromNumpy = {
 void Arguments::Add(std::string_view keyword, Object value) {
   keywords.push_back(keyword);
   values.push_back(std::move(value));
+}
+
+bool Arguments::are_positional() const {
+  return std::ranges::all_of(keywords, &std::string_view::empty);
 }
 
 absl::StatusOr<Object> Builtin::operator()(const Arguments& arguments) const {

@@ -15,6 +15,7 @@ namespace tensift::language {
 // The arguments of a call. A keyword is empty for one that is given by position.
 struct Arguments {
   void Add(std::string_view keyword, Object value);
+  bool are_positional() const;
 
   std::vector<std::string_view> keywords;
   std::vector<Object> values;

@@ -98,8 +98,8 @@ std::optional<std::string> Evaluator::LibraryName(const Node& node) const {
   if (node.kind != Node::Kind::kAttribute || node.height > kMostParts) return std::nullopt;
   const std::optional<std::string> outer = LibraryName(node.parts[0]);
   const bool is_module =
-      outer && (*outer == "np" || *outer == "numpy" || WithoutModule(*outer) == "linalg" ||
-                FindFunction(WithoutModule(*outer)));
+      outer && (*outer == "np" || *outer == "numpy" || *outer == "linalg" || FindFunction(*outer) ||
+                (WithoutModule(*outer) != *outer && !FindConstant(*outer)));
   return is_module ? std::optional(absl::StrCat(*outer, ".", node.word)) : std::nullopt;
 }
 

@@ -11,6 +11,7 @@
 #include "core/language/operators.h"
 #include "core/language/residents.h"
 #include "core/language/words.h"
+#include "core/program/name_hint.h"
 
 namespace tensift::language {
 namespace {
@@ -35,6 +36,7 @@ class Interpreter : public Evaluator {
         return Error(Reason::kInvalidProgram, "the parameter ", Quoted(name),
                      " has the name of an input or a step");
       }
+      if (!IsVariableName(name)) continue;
       variables_.emplace(name, ObjectOf(builder_.Given(name), /*is_no_scalar=*/true));
     }
     std::optional<Object> last;
@@ -44,9 +46,10 @@ class Interpreter : public Evaluator {
       ASSIGN_OR_RETURN(last, Execute(statement));
     }
     if (!last && listed_.empty() && !residents_.any_is_written()) {
-      return Error(Reason::kInvalidProgram,
-                   "the text has no result and writes no resident tensor; end it with an "
-                   "expression, or assign to @NAME or @NAME[...]");
+      return Error(
+          Reason::kInvalidProgram,
+          "the text has no result and writes no resident tensor; end it with an "
+          "expression, or assign to @NAME[...] itself, since what an index gives is a copy");
     }
     Outputs outputs;
     if (last) RETURN_IF_ERROR(Blame(statements.back().value, AddResults(*last, outputs)));
@@ -60,7 +63,7 @@ class Interpreter : public Evaluator {
     }
     for (const auto& [name, object] : outputs) builder_.Output(ToExpr(object), name);
     RETURN_IF_ERROR(residents_.Write(builder_));
-    RETURN_IF_ERROR(CheckSteps());
+    if (!statements.empty()) RETURN_IF_ERROR(Blame(statements.back().value, CheckSteps()));
     return std::move(builder_).Build();
   }
 
@@ -146,8 +149,15 @@ class Interpreter : public Evaluator {
   }
 
   absl::Status Assign(const Node& target, const Object& value) {
+    // Each target of `a = b = [...]` uses the list.
+    RETURN_IF_ERROR(Blame(target, Use(value)));
     if (target.kind == kName) return Blame(target, Bind(target.word, value));
     if (target.kind == kResident) {
+      if (!target.is_quoted && !TrailingAttribute(target.word).empty()) {
+        return Blame(
+            target, Error(Reason::kInvalidProgram,
+                          "an attribute cannot be assigned to; if that is all one name, quote it"));
+      }
       ASSIGN_OR_RETURN(const Object tensor, At(target, ObjectOf(ToArray(value))));
       return Blame(target, residents_.Replace(target.word, ToExpr(tensor), place_));
     }
@@ -167,7 +177,8 @@ class Interpreter : public Evaluator {
                                   list ? list->items.size() : 1, " values for ", count, " names"));
     }
     // Only the server knows the length of anything else.
-    const Object rows = list || value.is<ShapeOf>() ? value : RowsOf{ToExpr(value)};
+    const Object rows =
+        list || value.is<ShapeOf>() || value.is<RowsOf>() ? value : RowsOf{ToExpr(value)};
     if (!list) {
       const op::Measure length{.op = op::Measure::Op::kSize, .axis = 0, .names = count};
       RETURN_IF_ERROR(At(targets, Number{Expr(Expr::Call{length, {ToExpr(rows)}})}).status());
@@ -187,8 +198,6 @@ class Interpreter : public Evaluator {
       return Error(Reason::kInvalidProgram, "this would not write the resident tensor that ", name,
                    " stands for; assign to ", name, "[...], or use another name");
     }
-    // `a = b = c = [...]` copies a list for each name, and so uses it.
-    RETURN_IF_ERROR(Use(value));
     variables_.insert_or_assign(std::string(name), std::move(value));
     return absl::OkStatus();
   }
@@ -213,14 +222,17 @@ class Interpreter : public Evaluator {
     ASSIGN_OR_RETURN(const Expr b, EvaluateTensor(operand));
     const ArrayPtr& array = std::get<ArrayPtr>(old);
     // NumPy would change an array for every name that has it, and a scalar for this one alone.
-    if (constexpr int kVariableAndOld = 2;
-        !array->is_no_scalar && array.use_count() > kVariableAndOld) {
+    if (!array->is_no_scalar && HasAnotherName(array)) {
       return Blame(target,
                    Error(Reason::kInvalidProgram, "another name has the value of ", target.word,
                          " too; give that one a copy(), or assign to ", target.word, "[...]"));
     }
     return Change(target, *array, InPlace(function, array->value, b, !array->is_no_scalar));
   }
+
+  // Between statements only variables hold an array, so it has one name if its handles are that
+  // variable's and the caller's.
+  static bool HasAnotherName(const ArrayPtr& array) { return array.use_count() > 2; }
 
   // Runs `np.add.at(x, ...)`, `x.sort()` or a relative. Returns false for any other call.
   absl::StatusOr<bool> CallInPlace(const Node& call) {
@@ -272,9 +284,10 @@ class Interpreter : public Evaluator {
   }
 
   static absl::Status NotATarget() {
-    return Error(Reason::kInvalidProgram,
-                 "expected a name or @NAME to assign to, with at most one index; anything else is "
-                 "a copy, so write x[i, j] for x[i][j]");
+    return Error(
+        Reason::kInvalidProgram,
+        "expected a name or @NAME to change, with at most one index, as in x[i, j]; anything "
+        "else is a copy, so give it a name, change that and assign it back");
   }
 
   const ProgramText& text_;

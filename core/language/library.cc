@@ -9,7 +9,6 @@
 #include "core/base/error.h"
 #include "core/language/operators.h"
 #include "core/language/subscript.h"
-#include "core/program/fold.h"
 #include "core/program/numpy.h"
 #include "core/text/nearest.h"
 #include "core/text/number.h"
@@ -39,16 +38,18 @@ constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::stri
     {"ndim", "ndim"},
 });
 
-constexpr std::string_view kNoNumberFromElements =
-    " would make a Python number of a tensor's element, which a text cannot; leave it out, or use "
-    "astype";
+// Routines that give an array for a 0-d array, where the others give a scalar.
+constexpr auto kKeepArrays =
+    std::to_array<std::string_view>({"transpose", "squeeze", "moveaxis", "real", "imag", "view",
+                                     "zeros_like", "ones_like", "empty_like", "full_like"});
 
 std::string NearestFunction(std::string_view name) {
   std::vector<std::string_view> names = {"isnan", "isfinite"};
   for (const RoutineRow& row : AllRoutines()) names.push_back(row.name);
   for (const Function function : kAllFunctions) names.push_back(RowOf(function).name);
   for (const Builtin& builtin : AllBuiltins()) names.push_back(builtin.row.name);
-  return NearestHint(name, names);
+  const std::string hint = NearestHint(name, names);
+  return hint.empty() ? "; docs/text.md lists those that there are" : hint;
 }
 
 absl::StatusOr<np::Argument::Value> ToArgument(const Object& object, const Parameter* parameter) {
@@ -91,7 +92,11 @@ absl::StatusOr<Object> CallOnServer(std::string_view name, const RoutineRow* row
     given.emplace_back(std::string(arguments.keywords[i]), std::move(value));
   }
   ASSIGN_OR_RETURN(const int parts, row ? CountParts(*row, arguments) : 1);
-  if (parts == 1) return ObjectOf(np::Call(name, std::move(given)));
+  if (parts == 1) {
+    const bool is_array = std::ranges::count(kKeepArrays, name) > 0 && !given.empty() &&
+                          (name.ends_with("_like") || IsNoScalar(arguments.values[0]));
+    return ObjectOf(np::Call(name, std::move(given)), is_array);
+  }
   Items results{.function = row->name};
   for (int part = 0; part < parts; ++part) {
     const Expr result = np::Call(name, given, part);
@@ -101,30 +106,41 @@ absl::StatusOr<Object> CallOnServer(std::string_view name, const RoutineRow* row
   return results;
 }
 
-// Python's own `abs`, `int`, `float` and `bool`, which give a number for a number.
-absl::StatusOr<Object> CallPython(std::string_view name, const Object& x) {
-  if (name == "abs") return Calculate(Function::kAbs, x);
-  if (!x.is<Number>()) return Error(Reason::kWrongDtype, name, "()", kNoNumberFromElements);
-  if (name == "bool") return Relate(op::Compare::Op::kNotEqual, x, Number{0});
-  if (const Object one = Number{1.0}; name == "float")
-    return Calculate(Function::kMultiply, x, &one);
-  if (!KnownNumber(x)) return Calculate(Function::kTrunc, x);
-  ASSIGN_OR_RETURN(const Scalar whole, Truncate(*KnownNumber(x)));
-  return Number{whole};
-}
-
-}  // namespace
-
-std::string_view WithoutModule(std::string_view name) {
-  return absl::StripPrefix(absl::StripPrefix(name, "numpy."), "np.");
-}
-
-absl::StatusOr<Object> CallFunction(std::string_view name, const Arguments& arguments) {
-  const bool has_one = arguments.values.size() == 1 && arguments.keywords[0].empty();
-  if (has_one && (name == "abs" || name == "int" || name == "float" || name == "bool")) {
-    return CallPython(name, arguments.values[0]);
+// Python's own functions, where they are not NumPy's of the same name.
+std::optional<absl::StatusOr<Object>> CallPython(std::string_view name,
+                                                 const Arguments& arguments) {
+  const std::vector<Object>& given = arguments.values;
+  if (given.empty() || !arguments.are_positional()) return std::nullopt;
+  const Object& x = given[0];
+  const auto* list = x.get_if<Items>();
+  const auto rivals = absl::MakeConstSpan(list && given.size() == 1 ? list->items : given);
+  if ((name == "min" || name == "max") && rivals.size() > 1) {
+    const Function pick = name == "min" ? Function::kMinimum : Function::kMaximum;
+    if (given.size() > 1 && !std::ranges::all_of(given, &Object::is<Number>)) {
+      return Error(Reason::kInvalidProgram, "for each element's, write ", RowOf(pick).name,
+                   "(a, b); along an axis, write ", name, "(a, axis=n)");
+    }
+    if (given.size() == 1 && !std::ranges::all_of(rivals, KnownNumber)) return std::nullopt;
+    Object best = rivals[0];
+    for (const Object& rival : rivals.subspan(1)) best = InPython(pick, best, &rival);
+    return best;
   }
-  name = WithoutModule(name);
+  if (given.size() > 1) return std::nullopt;
+  if (name == "abs") return Calculate(Function::kAbs, x);
+  if (name == "int") return InPython(Function::kTrunc, x);
+  if (name == "round" && x.is<Number>()) return InPython(Function::kRint, x);
+  if (name == "bool") return Relate(op::Compare::Op::kNotEqual, ItemIn(x), Number{0});
+  if (name != "float") return std::nullopt;
+  const Object one = Number{1.0};
+  if (const Scalar* number = KnownNumber(x);
+      number && DefaultDType(*number) == DType::kComplex128) {
+    return Error(Reason::kWrongDtype, "a complex number cannot become a float");
+  }
+  return InPython(Function::kMultiply, x, &one);
+}
+
+absl::StatusOr<Object> CallNumpy(std::string_view name, const Arguments& arguments) {
+  const bool has_one = arguments.values.size() == 1 && arguments.are_positional();
   if (const RoutineRow* row = FindRoutine(name)) return CallOnServer(name, row, arguments);
   for (const Builtin& builtin : AllBuiltins()) {
     if (builtin.row.name == name) return builtin(arguments);
@@ -142,6 +158,18 @@ absl::StatusOr<Object> CallFunction(std::string_view name, const Arguments& argu
   }
   return Error(Reason::kInvalidProgram, "there is no function ", Quoted(name),
                NearestFunction(name));
+}
+
+}  // namespace
+
+std::string_view WithoutModule(std::string_view name) {
+  return absl::StripPrefix(absl::StripPrefix(name, "numpy."), "np.");
+}
+
+absl::StatusOr<Object> CallFunction(std::string_view name, const Arguments& arguments) {
+  if (std::optional<absl::StatusOr<Object>> own = CallPython(name, arguments))
+    return *std::move(own);
+  return CallNumpy(WithoutModule(name), arguments);
 }
 
 std::optional<Object> FindConstant(std::string_view name) {
@@ -167,7 +195,14 @@ absl::StatusOr<Object> CallMethod(std::string_view name, Arguments arguments) {
                  "() changes its tensor and has no result, so it is a statement of its own",
                  name == "fill" ? "" : absl::StrCat("; np.", name, " gives a new tensor"));
   }
-  if (name == "item") return Error(Reason::kWrongDtype, "item()", kNoNumberFromElements);
+  if (arguments.values.size() == 1) {
+    const Object& x = arguments.values[0];
+    if (name == "item") return ItemIn(x);
+    // Unlike the function, this method leaves bools as they are.
+    if (name == "conj" || name == "conjugate") {
+      return ObjectOf(CastLike(np::conjugate(ToExpr(x)), ToExpr(x)));
+    }
+  }
   if (std::ranges::count(kMethods, name) == 0) {
     return Error(Reason::kInvalidProgram, "a tensor has no method ", Quoted(name),
                  FindRoutine(name) || FindFunction(name)
@@ -176,13 +211,13 @@ absl::StatusOr<Object> CallMethod(std::string_view name, Arguments arguments) {
   }
   // These two also take their sizes or axes one by one.
   if ((name == "reshape" || name == "transpose") && arguments.values.size() > 2 &&
-      std::ranges::all_of(arguments.keywords, &std::string_view::empty)) {
+      arguments.are_positional()) {
     Items rest{{arguments.values.begin() + 1, arguments.values.end()}};
     arguments.keywords.resize(2);
     arguments.values.resize(2);
     arguments.values[1] = std::move(rest);
   }
-  return CallFunction(name == "flatten" ? "ravel" : name, arguments);
+  return CallNumpy(name == "flatten" ? "ravel" : name, arguments);
 }
 
 bool ChangesItsTensor(std::string_view method) {
@@ -199,8 +234,7 @@ Expr ChangedBy(std::string_view name, const Arguments& arguments) {
     return Expr(sorted.status());
   }
   const size_t wanted = name == "fill" ? 2 : 3;
-  if (given.size() != wanted ||
-      !std::ranges::all_of(arguments.keywords, &std::string_view::empty)) {
+  if (given.size() != wanted || !arguments.are_positional()) {
     return Expr(Error(Reason::kInvalidProgram, name, " takes ",
                       wanted == 2 ? "a value" : "a tensor, an index and values", ", by position"));
   }
@@ -231,7 +265,7 @@ absl::StatusOr<Object> AttributeOf(const Object& object, std::string_view name) 
 std::string NearestValue(std::string_view name, std::vector<std::string_view> variables) {
   variables.insert(variables.end(), {"True", "False", "None", "nan", "inf", "newaxis"});
   for (const DType dtype : kAllDTypes) variables.push_back(Name(dtype));
-  return NearestHint(WithoutModule(name), variables, /*only_if_close=*/true);
+  return NearestHint(WithoutModule(name), variables);
 }
 
 }  // namespace tensift::language

@@ -16,6 +16,12 @@ Expr OrMistake(const absl::StatusOr<Tensor>& tensor) {
   return tensor.ok() ? Expr(*tensor) : Expr(tensor.status());
 }
 
+int64_t WeightOf(const Items& list) {
+  int64_t weight = 0;
+  for (const Object& item : list.items) weight += Weight(item);
+  return weight;
+}
+
 // Whether it is made of known numbers alone.
 bool IsLiteral(const Object& object) {
   const auto* list = object.get_if<Items>();
@@ -51,14 +57,58 @@ absl::StatusOr<Tensor> LiteralTensor(const Object& literal, std::optional<DType>
 std::vector<Scalar> Extremes(const std::vector<Scalar>& numbers) {
   std::vector<Scalar> extremes;
   if (numbers.empty()) return extremes;
-  const auto odd = std::ranges::find_if(numbers, [](const Scalar& number) {
-    return std::holds_alternative<std::complex<double>>(number) || std::isnan(RealPartOf(number));
-  });
-  if (odd != numbers.end()) return {*odd};
+  const auto complex = std::ranges::find(numbers, DType::kComplex128, DefaultDType);
+  if (complex != numbers.end()) return {*complex};
+  if (std::ranges::any_of(numbers, [](const Scalar& one) { return std::isnan(RealPartOf(one)); })) {
+    return {std::nan("")};
+  }
   const auto [least, most] = std::ranges::minmax(numbers, {}, RealPartOf<long double>);
   if (RealPartOf(least) < 0) extremes.push_back(least);
   if (RealPartOf(most) > 127) extremes.push_back(most);
   return extremes;
+}
+
+// A 0-d tensor of x's dtype. The server refuses a number that does not fit.
+Expr ScalarLike(const Expr& x, const Expr& number) {
+  return np::full_like(x, number, np::Argument("shape", np::Sequence()));
+}
+
+// A literal as one tensor, once it is known to fit x's dtype. Nothing if one dtype cannot hold all
+// its numbers exactly.
+std::optional<Expr> LiteralFor(const Expr& x, const Object& literal) {
+  std::vector<Scalar> numbers;
+  absl::StatusOr<Shape> shape = Flatten(literal, numbers);
+  if (!shape.ok()) return Expr(shape.status());
+  const absl::StatusOr<Tensor> list = TensorOf(numbers, *std::move(shape));
+  const auto is_rounded = [](const Scalar& one) {
+    return IsInteger(DefaultDType(one)) && RealPartOf(one) != RealPartOf<long double>(one);
+  };
+  if (list.ok() && !IsInteger(list->dtype) && std::ranges::any_of(numbers, is_rounded)) {
+    return std::nullopt;
+  }
+  const std::vector<Scalar> extremes = Extremes(numbers);
+  if (extremes.empty()) return OrMistake(list);
+  // The cast depends on each check.
+  Expr like = x;
+  for (const Scalar& extreme : extremes) like = ScalarLike(like, extreme);
+  return CastLike(OrMistake(list), std::move(like));
+}
+
+// As in NumPy, each item goes straight to the dtype, and not through one that all have in common.
+Expr Stacked(const Items& list, const Object& dtype) {
+  if (!list.function.empty()) {
+    return Expr(Error(Reason::kInvalidProgram, list.function,
+                      " gives a tuple; pick a result with [0] or [1]"));
+  }
+  // Each item may take a step, and those are counted only once all have been made.
+  if (constexpr int64_t kMostItems = 4096; WeightOf(list) > kMostItems) {
+    return Expr(Error(Reason::kLimitExceeded, "a list that is computed has more than ", kMostItems,
+                      " items"));
+  }
+  np::Sequence rows;
+  rows.reserve(list.items.size());
+  for (const Object& item : list.items) rows.push_back(ToArray(item, dtype));
+  return np::stack(std::move(rows));
 }
 
 Expr WrongKind(std::string_view wanted, const Object& object) {
@@ -70,6 +120,10 @@ Expr WrongKind(std::string_view wanted, const Object& object) {
 Object ObjectOf(Expr value, bool is_no_scalar) {
   if (value.get_if<Scalar>()) return Number{std::move(value)};
   return std::make_shared<Array>(Array{std::move(value), is_no_scalar});
+}
+
+bool IsNoScalar(const Object& object) {
+  return object.is<ArrayPtr>() && std::get<ArrayPtr>(object)->is_no_scalar;
 }
 
 const Scalar* KnownNumber(const Object& object) {
@@ -105,11 +159,8 @@ std::string_view KindName(const Object& object) {
 }
 
 int64_t Weight(const Object& object) {
-  int64_t weight = 1;
-  if (const auto* list = object.get_if<Items>()) {
-    for (const Object& item : list->items) weight += Weight(item);
-  }
-  return weight;
+  const auto* list = object.get_if<Items>();
+  return 1 + (list ? WeightOf(*list) : 0);
 }
 
 Expr ToExpr(const Object& object) {
@@ -119,21 +170,14 @@ Expr ToExpr(const Object& object) {
   if (const auto* of = object.get_if<RowsOf>()) return of->x;
   const auto* list = object.get_if<Items>();
   if (list == nullptr) return WrongKind("a tensor or a number", object);
-  if (!list->function.empty()) {
-    return Expr(Error(Reason::kInvalidProgram, list->function,
-                      " gives a tuple; pick a result with [0] or [1]"));
-  }
-  if (IsLiteral(object)) return OrMistake(LiteralTensor(object, std::nullopt));
-  np::Sequence rows;
-  rows.reserve(list->items.size());
-  for (const Object& item : list->items) rows.push_back(ToArray(item));
-  return np::stack(std::move(rows));
+  return IsLiteral(object) ? OrMistake(LiteralTensor(object, std::nullopt))
+                           : Stacked(*list, None{});
 }
 
 Expr ToArray(const Object& object, const Object& dtype) {
   if (const auto* of = dtype.get_if<DTypeOf>()) {
-    if (!object.is<Number>()) return CastLike(ToValueFor(of->x, object), of->x);
-    return np::full_like(of->x, ToExpr(object), np::Argument("shape", np::Sequence()));
+    if (object.is<Number>()) return ScalarLike(of->x, ToExpr(object));
+    return CastLike(ToValueFor(of->x, object), of->x);
   }
   std::optional<DType> known;
   if (!dtype.is<None>()) {
@@ -143,33 +187,24 @@ Expr ToArray(const Object& object, const Object& dtype) {
   }
   if (IsLiteral(object)) return OrMistake(LiteralTensor(object, known));
   if (object.is<Number>()) return Full({}, ToExpr(object), known);
+  if (const auto* list = object.get_if<Items>()) return Stacked(*list, dtype);
   return known ? Cast(ToExpr(object), *known) : ToExpr(object);
 }
 
-// Only the server knows x's dtype. It refuses a scalar that does not fit, so the list is cast like
-// a tensor that was filled with each of its extremes.
 Expr ToValueFor(const Expr& x, const Object& object) {
-  if (!object.is<Items>() || !IsLiteral(object)) return ToExpr(object);
-  std::vector<Scalar> numbers;
-  absl::StatusOr<Shape> shape = Flatten(object, numbers);
-  if (!shape.ok()) return Expr(shape.status());
-  const std::vector<Scalar> extremes = Extremes(numbers);
-  // np.array would make floats of these.
-  const bool is_unsigned = extremes.size() == 1 && DefaultDType(extremes[0]) == DType::kUInt64;
-  Expr list = OrMistake(TensorOf(numbers, *std::move(shape),
-                                 is_unsigned ? std::optional(DType::kUInt64) : std::nullopt));
-  if (extremes.empty()) return list;
-  Expr like = x;
-  for (const Scalar& extreme : extremes) {
-    like = np::full_like(like, extreme, np::Argument("shape", np::Sequence()));
-  }
-  return CastLike(std::move(list), std::move(like));
+  const auto* list = object.get_if<Items>();
+  if (list == nullptr) return ToExpr(object);
+  const std::optional<Expr> whole = IsLiteral(object) ? LiteralFor(x, object) : std::nullopt;
+  return whole ? *whole : Stacked(*list, DTypeOf{x});
 }
 
 absl::StatusOr<DType> ToDType(const Object& object) {
   if (const auto* dtype = object.get_if<DType>()) return *dtype;
   const auto* name = object.get_if<std::string_view>();
   if (const std::optional<DType> dtype = name ? DTypeNamed(*name) : std::nullopt) return *dtype;
+  for (const DType dtype : kAllDTypes) {
+    if (name && IsNativeToNumpy(dtype) && RowOf(dtype).numpy.code == *name) return dtype;
+  }
   return Error(Reason::kWrongDtype, "expected a dtype, such as float32, not ",
                name ? Quoted(*name) : KindName(object));
 }

@@ -47,6 +47,7 @@ struct DTypeOf {
 };
 struct RowsOf {  // `tuple(x)`, which is also what `nonzero` gives.
   Expr x;
+  bool are_sizes = false;  // It is a slice of a shape, so its items are numbers.
 };
 
 struct Object : std::variant<None, Ellipsis, Number, ArrayPtr, Items, ComputedSlice<Expr>, DType,
@@ -65,6 +66,8 @@ struct Object : std::variant<None, Ellipsis, Number, ArrayPtr, Items, ComputedSl
 
 // A new Array. For a Scalar it is a Number instead.
 Object ObjectOf(Expr value, bool is_no_scalar = false);
+
+bool IsNoScalar(const Object& object);
 
 // The value of a Number that is known already, or null.
 const Scalar* KnownNumber(const Object& object);

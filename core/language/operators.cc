@@ -2,8 +2,11 @@
 
 #include <complex>
 #include <utility>
+#include <vector>
 
 #include "core/base/error.h"
+#include "core/language/subscript.h"
+#include "core/program/fold.h"
 
 namespace tensift::language {
 namespace {
@@ -29,15 +32,23 @@ bool Holds(op::Compare::Op relation, const Scalar& a, const Scalar& b) {
 Object Calculate(Function function, const Object& a, const Object* b) {
   const bool of_numbers = a.is<Number>() && (!b || b->is<Number>());
   const bool is_known = KnownNumber(a) && (!b || KnownNumber(*b));
-  std::optional<Expr> right;
-  if (b) right = ToExpr(*b);
-  if (!of_numbers || is_known) return ObjectOf(Arithmetic(function, ToExpr(a), std::move(right)));
-  Expr::Call call{op::Arithmetic{.op = function,
-                                 .b = b ? std::optional<Operand>(Ref{}) : std::nullopt,
-                                 .python_numbers = true},
-                  {ToExpr(a)}};
-  if (b) call.operands.push_back(*std::move(right));
-  return Number{Expr(std::move(call))};
+  if (of_numbers && !is_known) return InPython(function, a, b);
+  return ObjectOf(Arithmetic(function, ToExpr(a), b ? std::optional(ToExpr(*b)) : std::nullopt));
+}
+
+Number InPython(Function function, const Object& a, const Object* b) {
+  if (KnownNumber(a) && (!b || KnownNumber(*b))) {
+    const absl::StatusOr<Scalar> number =
+        FoldOrRefuse(function, *KnownNumber(a), b ? KnownNumber(*b) : nullptr);
+    return {number.ok() ? Expr(*number) : Expr(number.status())};
+  }
+  op::Arithmetic operation{.op = function, .python_numbers = true};
+  std::vector<Expr> operands = {ToExpr(a)};
+  if (b) {
+    operation.b = Ref{};
+    operands.push_back(ToExpr(*b));
+  }
+  return {Expr(Expr::Call{std::move(operation), std::move(operands)})};
 }
 
 Object Relate(op::Compare::Op relation, const Object& a, const Object& b) {
@@ -46,8 +57,11 @@ Object Relate(op::Compare::Op relation, const Object& a, const Object& b) {
       relation != kNotEqual) {
     return ObjectOf(Expr(Error(Reason::kWrongDtype, "Python's complex numbers have no order")));
   }
-  if (!KnownNumber(a) || !KnownNumber(b)) return ObjectOf(Compare(relation, ToExpr(a), ToExpr(b)));
-  return Number{Holds(relation, *KnownNumber(a), *KnownNumber(b))};
+  if (KnownNumber(a) && KnownNumber(b)) {
+    return Number{Holds(relation, *KnownNumber(a), *KnownNumber(b))};
+  }
+  Object mask = ObjectOf(Compare(relation, ToExpr(a), ToExpr(b)));
+  return a.is<Number>() && b.is<Number>() ? ItemIn(mask) : mask;
 }
 
 absl::StatusOr<Object> ItemOf(const Object& object, const Object& index) {
@@ -64,12 +78,16 @@ absl::StatusOr<Object> ItemOf(const Object& object, const Object& index) {
     return Error(Reason::kInvalidIndex, "index ", *position, " is out of range for ",
                  KindName(object), " of ", size);
   }
-  if (const auto* of = object.get_if<ShapeOf>()) {
-    if (position) return Number{Measured(op::Measure::Op::kSize, of->x, position)};
-    return Error(Reason::kInvalidProgram,
-                 "a shape takes one integer as its index; array(...) makes it a tensor");
+  const auto* shape = object.get_if<ShapeOf>();
+  if (shape && position) return Number{Measured(op::Measure::Op::kSize, shape->x, position)};
+  const auto* rows = object.get_if<RowsOf>();
+  if ((shape || rows) && (position || index.is<ComputedSlice<Expr>>())) {
+    ASSIGN_OR_RETURN(const IndexItem<Expr> item, ToIndexItem(position ? Number{*position} : index));
+    const Expr part = ToExpr(object)[item];
+    const bool are_sizes = shape || rows->are_sizes;
+    if (!position) return RowsOf{part, are_sizes};
+    return are_sizes ? ItemIn(ObjectOf(part)) : ObjectOf(part);
   }
-  if (object.is<RowsOf>() && position) return ObjectOf(ToExpr(object)[*position]);
   return Error(Reason::kWrongDtype, KindName(object), " cannot take that index");
 }
 

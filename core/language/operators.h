@@ -8,6 +8,11 @@ namespace tensift::language {
 // `a + b`, `-a`, `abs(a)` and their relatives. Of numbers they give a number.
 Object Calculate(Function function, const Object& a, const Object* b = nullptr);
 
+// A function of FoldOrRefuse, on numbers or on tensors of one element.
+Number InPython(Function function, const Object& a, const Object* b = nullptr);
+// `tensor.item()`
+inline Number ItemIn(const Object& tensor) { return InPython(Function::kConjugate, tensor); }
+
 // `a < b` and its relatives.
 Object Relate(op::Compare::Op relation, const Object& a, const Object& b);
 

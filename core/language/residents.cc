@@ -11,7 +11,13 @@ namespace tensift::language {
 ArrayPtr Residents::Find(std::string_view name) {
   if (const auto found = entries_.find(name); found != entries_.end()) return found->second.array;
   const std::string own(name);
-  return entries_[own].array = std::make_shared<Array>(Array{Load(own), true, own});
+  const Expr stored = own.size() <= kMaxNameBytes
+                          ? Load(own)
+                          : Expr(Error(Reason::kInvalidName, "the name ", Quoted(own), " has over ",
+                                       kMaxNameBytes, " bytes"));
+  ArrayPtr array = std::make_shared<Array>(Array{stored, true, own});
+  entries_.emplace(own, Entry{stored, array});
+  return array;
 }
 
 absl::Status Residents::Change(Array& array, Expr value, TextPlace place) {
@@ -39,7 +45,7 @@ absl::Status Residents::Append(Array& resident, const Object& rows, TextPlace pl
   Entry& entry = entries_.at(*resident.resident);
   const Expr old = resident.value;
   // While it has only gained rows, its dtype is that of the stored tensor.
-  const Expr like = entry.rows ? Load(*resident.resident) : old;
+  const Expr like = entry.rows ? entry.stored : old;
   const Expr added = ToValueFor(like, rows);
   const Expr cast = CastLike(added, like);
   std::optional<Expr> gained;

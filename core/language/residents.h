@@ -35,6 +35,7 @@ class Residents {
 
  private:
   struct Entry {
+    Expr stored;
     ArrayPtr array;
     TextPlace written = {};         // The last write, if there is one.
     std::optional<Expr> rows = {};  // What it gained, if that is the only change.

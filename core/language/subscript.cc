@@ -43,10 +43,9 @@ Expr Subscript::Read(const Expr& x) const {
 
 Expr Subscript::Write(const Expr& x, const Object& value,
                       std::optional<Function> accumulate) const {
-  const auto* array = value.get_if<ArrayPtr>();
   const Expr step = SetItem(x, items, accumulate ? ToExpr(value) : ToValueFor(x, value));
   return Edited<op::SetItem>(step, [&](op::SetItem& write) {
-    write.numpy_scalars = array && !(*array)->is_no_scalar;
+    write.numpy_scalars = value.is<ArrayPtr>() && !IsNoScalar(value);
     write.accumulate = accumulate;
     write.unpack = unpack;
   });

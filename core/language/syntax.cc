@@ -230,7 +230,8 @@ class Parser {
     if (close == text.npos) return Mistake("the name has no closing quote");
     if (kind == kString && close > kMaxStringBytes) return Mistake("no option is that long");
     scanner_.Advance(skip + close + 1);
-    return Node{kind, start, text.substr(1, close - 1)};
+    return Node{
+        .kind = kind, .position = start, .word = text.substr(1, close - 1), .is_quoted = true};
   }
 
   absl::StatusOr<Node> Argument() {

@@ -47,6 +47,7 @@ struct Node {
   std::vector<Node> parts = {};
   std::optional<Expr> operand = {};
   const Operator* binary = nullptr;
+  bool is_quoted = false;
   int height = 1;
 };
 

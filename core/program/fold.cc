@@ -128,12 +128,23 @@ std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, c
   });
 }
 
-absl::StatusOr<Scalar> Truncate(const Scalar& a) {
-  if (std::holds_alternative<Complex128>(a) || std::isnan(RealPartOf(a))) {
-    return Error(Reason::kInvalidValue, "the number ", FormatScalar(a),
-                 " cannot become an integer");
+absl::StatusOr<Scalar> FoldOrRefuse(Function function, const Scalar& a, const Scalar* b) {
+  using enum Function;
+  if (std::optional<absl::StatusOr<Scalar>> folded = Fold(function, a, b))
+    return *std::move(folded);
+  const auto x = RealPartOf<long double>(a);
+  const auto* z = std::get_if<Complex128>(&a);
+  if (function == kConjugate) return z ? std::conj(*z) : a;
+  if (!z && !std::get_if<Complex128>(b)) {
+    if (function == kMinimum && b) return RealPartOf<long double>(*b) < x ? *b : a;
+    if (function == kMaximum && b) return RealPartOf<long double>(*b) > x ? *b : a;
+    if (function == kTrunc || function == kRint) {
+      if (std::isnan(x)) return Error(Reason::kInvalidValue, "nan cannot become an integer");
+      return AsInteger(function == kTrunc ? std::trunc(x) : std::rint(x));
+    }
   }
-  return AsInteger(std::trunc(RealPartOf<long double>(a)));
+  return Error(Reason::kWrongDtype, "Python's numbers have no ", RowOf(function).name, " of ",
+               FormatScalar(a), b ? absl::StrCat(" and ", FormatScalar(*b)) : "");
 }
 
 }  // namespace tensift

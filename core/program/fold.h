@@ -14,7 +14,8 @@ namespace tensift {
 // function does not take.
 std::optional<absl::StatusOr<Scalar>> Fold(Function function, const Scalar& a, const Scalar* b);
 
-// Python's `int(a)`.
-absl::StatusOr<Scalar> Truncate(const Scalar& a);
+// The same where NumPy may not stand in, so that it refuses the rest. It also has `conjugate`, and
+// Python's `min`, `max`, `int` and `round` as kMinimum, kMaximum, kTrunc and kRint.
+absl::StatusOr<Scalar> FoldOrRefuse(Function function, const Scalar& a, const Scalar* b);
 
 }  // namespace tensift

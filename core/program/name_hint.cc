@@ -6,10 +6,16 @@
 
 namespace tensift {
 
-std::string HintForName(std::string_view name) {
+std::string_view TrailingAttribute(std::string_view name) {
   for (const std::string_view attribute :
        {".T", ".mT", ".shape", ".size", ".ndim", ".dtype", ".real", ".imag"}) {
-    if (!name.ends_with(attribute)) continue;
+    if (name.ends_with(attribute)) return attribute;
+  }
+  return "";
+}
+
+std::string HintForName(std::string_view name) {
+  if (const std::string_view attribute = TrailingAttribute(name); !attribute.empty()) {
     return absl::StrCat("; for the attribute, write (@", absl::StripSuffix(name, attribute), ")",
                         attribute);
   }

@@ -19,6 +19,7 @@ ProgramBuilder::ProgramBuilder(Program start) : program_(std::move(start)) {
 }
 
 Expr ProgramBuilder::Given(const std::string& name) {
+  // Only its identity counts: it is never added, since it has a name already.
   Expr stand_in(Expr::Call{op::Recall{}, {}});
   added_.emplace(stand_in.identity(), Named{stand_in, name});
   return stand_in;
@@ -31,7 +32,7 @@ void ProgramBuilder::Output(const Expr& value, const std::string& name) {
   if (std::string own = Add(value, "x"); own != name) {
     if (given_.contains(name)) {
       mistake_.Update(Error(Reason::kInvalidProgram, "the output ", Quoted(name),
-                            " has the name of an input or a step, and another value"));
+                            " has the name of an input or a step; give that one another"));
     }
     // Only a step of this builder's can be renamed, and only once.
     if (given_.contains(own) || program_.inputs.contains(own) || renamed_.contains(own)) {

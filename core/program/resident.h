@@ -15,6 +15,7 @@
 namespace tensift {
 
 inline constexpr std::string_view kDefaultNamespace = "default";
+inline constexpr size_t kMaxNameBytes = 256;
 
 struct Resident {
   std::string name;

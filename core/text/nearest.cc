@@ -34,11 +34,10 @@ size_t SlipsBetween(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string NearestHint(std::string_view word, absl::Span<const std::string_view> known,
-                        bool only_if_close) {
+std::string NearestHint(std::string_view word, absl::Span<const std::string_view> known) {
   if (word.size() > kLongestWord) return "";
   std::string_view nearest;
-  size_t fewest = 1 + (only_if_close ? word.size() / 3 : kLongestWord);
+  size_t fewest = 1 + word.size() / 3;
   for (const std::string_view other : known) {
     const size_t slips = other.size() > kLongestWord ? fewest : SlipsBetween(word, other);
     if (slips >= fewest) continue;

@@ -8,8 +8,7 @@
 namespace tensift {
 
 // "; the nearest is mean", for the first of `known` that the fewest slips of the keys turn into
-// `word`. It is empty if the word is long, or with `only_if_close` if over a third of it differs.
-std::string NearestHint(std::string_view word, absl::Span<const std::string_view> known,
-                        bool only_if_close = false);
+// `word`. It is empty if over a third of the word differs, since that is another word.
+std::string NearestHint(std::string_view word, absl::Span<const std::string_view> known);
 
 }  // namespace tensift

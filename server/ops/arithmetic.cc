@@ -127,6 +127,18 @@ absl::StatusOr<Value> Power(Context& context, DType dtype, Argument a, Argument 
   return CalculateIn(context, Function::kPower, dtype, std::move(a), std::move(b));
 }
 
+// NumPy's `item()`.
+absl::StatusOr<Scalar> PythonNumber(Context& context, const Argument& argument) {
+  const auto* tensor = std::get_if<Value>(&argument);
+  if (tensor == nullptr) return std::get<Scalar>(argument);
+  if (tensor->size() != 1 || KindOf(tensor->dtype()) == Kind::kComplex) {
+    return Error(Reason::kWrongDtype, tensor->dtype(), " ", FormatShape(tensor->shape()),
+                 " cannot become a number, as only one real element can");
+  }
+  ASSIGN_OR_RETURN(const Scalar number, ReadScalar(context, *tensor, Decides::kAnyShape));
+  return tensor->dtype() == DType::kBool ? IsTrue(number) : number;
+}
+
 }  // namespace
 
 absl::StatusOr<Value> Calculate(Context& context, Function function, Argument a, Argument b) {
@@ -152,16 +164,12 @@ absl::StatusOr<Value> Lower(const op::Arithmetic& op, Scope& scope, Context& con
   RETURN_IF_ERROR(CheckArity(RowOf(op.op).arity, op.b));
   Argument a = scope.Take(op.a);
   Argument b = op.b ? scope.Take(*op.b) : Scalar();
-  if (op.python_numbers && std::holds_alternative<Scalar>(a) && std::holds_alternative<Scalar>(b)) {
-    const Scalar& x = std::get<Scalar>(a);
-    const std::optional<absl::StatusOr<Scalar>> number =
-        op.op == Function::kTrunc ? Truncate(x)
-                                  : Fold(op.op, x, op.b ? &std::get<Scalar>(b) : nullptr);
-    if (number) {
-      RETURN_IF_ERROR(number->status());
-      scope.SetWeak(**number);
-      return As(context, **number, {DefaultDType(**number)});
-    }
+  if (op.python_numbers) {
+    ASSIGN_OR_RETURN(const Scalar x, PythonNumber(context, a));
+    ASSIGN_OR_RETURN(const Scalar y, PythonNumber(context, b));
+    ASSIGN_OR_RETURN(const Scalar number, FoldOrRefuse(op.op, x, op.b ? &y : nullptr));
+    scope.SetWeak(number);
+    return As(context, number, {DefaultDType(number)});
   }
   const Tensor target{DTypeOf(a), {ShapeOf(a).begin(), ShapeOf(a).end()}};
   ASSIGN_OR_RETURN(Value result, Calculate(context, op.op, std::move(a), std::move(b)));

@@ -25,13 +25,15 @@ int PlannedStep::SlotOf(std::string_view name) const {
 
 absl::Status PlannedStep::Blame(const absl::Status& status) const {
   if (status.ok()) return status;
-  const auto* routine = std::get_if<op::Routine>(operation);
-  const RoutineRow* row = routine ? FindRoutine(routine->function) : nullptr;
-  const std::string_view name = row ? row->name : Name(*operation);
-  if (!place.is_known()) return Within(absl::StrCat("step ", number, " (", name, ")"), status);
+  if (!place.is_known()) {
+    const auto* routine = std::get_if<op::Routine>(operation);
+    const RoutineRow* row = routine ? FindRoutine(routine->function) : nullptr;
+    return Within(absl::StrCat("step ", number, " (", row ? row->name : Name(*operation), ")"),
+                  status);
+  }
   const auto* load = std::get_if<op::Load>(operation);
   const Reason reason = ReasonOf(status);
-  return Error(reason, FormatPlace(place), " (", name, "): ", status.message(),
+  return Error(reason, FormatPlace(place), ": ", status.message(),
                load && reason == Reason::kNotFound ? HintForName(load->name) : "");
 }
 

@@ -26,7 +26,7 @@ struct PlannedStep {
   // The slot of a value that the step names.
   int SlotOf(std::string_view name) const;
 
-  // The same error with "step 2 (getitem): " or "line 1, column 7 (getitem): " before its message.
+  // The same error with "step 2 (getitem): " or "line 1, column 7: " before its message.
   absl::Status Blame(const absl::Status& status) const;
 
   const Operation* operation;

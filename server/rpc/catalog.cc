@@ -46,8 +46,8 @@ Task ListTensors(Call& call, const Backend& backend) {
   const int size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
   // No name is that long, so no more of either can matter.
-  const store::Key prefix{name_space, request.prefix().substr(0, store::kMaxNameBytes + 1)};
-  const std::string last = request.page_token().substr(0, store::kMaxNameBytes + 1);
+  const store::Key prefix{name_space, request.prefix().substr(0, kMaxNameBytes + 1)};
+  const std::string last = request.page_token().substr(0, kMaxNameBytes + 1);
   request = {};
   CO_RETURN_IF_ERROR(co_await BeginListing(call, backend));
 

@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "core/program/resident.h"
 
 namespace tensift::store {
 
 inline constexpr size_t kMaxNamespaceBytes = 64;
-inline constexpr size_t kMaxNameBytes = 256;
 
 // What a resident tensor is known by.
 struct Key {

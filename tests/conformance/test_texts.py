@@ -110,6 +110,24 @@ def test_random_texts(client, request):
         "values, counts = np.unique(@u, return_counts=True); counts, np.histogram(x, 2)[1]",
         "@t[np.where(i)], @t[tuple(np.argwhere(@u > 2).T)], @t[x.shape], @t[tuple([1, 2])]",
         "w = np.zeros((3, 3)); np.add.at(w, tuple((@u[:, 1:] % 3).T), 1); w[np.nonzero(w)] *= 2; w",
+        "w = np.zeros(2, np.uint64); w[:] = [w[0], 1760000000123456789]; w",
+        "w = np.array([1, 2]); w[:] = [1760000000123456789, 1e9]; w",
+        "np.array([np.uint64(1), 1760000000123456789], dtype=np.uint64)",
+        "b[:] = [b[0], -1, 2]; b",
+        "b[:] = [len(x) * 100, 1, 2]; b",
+        "np.array([len(x), 300], dtype=np.uint8)",
+        "x[:] = [np.nan, 1j, 2]; x",
+        "np.full(x.shape, np.zeros((2, 1)))",
+        "@t / (len(x) + (len(x) == 0)), (len(x) > 2) + (len(x) > 1), bool(len(x)) * @t",
+        "@t * float(x.max()), b + int(x[0]), b * i[0].item(), m[0].item() + m[2].item()",
+        "bool(x[0]), bool(i[1]) + True",
+        "int(x)",
+        "max(-5, 0), min(7, 0, 3), max(len(x), 1), x[: min(k, 5)], max([1, 2.5]), round(2.5) * b",
+        "np.zeros(i[::2] + 1), np.ones(np.array((@t).shape)), (@t).reshape(np.array([2, 6]))",
+        "n, d = (@t)[None].shape[1:]; @t / n, np.zeros((@t).shape[::-1]), x.astype('f4')",
+        "np.ptp(@u, axis=0), np.ptp(b), np.broadcast_to(x, (2, 3)), np.append(x, x, axis=i[1])",
+        "m.conj(), x.conjugate()",
+        "a = i[:1].astype(np.int32).squeeze(); a += np.int64(1); a",
         "v, w = x; v",
         "x[5]; 1",
         "\n  # Nothing yet.\nv = (x +\n  1)  # Goes on.\r\nv = v \\\n * 2\nv,",
@@ -117,6 +135,10 @@ def test_random_texts(client, request):
 )
 def test_cases(client, text):
     assert check(client, text) != "lacking"
+
+
+def test_asarray_gives_the_tensor_itself(client):
+    assert on_server(client, "a = np.asarray(@u); a[0, 0] = 9; @u[0, 0]") == (9,)
 
 
 def test_tensifts_own_operations(client):

@@ -36,6 +36,7 @@ FORMS = """
     len(T); T.size; T.ndim; T.shape[N]; int(T.size * z); np.arange(len(T)); np.zeros(T.shape, D)
     np.full((N, T.ndim), N, dtype=T.dtype); np.ones(3, D); np.nonzero(T)[N]; np.flatnonzero(T)
     np.logical_and(A, A); np.less(A, A); np.append(T, A); np.take(T, [N, N]); ([N, N, N] + T)
+    float(T.max()); T.sum().item(); min(len(T), N); round(T.size * z); T.shape[1:][N]; np.ptp(T)
     np.float32(N); np.int8(N); (A, A)[N]; np.isin(T, [1, 2]); np.argwhere(T); T.transpose(1, 0)
 """
 FORMS = re.split(r"\s*[;\n]\s*", FORMS.strip())

@@ -1,10 +1,10 @@
-# What the Go, Node and Java examples need. `./dev test languages` installs it into .env/languages.
+# The oldest Go, Node and Java that the libraries take. `./dev test languages` installs it into .env/languages.
 name: tensift-languages
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - go-nocgo=1.26
-  - nodejs=24
-  - openjdk=21
+  - nodejs=20
+  - openjdk=17
   - maven=3.9

@@ -96,6 +96,19 @@ def test_an_absent_server_is_reported_and_nothing_is_in_doubt(puppet):
         assert reason(puppet, **WRITE) == reason(puppet, **READ) == "UNREACHABLE"
 
 
+def test_a_proxys_own_refusal_is_not_repeated(relayed, relay):
+    relay.fail(9, grpc.StatusCode.UNAUTHENTICATED)
+    assert reason(relayed, **READ) == "UNAUTHENTICATED"
+    assert len(relay.take_methods()) == 1
+
+
+def test_writes_go_on_while_the_server_renews_connections(puppet, start_server):
+    puppet("connect", address=start_server("--in-memory", "--max-connection-age", "100ms").address)
+    put(puppet)
+    puppet(**WRITE, repeat=1000)
+    assert total(puppet) == 2000
+
+
 @pytest.mark.parametrize("stop", ["kill", "stop"])
 def test_reads_outlast_a_restart(puppet, restartable, stop):
     first, restart = restartable

@@ -1,12 +1,15 @@
 """The Go module, the npm package and the Maven artifact, as their pages present them."""
 
+import contextlib
 import re
+import socket
 
 import numpy as np
 import pytest
 
 import tensift
-from tests.languages.projects import CLASSPATH, EXAMPLES, HERE, LIBRARIES, ROOT
+from tests.languages.projects import CLASSPATH, EXAMPLES, HERE, LIBRARIES, ROOT, puppet_command
+from tests.languages.puppet import Puppet, RefusalError
 
 FORMATTER = "com.google.googlejavaformat:google-java-format:1.28.0:jar:all-deps"
 LINTERS = {
@@ -19,7 +22,7 @@ LINTERS = {
 OWN_TESTS = {
     "go": "go vet ./...\ngo test -count=1 ./arrays",
     "node": "node --test --test-reporter tap arrays.test.mjs",
-    "java": f"java -ea -cp {CLASSPATH} ArraysTest",
+    "java": f"java -ea -XX:MaxDirectMemorySize=64m -cp {CLASSPATH} ArraysTest",
 }
 REASONS = {"go": "errors.go", "node": "src/errors.ts", "java": "src/main/java/tensift/Reason.java"}
 
@@ -39,11 +42,24 @@ def test_the_first_example_crops_a_cloud(project, start_server):
         assert client["points"].dtype == np.float32
 
 
-def test_the_languages_own_arrays(project, start_server):
-    printed = project.shell(
-        f"export SERVER={start_server().address}\n{OWN_TESTS[project.language]}"
-    )
+def test_the_languages_own_arrays(project, start_server, tmp_path):
+    (tmp_path / "tokens").write_text("a-token-for-the-lab\n")
+    server, guarded = start_server(), start_server("--token-file", tmp_path / "tokens")
+    addresses = f"export SERVER={server.address} GUARDED={guarded.address}"
+    printed = project.shell(f"{addresses}\n{OWN_TESTS[project.language]}")
     assert re.search(r"^ok\b", printed, re.MULTILINE)
+
+
+def test_a_peer_that_never_answers_is_given_up(projects):
+    with socket.create_server(("127.0.0.1", 0)) as silent, contextlib.ExitStack() as stack:
+        puppets = [Puppet(puppet_command(library, projects)) for library in LIBRARIES]
+        for puppet in puppets:  # They wait side by side.
+            stack.callback(puppet.close)
+            puppet("connect", address=f"127.0.0.1:{silent.getsockname()[1]}")
+            puppet.send("delete", name="t")
+        for puppet in puppets:
+            with pytest.raises(RefusalError, match=r"^UNREACHABLE"):
+                puppet.answer()
 
 
 def test_linters(project):

@@ -1,17 +1,8 @@
-import type { TensiftError } from "./errors";
+import type { Failure } from "./failures";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
 const POLL_PERIOD_MS = 100;
-
-/** How one attempt at a call went wrong. */
-export interface Failure {
-  error: TensiftError;
-  /** What an overloaded server asked for. */
-  retryAfterMs?: number;
-  /** There was no connection to send it on. */
-  unsent?: boolean;
-}
 
 /** The pauses between the attempts of one call, by the rules in docs/protocol.md. */
 export class Backoff {

@@ -2,8 +2,9 @@
 
 import * as grpc from "@grpc/grpc-js";
 
+import { checkOptions } from "./checks";
 import { TensiftError } from "./errors";
-import type { ClientOptions } from "./types";
+import type { ClientOptions, Tls } from "./types";
 
 const OPTIONS: grpc.ChannelOptions = {
   "grpc.primary_user_agent": "tensift-node",
@@ -27,31 +28,71 @@ const OPTIONS: grpc.ChannelOptions = {
   "grpc-node.flow_control_window": 4 << 20,
 };
 
+/** How long a peer may take to answer a new connection. */
+const CONNECT_MS = 5000;
+
+/** One connection to the server, which gRPC makes again when it is lost. */
+export class Channel {
+  calls = 0;
+  client: grpc.Client;
+
+  constructor(private readonly dial: () => grpc.Client) {
+    this.client = dial();
+  }
+
+  /**
+   * Waits for an attempt to connect to end, either way, and is false if none does in time. gRPC
+   * itself would wait for a silent peer for ever.
+   */
+  async settle(deadline: number, signal: AbortSignal): Promise<boolean> {
+    const { CONNECTING, IDLE } = grpc.connectivityState;
+    const limit = Date.now() + CONNECT_MS;
+    while (!signal.aborted && Date.now() < deadline) {
+      const { client } = this;
+      const state = client.getChannel().getConnectivityState(true);
+      if (state !== CONNECTING && state !== IDLE) break;
+      if (Date.now() >= limit) {
+        this.client = this.dial();
+        client.close();
+        return false;
+      }
+      // In slices, so that an abort ends the wait.
+      await new Promise((resolve) =>
+        client.getChannel().watchConnectivityState(state, Date.now() + 50, resolve),
+      );
+    }
+    return true;
+  }
+}
+
 /** Checks the settings, and returns a function that opens a channel with them. */
 export function dialer(address: string, { tls }: ClientOptions): () => grpc.Client {
-  if (!/^unix:.|^[^/]+:\d+$/.test(address)) {
+  const isUnix = /^unix:./.test(address);
+  if (!isUnix && !(Number(/^[^/]+:(\d+)$/.exec(address)?.[1]) < 1 << 16)) {
     throw new TensiftError(
       "INVALID_VALUE",
       `the address "${address}" is neither HOST:PORT nor unix:PATH`,
     );
   }
-  const target = address.startsWith("unix:") ? address : `dns:${address}`;
-  if (!tls) return () => new grpc.Client(target, grpc.credentials.createInsecure(), OPTIONS);
-  const { ca, cert, key, serverName } = tls === true ? {} : tls;
-  const [authorities, privateKey, chain] = [ca, key, cert].map((pem) => {
-    if (pem === undefined) return null;
-    if (Buffer.from(pem).includes("-----BEGIN")) return Buffer.from(pem);
-    throw new TensiftError(
-      "INVALID_VALUE",
-      "tls takes the contents of PEM files, and not their paths",
-    );
-  });
-  if (!privateKey !== !chain) {
-    throw new TensiftError("INVALID_VALUE", "a client certificate needs both cert and key");
-  }
-  const credentials = grpc.credentials.createSsl(authorities, privateKey, chain);
-  const name = serverName ? { "grpc.ssl_target_name_override": serverName } : {};
+  const target = isUnix ? address : `dns:${address}`;
+  const settings = tls === true ? {} : tls || undefined;
+  const credentials = settings ? secure(settings) : grpc.credentials.createInsecure();
+  const name = settings?.serverName ? { "grpc.ssl_target_name_override": settings.serverName } : {};
   return () => new grpc.Client(target, credentials, { ...OPTIONS, ...name });
+}
+
+function secure(tls: Tls): grpc.ChannelCredentials {
+  checkOptions(tls, ["ca", "cert", "key", "serverName"]);
+  try {
+    const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) => {
+      if (pem === undefined) return null;
+      if (Buffer.from(pem).includes("-----BEGIN")) return Buffer.from(pem);
+      throw new Error("it takes the contents of PEM files, and not their paths");
+    });
+    return grpc.credentials.createSsl(ca, key, cert);
+  } catch (error) {
+    throw new TensiftError("INVALID_VALUE", `tls: ${(error as Error).message}`);
+  }
 }
 
 export function headersFor({ token }: ClientOptions): grpc.Metadata {

@@ -1,13 +1,13 @@
-import { Connection } from "./connection";
+import { checkOptions, checkString, checkVersion } from "./checks";
+import { Connection, type Terms } from "./connection";
 import { TensiftError } from "./errors";
 import type { DeleteTensorRequest } from "./generated/tensift/v1/DeleteTensorRequest";
 import type { DeleteTensorResponse__Output } from "./generated/tensift/v1/DeleteTensorResponse";
-import type { ExecuteResponse__Output } from "./generated/tensift/v1/ExecuteResponse";
 import type { ListTensorsRequest } from "./generated/tensift/v1/ListTensorsRequest";
 import type { ListTensorsResponse__Output } from "./generated/tensift/v1/ListTensorsResponse";
 import type { WatchRequest } from "./generated/tensift/v1/WatchRequest";
-import { checkVersion, CHUNK_BYTES, Program } from "./program";
-import { Assembly, infoOf, Single } from "./reply";
+import { CHUNK_BYTES, Program } from "./program";
+import { Assembly, infoOf, single } from "./reply";
 import type { Tensor, TensorLike } from "./tensor";
 import type {
   CallOptions,
@@ -25,6 +25,9 @@ import type {
 /** The rest of a watch's message is for the text. */
 const WATCH_INPUT_BYTES = 2 << 20;
 
+/** No timer waits longer, so a longer timeout is none. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
 /**
  * A client of one server, on which any number of calls may run at once. The arrays that a call is
  * given must not change until it settles. Each failure is a TensiftError.
@@ -35,6 +38,7 @@ export class Client {
 
   /** The address is HOST:PORT or unix:PATH. The first call connects, or fails with UNREACHABLE. */
   constructor(address = "localhost:50051", options: ClientOptions = {}) {
+    checkOptions(options, ["token", "namespace", "device", "tls", "timeoutMs", "retries"]);
     this.#options = { ...options };
     this.#connection = new Connection(address, this.#options);
   }
@@ -46,12 +50,14 @@ export class Client {
 
   /** The one result of a text that writes nothing. docs/text.md is the reference for texts. */
   async eval(text: string, variables: Variables = {}, options: CallOptions = {}): Promise<Tensor> {
-    return only(await this.run(text, variables, { ...options, writes: false }));
+    const terms = this.#terms(options);
+    return only(await this.#execute(this.#program().withText(text, variables, {}), terms));
   }
 
   /** Runs a text as one request, of whose writes all land or none. */
   async run(text: string, variables: Variables = {}, options: RunOptions = {}): Promise<Reply> {
-    return this.#execute(this.#program().withText(text, variables, options), options);
+    const terms = this.#terms(options, "writes", "ifVersions");
+    return this.#execute(this.#program().withText(text, variables, options), terms);
   }
 
   /**
@@ -61,7 +67,7 @@ export class Client {
   async maskedSelect(x: TensorLike, mask: TensorLike, options: CallOptions = {}): Promise<Tensor> {
     const p = this.#program();
     p.with({ maskedSelect: { x: p.input("x", x), mask: p.input("mask", mask) } });
-    return only(await this.#execute(p, options));
+    return only(await this.#execute(p, this.#terms(options)));
   }
 
   /** x as it is after NumPy's `x[mask] = value`. */
@@ -79,7 +85,7 @@ export class Client {
         value: p.operand("value", value),
       },
     });
-    return only(await this.#execute(p, options));
+    return only(await this.#execute(p, this.#terms(options)));
   }
 
   /** x with the shape of `like`, whose elements are not sent. */
@@ -90,11 +96,12 @@ export class Client {
   ): Promise<Tensor> {
     const p = this.#program();
     p.with({ reshapeLike: { x: p.input("x", x), like: p.shape("like", like) } });
-    return only(await this.#execute(p, options));
+    return only(await this.#execute(p, this.#terms(options)));
   }
 
   /** Keeps x on the server under the name, in place of what had it. */
   async put(name: string, x: TensorLike, options: PutOptions = {}): Promise<Info> {
+    const terms = this.#terms(options, "ifVersion", "ifAbsent", "ttlMs", "transient");
     const { ifAbsent, ttlMs, transient } = options;
     if (ttlMs !== undefined && !(ttlMs > 0)) {
       throw new TensiftError(
@@ -103,34 +110,42 @@ export class Client {
       );
     }
     const ttlMillis = ttlMs === Infinity ? 0 : ttlMs && Math.ceil(ttlMs);
-    const ifVersion = checkVersion(options.ifVersion);
+    const settings = { ifVersion: checkVersion(options.ifVersion), ifAbsent, ttlMillis, transient };
     const p = this.#program();
-    p.with({ store: { name, value: p.input("x", x), ifVersion, ifAbsent, ttlMillis, transient } });
-    return (await this.#execute(p, options)).residents.get(name)!;
+    p.with({ store: { name: checkString(name), value: p.input("x", x), ...settings } });
+    return (await this.#execute(p, terms)).residents.get(name)!;
   }
 
   /** A resident tensor, and which version that is. */
   async get(name: string, options: CallOptions = {}): Promise<Tensor & { version: number }> {
-    const reply = await this.#execute(this.#program().with({ load: { name } }), options);
+    const p = this.#program().with({ load: { name: checkString(name) } });
+    const reply = await this.#execute(p, this.#terms(options));
     return Object.assign(only(reply), { version: reply.residents.get(name)!.version });
   }
 
   /** Adds rows to the end of a resident tensor. Returns the tensor, and where they landed. */
   async append(name: string, rows: TensorLike, options: WriteOptions = {}): Promise<Info & Rows> {
+    const terms = this.#terms(options, "ifVersion");
+    const ifVersion = checkVersion(options.ifVersion);
     const p = this.#program();
-    p.with({
-      append: { name, rows: p.input("rows", rows), ifVersion: checkVersion(options.ifVersion) },
-    });
-    const { residents, appended } = await this.#execute(p, options);
+    p.with({ append: { name: checkString(name), rows: p.input("rows", rows), ifVersion } });
+    const { residents, appended } = await this.#execute(p, terms);
     return { ...residents.get(name)!, ...appended.get(name)! };
   }
 
   /** The resident tensors whose names start with the prefix, in the order of their names. */
   async list(prefix = "", options: CallOptions = {}): Promise<Info[]> {
-    const request: ListTensorsRequest = { namespace: this.#options.namespace, prefix };
+    const terms = this.#terms(options);
+    const { namespace } = this.#options;
+    const request: ListTensorsRequest = { namespace, prefix: checkString(prefix) };
     const all: Info[] = [];
     do {
-      const page = await this.#ask<ListTensorsResponse__Output>("ListTensors", request, options);
+      const page = await this.#ask(
+        "ListTensors",
+        request,
+        terms,
+        (one: ListTensorsResponse__Output) => one,
+      );
       all.push(...page.tensors.map(infoOf));
       request.pageToken = page.nextPageToken;
     } while (request.pageToken);
@@ -139,15 +154,14 @@ export class Client {
 
   /** Removes a resident tensor, and returns what it was. */
   async delete(name: string, options: WriteOptions = {}): Promise<Info> {
-    const { namespace } = this.#options;
+    const terms = { ...this.#terms(options, "ifVersion"), writes: true };
     const request: DeleteTensorRequest = {
-      namespace,
-      name,
+      namespace: this.#options.namespace,
+      name: checkString(name),
       ifVersion: checkVersion(options.ifVersion),
     };
-    return infoOf(
-      (await this.#ask<DeleteTensorResponse__Output>("DeleteTensor", request, options, true))
-        .tensor!,
+    return this.#ask("DeleteTensor", request, terms, ({ tensor }: DeleteTensorResponse__Output) =>
+      infoOf(tensor!),
     );
   }
 
@@ -163,19 +177,17 @@ export class Client {
   ): AsyncGenerator<Reply, never> {
     const p = this.#program().withText(text, variables, {});
     if (p.inputBytes > WATCH_INPUT_BYTES) {
+      const sizes = `take ${p.inputBytes} bytes, and the limit is ${WATCH_INPUT_BYTES}`;
       throw new TensiftError(
         "LIMIT_EXCEEDED",
-        `the watch's variables take ${p.inputBytes} bytes, and the limit is ${WATCH_INPUT_BYTES}; make them resident tensors`,
+        `the watch's variables ${sizes}; make them resident tensors`,
       );
     }
     // A call for each answer leaves no stale one waiting in a buffer.
     const request: WatchRequest = { program: p.whole(), once: true };
-    for (let endless = false; ; endless = true) {
-      const reply = await this.#download("Watch", () => [request], {
-        ...options,
-        writes: false,
-        endless,
-      });
+    const later = { ...options, timeoutMs: options.timeoutMs ?? Infinity };
+    for (let terms = this.#terms(options); ; terms = { ...this.#terms(later), endless: true }) {
+      const reply = await this.#download("Watch", () => [request], terms);
       request.seenVersions = Object.fromEntries(
         [...reply.residents].map(([name, { version }]) => [name, version]),
       );
@@ -187,15 +199,21 @@ export class Client {
     return new Program(this.#options);
   }
 
+  /** `more` are the options that the call has besides those of every call. */
+  #terms(options: CallOptions, ...more: string[]): Terms {
+    checkOptions(options, [...more, "timeoutMs", "signal"]);
+    const timeoutMs = options.timeoutMs ?? this.#options.timeoutMs ?? Infinity;
+    const deadline = timeoutMs > LONGEST_TIMEOUT_MS ? Infinity : Date.now() + Number(timeoutMs);
+    return { deadline, signal: options.signal, writes: false };
+  }
+
   /** Picks the call by the rule in docs/protocol.md. */
-  async #execute(p: Program, options: CallOptions): Promise<Reply> {
-    const terms = { ...options, writes: p.writes };
+  async #execute(p: Program, given: Terms): Promise<Reply> {
+    const terms = { ...given, writes: p.writes };
     if (p.inputBytes > CHUNK_BYTES) return this.#download("ExecuteBidi", () => p.upload(), terms);
     if (!p.readsResident) {
       try {
-        return Assembly.whole(
-          await this.#ask<ExecuteResponse__Output>("Execute", p.whole(), options, p.writes),
-        );
+        return await this.#ask("Execute", p.whole(), terms, Assembly.whole);
       } catch (error) {
         // After that one, nothing was stored.
         if ((error as TensiftError).reason !== "REPLY_TOO_LARGE") throw error;
@@ -204,26 +222,17 @@ export class Client {
     return this.#download("ExecuteStream", () => [p.whole()], terms);
   }
 
-  #ask<Response>(
+  #ask<Message, Result>(
     method: string,
     request: object,
-    options: CallOptions,
-    writes = false,
-  ): Promise<Response> {
-    return this.#connection.call({
-      ...options,
-      method,
-      writes,
-      requests: () => [request],
-      receiver: () => new Single<Response>(),
-    });
+    terms: Terms,
+    decode: (message: Message) => Result,
+  ): Promise<Result> {
+    const receiver = () => single(decode);
+    return this.#connection.call({ ...terms, method, requests: () => [request], receiver });
   }
 
-  #download(
-    method: string,
-    requests: () => Iterable<object>,
-    terms: CallOptions & { writes: boolean; endless?: boolean },
-  ): Promise<Reply> {
+  #download(method: string, requests: () => Iterable<object>, terms: Terms): Promise<Reply> {
     return this.#connection.call({ ...terms, method, requests, receiver: () => new Assembly() });
   }
 }

@@ -1,15 +1,16 @@
-// Makes gRPC calls, explains their failures, and repeats those that it may.
+// Makes gRPC calls, and repeats those that it may.
 
 import { setTimeout as sleep } from "node:timers/promises";
 
-import * as grpc from "@grpc/grpc-js";
+import type * as grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 
-import { Backoff, type Failure } from "./backoff";
-import { dialer, headersFor } from "./channel";
-import { type Reason, TensiftError } from "./errors";
+import { Backoff } from "./backoff";
+import { Channel, dialer, headersFor } from "./channel";
+import { TensiftError } from "./errors";
+import { absent, explain, type Failure, inDoubt } from "./failures";
 import type { Receiver } from "./reply";
-import type { CallOptions, ClientOptions } from "./types";
+import type { ClientOptions } from "./types";
 
 // These must match the flags that the types are generated with, in package.json.
 const SERVICE = loadSync("tensift/v1/service.proto", {
@@ -22,14 +23,18 @@ const SERVICE = loadSync("tensift/v1/service.proto", {
 /** A server takes only so many calls on one channel, and the next would wait for a watch to end. */
 const WATCHES_ON_ONE_CHANNEL = 64;
 
-/** gRPC's words for a call that it never sent. Any others leave that in doubt. */
-const UNSENT = /^(No connection established|Name resolution failed)/;
-
-export interface Call<Message, Result> extends CallOptions {
-  method: string;
-  writes?: boolean;
+/** What all the gRPC calls behind one of the client's calls share. */
+export interface Terms {
+  /** On the clock of Date.now, or Infinity. */
+  deadline: number;
+  signal?: AbortSignal;
+  writes: boolean;
   /** It waits for a change, so its retries are not counted. */
   endless?: boolean;
+}
+
+export interface Call<Message, Result> extends Terms {
+  method: string;
   /** These two are called for each attempt. */
   requests(): Iterable<object>;
   receiver(): Receiver<Message, Result>;
@@ -37,12 +42,11 @@ export interface Call<Message, Result> extends CallOptions {
 
 export class Connection {
   readonly #address: string;
-  readonly #options: ClientOptions;
+  readonly #retries: number;
   readonly #dial: () => grpc.Client;
   readonly #headers: grpc.Metadata;
-  readonly #channel: grpc.Client;
-  /** The other channels, and the calls on each. */
-  readonly #watches = new Map<grpc.Client, number>();
+  readonly #channel: Channel;
+  readonly #watchChannels: Channel[] = [];
   /** One for each call in flight. */
   readonly #stops = new Set<AbortController>();
   #wasReached = false;
@@ -50,16 +54,16 @@ export class Connection {
 
   constructor(address: string, options: ClientOptions) {
     this.#address = address.trim();
-    this.#options = options;
+    this.#retries = options.retries ?? 5;
     this.#dial = dialer(this.#address, options);
     this.#headers = headersFor(options);
-    this.#channel = this.#dial();
+    this.#channel = new Channel(this.#dial);
   }
 
   close(): void {
     this.#isClosed = true;
     for (const stop of this.#stops) stop.abort();
-    for (const channel of [this.#channel, ...this.#watches.keys()]) channel.close();
+    for (const channel of [this.#channel, ...this.#watchChannels]) channel.client.close();
   }
 
   async call<Message, Result>(call: Call<Message, Result>): Promise<Result> {
@@ -70,37 +74,38 @@ export class Connection {
     if (call.signal?.aborted) abort();
     call.signal?.addEventListener("abort", abort);
     this.#stops.add(stop);
+    channel.calls++;
     try {
       return await this.#persist(channel, call, stop.signal);
     } finally {
+      channel.calls--;
       this.#stops.delete(stop);
       call.signal?.removeEventListener("abort", abort);
-      if (channel !== this.#channel) this.#watches.set(channel, this.#watches.get(channel)! - 1);
     }
   }
 
-  #channelForWatch(): grpc.Client {
-    const free = [...this.#watches].find(([, calls]) => calls < WATCHES_ON_ONE_CHANNEL);
-    const [channel, calls] = free ?? [this.#dial(), 0];
-    this.#watches.set(channel, calls + 1);
-    return channel;
+  #channelForWatch(): Channel {
+    const channels = this.#watchChannels;
+    const free = channels.find(({ calls }) => calls < WATCHES_ON_ONE_CHANNEL);
+    return free ?? channels[channels.push(new Channel(this.#dial)) - 1]!;
   }
 
   /** Repeats the call while that is safe and there is time. */
   async #persist<Message, Result>(
-    channel: grpc.Client,
+    channel: Channel,
     call: Call<Message, Result>,
     signal: AbortSignal,
   ): Promise<Result> {
-    const { retries = 5, timeoutMs: ownTimeoutMs } = this.#options;
-    const deadline =
-      Date.now() + (call.timeoutMs ?? (call.endless ? undefined : ownTimeoutMs) ?? Infinity);
-    const backoff = new Backoff(call.endless && retries > 0 ? Infinity : retries);
+    const { deadline, endless } = call;
+    const backoff = new Backoff(endless && this.#retries > 0 ? Infinity : this.#retries);
     for (;;) {
+      const hasSettled = await channel.settle(deadline, signal);
       if (signal.aborted) throw new TensiftError("CANCELLED", "the call was cancelled");
       if (!(Date.now() < deadline))
         throw new TensiftError("DEADLINE_EXCEEDED", "the call timed out");
-      const outcome = await this.#attempt(channel, call, deadline, signal);
+      const outcome = hasSettled
+        ? await this.#attempt(channel.client, call, signal)
+        : absent(this.#address, "the connection was not answered");
       this.#wasReached ||= !("unsent" in outcome);
       if ("result" in outcome) return outcome.result;
       const pause = backoff.after(outcome, this.#wasReached);
@@ -114,7 +119,6 @@ export class Connection {
   async #attempt<Message, Result>(
     channel: grpc.Client,
     call: Call<Message, Result>,
-    deadline: number,
     signal: AbortSignal,
   ): Promise<Failure | { result: Result }> {
     const { path, requestSerialize, responseDeserialize } = SERVICE[call.method]!;
@@ -123,7 +127,7 @@ export class Connection {
       requestSerialize,
       responseDeserialize,
       this.#headers,
-      { deadline },
+      { deadline: call.deadline },
     );
     const cancel = () => stream.cancel();
     const receiver = call.receiver();
@@ -145,44 +149,16 @@ export class Connection {
     signal.removeEventListener("abort", cancel);
     try {
       if (mistake) throw mistake;
-      return failure ? this.#explain(failure, call, signal) : { result: receiver.finish() };
+      return failure
+        ? explain(failure, this.#address, call.writes, signal.aborted)
+        : { result: receiver.finish() };
     } catch (error) {
-      return inDoubt(call, "INTERNAL", `the reply cannot be taken: ${(error as Error).message}`);
+      return inDoubt(
+        call.writes,
+        "INTERNAL",
+        `the reply cannot be taken: ${(error as Error).message}`,
+      );
     }
-  }
-
-  #explain(
-    { code, details, metadata }: grpc.ServiceError,
-    call: { writes?: boolean },
-    signal: AbortSignal,
-  ): Failure {
-    const [reason] = metadata.get("tensift-reason");
-    if (reason) {
-      const retryAfterMs = Number(metadata.get("grpc-retry-pushback-ms")[0]) || 0;
-      return { error: new TensiftError(reason as Reason, details), retryAfterMs };
-    }
-    if (code === grpc.status.UNAVAILABLE && UNSENT.test(details)) {
-      const advice = "check the address, and that both ends agree about TLS";
-      const message = `no tensift server answers at ${this.#address}; ${advice} (${details})`;
-      return { error: new TensiftError("UNREACHABLE", message), unsent: true };
-    }
-    if (code === grpc.status.RESOURCE_EXHAUSTED) {
-      return { error: new TensiftError("LIMIT_EXCEEDED", details) };
-    }
-    if (signal.aborted) return inDoubt(call, "CANCELLED", "the call was cancelled");
-    if (code === grpc.status.DEADLINE_EXCEEDED)
-      return inDoubt(call, "DEADLINE_EXCEEDED", "the call timed out");
-    // gRPC says INTERNAL of a stream that is reset, as when a proxy loses its server.
-    const wasReset = code === grpc.status.INTERNAL && details.includes("RST_STREAM");
-    if (code === grpc.status.UNAVAILABLE || code === grpc.status.CANCELLED || wasReset) {
-      const message = `the connection to ${this.#address} broke, or the server dropped the call`;
-      return inDoubt(call, "UNREACHABLE", `${message} (${details})`);
-    }
-    return inDoubt(
-      code === grpc.status.UNIMPLEMENTED ? {} : call,
-      "INTERNAL",
-      `${this.#address}: ${details}`,
-    );
   }
 }
 
@@ -196,12 +172,4 @@ function send(stream: grpc.ClientDuplexStream<object, unknown>, requests: Iterat
     else stream.write(value, (error: unknown) => error || isOver || next());
   };
   next();
-}
-
-/** A failure that is not the server's refusal, and after which a write may so have landed. */
-function inDoubt({ writes }: { writes?: boolean }, reason: Reason, message: string): Failure {
-  if (!writes) return { error: new TensiftError(reason, message) };
-  return {
-    error: new TensiftError("OUTCOME_UNKNOWN", `${message}; the write may or may not have landed`),
-  };
 }

@@ -1,3 +1,4 @@
+import { checkString, checkVersion, entriesOf } from "./checks";
 import { TensiftError } from "./errors";
 import type { Dtype } from "./generated/tensift/v1/Dtype";
 import type { ExecuteBidiRequest } from "./generated/tensift/v1/ExecuteBidiRequest";
@@ -7,7 +8,7 @@ import type { Parameter } from "./generated/tensift/v1/Parameter";
 import type { Scalar as WireScalar } from "./generated/tensift/v1/Scalar";
 import type { Step } from "./generated/tensift/v1/Step";
 import type { Tensor as WireTensor } from "./generated/tensift/v1/Tensor";
-import { bytesOf, type Data, isWhole, packed, Tensor, type TensorLike } from "./tensor";
+import { bytesOf, type Data, isShape, packed, Tensor, type TensorLike } from "./tensor";
 import type { ClientOptions, RunOptions, Scalar, Variables } from "./types";
 
 export const CHUNK_BYTES = 1 << 20;
@@ -31,21 +32,30 @@ export class Program {
     return this;
   }
 
-  withText(text: string, variables: Variables, { writes = false, ifVersions }: RunOptions): this {
+  withText(
+    text: string,
+    variables: Variables,
+    { writes = false, ifVersions: versions = {} }: RunOptions,
+  ): this {
     const parameters: Record<string, Parameter> = Object.create(null);
     this.writes = writes;
-    this.readsResident = text.includes("@");
-    for (const [name, value] of Object.entries(variables)) {
+    this.readsResident = checkString(text).includes("@");
+    for (const [name, value] of entriesOf(variables)) {
       if (isScalar(value)) {
         parameters[name] = { scalar: encodeScalar(name, value) };
       } else if (typeof value === "object" && value !== null && "resident" in value) {
-        parameters[name] = { resident: value.resident };
+        parameters[name] = { resident: checkString(value.resident) };
         this.readsResident = true;
       } else {
         this.input(name, value);
       }
     }
-    Object.values(ifVersions ?? {}).forEach((version) => checkVersion(version ?? NaN));
+    const ifVersions = Object.fromEntries(
+      entriesOf(versions).map(([name, version]) => [
+        checkString(name),
+        checkVersion(version ?? NaN)!,
+      ]),
+    );
     Object.assign(this.#request, { text, parameters, writes, ifVersions } satisfies ExecuteRequest);
     return this;
   }
@@ -65,7 +75,11 @@ export class Program {
 
   /** The same for a tensor whose elements stay here. */
   shape(name: string, value: TensorLike | { shape: readonly number[] }): string {
-    this.#inputs[name] = { shape: [...("shape" in value ? value : tensorFor(name, value)).shape] };
+    const { shape } =
+      "shape" in Object(value) ? (value as Tensor) : tensorFor(name, value as TensorLike);
+    if (!isShape(shape))
+      throw new TensiftError("INVALID_TENSOR", `${name}: [${shape}] is no shape`);
+    this.#inputs[name] = { shape: [...shape] };
     return name;
   }
 
@@ -97,12 +111,6 @@ export class Program {
   }
 }
 
-/** Returns it. Protobuf would drop a null, and so make the write unconditional. */
-export function checkVersion(version: number | undefined): number | undefined {
-  if (version === undefined || Number.isSafeInteger(version)) return version;
-  throw new TensiftError("INVALID_VALUE", `a version is a whole number, and not ${version}`);
-}
-
 function tensorFor(name: string, value: TensorLike): Tensor {
   try {
     return Tensor.from(value);
@@ -111,6 +119,8 @@ function tensorFor(name: string, value: TensorLike): Tensor {
     throw error;
   }
 }
+
+const isWhole = (n: number): boolean => Number.isSafeInteger(n) && !Object.is(n, -0);
 
 function isScalar(value: unknown): value is Scalar {
   return ["number", "bigint", "boolean"].includes(typeof value);

@@ -11,17 +11,15 @@ export interface Receiver<Message, Result> {
   finish(): Result;
 }
 
-/** For a reply of one message. */
-export class Single<Message> implements Receiver<Message, Message> {
-  #message?: Message;
-
-  take(message: Message): void {
-    this.#message = message;
-  }
-
-  finish(): Message {
-    return this.#message ?? broken("sent no reply");
-  }
+/** For a reply of one message, which `decode` turns into the result. */
+export function single<Message, Result>(
+  decode: (message: Message) => Result,
+): Receiver<Message, Result> {
+  let only: Message | undefined;
+  return {
+    take: (message) => (only = message),
+    finish: () => decode(only ?? broken("sent no reply")),
+  };
 }
 
 /** Fills a reply's tensors as their bytes come. */

@@ -40,7 +40,7 @@ export type Data =
 
 type Nested = readonly (number | bigint | boolean | Nested)[];
 
-/** A typed array is 1-d. Nested arrays become bool, int64 if all numbers are whole, or float64. */
+/** A typed array is 1-d. Nested arrays of booleans are bool, of bigints int64, and else float64. */
 export type TensorLike = Tensor | Data | Nested;
 
 /** A dense array in row-major order. A complex element takes two numbers, the real part first. */
@@ -60,16 +60,16 @@ export class Tensor {
       (one) => ARRAYS[one].name === kind && one === (dtype ?? one),
     );
     if (!own) {
-      const given = kind ?? typeof data;
-      throw new TensiftError(
-        "WRONG_DTYPE",
-        `${given} cannot hold a tensor of ${dtype ?? "any dtype"}`,
-      );
+      const given = kind ?? (data === null ? "null" : typeof data);
+      const wanted = dtype
+        ? `the typed array of ${dtype}`
+        : "an array, a number or { resident: name }";
+      throw new TensiftError("WRONG_DTYPE", `expected ${wanted}, not ${given}`);
     }
     const size = data.length / numbersIn(own);
     this.dtype = own;
     this.shape = [...(shape ?? [size])];
-    if (!this.shape.every((n) => Number.isInteger(n) && n >= 0) || sizeOf(this.shape) !== size) {
+    if (!isShape(this.shape) || sizeOf(this.shape) !== size) {
       throw new TensiftError(
         "INVALID_TENSOR",
         `${size} elements do not fill the shape [${this.shape.join(", ")}]`,
@@ -80,7 +80,10 @@ export class Tensor {
   /** The value itself if it is a Tensor. */
   static from(value: TensorLike): Tensor {
     if (value instanceof Tensor) return value;
-    return Array.isArray(value) ? fromNested(value) : new Tensor(value as Data);
+    if (Array.isArray(value)) return fromNested(value);
+    // One that has been cloned, as for a worker, is a plain object.
+    const { data = value, shape, dtype } = Object(value);
+    return new Tensor(data, shape, dtype);
   }
 
   static zeros(shape: readonly number[], dtype: DType): Tensor {
@@ -109,20 +112,21 @@ function fromNested(nested: Nested): Tensor {
   if (odd >= 0) {
     throw new TensiftError("WRONG_DTYPE", `element ${odd} of the array is no number or boolean`);
   }
-  if (items.length === 0 || items.some((item) => typeof item === "number" && !isWhole(item))) {
+  if (items.length === 0 || items.some((item) => typeof item === "number")) {
     return new Tensor(Float64Array.from(items, Number), shape);
   }
   if (items.every((item) => typeof item === "boolean")) {
     return new Tensor(Uint8Array.from(items, Number), shape, "bool");
   }
-  const integers = (items as (number | bigint | boolean)[]).map(BigInt);
+  const integers = (items as (bigint | boolean)[]).map(BigInt);
   if (integers.some((integer) => integer !== BigInt.asIntN(64, integer))) {
     throw new TensiftError("SCALAR_OVERFLOW", "an element does not fit int64; use a typed array");
   }
   return new Tensor(BigInt64Array.from(integers), shape);
 }
 
-export const isWhole = (n: number): boolean => Number.isSafeInteger(n) && !Object.is(n, -0);
+export const isShape = (shape: readonly number[]): boolean =>
+  Array.isArray(shape) && shape.every((n) => Number.isSafeInteger(n) && n >= 0);
 
 /** `length` bytes of the elements from `start` on, or as many as there are, not copied. */
 export function bytesOf(data: Data, start: number, length: number): Uint8Array {

@@ -53,10 +53,10 @@ export interface RunOptions extends CallOptions {
   /** Whether the text may write resident tensors. */
   writes?: boolean;
   /** For some that it writes, the version that each must have. */
-  ifVersions?: Record<string, number>;
+  ifVersions?: Record<string, number> | ReadonlyMap<string, number>;
 }
 
-/** A number that is whole counts as an integer. */
+/** A number that is a safe integer counts as an integer. */
 export type Scalar = number | bigint | boolean;
 
 /** The variables of a text. `{ resident: name }` stands for that resident tensor. */

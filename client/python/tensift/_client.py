@@ -325,11 +325,10 @@ class BaseClient(Generic[TensorT, TransportT]):
         given = Text(
             session.store, text, {**(variables or {}), **more_variables}, writes, if_versions
         )
+        given.check_keywords(more_variables)
         options: dict[str, Any] = {"device": device, "timeout": timeout, "headers": headers}
         if writes:
-            return Write(session, values=given.nodes.values(), text=given).call(
-                options, Outcome.result
-            )
+            return Write(session, text=given).call(options, Outcome.result)
 
         async def read(held: object) -> Any:
             return (await session.read(Request(text=given), session.terms(**options))).result()

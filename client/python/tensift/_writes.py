@@ -89,7 +89,7 @@ class Write:
     ) -> None:
         self._session, self._scope = session, this_thread()
         self._request = Request(outputs, writes=steps, text=text)
-        self._targets = text.may_write(self._scope.readers.tensors()) if text else set()
+        self._targets = text.named_among(self._scope.readers.tensors()) if text else set()
         self._stored: dict[Node, Load] = {}
         rows: list[Node] = []
         for operation, fields, (operand,) in steps:

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "server/ops/selection.h"
 
 namespace tensift::ops {
 
@@ -50,7 +51,7 @@ std::vector<Scalar> Arguments::Numbers(std::string_view name) {
   std::vector<Scalar> numbers;
   for (const Term& item : Items(name)) {
     if (item.rank() > 0 || item.kind() == Kind::kComplex) {
-      Refuse(name, "made of real numbers, and not of tensors");
+      Refuse(name, "made of single real numbers, and not of tensors");
     } else if (item.scalar() != nullptr) {
       numbers.push_back(*item.scalar());
     } else {
@@ -70,6 +71,22 @@ Shape Arguments::Integers(std::string_view name) {
     status_.Update(Within(name, StoreScalar(number, DType::kInt64, &integers.emplace_back())));
   }
   return integers;
+}
+
+Shape Arguments::Sizes(std::string_view name) {
+  std::vector<Term>& items = terms_[PlaceOf(name)];
+  if (!IsSequence(name) && items.size() == 1 && items[0].rank() == 1 &&
+      items[0].shape()[0] <= kMaxRank) {
+    const Term all = items[0];
+    items.clear();
+    for (int64_t i = 0; i < all.shape()[0]; ++i) {
+      items.push_back(
+          all.Then([i](Context& context, const Value& x) { return Indexed(context, x, {i}); }));
+      status_.Update(items.back().status());
+    }
+    if (items.empty() || !status_.ok()) return {};
+  }
+  return Integers(name);
 }
 
 int64_t Arguments::Integer(std::string_view name, int64_t otherwise) {

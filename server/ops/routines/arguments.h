@@ -45,6 +45,7 @@ class Arguments {
   // For these, a 0-d tensor will do too.
   std::vector<Scalar> Numbers(std::string_view name);
   Shape Integers(std::string_view name);
+  Shape Sizes(std::string_view name);  // Integers, which a 1-d tensor may hold.
   int64_t Integer(std::string_view name, int64_t otherwise);
   double Real(std::string_view name, double otherwise);
   bool Flag(std::string_view name, bool otherwise = false);

@@ -109,7 +109,7 @@ Term Arange(Arguments& given) {
 Term Like(Arguments& given, const Term& value) {
   given.Word("order", {"K", "C", "F", "A"});
   const Term model = given.Array();
-  const Shape shape = given.Has("shape") ? given.Integers("shape") : model.shape();
+  const Shape shape = given.Has("shape") ? given.Sizes("shape") : model.shape();
   RETURN_IF_ERROR(CheckShape(shape));
   RETURN_IF_ERROR(CheckAssignable(value.shape(), shape));
   return value.As(given.DTypeOption().value_or(model.dtype())).Broadcast(shape);

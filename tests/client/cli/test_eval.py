@@ -12,6 +12,8 @@ def test_a_text_takes_files_residents_and_parameters(cli):
     text = "t[w > 0][-1] + (x.npy * z).sum() + x.npy.max() + len(rows)"
     parameters = ["t=@t", "w=my archive.npz:w", "z=0.5", "rows=[[1, 2], [3, 4]]"]
     assert cli("eval", text, *(f"--param={one}" for one in parameters)) == cli("get", "16.")
+    assert cli("eval", "-ones(x.npy.shape)") == cli("get", "[-1., -1, -1, -1]")
+    assert cli("eval", "x / 3", "--param", "x=[1]", "--dtype", "float16") == "[0.3333]"
     assert cli("eval", "-sum(@t)") == cli("get", "-26")
 
 
@@ -36,7 +38,7 @@ def test_several_results_are_printed_in_order_or_go_into_an_archive(cli):
 
 def test_a_mistake_changes_nothing(cli):
     cli("put", "t", "[1, 2]")
-    assert "line 2, column 3 (getitem): index 5" in cli.run("eval", "@t[0] = 0\n@t[5]")[2]
+    assert "line 2, column 3: index 5" in cli.run("eval", "@t[0] = 0\n@t[5]")[2]
     assert "for the attribute, write (@t).T" in cli.run("eval", "@t[0] = 0; @t.T")[2]
     assert "needs a .npz" in cli.refusal(2, "eval", "@t[0] = 0; 1, 2", "-o", "two.npy")
     assert "ends in an expression" in cli.refusal(2, "eval", "@t[0] = 0", "-o", "none.npy")

@@ -47,6 +47,18 @@ def test_a_lazy_variable_is_a_value(client):
     assert (t.numpy().tolist(), low.numpy().tolist()) == ([1, -1], [True, False])
 
 
+def test_an_expression_over_a_tensor_that_is_only_read_lives_on(client):
+    doubled = client.put("t", np.ones(2_000_000)) * 2
+    client.eval("@total = e.sum() + @t[0]", e=doubled, writes=True)
+    assert doubled.sum().item() + 1 == client["total"].item()
+
+
+def test_a_misspelt_option_is_no_variable(client):
+    with pytest.raises(TypeError, match="no option 'if_version'"):
+        client.eval("@t = 0", writes=True, if_version=1)
+    assert "t" not in client
+
+
 def test_gathered_writes_all_land(server, client):
     async def add():
         async with tensift.AsyncClient(server.address, namespace=client.namespace) as c:
@@ -63,6 +75,7 @@ def test_gathered_writes_all_land(server, client):
         ("", {}, "empty"),
         (b"1", {}, "must be a str"),
         ("t", {"t": "points"}, "pass resident"),
+        ("x[i]", {"i": (0, 1)}, "in the text"),
         ("1", {"a b": 1}, "cannot have a variable"),
         ("n", {"n": 2**64}, "request"),
     ],

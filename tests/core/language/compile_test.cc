@@ -77,10 +77,14 @@ TEST(CompileTest, NamesTheLineAndTheColumnOfAMistake) {
            {"1 if z else 2", "no conditions or loops"},
            {"import numpy as np", "imports nothing"},
            {"sort(p, kind=\u201Cstable\u201D)", "plain quotes"},
+           {"max(p, 0)", "write maximum(a, b); along an axis, write max(a, axis=n)"},
+           {"np.linspace(0, 1)", "no function \"linspace\"; docs/text.md lists"},
+           {"np.logical_and.reduce(p)", "no function \"logical_and.reduce\""},
+           {"@t.shape = 2, -1", "an attribute cannot be assigned to"},
            {"~True", "in Python ~True is -2"},
-           {"@t[0][1] = 2", "write x[i, j] for x[i][j]"},
-           {"(@t).T += 1", "expected a name or @NAME to assign to"},
-           {"True = 1", "expected a name or @NAME to assign to"},
+           {"@t[0][1] = 2", "with at most one index, as in x[i, j]"},
+           {"(@t).T += 1", "expected a name or @NAME to change"},
+           {"True = 1", "expected a name or @NAME to change"},
            {"p = p + 1", "this would not write the resident tensor that p stands for"},
            {"a = b = p[0]; a += 1; b", "another name has the value of a too"},
            {"a = @t.sort(); a", "np.sort gives a new tensor"},
@@ -97,8 +101,7 @@ TEST(CompileTest, RefusesWhatWouldDifferFromPython) {
            {"[1, 2] * 2", "do not work on each element of a list"},
            {"p.shape == (2,)", "do not work on each element of a shape"},
            {"a = [1]; a[0] = 2; a", "a is a list, which cannot be changed"},
-           {"float(p[0])", "would make a Python number of a tensor's element"},
-           {"@t.sum().item()", "would make a Python number of a tensor's element"},
+           {"float(1j)", "a complex number cannot become a float"},
        }) {
     EXPECT_THAT(Compiled(text), IsRefused(Reason::kWrongDtype, message)) << text;
   }
@@ -139,6 +142,8 @@ TEST(CompileTest, SendsBackTheVariablesThatOutputsName) {
 }
 
 TEST(CompileTest, RefusesPastEachLimit) {
+  EXPECT_THAT(Compile(*TextProgram("p.append(1)", {{"p", Load(Times(257, "a"))}}, {true})),
+              IsRefused(Reason::kInvalidName, "has over 256 bytes"));
   EXPECT_TRUE(Compiled("1" + Times(kMaxTextBytes - 1, " ")).ok());
   EXPECT_TRUE(Compiled(Times(64, "(") + "-1" + Times(64, ")")).ok());
   for (const auto& [text, message] : Texts{
@@ -153,6 +158,8 @@ TEST(CompileTest, RefusesPastEachLimit) {
            {Times(9000, "-p; "), "more than 2048 steps"},
            {"a = 1" + Times(99, "; a = a, a"), "more than 65536 items"},
            {"a = [" + Times(9000, "1,") + "]" + Times(99, "; array(a)"), "more than 65536 items"},
+           {Times(99, "p[:] = ") + "[" + Times(9000, "1,") + "]", "more than 65536 items"},
+           {"[" + Times(9000, "p,") + "]", "more than 4096 items"},
            {"stack([" + Times(9000, "[1],") + "])", "inputs and lists; the limit is 2048"},
            {Times(9000, "p,"), "more than 2048 results"},
        }) {

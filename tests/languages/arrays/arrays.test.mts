@@ -13,8 +13,9 @@ const echo = (x: Variables[string]) => client.eval("x", { x });
 
 test("arrays and numbers come back as they were meant", async () => {
   const cases: [Variables[string], Tensor][] = [
-    [[[1, 2]], new Tensor(BigInt64Array.of(1n, 2n), [1, 2])],
-    [[1, 0.5], new Tensor(Float64Array.of(1, 0.5))],
+    [[[1n, 2n]], new Tensor(BigInt64Array.of(1n, 2n), [1, 2])],
+    [[1, 2], new Tensor(Float64Array.of(1, 2))],
+    [structuredClone(Tensor.from([[true]])), new Tensor(Uint8Array.of(1), [1, 1], "bool")],
     [[true, false], new Tensor(Uint8Array.of(1, 0), [2], "bool")],
     [[], new Tensor(new Float64Array())],
     [Buffer.from("abc").subarray(1), new Tensor(Uint8Array.of(98, 99))],
@@ -49,8 +50,26 @@ test("what is no tensor is refused", async () => {
   assert.throws(() => new Client("http://localhost"), { reason: "INVALID_VALUE" });
 });
 
+test("a condition that is misspelt, or a name, writes nothing", async () => {
+  await client.put("guarded", [0]);
+  const write = (options: object) => client.run("@guarded += 1", {}, { writes: true, ...options });
+  await assert.rejects(write({ ifVersions: new Map([["guarded", 1]]) }), {
+    reason: "VERSION_MISMATCH",
+  });
+  for (const call of [
+    () => write({ ifVersion: 1 }),
+    () => write({ ifVersions: 1 }),
+    () => client.put("guarded", [1], 1 as never),
+    () => client.put("a\ud800", [1]),
+  ]) {
+    await assert.rejects(call, { reason: "INVALID_VALUE" });
+  }
+  const { data } = await client.get("guarded", { timeoutMs: Number.MAX_SAFE_INTEGER });
+  assert.deepEqual(data, Float64Array.of(0));
+});
+
 test("more watches than a connection takes", async () => {
-  await client.put("n", [0]);
+  await client.put("n", [0n]);
   const watches = Array.from({ length: 300 }, () => client.watch("@n"));
   await Promise.all(watches.map((watch) => watch.next()));
   const changes = Promise.all(watches.map((watch) => watch.next()));

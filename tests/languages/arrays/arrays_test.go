@@ -4,10 +4,14 @@ package arrays
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
+	"strings"
 	"sync"
 	"testing"
+
+	"google.golang.org/grpc/metadata"
 
 	"tensift"
 )
@@ -32,6 +36,8 @@ func TestSlices(t *testing.T) {
 		{[]int{1, -2}, tensift.Tensor{Data: []int64{1, -2}, Shape: []int{2}}},
 		{[]celsius{20.5}, tensift.Tensor{Data: []float32{20.5}, Shape: []int{1}}},
 		{[][2]bool{{true, false}}, tensift.Tensor{Data: []bool{true, false}, Shape: []int{1, 2}}},
+		{[][]int8{{1}, {2}}, tensift.Tensor{Data: []int8{1, 2}, Shape: []int{2, 1}}},
+		{&tensift.Tensor{Data: [1]float64{3}}, tensift.Tensor{Data: []float64{3}, Shape: []int{1}}},
 		{[]byte(nil), tensift.Tensor{Data: []uint8{}, Shape: []int{0}}},
 		{tensift.Tensor{Data: []int8{7}, Shape: []int{}}, tensift.Tensor{Data: []int8{7}, Shape: []int{}}},
 		{uint64(1 << 63), tensift.Tensor{Data: []uint64{1 << 63}, Shape: []int{}}},
@@ -50,7 +56,8 @@ func TestRefusals(t *testing.T) {
 		given any
 		want  tensift.Reason
 	}{
-		{[][]float32{{1}}, tensift.WrongDtype},
+		{[][]float32{{1}, {}}, tensift.InvalidTensor},
+		{[]string{"1"}, tensift.WrongDtype},
 		{"@other", tensift.WrongDtype},
 		{nil, tensift.WrongDtype},
 		{tensift.Float16(1), tensift.WrongDtype},
@@ -71,6 +78,18 @@ func TestRefusals(t *testing.T) {
 	cancel()
 	if _, err := client.Put(ctx, "t", []int{1}, nil); !errors.Is(err, context.Canceled) || !errors.Is(err, tensift.Cancelled) {
 		t.Errorf("a context that was done gave %v", err)
+	}
+}
+
+func TestAnotherServicesTokenStaysBehind(t *testing.T) {
+	client, _ := tensift.Connect(os.Getenv("GUARDED"), nil)
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer a-token-for-the-lab")
+	if _, err := client.List(ctx, ""); !errors.Is(err, tensift.Unauthenticated) {
+		t.Errorf("the context's token gave %v", err)
+	}
+	client, _ = tensift.Connect(os.Getenv("GUARDED"), &tensift.Options{Token: "a-token-for-the-lab"})
+	if _, err := client.List(ctx, ""); err != nil || strings.Contains(fmt.Sprintf("%+v", client), "lab") {
+		t.Errorf("%+v gave %v", client, err)
 	}
 }
 

@@ -31,7 +31,6 @@ final class Attempt<M extends Message> implements Iterator<M> {
 
   private final BlockingClientCall<Message, M> call;
   private volatile boolean wasSent;
-  private boolean wasCancelled;
   private M next;
 
   Attempt(Channel channel, MethodDescriptor<Message, M> method, CallOptions options) {
@@ -107,12 +106,23 @@ final class Attempt<M extends Message> implements Iterator<M> {
     return message;
   }
 
-  /** Does nothing to a call that is over. */
-  void cancel() {
+  /** Cancels the call unless it is over. gRPC frees what has arrived only as it is read. */
+  void end() {
     call.cancel("the call was cancelled", null);
+    boolean wasInterrupted = Thread.interrupted();
+    for (boolean isOver = false; !isOver; ) {
+      try {
+        isOver = call.read() == null;
+      } catch (StatusException ended) {
+        isOver = true;
+      } catch (InterruptedException again) {
+        wasInterrupted = true;
+      }
+    }
+    if (wasInterrupted) Thread.currentThread().interrupt();
   }
 
-  Failure explain(Ended ended, String address, boolean writes, boolean isClosed) {
+  Failure explain(Ended ended, String address, boolean writes, boolean isCancelled) {
     Status status = Status.fromThrowable(ended);
     Metadata trailers =
         Objects.requireNonNullElse(Status.trailersFromThrowable(ended), new Metadata());
@@ -124,24 +134,29 @@ final class Attempt<M extends Message> implements Iterator<M> {
       return new Failure(
           new TensiftException(Reason.named(trailers.get(REASON)), "%s", details), millis, false);
     }
-    if (wasCancelled || isClosed)
-      return inDoubt(writes, Reason.CANCELLED, "the call was cancelled");
+    if (isCancelled) return inDoubt(writes, Reason.CANCELLED, "the call was cancelled");
     return switch (status.getCode()) {
       case DEADLINE_EXCEEDED -> inDoubt(writes, Reason.DEADLINE_EXCEEDED, "the call timed out");
       case RESOURCE_EXHAUSTED -> inDoubt(false, Reason.LIMIT_EXCEEDED, details);
       case UNIMPLEMENTED -> inDoubt(false, Reason.INTERNAL, address + ": " + details);
-      default -> {
-        if (!wasSent) {
-          String advice = "check the address, and that both ends agree about TLS";
-          String format = "no tensift server answers at %s; %s (%s)";
-          yield new Failure(
-              new TensiftException(Reason.UNREACHABLE, format, address, advice, details), 0, true);
-        }
-        // gRPC has several codes for a stream that is cut off, and a server always gives a reason.
+      case UNAUTHENTICATED, PERMISSION_DENIED -> // From a proxy.
+          inDoubt(writes, Reason.named(status.getCode().name()), address + ": " + details);
+      // gRPC has all these for a stream that is cut off.
+      case UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN -> {
         String format = "the connection to %s broke, or the server dropped the call (%s)";
-        yield inDoubt(writes, Reason.UNREACHABLE, format.formatted(address, details));
+        yield wasSent
+            ? inDoubt(writes, Reason.UNREACHABLE, format.formatted(address, details))
+            : absent(address, details);
       }
+      default -> inDoubt(writes, Reason.INTERNAL, address + ": " + details);
     };
+  }
+
+  static Failure absent(String address, String details) {
+    String advice = "check the address, and that both ends agree about TLS";
+    String format = "no tensift server answers at %s; %s (%s)";
+    return new Failure(
+        new TensiftException(Reason.UNREACHABLE, format, address, advice, details), 0, true);
   }
 
   /** A failure that is not the server's refusal. */
@@ -153,10 +168,8 @@ final class Attempt<M extends Message> implements Iterator<M> {
         false);
   }
 
-  private Ended interrupted() {
+  private static Ended interrupted() {
     Thread.currentThread().interrupt();
-    wasCancelled = true;
-    cancel();
     return new Ended(Status.CANCELLED.asException());
   }
 }

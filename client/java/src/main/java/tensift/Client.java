@@ -1,11 +1,15 @@
 package tensift;
 
+import static tensift.Program.wellFormed;
+
 import com.google.protobuf.Message;
+import io.grpc.Deadline;
 import io.grpc.MethodDescriptor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import tensift.Connection.Kind;
 import tensift.v1.Append;
@@ -76,7 +80,10 @@ public final class Client implements AutoCloseable {
     return new ClientBuilder(address);
   }
 
-  /** The same connection, with another limit for each call and for each wait of a watch. */
+  /**
+   * The same connection, with another limit for each call and for each wait of a watch. Closing
+   * either closes both.
+   */
   public Client withTimeout(Duration limit) {
     return new Client(connection, namespace, device, limit, limit);
   }
@@ -130,34 +137,37 @@ public final class Client implements AutoCloseable {
   /** Keeps x on the server under the name, in place of what had it. */
   public Info put(String name, Object x, PutOption... options) {
     Program p = program();
-    var step = Store.newBuilder().setName(name).setValue(p.input("x", x));
+    var step = Store.newBuilder().setName(wellFormed(name)).setValue(p.input("x", x));
     for (PutOption option : options) option.apply.accept(step);
     return execute(p.with(Step.newBuilder().setStore(step))).residents().get(name);
   }
 
   /** A resident tensor as {@link Reply#result}, with the version that this is. */
   public Reply get(String name) {
-    return execute(program().with(Step.newBuilder().setLoad(Load.newBuilder().setName(name))));
+    return execute(
+        program().with(Step.newBuilder().setLoad(Load.newBuilder().setName(wellFormed(name)))));
   }
 
   /** Adds rows to the end of a resident tensor. The reply says where they landed. */
   public Reply append(String name, Object rows) {
-    return append(Append.newBuilder().setName(name), rows);
+    return append(Append.newBuilder().setName(wellFormed(name)), rows);
   }
 
   /** The same, but the tensor must have that version. */
   public Reply append(String name, Object rows, long ifVersion) {
-    return append(Append.newBuilder().setName(name).setIfVersion(ifVersion), rows);
+    return append(Append.newBuilder().setName(wellFormed(name)).setIfVersion(ifVersion), rows);
   }
 
   /** The resident tensors whose names start with the prefix, in the order of their names. */
   public List<Info> list(String prefix) {
-    var request = ListTensorsRequest.newBuilder().setNamespace(namespace).setPrefix(prefix);
+    var request =
+        ListTensorsRequest.newBuilder().setNamespace(namespace).setPrefix(wellFormed(prefix));
     var all = new ArrayList<Info>();
+    Deadline deadline = deadlineAfter(timeout);
     do {
       ListTensorsResponse page =
           connection.call(
-              LIST, Kind.READ, timeout, send -> send.test(request.build()), Assembly::only);
+              LIST, Kind.READ, deadline, send -> send.test(request.build()), Assembly::only);
       page.getTensorsList().forEach(tensor -> all.add(Info.decode(tensor)));
       request.setPageToken(page.getNextPageToken());
     } while (!request.getPageToken().isEmpty());
@@ -166,12 +176,13 @@ public final class Client implements AutoCloseable {
 
   /** Removes a resident tensor, and returns what it was. */
   public Info delete(String name) {
-    return delete(DeleteTensorRequest.newBuilder().setName(name));
+    return delete(DeleteTensorRequest.newBuilder().setName(wellFormed(name)));
   }
 
   /** The same, but the tensor must have that version. */
   public Info delete(String name, long ifVersion) {
-    return delete(DeleteTensorRequest.newBuilder().setName(name).setIfVersion(ifVersion));
+    return delete(
+        DeleteTensorRequest.newBuilder().setName(wellFormed(name)).setIfVersion(ifVersion));
   }
 
   /**
@@ -203,7 +214,7 @@ public final class Client implements AutoCloseable {
         connection.call(
             WATCH,
             isFirst ? Kind.WATCH : Kind.WAIT,
-            isFirst ? timeout : waitTimeout,
+            deadlineAfter(isFirst ? timeout : waitTimeout),
             send -> send.test(request.build()),
             Assembly::streamed);
     reply.residents().forEach((name, info) -> request.putSeenVersions(name, info.version()));
@@ -217,9 +228,18 @@ public final class Client implements AutoCloseable {
 
   private Info delete(DeleteTensorRequest.Builder request) {
     Message whole = request.setNamespace(namespace).build();
-    DeleteTensorResponse response =
-        connection.call(DELETE, Kind.WRITE, timeout, send -> send.test(whole), Assembly::only);
-    return Info.decode(response.getTensor());
+    return connection.call(
+        DELETE,
+        Kind.WRITE,
+        deadlineAfter(timeout),
+        send -> send.test(whole),
+        reply -> Info.decode(Assembly.only(reply).getTensor()));
+  }
+
+  /** Null for none. */
+  private static Deadline deadlineAfter(Duration limit) {
+    if (limit == null) return null;
+    return Deadline.after(TimeUnit.NANOSECONDS.convert(limit), TimeUnit.NANOSECONDS);
   }
 
   private Program program() {
@@ -229,19 +249,21 @@ public final class Client implements AutoCloseable {
   /** Picks the call by the rule in docs/protocol.md. */
   private Reply execute(Program p) {
     Kind kind = p.writes ? Kind.WRITE : Kind.READ;
+    Deadline deadline = deadlineAfter(timeout);
     if (p.inputBytes() > Program.CHUNK_BYTES) {
-      return connection.call(EXECUTE_BIDI, kind, timeout, p::upload, Assembly::streamed);
+      return connection.call(EXECUTE_BIDI, kind, deadline, p::upload, Assembly::streamed);
     }
     Message request = p.whole();
     if (!p.readsResident) {
       try {
-        return connection.call(EXECUTE, kind, timeout, send -> send.test(request), Assembly::whole);
+        return connection.call(
+            EXECUTE, kind, deadline, send -> send.test(request), Assembly::whole);
       } catch (TensiftException refusal) {
         // After that one, nothing was stored.
         if (refusal.reason() != Reason.REPLY_TOO_LARGE) throw refusal;
       }
     }
     return connection.call(
-        EXECUTE_STREAM, kind, timeout, send -> send.test(request), Assembly::streamed);
+        EXECUTE_STREAM, kind, deadline, send -> send.test(request), Assembly::streamed);
   }
 }

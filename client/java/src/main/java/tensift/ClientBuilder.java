@@ -37,9 +37,10 @@ public final class ClientBuilder {
     this.address = address.strip();
   }
 
-  /** A bearer token. */
+  /** A bearer token, or null for none. */
   public ClientBuilder token(String token) {
-    this.token = token.strip(); // One that was read from a file ends in a newline.
+    // One that was read from a file ends in a newline.
+    this.token = token == null ? "" : token.strip();
     return this;
   }
 
@@ -94,7 +95,7 @@ public final class ClientBuilder {
 
   /** The first call connects, and fails with UNREACHABLE if it cannot. */
   public Client connect() {
-    if (!address.matches("unix:.+|[^/]+:\\d+")) {
+    if (!address.matches("unix:.+|[^/]+:\\d{1,5}")) {
       throw new TensiftException(
           Reason.INVALID_VALUE, "the address \"%s\" is neither HOST:PORT nor unix:PATH", address);
     }
@@ -118,7 +119,10 @@ public final class ClientBuilder {
       builder.channelType(EpollDomainSocketChannel.class, DomainSocketAddress.class);
       builder.eventLoopGroup(UnixLoop.GROUP).overrideAuthority("localhost");
     } else {
-      builder = NettyChannelBuilder.forTarget("dns:///" + address, credentials());
+      int colon = address.lastIndexOf(':');
+      int port = Integer.parseInt(address.substring(colon + 1));
+      if (port >= 1 << 16) throw new IllegalArgumentException("there is no port " + port);
+      builder = NettyChannelBuilder.forAddress(address.substring(0, colon), port, credentials());
     }
     if (serverName != null) builder.overrideAuthority(serverName);
     var headers = new Metadata();
@@ -128,8 +132,8 @@ public final class ClientBuilder {
             .userAgent("tensift-java")
             // gRPC would send calls to the web proxy in `https.proxyHost`.
             .proxyDetector(target -> null)
-            // Its retries would keep a copy of each message.
-            .disableRetry()
+            // A name server could otherwise have writes repeated.
+            .disableServiceConfigLookUp()
             // Drops a connection whose other end has died.
             .keepAliveTime(1, TimeUnit.MINUTES)
             .keepAliveTimeout(1, TimeUnit.MINUTES)

@@ -2,14 +2,16 @@ package tensift;
 
 import com.google.protobuf.Message;
 import io.grpc.CallOptions;
+import io.grpc.ConnectivityState;
+import io.grpc.Context;
 import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import io.grpc.MethodDescriptor;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
 import java.util.OptionalLong;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -30,6 +32,8 @@ final class Connection {
 
   /** A server takes only so many calls on one channel, and the next would wait for a watch. */
   private static final int WATCHES_ON_ONE_CHANNEL = 64;
+
+  private static final int CONNECT_SECONDS = 5;
 
   private final String address;
   private final int retries;
@@ -59,25 +63,25 @@ final class Connection {
   /**
    * Repeats a call while that is safe and there is time.
    *
-   * @param timeout null for none
+   * @param deadline null for none
    * @param requests sends the messages of each attempt
    * @param take reads its reply to the end
    */
   <M extends Message, R> R call(
       MethodDescriptor<Message, M> method,
       Kind kind,
-      Duration timeout,
+      Deadline deadline,
       Consumer<Predicate<Message>> requests,
       Function<Iterator<M>, R> take) {
-    Deadline deadline =
-        timeout == null
-            ? null
-            : Deadline.after(TimeUnit.NANOSECONDS.convert(timeout), TimeUnit.NANOSECONDS);
     var backoff = new Backoff(kind == Kind.WAIT && retries > 0 ? Integer.MAX_VALUE : retries);
     ManagedChannel own = acquire(kind);
     try {
       while (true) {
-        checkWanted(deadline);
+        if (!settle(own, deadline)) {
+          Failure silence = Attempt.absent(address, "the connection was not answered");
+          pause(backoff.after(silence, wasReached), deadline, silence);
+          continue;
+        }
         var attempt = new Attempt<>(own, method, CallOptions.DEFAULT.withDeadline(deadline));
         Failure failure;
         try {
@@ -85,13 +89,13 @@ final class Connection {
           attempt.endSending();
           return take.apply(attempt);
         } catch (Attempt.Ended ended) {
-          failure = attempt.explain(ended, address, kind == Kind.WRITE, isClosed);
+          failure = attempt.explain(ended, address, kind == Kind.WRITE, isCancelled());
         } catch (TensiftException untakeable) {
           failure =
               Attempt.inDoubt(kind == Kind.WRITE, untakeable.reason(), untakeable.getMessage());
         } finally {
           if (attempt.wasSent()) wasReached = true;
-          attempt.cancel();
+          attempt.end();
         }
         // gRPC's own pause between attempts to connect grows to two minutes.
         if (failure.unsent()) own.resetConnectBackoff();
@@ -102,10 +106,37 @@ final class Connection {
     }
   }
 
-  private void checkWanted(Deadline deadline) {
-    if (isClosed || Thread.currentThread().isInterrupted()) {
-      throw new TensiftException(Reason.CANCELLED, "the call was cancelled");
+  /**
+   * Waits for an attempt to connect to end, either way, and is false if none does in time. gRPC
+   * itself would wait for a silent peer for ever.
+   */
+  private boolean settle(ManagedChannel own, Deadline deadline) {
+    Deadline limit = Deadline.after(CONNECT_SECONDS, TimeUnit.SECONDS);
+    while (true) {
+      checkWanted(deadline);
+      ConnectivityState state = own.getState(/* requestConnection= */ true);
+      if (state != ConnectivityState.CONNECTING && state != ConnectivityState.IDLE) return true;
+      if (limit.isExpired()) {
+        own.enterIdle(); // Which drops the connection.
+        return false;
+      }
+      var change = new CountDownLatch(1);
+      own.notifyWhenStateChanged(state, change::countDown);
+      try {
+        change.await(50, TimeUnit.MILLISECONDS);
+      } catch (InterruptedException interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
+  }
+
+  /** A gRPC handler's own context is cancelled when its caller has left. */
+  private boolean isCancelled() {
+    return isClosed || Thread.currentThread().isInterrupted() || Context.current().isCancelled();
+  }
+
+  private void checkWanted(Deadline deadline) {
+    if (isCancelled()) throw new TensiftException(Reason.CANCELLED, "the call was cancelled");
     if (deadline != null && deadline.isExpired()) {
       throw new TensiftException(Reason.DEADLINE_EXCEEDED, "the call timed out");
     }

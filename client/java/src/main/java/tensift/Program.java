@@ -1,7 +1,9 @@
 package tensift;
 
 import com.google.protobuf.Message;
+import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -27,6 +29,12 @@ final class Program {
     request.setNamespace(namespace).setDevice(device);
   }
 
+  /** Returns it. Half a surrogate pair would arrive as "?", and so as another name. */
+  static String wellFormed(String text) {
+    if (StandardCharsets.UTF_8.newEncoder().canEncode(text)) return text;
+    throw new TensiftException(Reason.INVALID_VALUE, "a name or a text has half a surrogate pair");
+  }
+
   Program with(Step.Builder step) {
     request.addSteps(step);
     writes = step.hasStore() || step.hasAppend();
@@ -35,7 +43,10 @@ final class Program {
   }
 
   Program with(Text text) {
-    request.setText(text.source()).setWrites(text.mayWrite()).putAllIfVersions(text.ifVersions());
+    request
+        .setText(wellFormed(text.source()))
+        .setWrites(text.mayWrite())
+        .putAllIfVersions(text.ifVersions());
     writes = text.mayWrite();
     readsResident = text.source().contains("@");
     text.variables().forEach(this::variable);
@@ -96,7 +107,8 @@ final class Program {
     if (scalar != null) {
       request.putParameters(name, Parameter.newBuilder().setScalar(scalar).build());
     } else if (value instanceof Resident resident) {
-      request.putParameters(name, Parameter.newBuilder().setResident(resident.name()).build());
+      request.putParameters(
+          name, Parameter.newBuilder().setResident(wellFormed(resident.name())).build());
       readsResident = true;
     } else {
       input(name, value);
@@ -112,16 +124,16 @@ final class Program {
       throw new TensiftException(
           Reason.SCALAR_OVERFLOW, "%s: %s does not fit a 64-bit integer", name, big);
     }
-    if (!(value instanceof Number number)) return null;
+    if (value instanceof Double || value instanceof Float || value instanceof BigDecimal) {
+      return scalar.setFloatValue(((Number) value).doubleValue());
+    }
     boolean isInteger =
-        number instanceof Long
-            || number instanceof Integer
-            || number instanceof Short
-            || number instanceof Byte
-            || number instanceof BigInteger;
-    return isInteger
-        ? scalar.setIntValue(number.longValue())
-        : scalar.setFloatValue(number.doubleValue());
+        value instanceof Long
+            || value instanceof Integer
+            || value instanceof Short
+            || value instanceof Byte
+            || value instanceof BigInteger;
+    return isInteger ? scalar.setIntValue(((Number) value).longValue()) : null;
   }
 
   private static Tensor tensorFor(String name, Object value) {

@@ -14,4 +14,9 @@ public final class TensiftException extends RuntimeException {
   public Reason reason() {
     return reason;
   }
+
+  @Override
+  public String toString() {
+    return getClass().getName() + ": " + reason + ": " + getMessage();
+  }
 }

@@ -2,6 +2,7 @@ package tensift;
 
 import java.lang.reflect.Array;
 import java.util.Arrays;
+import java.util.stream.LongStream;
 
 /**
  * A dense array in row-major order, which shares a flat Java array. Wherever one is taken, a bare
@@ -18,13 +19,26 @@ public final class Tensor {
     this.shape = shape.clone();
   }
 
-  /** A tensor of a {@code float[]} or another primitive array. Without a shape it is 1-d. */
+  /**
+   * A tensor of a {@code float[]} or another primitive array, or a copy of rows such as a {@code
+   * float[][]}. Without a shape it has the array's.
+   */
   public static Tensor of(Object array, long... shape) {
+    if (array instanceof Object[] rows && array.getClass().getComponentType().isArray()) {
+      return shape.length == 0 ? stack(rows) : stack(rows).reshape(shape);
+    }
     for (DType dtype : DType.values()) {
       if (dtype.primitive.arrayType().isInstance(array)) return of(dtype, array, shape);
     }
     throw new TensiftException(
-        Reason.WRONG_DTYPE, "expected a flat array of primitives, not %s", kindOf(array));
+        Reason.WRONG_DTYPE,
+        "expected a primitive array, a Tensor, a number or a Resident, not %s",
+        kindOf(array));
+  }
+
+  /** Java would otherwise take these longs for the shape of the form above. */
+  public static Tensor of(DType dtype, long[] array) {
+    return of(dtype, array, new long[0]);
   }
 
   /** The same with a dtype that the array does not imply, such as UINT8 for a {@code byte[]}. */
@@ -119,6 +133,24 @@ public final class Tensor {
         Reason.WRONG_DTYPE, "the tensor is %s, so its elements are %ss()", dtype, dtype.primitive);
   }
 
+  private static Tensor stack(Object[] rows) {
+    // With no rows, an empty one stands in for their dtype and their number of axes.
+    Class<?> element = rows.getClass().getComponentType().getComponentType();
+    Tensor first = of(rows.length > 0 ? rows[0] : Array.newInstance(element, 0));
+    long[] shape =
+        LongStream.concat(LongStream.of(rows.length), Arrays.stream(first.shape)).toArray();
+    Tensor all = allocate(first.dtype, shape);
+    int length = Array.getLength(first.array);
+    for (int i = 0; i < rows.length; i++) {
+      Tensor row = i == 0 ? first : of(rows[i]);
+      if (row.dtype != first.dtype || !Arrays.equals(row.shape, first.shape)) {
+        throw new TensiftException(Reason.INVALID_TENSOR, "the rows of the array differ");
+      }
+      System.arraycopy(row.array, 0, all.array, i * length, length);
+    }
+    return all;
+  }
+
   /** Negative if no array is that long. */
   private static int lengthFor(DType dtype, long[] shape) {
     double length = dtype.numbersInElement();
@@ -127,6 +159,6 @@ public final class Tensor {
   }
 
   private static String kindOf(Object value) {
-    return value == null ? "null" : value.getClass().getSimpleName();
+    return value == null ? "null" : value.getClass().getTypeName();
   }
 }
