@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "core/program/routines.h"
 #include "proto/tensor_codec.h"
 
@@ -50,7 +51,10 @@ int64_t ProgramBytes(const v1::ExecuteRequest& request) {
 
 // The same for a request that became `program`. A short text can make a long one.
 int64_t ProgramBytes(const v1::ExecuteRequest& request, const Program& program) {
-  if (request.text().empty()) return ProgramBytes(request);
+  // Only through a variable can a text use a list twice.
+  constexpr size_t kShortText = 128;
+  const std::string_view text = request.text();
+  if (text.size() <= kShortText && !absl::StrContains(text, '=')) return ProgramBytes(request);
   v1::ExecuteRequest as_steps;
   proto::Encode(program, Elements::kInChunks, as_steps);
   int64_t bytes = ProgramBytes(as_steps);

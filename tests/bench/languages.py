@@ -1,6 +1,8 @@
 """The five clients, over TCP loopback.
 
 First a whole select of 2^24 float32 elements, then small calls as text beside the same as steps.
+Each client first makes 90 large calls or 15,000 small ones, during which Java's take up to twice as
+long. Node is 20 and Java 17.
 """
 
 import contextlib
@@ -23,7 +25,7 @@ CROP = "@cloud[@cloud[:, 2] > z]"
 
 def contender(puppet, repeat, expected, **order):
     """The time of one call, as the puppet measures it. The first are to warm it up."""
-    np.testing.assert_array_equal(puppet(**order, repeat=10 * repeat)["results"][0], expected)
+    np.testing.assert_array_equal(puppet(**order, repeat=30 * repeat)["results"][0], expected)
     return lambda: puppet(**order, repeat=repeat)["seconds"] / repeat
 
 

@@ -1,5 +1,5 @@
 import { checkOptions, checkString, checkVersion } from "./checks";
-import { Connection, type Terms } from "./connection";
+import { Connection, LONGEST_TIMEOUT_MS, type Terms } from "./connection";
 import { TensiftError } from "./errors";
 import type { DeleteTensorRequest } from "./generated/tensift/v1/DeleteTensorRequest";
 import type { DeleteTensorResponse__Output } from "./generated/tensift/v1/DeleteTensorResponse";
@@ -24,9 +24,6 @@ import type {
 
 /** The rest of a watch's message is for the text. */
 const WATCH_INPUT_BYTES = 2 << 20;
-
-/** No timer waits longer, so a longer timeout is none. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /**
  * A client of one server, on which any number of calls may run at once. The arrays that a call is
@@ -203,7 +200,8 @@ export class Client {
   #terms(options: CallOptions, ...more: string[]): Terms {
     checkOptions(options, [...more, "timeoutMs", "signal"]);
     const timeoutMs = options.timeoutMs ?? this.#options.timeoutMs ?? Infinity;
-    const deadline = timeoutMs > LONGEST_TIMEOUT_MS ? Infinity : Date.now() + Number(timeoutMs);
+    const deadline =
+      timeoutMs > LONGEST_TIMEOUT_MS ? Infinity : performance.now() + Number(timeoutMs);
     return { deadline, signal: options.signal, writes: false };
   }
 

@@ -1,31 +1,26 @@
 // Makes gRPC calls, and repeats those that it may.
 
+import type { ClientHttp2Session, OutgoingHttpHeaders } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import type * as grpc from "@grpc/grpc-js";
-import { loadSync } from "@grpc/proto-loader";
-
 import { Backoff } from "./backoff";
-import { Channel, dialer, headersFor } from "./channel";
+import { Channel, type Dial, dialer, headersFor } from "./channel";
 import { TensiftError } from "./errors";
+import { exchange } from "./exchange";
 import { absent, explain, type Failure, inDoubt } from "./failures";
+import { methodNamed } from "./messages";
 import type { Receiver } from "./reply";
 import type { ClientOptions } from "./types";
-
-// These must match the flags that the types are generated with, in package.json.
-const SERVICE = loadSync("tensift/v1/service.proto", {
-  includeDirs: [__dirname],
-  longs: Number,
-  enums: String,
-  defaults: true,
-})["tensift.v1.TensorService"] as grpc.ServiceDefinition;
 
 /** A server takes only so many calls on one channel, and the next would wait for a watch to end. */
 const WATCHES_ON_ONE_CHANNEL = 64;
 
+/** No timer waits longer, so a longer timeout is none. */
+export const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
 /** What all the gRPC calls behind one of the client's calls share. */
 export interface Terms {
-  /** On the clock of Date.now, or Infinity. */
+  /** On the clock of performance.now, or Infinity. */
   deadline: number;
   signal?: AbortSignal;
   writes: boolean;
@@ -43,12 +38,12 @@ export interface Call<Message, Result> extends Terms {
 export class Connection {
   readonly #address: string;
   readonly #retries: number;
-  readonly #dial: () => grpc.Client;
-  readonly #headers: grpc.Metadata;
+  readonly #dial: Dial;
+  readonly #headers: OutgoingHttpHeaders;
   readonly #channel: Channel;
   readonly #watchChannels: Channel[] = [];
   /** One for each call in flight. */
-  readonly #stops = new Set<AbortController>();
+  readonly #cancels = new Set<() => void>();
   #wasReached = false;
   #isClosed = false;
 
@@ -62,25 +57,34 @@ export class Connection {
 
   close(): void {
     this.#isClosed = true;
-    for (const stop of this.#stops) stop.abort();
-    for (const channel of [this.#channel, ...this.#watchChannels]) channel.client.close();
+    for (const cancel of this.#cancels) cancel();
+    for (const channel of [this.#channel, ...this.#watchChannels]) channel.close();
   }
 
   async call<Message, Result>(call: Call<Message, Result>): Promise<Result> {
     if (this.#isClosed) throw new TensiftError("INVALID_VALUE", "the client is closed");
     const channel = call.method === "Watch" ? this.#channelForWatch() : this.#channel;
     const stop = new AbortController();
-    const abort = () => stop.abort();
-    if (call.signal?.aborted) abort();
-    call.signal?.addEventListener("abort", abort);
-    this.#stops.add(stop);
+    const cancel = () => stop.abort(new TensiftError("CANCELLED", "the call was cancelled"));
+    const expire = () => stop.abort(new TensiftError("DEADLINE_EXCEEDED", "the call timed out"));
+    const left = call.deadline - performance.now();
+    // The timer is also what keeps the process alive during the call.
+    const timer = setInterval(
+      left === Infinity ? () => {} : expire,
+      Math.min(Math.max(left || 0, 1), LONGEST_TIMEOUT_MS),
+    );
+    if (call.signal?.aborted) cancel();
+    if (!(left > 0)) expire();
+    call.signal?.addEventListener("abort", cancel);
+    this.#cancels.add(cancel);
     channel.calls++;
     try {
       return await this.#persist(channel, call, stop.signal);
     } finally {
       channel.calls--;
-      this.#stops.delete(stop);
-      call.signal?.removeEventListener("abort", abort);
+      this.#cancels.delete(cancel);
+      call.signal?.removeEventListener("abort", cancel);
+      clearInterval(timer);
     }
   }
 
@@ -96,80 +100,54 @@ export class Connection {
     call: Call<Message, Result>,
     signal: AbortSignal,
   ): Promise<Result> {
-    const { deadline, endless } = call;
-    const backoff = new Backoff(endless && this.#retries > 0 ? Infinity : this.#retries);
+    const backoff = new Backoff(call.endless && this.#retries > 0 ? Infinity : this.#retries);
     for (;;) {
-      const hasSettled = await channel.settle(deadline, signal);
-      if (signal.aborted) throw new TensiftError("CANCELLED", "the call was cancelled");
-      if (!(Date.now() < deadline))
-        throw new TensiftError("DEADLINE_EXCEEDED", "the call timed out");
-      const outcome = hasSettled
-        ? await this.#attempt(channel.client, call, signal)
-        : absent(this.#address, "the connection was not answered");
-      this.#wasReached ||= !("unsent" in outcome);
+      signal.throwIfAborted();
+      const outcome = await this.#attempt(channel, call, signal);
       if ("result" in outcome) return outcome.result;
       const pause = backoff.after(outcome, this.#wasReached);
       // An attempt with next to no time left would report a timeout in place of the cause.
-      if (pause === undefined || Date.now() + pause + 50 > deadline) throw outcome.error;
+      if (pause === undefined || performance.now() + pause + 50 > call.deadline)
+        throw outcome.error;
       await sleep(pause, undefined, { signal }).catch(() => {});
     }
   }
 
-  /** Makes every call as a stream, which on the wire it is. */
   async #attempt<Message, Result>(
-    channel: grpc.Client,
+    channel: Channel,
     call: Call<Message, Result>,
     signal: AbortSignal,
   ): Promise<Failure | { result: Result }> {
-    const { path, requestSerialize, responseDeserialize } = SERVICE[call.method]!;
-    const stream = channel.makeBidiStreamRequest(
-      path,
-      requestSerialize,
-      responseDeserialize,
-      this.#headers,
-      { deadline: call.deadline },
-    );
-    const cancel = () => stream.cancel();
-    const receiver = call.receiver();
-    let mistake: unknown;
-    stream.on("data", (message: Message) => {
-      try {
-        receiver.take(message);
-      } catch (error) {
-        mistake ??= error;
-        cancel();
-      }
+    const session = await new Promise<ClientHttp2Session | Error>((resolve) => {
+      signal.onabort = () => resolve(signal.reason);
+      channel.session().then(resolve, resolve);
     });
-    signal.addEventListener("abort", cancel);
-    // A stream that fails says so before its end.
-    const failure = await new Promise<grpc.ServiceError | undefined>((resolve) => {
-      stream.on("error", resolve).on("end", resolve);
-      send(stream, call.requests()[Symbol.iterator]());
-    });
-    signal.removeEventListener("abort", cancel);
-    try {
-      if (mistake) throw mistake;
-      return failure
-        ? explain(failure, this.#address, call.writes, signal.aborted)
-        : { result: receiver.finish() };
-    } catch (error) {
-      return inDoubt(
-        call.writes,
-        "INTERNAL",
-        `the reply cannot be taken: ${(error as Error).message}`,
+    signal.throwIfAborted();
+    if (session instanceof Error)
+      return absent(
+        this.#address,
+        session.message || String((session as NodeJS.ErrnoException).code),
       );
+    this.#wasReached = true;
+
+    const { path, encode, decode } = methodNamed(call.method);
+    const headers = { ":path": path, ...this.#headers, ...timeoutHeader(call.deadline) };
+    const receiver = call.receiver();
+    try {
+      const take = (message: Buffer) => receiver.take(decode(message) as Message);
+      const ending = await exchange(session, headers, encode(call.requests()), take, signal);
+      if (ending.headers["grpc-status"] === "0") return { result: receiver.finish() };
+      if (!signal.aborted) return explain(ending, this.#address, call.writes);
+      return inDoubt(call.writes, signal.reason.reason, signal.reason.message);
+    } catch (error) {
+      return inDoubt(call.writes, "INTERNAL", `the call failed here: ${(error as Error).message}`);
     }
   }
 }
 
-/** Writes each message once the stream has taken the last. It stops if the call ends first. */
-function send(stream: grpc.ClientDuplexStream<object, unknown>, requests: Iterator<object>): void {
-  let isOver = false;
-  stream.once("status", () => (isOver = true));
-  const next = (): void => {
-    const { done, value } = requests.next();
-    if (done) stream.end();
-    else stream.write(value, (error: unknown) => error || isOver || next());
-  };
-  next();
+/** It has at most eight digits. The server's time is a little longer, so that ours ends first. */
+function timeoutHeader(deadline: number): OutgoingHttpHeaders {
+  const left = Math.ceil(Math.max(deadline - performance.now(), 0)) + 10;
+  if (left === Infinity) return {};
+  return { "grpc-timeout": left < 1e8 ? `${left}m` : `${Math.ceil(left / 1000)}S` };
 }

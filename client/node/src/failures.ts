@@ -1,8 +1,9 @@
 // What a failed gRPC call means.
 
-import { type ServiceError, status } from "@grpc/grpc-js";
+import { unescape } from "node:querystring";
 
 import { type Reason, TensiftError } from "./errors";
+import type { Ending } from "./exchange";
 
 /** How one attempt at a call went wrong. */
 export interface Failure {
@@ -13,35 +14,46 @@ export interface Failure {
   unsent?: boolean;
 }
 
-/** gRPC's words for a call that no server took. Any others leave that in doubt. */
-const UNSENT = /^(No connection established|Name resolution failed|Stream refused by server)/;
+/** What a status means that comes with no reason, from gRPC itself or from a proxy. */
+const REASONS: Record<string, Reason> = {
+  "grpc 1": "UNREACHABLE", // CANCELLED: the server dropped the call.
+  "grpc 4": "DEADLINE_EXCEEDED",
+  "grpc 7": "PERMISSION_DENIED",
+  "grpc 8": "LIMIT_EXCEEDED", // RESOURCE_EXHAUSTED: a message was too large.
+  "grpc 14": "UNREACHABLE",
+  "grpc 16": "UNAUTHENTICATED",
+  "http 200": "UNREACHABLE", // The stream was cut before its status.
+  "http 401": "UNAUTHENTICATED",
+  "http 403": "PERMISSION_DENIED",
+  "http 429": "UNREACHABLE",
+  "http 502": "UNREACHABLE",
+  "http 503": "UNREACHABLE",
+  "http 504": "UNREACHABLE",
+};
+
+/** Those after which no write has landed. The second is UNIMPLEMENTED. */
+const HARMLESS = ["grpc 8", "grpc 12", "http 404"];
 
 export function explain(
-  failure: ServiceError,
+  { headers, wasRefused, cause }: Ending,
   address: string,
   writes: boolean,
-  isAborted: boolean,
 ): Failure {
-  const { code, details, metadata } = failure;
-  const [reason] = metadata.get("tensift-reason");
-  if (reason) {
-    const retryAfterMs = Number(metadata.get("grpc-retry-pushback-ms")[0]) || 0;
-    return { error: new TensiftError(reason as Reason, details), retryAfterMs };
+  const details = unescape(String(headers["grpc-message"] ?? cause?.message ?? ""));
+  if (headers["tensift-reason"]) {
+    const retryAfterMs = Number(headers["grpc-retry-pushback-ms"]) || 0;
+    return { error: new TensiftError(headers["tensift-reason"] as Reason, details), retryAfterMs };
   }
-  if (code === status.UNAVAILABLE && UNSENT.test(details)) return absent(address, details);
-  if (code === status.RESOURCE_EXHAUSTED) return inDoubt(false, "LIMIT_EXCEEDED", details);
-  if (isAborted) return inDoubt(writes, "CANCELLED", "the call was cancelled");
-  if (code === status.DEADLINE_EXCEEDED)
-    return inDoubt(writes, "DEADLINE_EXCEEDED", "the call timed out");
-  // gRPC says INTERNAL of a stream that is reset, as when a proxy loses its server.
-  const wasReset = code === status.INTERNAL && details.includes("RST_STREAM");
-  if (code === status.UNAVAILABLE || code === status.CANCELLED || wasReset) {
-    const message = `the connection to ${address} broke, or the server dropped the call`;
-    return inDoubt(writes, "UNREACHABLE", `${message} (${details})`);
-  }
-  const fromProxy = code === status.UNAUTHENTICATED || code === status.PERMISSION_DENIED;
-  const named = fromProxy ? (status[code] as Reason) : "INTERNAL";
-  return inDoubt(writes && code !== status.UNIMPLEMENTED, named, `${address}: ${details}`);
+  if (wasRefused) return absent(address, "it has refused the call");
+  const code = headers["grpc-status"];
+  const status = code === undefined ? `http ${headers[":status"] ?? 200}` : `grpc ${code}`;
+  const reason = REASONS[status] ?? "INTERNAL";
+  const what =
+    reason === "UNREACHABLE"
+      ? "broke off, or the server dropped it"
+      : `ended with status ${status}`;
+  const message = `the call to ${address} ${what}${details && ` (${details})`}`;
+  return inDoubt(writes && !HARMLESS.includes(status), reason, message);
 }
 
 export function absent(address: string, details: string): Failure {

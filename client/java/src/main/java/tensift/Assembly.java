@@ -52,7 +52,7 @@ final class Assembly {
   }
 
   private void add(String name, ByteString bytes) {
-    if (!outputs.containsKey(name) || !outputs.get(name).write(filled.get(name), bytes)) {
+    if (!outputs.containsKey(name) || !outputs.get(name).fill(filled.get(name), bytes)) {
       throw broken("sent bytes that " + name + " has no room for");
     }
     filled.merge(name, (long) bytes.size(), Long::sum);

@@ -1,14 +1,11 @@
 package tensift;
 
-import com.google.protobuf.Message;
 import io.grpc.CallOptions;
 import io.grpc.Channel;
 import io.grpc.ClientStreamTracer;
 import io.grpc.Metadata;
-import io.grpc.MethodDescriptor;
 import io.grpc.Status;
 import io.grpc.StatusException;
-import io.grpc.protobuf.ProtoUtils;
 import io.grpc.stub.BlockingClientCall;
 import io.grpc.stub.ClientCalls;
 import java.util.Iterator;
@@ -16,7 +13,7 @@ import java.util.Objects;
 import tensift.Backoff.Failure;
 
 /** One gRPC call, made as a stream, which on the wire each is. It iterates over the reply. */
-final class Attempt<M extends Message> implements Iterator<M> {
+final class Attempt<M> implements Iterator<M> {
   /** Thrown through whatever is sending or receiving. */
   static final class Ended extends RuntimeException {
     private static final long serialVersionUID = 1;
@@ -26,14 +23,17 @@ final class Attempt<M extends Message> implements Iterator<M> {
     }
   }
 
+  /** How far an upload may run ahead of the socket, so that the two work side by side. */
+  private static final int AHEAD_BYTES = 2 * Program.CHUNK_BYTES;
+
   private static final Metadata.Key<String> REASON = key("tensift-reason");
   private static final Metadata.Key<String> PUSHBACK = key("grpc-retry-pushback-ms");
 
-  private final BlockingClientCall<Message, M> call;
+  private final BlockingClientCall<Request, M> call;
   private volatile boolean wasSent;
   private M next;
 
-  Attempt(Channel channel, MethodDescriptor<Message, M> method, CallOptions options) {
+  Attempt(Channel channel, Method<M> method, CallOptions options) {
     var tracer =
         new ClientStreamTracer() {
           @Override
@@ -51,20 +51,13 @@ final class Attempt<M extends Message> implements Iterator<M> {
         };
     call =
         ClientCalls.blockingBidiStreamingCall(
-            channel, method, options.withStreamTracerFactory(tracers));
+            channel,
+            method.describe(),
+            options.withStreamTracerFactory(tracers).withOnReadyThreshold(AHEAD_BYTES));
   }
 
   static Metadata.Key<String> key(String name) {
     return Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER);
-  }
-
-  static <M extends Message> MethodDescriptor<Message, M> method(String name, M reply) {
-    // A marshaller writes any message, whichever kind it was made to read.
-    return MethodDescriptor.newBuilder(
-            ProtoUtils.<Message>marshaller(reply), ProtoUtils.marshaller(reply))
-        .setType(MethodDescriptor.MethodType.BIDI_STREAMING)
-        .setFullMethodName("tensift.v1.TensorService/" + name)
-        .build();
   }
 
   boolean wasSent() {
@@ -72,7 +65,7 @@ final class Attempt<M extends Message> implements Iterator<M> {
   }
 
   /** Returns false if the server has ended the call. Reading then finds out why. */
-  boolean send(Message request) {
+  boolean send(Request request) {
     try {
       return call.write(request);
     } catch (StatusException ended) {

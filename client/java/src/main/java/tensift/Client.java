@@ -2,9 +2,7 @@ package tensift;
 
 import static tensift.Program.wellFormed;
 
-import com.google.protobuf.Message;
 import io.grpc.Deadline;
-import io.grpc.MethodDescriptor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,18 +34,18 @@ import tensift.v1.WatchRequest;
  * change until it returns. Each failure is a {@link TensiftException}.
  */
 public final class Client implements AutoCloseable {
-  private static final MethodDescriptor<Message, ExecuteResponse> EXECUTE =
-      Attempt.method("Execute", ExecuteResponse.getDefaultInstance());
-  private static final MethodDescriptor<Message, ExecuteStreamResponse> EXECUTE_STREAM =
-      Attempt.method("ExecuteStream", ExecuteStreamResponse.getDefaultInstance());
-  private static final MethodDescriptor<Message, ExecuteStreamResponse> EXECUTE_BIDI =
-      Attempt.method("ExecuteBidi", ExecuteStreamResponse.getDefaultInstance());
-  private static final MethodDescriptor<Message, ExecuteStreamResponse> WATCH =
-      Attempt.method("Watch", ExecuteStreamResponse.getDefaultInstance());
-  private static final MethodDescriptor<Message, ListTensorsResponse> LIST =
-      Attempt.method("ListTensors", ListTensorsResponse.getDefaultInstance());
-  private static final MethodDescriptor<Message, DeleteTensorResponse> DELETE =
-      Attempt.method("DeleteTensor", DeleteTensorResponse.getDefaultInstance());
+  private static final Method<ExecuteResponse> EXECUTE =
+      new Method<>("Execute", ExecuteResponse.parser());
+  private static final Method<ExecuteStreamResponse> EXECUTE_STREAM =
+      new Method<>("ExecuteStream", ExecuteStreamResponse.parser());
+  private static final Method<ExecuteStreamResponse> EXECUTE_BIDI =
+      new Method<>("ExecuteBidi", ExecuteStreamResponse.parser());
+  private static final Method<ExecuteStreamResponse> WATCH =
+      new Method<>("Watch", ExecuteStreamResponse.parser());
+  private static final Method<ListTensorsResponse> LIST =
+      new Method<>("ListTensors", ListTensorsResponse.parser());
+  private static final Method<DeleteTensorResponse> DELETE =
+      new Method<>("DeleteTensor", DeleteTensorResponse.parser());
 
   /** The rest of a watch's message is for the text. */
   private static final int WATCH_INPUT_BYTES = 2 << 20;
@@ -167,7 +165,11 @@ public final class Client implements AutoCloseable {
     do {
       ListTensorsResponse page =
           connection.call(
-              LIST, Kind.READ, deadline, send -> send.test(request.build()), Assembly::only);
+              LIST,
+              Kind.READ,
+              deadline,
+              send -> send.test(Request.of(request.build())),
+              Assembly::only);
       page.getTensorsList().forEach(tensor -> all.add(Info.decode(tensor)));
       request.setPageToken(page.getNextPageToken());
     } while (!request.getPageToken().isEmpty());
@@ -215,7 +217,7 @@ public final class Client implements AutoCloseable {
             WATCH,
             isFirst ? Kind.WATCH : Kind.WAIT,
             deadlineAfter(isFirst ? timeout : waitTimeout),
-            send -> send.test(request.build()),
+            send -> send.test(Request.of(request.build())),
             Assembly::streamed);
     reply.residents().forEach((name, info) -> request.putSeenVersions(name, info.version()));
     return reply;
@@ -227,7 +229,7 @@ public final class Client implements AutoCloseable {
   }
 
   private Info delete(DeleteTensorRequest.Builder request) {
-    Message whole = request.setNamespace(namespace).build();
+    Request whole = Request.of(request.setNamespace(namespace).build());
     return connection.call(
         DELETE,
         Kind.WRITE,
@@ -253,7 +255,7 @@ public final class Client implements AutoCloseable {
     if (p.inputBytes() > Program.CHUNK_BYTES) {
       return connection.call(EXECUTE_BIDI, kind, deadline, p::upload, Assembly::streamed);
     }
-    Message request = p.whole();
+    Request request = Request.of(p.whole());
     if (!p.readsResident) {
       try {
         return connection.call(

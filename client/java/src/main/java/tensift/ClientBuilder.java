@@ -1,6 +1,7 @@
 package tensift;
 
 import io.grpc.ChannelCredentials;
+import io.grpc.DecompressorRegistry;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
 import io.grpc.Metadata;
@@ -130,6 +131,7 @@ public final class ClientBuilder {
     return builder
             .intercept(MetadataUtils.newAttachHeadersInterceptor(headers))
             .userAgent("tensift-java")
+            .decompressorRegistry(DecompressorRegistry.emptyInstance())
             // gRPC would send calls to the web proxy in `https.proxyHost`.
             .proxyDetector(target -> null)
             // A name server could otherwise have writes repeated.

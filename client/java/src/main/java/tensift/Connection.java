@@ -1,12 +1,10 @@
 package tensift;
 
-import com.google.protobuf.Message;
 import io.grpc.CallOptions;
 import io.grpc.ConnectivityState;
 import io.grpc.Context;
 import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
-import io.grpc.MethodDescriptor;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
@@ -67,11 +65,11 @@ final class Connection {
    * @param requests sends the messages of each attempt
    * @param take reads its reply to the end
    */
-  <M extends Message, R> R call(
-      MethodDescriptor<Message, M> method,
+  <M, R> R call(
+      Method<M> method,
       Kind kind,
       Deadline deadline,
-      Consumer<Predicate<Message>> requests,
+      Consumer<Predicate<Request>> requests,
       Function<Iterator<M>, R> take) {
     var backoff = new Backoff(kind == Kind.WAIT && retries > 0 ? Integer.MAX_VALUE : retries);
     ManagedChannel own = acquire(kind);

@@ -2,6 +2,8 @@ package tensift;
 
 import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
+import java.io.IOException;
+import java.io.OutputStream;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -36,22 +38,37 @@ final class Elements {
     return (long) Array.getLength(array) * width;
   }
 
-  /** At most {@code most} bytes from {@code start} on. Bools must have been packed. */
-  ByteString read(long start, int most) {
+  /** All the bytes of a small array. Here and below, bools must have been packed. */
+  ByteString whole() {
+    byte[] all = new byte[(int) bytes()];
+    copy(0, all, all.length);
+    return UnsafeByteOperations.unsafeWrap(all);
+  }
+
+  /** The bytes pass through a buffer that stays in the cache. */
+  void writeTo(OutputStream out, long start, int length) throws IOException {
+    byte[] piece = new byte[Math.min(length, 32 << 10)];
+    for (int done = 0; done < length; done += piece.length) {
+      int size = Math.min(piece.length, length - done);
+      copy(start + done, piece, size);
+      out.write(piece, 0, size);
+    }
+  }
+
+  private void copy(long start, byte[] to, int size) {
     int first = (int) (start / width);
-    int count = (int) Math.min(most, bytes() - start) / width;
-    if (array instanceof byte[] bytes) return UnsafeByteOperations.unsafeWrap(bytes, first, count);
-    ByteBuffer out = ByteBuffer.allocate(count * width).order(ByteOrder.LITTLE_ENDIAN);
-    if (array instanceof short[] shorts) out.asShortBuffer().put(shorts, first, count);
+    int count = size / width;
+    ByteBuffer out = ByteBuffer.wrap(to).order(ByteOrder.LITTLE_ENDIAN);
+    if (array instanceof byte[] bytes) out.put(bytes, first, count);
+    else if (array instanceof short[] shorts) out.asShortBuffer().put(shorts, first, count);
     else if (array instanceof int[] ints) out.asIntBuffer().put(ints, first, count);
     else if (array instanceof long[] longs) out.asLongBuffer().put(longs, first, count);
     else if (array instanceof float[] floats) out.asFloatBuffer().put(floats, first, count);
     else out.asDoubleBuffer().put((double[]) array, first, count);
-    return UnsafeByteOperations.unsafeWrap(out.array());
   }
 
   /** Returns false if the bytes are not whole numbers that fit from {@code start} on. */
-  boolean write(long start, ByteString data) {
+  boolean fill(long start, ByteString data) {
     if (data.size() % width != 0 || data.size() > bytes() - start) return false;
     int first = (int) (start / width);
     int count = data.size() / width;

@@ -1,6 +1,5 @@
 package tensift;
 
-import com.google.protobuf.Message;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
@@ -8,7 +7,6 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Predicate;
-import tensift.v1.Chunk;
 import tensift.v1.ExecuteBidiRequest;
 import tensift.v1.ExecuteRequest;
 import tensift.v1.Operand;
@@ -85,19 +83,19 @@ final class Program {
     elements.forEach(
         (name, all) -> {
           var input = whole.getInputsOrThrow(name).toBuilder();
-          whole.putInputs(name, input.setData(all.read(0, Integer.MAX_VALUE)).build());
+          whole.putInputs(name, input.setData(all.whole()).build());
         });
     return whole.build();
   }
 
   /** Sends the messages of ExecuteBidi, for as long as {@code send} returns true. */
-  void upload(Predicate<Message> send) {
-    if (!send.test(ExecuteBidiRequest.newBuilder().setProgram(request).build())) return;
+  void upload(Predicate<Request> send) {
+    if (!send.test(Request.of(ExecuteBidiRequest.newBuilder().setProgram(request).build()))) return;
     for (var input : elements.entrySet()) {
-      for (long start = 0; start < input.getValue().bytes(); start += CHUNK_BYTES) {
-        Chunk.Builder chunk = Chunk.newBuilder().setName(input.getKey());
-        chunk.setData(input.getValue().read(start, CHUNK_BYTES));
-        if (!send.test(ExecuteBidiRequest.newBuilder().setChunk(chunk).build())) return;
+      Elements all = input.getValue();
+      for (long start = 0; start < all.bytes(); start += CHUNK_BYTES) {
+        int length = (int) Math.min(CHUNK_BYTES, all.bytes() - start);
+        if (!send.test(Request.chunk(input.getKey(), all, start, length))) return;
       }
     }
   }

@@ -1,0 +1,126 @@
+// One gRPC call, on an HTTP/2 stream. @grpc/grpc-js copies each message twice into new buffers,
+// and collecting those takes longer than sending them, so a tensor's bytes are framed here.
+
+import * as http2 from "node:http2";
+
+/** Before each message: whether it is compressed, and its length. */
+const PREFIX_BYTES = 5;
+const MOST_MESSAGE_BYTES = 4 << 20;
+
+export interface Ending {
+  /** The reply's headers and trailers together. They lack a status if the stream was cut. */
+  headers: http2.IncomingHttpHeaders;
+  /** The server says that it has not looked at the call. */
+  wasRefused: boolean;
+  /** Why the stream was cut, if Node knows. */
+  cause?: Error;
+}
+
+/**
+ * Sends each request, whose parts are not copied, and hands each message of the reply to `take`,
+ * which must not keep it. Rejects with what `take` throws.
+ */
+export async function exchange(
+  session: http2.ClientHttp2Session,
+  headers: http2.OutgoingHttpHeaders,
+  requests: Iterable<Uint8Array[]>,
+  take: (message: Buffer) => void,
+  signal: AbortSignal,
+): Promise<Ending> {
+  if (session.closed || session.destroyed) return { headers: {}, wasRefused: true };
+  const cancel = new AbortController();
+  const stream = session.request(
+    {
+      ":method": "POST",
+      "content-type": "application/grpc",
+      "user-agent": "tensift-node",
+      te: "trailers",
+      ...headers,
+    },
+    { signal: cancel.signal },
+  );
+  const ending: Ending = { headers: {}, wasRefused: false };
+  const note = (more: http2.IncomingHttpHeaders) => Object.assign(ending.headers, more);
+  const messages = new Messages(take);
+  let stop = () => {};
+  try {
+    await new Promise<void>((resolve, reject) => {
+      signal.addEventListener("abort", (stop = () => resolve()));
+      stream.on("response", note).on("trailers", note).on("end", resolve).on("close", resolve);
+      stream.on("error", (error) => (ending.cause = error));
+      stream.on("data", (bytes: Buffer) => {
+        try {
+          if (ending.headers["content-type"]?.startsWith("application/grpc")) messages.add(bytes);
+        } catch (error) {
+          reject(error);
+        }
+      });
+      send(stream, requests[Symbol.iterator](), reject);
+    });
+    // A status may overtake the messages before it.
+    if (!stream.readableEnded && ending.headers["grpc-status"] === "0") ending.headers = {};
+    ending.wasRefused = stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM;
+    return ending;
+  } finally {
+    signal.removeEventListener("abort", stop);
+    stream.removeAllListeners("data");
+    // Unlike close, this does not first end the upload as if it were whole.
+    if (!stream.closed) cancel.abort();
+  }
+}
+
+/** Keeps a few messages ahead of the socket. It stops if the stream ends first. */
+function send(
+  stream: http2.ClientHttp2Stream,
+  requests: Iterator<Uint8Array[]>,
+  fail: (error: unknown) => void,
+): void {
+  stream.cork();
+  try {
+    while (!stream.closed && !stream.destroyed) {
+      if (stream.writableLength > MOST_MESSAGE_BYTES)
+        return void stream.once("drain", () => send(stream, requests, fail));
+      const { done, value: parts } = requests.next();
+      if (done) return void stream.end();
+      const prefix = Buffer.alloc(PREFIX_BYTES);
+      prefix.writeUInt32BE(
+        parts.reduce((length, part) => length + part.length, 0),
+        1,
+      );
+      for (const part of [prefix, ...parts]) stream.write(part);
+    }
+  } catch (error) {
+    fail(error);
+  } finally {
+    stream.uncork();
+  }
+}
+
+/** Cuts a stream's bytes into messages, each in the same buffer. */
+class Messages {
+  #buffer = Buffer.allocUnsafe(PREFIX_BYTES);
+  #filled = 0;
+  #wanted = PREFIX_BYTES;
+  #isInPrefix = true;
+
+  constructor(private readonly take: (message: Buffer) => void) {}
+
+  add(bytes: Buffer): void {
+    for (let at = 0; at < bytes.length || this.#filled === this.#wanted;) {
+      const copied = bytes.copy(this.#buffer, this.#filled, at, at + this.#wanted - this.#filled);
+      at += copied;
+      if ((this.#filled += copied) === this.#wanted) this.#next();
+    }
+  }
+
+  #next(): void {
+    if (!this.#isInPrefix) this.take(this.#buffer.subarray(0, this.#wanted));
+    this.#wanted = this.#isInPrefix ? this.#buffer.readUInt32BE(1) : PREFIX_BYTES;
+    if (this.#isInPrefix && (this.#buffer[0] !== 0 || this.#wanted > MOST_MESSAGE_BYTES)) {
+      throw new Error("a message is compressed, or too long");
+    }
+    if (this.#wanted > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(this.#wanted);
+    this.#isInPrefix = !this.#isInPrefix;
+    this.#filled = 0;
+  }
+}
