@@ -36,6 +36,7 @@ add_subdirectory(text)
 add_library(tensift_expression
   language/builtins.cc
   language/compile.cc
+  language/conversion.cc
   language/evaluator.cc
   language/interpreter.cc
   language/library.cc

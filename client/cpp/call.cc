@@ -114,7 +114,11 @@ absl::Status Connection::Call::Translate(const grpc::Status& status) {
     if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
     return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.
   }
-  if (code == absl::StatusCode::kResourceExhausted) return Error(Reason::kLimitExceeded, message);
+  // gRPC has the same code for one kind of reset, after which a write may have landed.
+  if (code == absl::StatusCode::kResourceExhausted &&
+      (kind_ != Kind::kWrite || absl::StrContains(message, "larger than max"))) {
+    return Error(Reason::kLimitExceeded, message);
+  }
   absl::Status failure = Interrupted(code, message);
   if (kind_ != Kind::kWrite || code == absl::StatusCode::kUnimplemented) return failure;
   return Error(Reason::kOutcomeUnknown, failure.message(),

@@ -28,6 +28,9 @@ import (
 // A server takes only so many calls on one channel, and the next would wait for a watch to end.
 const watchesOnOneChannel = 64
 
+// gRPC's words for a call that came after the last one that the server said it would take.
+const afterGoAway = "is draining"
+
 // A connection makes gRPC calls, explains their failures, and repeats those that it may.
 type connection struct {
 	address string
@@ -211,6 +214,10 @@ func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how 
 		return c.explainUnsent(ctx, err)
 	}
 	c.wasReached.Store(true)
+	if how.writes {
+		// This turns off gRPC's own repeat of a refused stream, which a proxy may have passed on.
+		stream.Context()
+	}
 	for request := range requests {
 		// io.EOF means that the server has ended the call, and receiving then finds out why.
 		if err = stream.SendMsg(request); err == io.EOF {
@@ -230,6 +237,9 @@ func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how 
 	})
 	if err == nil {
 		return nil
+	}
+	if len(trailers) == 0 && strings.Contains(err.Error(), afterGoAway) {
+		return c.explainUnsent(ctx, err)
 	}
 	return c.explain(ctx, err, trailers, how.writes)
 }
@@ -269,7 +279,8 @@ func (c *connection) explain(ctx context.Context, err error, trailers metadata.M
 	failure, isOwn := errors.AsType[*Error](err)
 	switch {
 	case isOwn:
-	case code == codes.ResourceExhausted:
+	// gRPC has the same code for one kind of reset, after which a write may have landed.
+	case code == codes.ResourceExhausted && (!writes || strings.Contains(message, "larger than max")):
 		return errorf(LimitExceeded, "%s", message)
 	case code == codes.DeadlineExceeded:
 		failure = ended(context.DeadlineExceeded)

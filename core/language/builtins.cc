@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/language/operators.h"
 #include "core/program/numpy.h"
 
@@ -104,7 +105,7 @@ Object Reshaped(Bound& given) {
   if (unknown != sizes.end() && given.status().ok()) {
     *unknown = Number{Measured(Measure::kSize, x)};
     for (const Object& size : sizes) {
-      if (&size != &*unknown) *unknown = Calculate(Function::kFloorDivide, *unknown, &size);
+      if (&size != &*unknown) *unknown = InPython(Function::kFloorDivide, *unknown, &size);
     }
   }
   return NewArray(ReshapeLike(x, Spread(anything, Items{std::move(sizes)})));
@@ -123,7 +124,7 @@ Object Length(Bound& given) {
 Object AsTuple(Bound& given) {
   if (const auto* list = given[0].get_if<Items>()) return Items{list->items};
   if (given[0].is<Number>()) given.Refuse(" takes no number");
-  return given[0].is<ShapeOf>() || given[0].is<RowsOf>() ? given[0] : RowsOf{given.Tensor(0)};
+  return IsSequence(given[0]) ? given[0] : RowsOf{given.Tensor(0)};
 }
 
 Object Converted(Bound& given) {
@@ -133,7 +134,9 @@ Object Converted(Bound& given) {
 
 Object AsArray(Bound& given) {
   if (IsNoScalar(given[0]) && given[1].is<None>()) return given[0];
-  return NewArray(ToArray(given[0], given[1]));
+  Object array = NewArray(ToArray(given[0], given[1]));
+  std::get<ArrayPtr>(array)->may_be_another = given[0].is<ArrayPtr>();
+  return array;
 }
 
 Object Copied(Bound& given) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/language/operators.h"
 
 namespace tensift::language {
@@ -17,10 +18,6 @@ const Expr* ExprIn(const Object& object) {
   if (const auto* of = object.get_if<ShapeOf>()) return &of->x;
   if (const auto* of = object.get_if<RowsOf>()) return &of->x;
   return nullptr;
-}
-
-bool IsSequence(const Object& object) {
-  return object.is<Items>() || object.is<ShapeOf>() || object.is<RowsOf>();
 }
 
 absl::Status NoArithmeticOn(const Object& sequence) {
@@ -172,11 +169,11 @@ absl::StatusOr<Object> Evaluator::EvaluateUnary(const Node& node) {
     return At(node, Calculate(Function::kInvert, operand));
   }
   if (node.word == "-") return At(node, Calculate(Function::kNegative, operand));
-  if (const Scalar* number = KnownNumber(operand);
-      number && std::holds_alternative<bool>(*number)) {
-    return Number{*KnownInteger(operand)};
-  }
-  return operand.is<Number>() ? operand : At(node, ObjectOf(ToExpr(operand)));
+  if (!operand.is<Number>()) return At(node, ObjectOf(ToExpr(operand)));
+  const Scalar* number = KnownNumber(operand);
+  if (number && !std::holds_alternative<bool>(*number)) return operand;
+  const Object one = Number{1};  // In Python +True is 1.
+  return At(node, InPython(Function::kMultiply, operand, &one));
 }
 
 absl::StatusOr<Object> Evaluator::EvaluateBinary(const Node& node) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/language/evaluator.h"
 #include "core/language/operators.h"
 #include "core/language/residents.h"
@@ -93,7 +94,7 @@ class Interpreter : public Evaluator {
   }
 
   absl::Status Use(const Object& object) {
-    items_used_ += Weight(object) - 1;
+    if (const auto* list = object.get_if<Items>()) items_used_ += list->weight();
     if (items_used_ <= kMaxItemsInUses) return absl::OkStatus();
     return Error(Reason::kLimitExceeded, "the uses of lists and tuples have more than ",
                  kMaxItemsInUses, " items together; array(...) makes a list a tensor");
@@ -177,8 +178,7 @@ class Interpreter : public Evaluator {
                                   list ? list->items.size() : 1, " values for ", count, " names"));
     }
     // Only the server knows the length of anything else.
-    const Object rows =
-        list || value.is<ShapeOf>() || value.is<RowsOf>() ? value : RowsOf{ToExpr(value)};
+    const Object rows = IsSequence(value) ? value : RowsOf{ToExpr(value)};
     if (!list) {
       const op::Measure length{.op = op::Measure::Op::kSize, .axis = 0, .names = count};
       RETURN_IF_ERROR(At(targets, Number{Expr(Expr::Call{length, {ToExpr(rows)}})}).status());
@@ -273,7 +273,12 @@ class Interpreter : public Evaluator {
 
   absl::Status CheckChangeable(const Node& target, const Object& object) const {
     if (target.kind != kName && target.kind != kResident) return Blame(target, NotATarget());
-    if (object.is<ArrayPtr>()) return absl::OkStatus();
+    if (const auto* array = object.get_if<ArrayPtr>()) {
+      if (!(*array)->may_be_another) return absl::OkStatus();
+      return Blame(
+          target, Error(Reason::kInvalidProgram, "asarray may or may not have copied ", target.word,
+                        "; change the tensor itself, or make a copy with array"));
+    }
     return Blame(target, Error(Reason::kWrongDtype, target.word, " is ", KindName(object),
                                ", which cannot be changed; array(...) makes a tensor"));
   }

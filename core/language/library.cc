@@ -7,6 +7,7 @@
 
 #include "absl/strings/strip.h"
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/language/operators.h"
 #include "core/language/subscript.h"
 #include "core/program/numpy.h"
@@ -106,36 +107,49 @@ absl::StatusOr<Object> CallOnServer(std::string_view name, const RoutineRow* row
   return results;
 }
 
+// Python's `min` or `max`, unless it is that of a tensor or of a list of tensors.
+std::optional<absl::StatusOr<Object>> PickInPython(std::string_view name,
+                                                   const std::vector<Object>& given) {
+  const Function pick = name == "min" ? Function::kMinimum : Function::kMaximum;
+  const bool is_one = given.size() == 1;
+  if (is_one && IsSizes(given[0])) return ItemIn(ObjectOf(np::Call(name, {ToExpr(given[0])})));
+  const auto* list = given[0].get_if<Items>();
+  const std::vector<Object>& rivals = is_one && list ? list->items : given;
+  if (is_one && (!list || rivals.empty())) return std::nullopt;
+  if (!std::ranges::all_of(rivals, &Object::is<Number>)) {
+    if (is_one) return std::nullopt;
+    return Error(Reason::kInvalidProgram, "for each element's, write ", RowOf(pick).name,
+                 "(a, b); along an axis, write ", name, "(a, axis=n)");
+  }
+  Object best = rivals[0];
+  for (size_t i = 1; i < rivals.size(); ++i) best = InPython(pick, best, &rivals[i]);
+  return best;
+}
+
 // Python's own functions, where they are not NumPy's of the same name.
 std::optional<absl::StatusOr<Object>> CallPython(std::string_view name,
                                                  const Arguments& arguments) {
   const std::vector<Object>& given = arguments.values;
-  if (given.empty() || !arguments.are_positional()) return std::nullopt;
+  if (given.empty()) return std::nullopt;
   const Object& x = given[0];
-  const auto* list = x.get_if<Items>();
-  const auto rivals = absl::MakeConstSpan(list && given.size() == 1 ? list->items : given);
-  if ((name == "min" || name == "max") && rivals.size() > 1) {
-    const Function pick = name == "min" ? Function::kMinimum : Function::kMaximum;
-    if (given.size() > 1 && !std::ranges::all_of(given, &Object::is<Number>)) {
-      return Error(Reason::kInvalidProgram, "for each element's, write ", RowOf(pick).name,
-                   "(a, b); along an axis, write ", name, "(a, axis=n)");
-    }
-    if (given.size() == 1 && !std::ranges::all_of(rivals, KnownNumber)) return std::nullopt;
-    Object best = rivals[0];
-    for (const Object& rival : rivals.subspan(1)) best = InPython(pick, best, &rival);
-    return best;
+  if (name == "round" && x.is<Number>()) {
+    if (given.size() == 1) return InPython(Function::kRint, x);
+    return Error(Reason::kInvalidProgram, "a text rounds to digits as NumPy does; write np.round");
   }
+  if (!arguments.are_positional()) return std::nullopt;
+  if (name == "min" || name == "max") return PickInPython(name, given);
   if (given.size() > 1) return std::nullopt;
   if (name == "abs") return Calculate(Function::kAbs, x);
-  if (name == "int") return InPython(Function::kTrunc, x);
-  if (name == "round" && x.is<Number>()) return InPython(Function::kRint, x);
-  if (name == "bool") return Relate(op::Compare::Op::kNotEqual, ItemIn(x), Number{0});
-  if (name != "float") return std::nullopt;
-  const Object one = Number{1.0};
-  if (const Scalar* number = KnownNumber(x);
-      number && DefaultDType(*number) == DType::kComplex128) {
-    return Error(Reason::kWrongDtype, "a complex number cannot become a float");
+  if (name != "int" && name != "bool" && name != "float") return std::nullopt;
+  const Scalar* number = KnownNumber(x);
+  if ((!x.is<Number>() && !x.is<ArrayPtr>()) ||
+      (name == "float" && number && DefaultDType(*number) == DType::kComplex128)) {
+    return Error(Reason::kWrongDtype, name,
+                 " takes a real number or a tensor of one; for the odd floats, write inf or nan");
   }
+  if (name == "int") return InPython(Function::kTrunc, x);
+  if (name == "bool") return Relate(op::Compare::Op::kNotEqual, ItemIn(x), Number{0});
+  const Object one = Number{1.0};
   return InPython(Function::kMultiply, x, &one);
 }
 
@@ -239,7 +253,7 @@ Expr ChangedBy(std::string_view name, const Arguments& arguments) {
                       wanted == 2 ? "a value" : "a tensor, an index and values", ", by position"));
   }
   const Expr x = ToExpr(given[0]);
-  if (name == "fill") return MaskedFill(x, true, ToExpr(given[1]));
+  if (name == "fill") return MaskedFill(x, true, ToItem(given[1], DTypeOf{x}));
   const std::optional<Function> function =
       FindFunction(absl::StripSuffix(WithoutModule(name), ".at"));
   if (!function) return Expr(Error(Reason::kInvalidProgram, "there is no function ", Quoted(name)));

@@ -1,5 +1,4 @@
-// What a part of a text stands for, as it would in Python, and what each can be used as. A mistake
-// here has no position; the evaluator adds that.
+// What a part of a text stands for, as it would in Python.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +9,6 @@
 #include <variant>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "core/program/expression.h"
 
 namespace tensift::language {
@@ -26,6 +24,8 @@ struct Array {
   // Whether NumPy is sure to have an array here. Where a result is 0-d it has a scalar instead.
   bool is_no_scalar = false;
   std::optional<std::string> resident = {};  // The tensor that it is, if it is one.
+  // Whether NumPy might have another array itself here, as after `asarray(x, dtype)`.
+  bool may_be_another = false;
 };
 using ArrayPtr = std::shared_ptr<Array>;
 
@@ -33,6 +33,9 @@ struct Object;
 
 // A tuple or a list.
 struct Items {
+  // How many items it has, with theirs.
+  int64_t weight() const;
+
   std::vector<Object> items;
   bool is_list = false;
   std::string_view function = {};  // The one that returned it, if any.
@@ -68,6 +71,10 @@ struct Object : std::variant<None, Ellipsis, Number, ArrayPtr, Items, ComputedSl
 Object ObjectOf(Expr value, bool is_no_scalar = false);
 
 bool IsNoScalar(const Object& object);
+// A list or a tuple, of known length or not.
+bool IsSequence(const Object& object);
+// A shape, or a slice of one.
+bool IsSizes(const Object& object);
 
 // The value of a Number that is known already, or null.
 const Scalar* KnownNumber(const Object& object);
@@ -75,23 +82,5 @@ std::optional<int64_t> KnownInteger(const Object& object);
 
 // "a tuple"
 std::string_view KindName(const Object& object);
-
-// How many objects it is made of.
-int64_t Weight(const Object& object);
-
-// These give an Expr that is a mistake if the object will not do.
-// An operand: a number stays weak, and a list becomes what np.array makes of it.
-Expr ToExpr(const Object& object);
-// np.array(object, dtype), where `dtype` may be None.
-Expr ToArray(const Object& object, const Object& dtype = None{});
-// A value on its way into `x`. The numbers of a list must fit x's dtype.
-Expr ToValueFor(const Expr& x, const Object& object);
-
-// NumPy's name for one, or Python's, such as "float".
-std::optional<DType> DTypeNamed(std::string_view name);
-absl::StatusOr<DType> ToDType(const Object& object);
-
-Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis = {});
-Expr CastLike(Expr x, Expr like);
 
 }  // namespace tensift::language

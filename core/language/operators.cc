@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/language/subscript.h"
 #include "core/program/fold.h"
 
@@ -80,13 +81,11 @@ absl::StatusOr<Object> ItemOf(const Object& object, const Object& index) {
   }
   const auto* shape = object.get_if<ShapeOf>();
   if (shape && position) return Number{Measured(op::Measure::Op::kSize, shape->x, position)};
-  const auto* rows = object.get_if<RowsOf>();
-  if ((shape || rows) && (position || index.is<ComputedSlice<Expr>>())) {
+  if (IsSequence(object) && (position || index.is<ComputedSlice<Expr>>())) {
     ASSIGN_OR_RETURN(const IndexItem<Expr> item, ToIndexItem(position ? Number{*position} : index));
     const Expr part = ToExpr(object)[item];
-    const bool are_sizes = shape || rows->are_sizes;
-    if (!position) return RowsOf{part, are_sizes};
-    return are_sizes ? ItemIn(ObjectOf(part)) : ObjectOf(part);
+    if (!position) return RowsOf{part, IsSizes(object)};
+    return IsSizes(object) ? ItemIn(ObjectOf(part)) : ObjectOf(part);
   }
   return Error(Reason::kWrongDtype, KindName(object), " cannot take that index");
 }

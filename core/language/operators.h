@@ -1,6 +1,7 @@
 // Python's operators on objects. A mistake is an Array or a Number whose Expr is one.
 #pragma once
 
+#include "absl/status/statusor.h"
 #include "core/language/object.h"
 
 namespace tensift::language {
@@ -10,7 +11,7 @@ Object Calculate(Function function, const Object& a, const Object* b = nullptr);
 
 // A function of FoldOrRefuse, on numbers or on tensors of one element.
 Number InPython(Function function, const Object& a, const Object* b = nullptr);
-// `tensor.item()`
+// `tensor.item()`. The server reads only real elements, which are their own conjugates.
 inline Number ItemIn(const Object& tensor) { return InPython(Function::kConjugate, tensor); }
 
 // `a < b` and its relatives.

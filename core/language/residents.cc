@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/language/conversion.h"
 #include "core/program/numpy.h"
 
 namespace tensift::language {

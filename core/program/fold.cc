@@ -135,7 +135,7 @@ absl::StatusOr<Scalar> FoldOrRefuse(Function function, const Scalar& a, const Sc
   const auto x = RealPartOf<long double>(a);
   const auto* z = std::get_if<Complex128>(&a);
   if (function == kConjugate) return z ? std::conj(*z) : a;
-  if (!z && !std::get_if<Complex128>(b)) {
+  if (!z && !(b && std::holds_alternative<Complex128>(*b))) {
     if (function == kMinimum && b) return RealPartOf<long double>(*b) < x ? *b : a;
     if (function == kMaximum && b) return RealPartOf<long double>(*b) > x ? *b : a;
     if (function == kTrunc || function == kRint) {

@@ -171,10 +171,15 @@ absl::StatusOr<Forecast> Rehearse(const Plan& plan, const Holdings& holdings, Fo
     forecast.output_bytes = std::min(forecast.output_bytes + output.buffer.size(), kMaxElements);
   }
   forecast.knows_shapes = !context.Guessed(Decides::kShape) && !context.Guessed(Decides::kAnyShape);
+  // Whether `2 ** n` is an integer depends on n.
+  const bool knows_dtypes = std::ranges::none_of(plan.steps(), [](const PlannedStep& step) {
+    const auto* arithmetic = std::get_if<op::Arithmetic>(step.operation);
+    return arithmetic && arithmetic->python_numbers;
+  });
   const auto is_answered = [&](const Slot& one) {
     if (!one.output) return true;
-    const bool may_guess =
-        one.output->unchecked && (forecast.knows_shapes || one.output->dtype_only);
+    const bool may_guess = one.output->unchecked &&
+                           (forecast.knows_shapes || (one.output->dtype_only && knows_dtypes));
     return one.output->shape_only && (forecast.certain || may_guess);
   };
   if (!Writes(plan.program()) && std::ranges::all_of(plan.slots(), is_answered)) {

@@ -10,8 +10,8 @@ import pytest
 
 import tensift
 from tests.certificates import issue
+from tests.languages.peer import ENHANCE_YOUR_CALM, REFUSED_STREAM, FailingPeer
 from tests.languages.puppet import RefusalError
-from tests.languages.wire import Wire
 
 READ = {"call": "run", "text": "@t.sum()", "values": {}}
 WRITE = {"call": "run", "text": "@t += 1", "values": {}, "writes": True}
@@ -144,12 +144,12 @@ def test_a_watch_outlasts_a_restart(puppet, restartable):
 @pytest.mark.parametrize(
     "order", [WRITE, UPLOAD, {"call": "delete", "name": "t"}], ids=["text", "upload", "delete"]
 )
-def test_a_write_whose_connection_breaks_has_an_unknown_outcome(puppet, server, client, order):
-    # Each request names its namespace.
-    with contextlib.closing(Wire(server.address, cut_at=client.namespace.encode())) as wire:
-        puppet("connect", address=wire.address, namespace=client.namespace)
+@pytest.mark.parametrize("code", [None, REFUSED_STREAM, ENHANCE_YOUR_CALM])
+def test_a_write_that_is_cut_or_reset_is_in_doubt_and_not_repeated(puppet, order, code):
+    with contextlib.closing(FailingPeer(code)) as peer:
+        puppet("connect", address=peer.address)
         assert reason(puppet, **order) == "OUTCOME_UNKNOWN"
-        assert wire.cuts == 1
+        assert len(peer.calls) == 1
 
 
 def test_a_write_whose_reply_is_cut_is_not_repeated(relayed, relay):

@@ -4,84 +4,107 @@ import * as http2 from "node:http2";
 import * as net from "node:net";
 import * as tls from "node:tls";
 
-import { checkOptions } from "./checks";
+import { checkOptions, checkString } from "./checks";
 import { TensiftError } from "./errors";
 import type { ClientOptions, Tls } from "./types";
 
-/** How long a peer may take to answer a new connection, and a ping. */
-const CONNECT_MS = 5000;
+/** A peer has five seconds to answer a new connection. A busy event loop uses up only one tick. */
+const CONNECT_TICK_MS = 500;
+const CONNECT_TICKS = 10;
 const PING_MS = 60_000;
 
 const WINDOW_BYTES = 4 << 20;
 
-export type Dial = () => http2.ClientHttp2Session;
+/** Where a server is. */
+export interface Endpoint {
+  url: string;
+  dial(): net.Socket;
+}
 
 /** It connects when a call needs that, and does not keep the process alive. */
 export class Channel {
   calls = 0;
   #session?: http2.ClientHttp2Session;
   #ready?: Promise<http2.ClientHttp2Session>;
+  /** After GOAWAY a session is closed, and its socket lives on until its calls have ended. */
+  readonly #sockets = new Set<net.Socket>();
 
-  constructor(private readonly dial: Dial) {}
+  constructor(private readonly endpoint: Endpoint) {}
 
-  /** Rejects if the attempt to connect fails. A server that sends GOAWAY closes the session. */
+  /** Rejects if the attempt to connect fails. */
   session(): Promise<http2.ClientHttp2Session> {
     if (this.#ready && !this.#session?.closed && !this.#session?.destroyed) return this.#ready;
-    const session = (this.#session = this.dial());
-    session.unref();
-    let isAnswered = false;
-    const giveUp = () => isAnswered || session.destroy(new Error("the peer does not answer"));
-    const limit = setTimeout(giveUp, CONNECT_MS).unref();
-    const pings = setInterval(() => {
-      giveUp();
-      if (session.destroyed || session.closed) return;
-      isAnswered = false;
-      session.ping(() => (isAnswered = true));
-    }, PING_MS).unref();
-    return (this.#ready = new Promise((resolve, reject) => {
-      session.on("error", reject).on("close", () => {
-        clearTimeout(limit);
-        clearInterval(pings);
-        reject(new Error("the peer closed the connection"));
-      });
-      session.once("remoteSettings", () => {
-        isAnswered = true;
-        if (!session.destroyed) session.setLocalWindowSize(16 * WINDOW_BYTES);
-        resolve(session);
-      });
-    }));
-  }
-
-  close(): void {
-    this.#session?.destroy();
-  }
-}
-
-/** Checks the settings, and returns a function that connects with them. */
-export function dialer(address: string, options: ClientOptions): Dial {
-  const path = /^unix:(?:\/\/)?(.+)/.exec(address)?.[1];
-  const url = `${options.tls ? "https" : "http"}://${path ? "localhost" : address}`;
-  if (!path && !(/^[^/@?#]+:\d+$/.test(address) && URL.canParse(url))) {
-    throw new TensiftError(
-      "INVALID_VALUE",
-      `the address "${address}" is neither HOST:PORT nor unix:PATH`,
-    );
-  }
-  const secure = options.tls && secureOptions(options.tls === true ? {} : options.tls);
-  const overUnix = () =>
-    secure ? tls.connect({ path, ALPNProtocols: ["h2"], ...secure }) : net.connect(path!);
-  return () =>
-    http2.connect(url, {
-      ...secure,
-      ...(path && { createConnection: overUnix }),
+    // A closed session takes no pings, so the system has to notice a dead link too.
+    const socket = this.endpoint.dial().setKeepAlive(true, PING_MS).unref();
+    const session = http2.connect(this.endpoint.url, {
+      createConnection: () => socket,
       // A chunk then comes in one frame, and several can be on their way.
       settings: { initialWindowSize: WINDOW_BYTES, maxFrameSize: WINDOW_BYTES, enablePush: false },
       // In MB. Node counts the uploads in flight, which are the caller's own arrays.
       maxSessionMemory: 1 << 20,
     });
+    this.#session = session;
+    this.#sockets.add(socket);
+    socket.once("close", () => this.#sockets.delete(socket));
+    return (this.#ready = new Promise((resolve, reject) => {
+      const giveUp = () => socket.destroy(new Error("the peer does not answer"));
+      let ticks = 0;
+      let isAnswered = true;
+      const ping = () => {
+        if (session.closed || session.destroyed) return;
+        if (!isAnswered) return void giveUp();
+        isAnswered = false;
+        session.ping(() => (isAnswered = true));
+      };
+      let timer = setInterval(() => ++ticks < CONNECT_TICKS || giveUp(), CONNECT_TICK_MS).unref();
+      session.on("error", reject).once("remoteSettings", () => {
+        clearInterval(timer);
+        if (session.destroyed) return;
+        timer = setInterval(ping, PING_MS).unref();
+        session.setLocalWindowSize(16 * WINDOW_BYTES);
+        resolve(session);
+      });
+      socket.on("error", reject).once("close", () => {
+        clearInterval(timer);
+        reject(new Error("the peer closed the connection"));
+      });
+    }));
+  }
+
+  /** Ending a session would wait for its socket to drain. */
+  close(): void {
+    for (const socket of this.#sockets) socket.destroy();
+  }
 }
 
-function secureOptions(given: Tls): tls.ConnectionOptions {
+/** Checks the settings. */
+export function endpointOf(address: string, options: ClientOptions): Endpoint {
+  const path = /^unix:(?:\/\/)?(.+)/.exec(address)?.[1];
+  const [, bracketed, name, port] = /^(?:\[(.+)\]|([^/@?#:]+)):(\d+)$/.exec(address) ?? [];
+  const url = `${options.tls ? "https" : "http"}://${path ? "localhost" : address}`;
+  if (!(path || port) || !URL.canParse(url)) {
+    throw new TensiftError(
+      "INVALID_VALUE",
+      `the address "${address}" is neither HOST:PORT nor unix:PATH`,
+    );
+  }
+  const host = bracketed ?? name!;
+  const where = path ? { path } : { host, port: Number(port) };
+  if (!options.tls) return { url, dial: () => net.connect(where) };
+  const given = options.tls === true ? {} : options.tls;
+  const expected = checkString(given.serverName ?? (path ? "localhost" : host));
+  const secure: tls.ConnectionOptions = {
+    ...where,
+    secureContext: secureContext(given),
+    servername: net.isIP(expected) ? undefined : expected,
+    checkServerIdentity: (_, certificate) => tls.checkServerIdentity(expected, certificate),
+    rejectUnauthorized: true, // Whatever the environment says.
+    ALPNProtocols: ["h2"],
+  };
+  return { url, dial: () => tls.connect(secure) };
+}
+
+function secureContext(given: Tls): tls.SecureContext {
   checkOptions(given, ["ca", "cert", "key", "serverName"]);
   try {
     const [ca, cert, key] = [given.ca, given.cert, given.key].map((pem) => {
@@ -90,8 +113,7 @@ function secureOptions(given: Tls): tls.ConnectionOptions {
       throw new Error("it takes the contents of PEM files, and not their paths");
     });
     if (!cert !== !key) throw new Error("a client certificate needs both cert and key");
-    const secureContext = tls.createSecureContext({ ca, cert, key });
-    return given.serverName ? { secureContext, servername: given.serverName } : { secureContext };
+    return tls.createSecureContext({ ca, cert, key });
   } catch (error) {
     throw new TensiftError("INVALID_VALUE", `tls: ${(error as Error).message}`);
   }

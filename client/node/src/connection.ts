@@ -4,7 +4,7 @@ import type { ClientHttp2Session, OutgoingHttpHeaders } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { Backoff } from "./backoff";
-import { Channel, type Dial, dialer, headersFor } from "./channel";
+import { Channel, type Endpoint, endpointOf, headersFor } from "./channel";
 import { TensiftError } from "./errors";
 import { exchange } from "./exchange";
 import { absent, explain, type Failure, inDoubt } from "./failures";
@@ -38,7 +38,7 @@ export interface Call<Message, Result> extends Terms {
 export class Connection {
   readonly #address: string;
   readonly #retries: number;
-  readonly #dial: Dial;
+  readonly #endpoint: Endpoint;
   readonly #headers: OutgoingHttpHeaders;
   readonly #channel: Channel;
   readonly #watchChannels: Channel[] = [];
@@ -50,9 +50,9 @@ export class Connection {
   constructor(address: string, options: ClientOptions) {
     this.#address = address.trim();
     this.#retries = options.retries ?? 5;
-    this.#dial = dialer(this.#address, options);
+    this.#endpoint = endpointOf(this.#address, options);
     this.#headers = headersFor(options);
-    this.#channel = new Channel(this.#dial);
+    this.#channel = new Channel(this.#endpoint);
   }
 
   close(): void {
@@ -91,7 +91,7 @@ export class Connection {
   #channelForWatch(): Channel {
     const channels = this.#watchChannels;
     const free = channels.find(({ calls }) => calls < WATCHES_ON_ONE_CHANNEL);
-    return free ?? channels[channels.push(new Channel(this.#dial)) - 1]!;
+    return free ?? channels[channels.push(new Channel(this.#endpoint)) - 1]!;
   }
 
   /** Repeats the call while that is safe and there is time. */

@@ -6,11 +6,12 @@ import * as http2 from "node:http2";
 /** Before each message: whether it is compressed, and its length. */
 const PREFIX_BYTES = 5;
 const MOST_MESSAGE_BYTES = 4 << 20;
+const HEADERS_FRAME = 1;
 
 export interface Ending {
   /** The reply's headers and trailers together. They lack a status if the stream was cut. */
   headers: http2.IncomingHttpHeaders;
-  /** The server says that it has not looked at the call. */
+  /** No server has looked at the call. */
   wasRefused: boolean;
   /** Why the stream was cut, if Node knows. */
   cause?: Error;
@@ -42,11 +43,16 @@ export async function exchange(
   const ending: Ending = { headers: {}, wasRefused: false };
   const note = (more: http2.IncomingHttpHeaders) => Object.assign(ending.headers, more);
   const messages = new Messages(take);
+  let lastTaken = Infinity;
+  const noteLast = (_code: number, id: number) => (lastTaken = id);
+  session.setMaxListeners(0).on("goaway", noteLast);
   let stop = () => {};
   try {
     await new Promise<void>((resolve, reject) => {
       signal.addEventListener("abort", (stop = () => resolve()));
       stream.on("response", note).on("trailers", note).on("end", resolve).on("close", resolve);
+      // Its headers have not left, since GOAWAY came first.
+      stream.on("frameError", (type) => (ending.wasRefused = type === HEADERS_FRAME));
       stream.on("error", (error) => (ending.cause = error));
       stream.on("data", (bytes: Buffer) => {
         try {
@@ -59,10 +65,12 @@ export async function exchange(
     });
     // A status may overtake the messages before it.
     if (!stream.readableEnded && ending.headers["grpc-status"] === "0") ending.headers = {};
-    ending.wasRefused = stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM;
+    // A proxy may refuse a stream that it has passed on, so only GOAWAY is believed.
+    ending.wasRefused ||= stream.id! > lastTaken;
     return ending;
   } finally {
     signal.removeEventListener("abort", stop);
+    session.off("goaway", noteLast);
     stream.removeAllListeners("data");
     // Unlike close, this does not first end the upload as if it were whole.
     if (!stream.closed) cancel.abort();
@@ -75,13 +83,14 @@ function send(
   requests: Iterator<Uint8Array[]>,
   fail: (error: unknown) => void,
 ): void {
+  const isUpload = String(stream.sentHeaders[":path"]).endsWith("Bidi");
   stream.cork();
   try {
     while (!stream.closed && !stream.destroyed) {
       if (stream.writableLength > MOST_MESSAGE_BYTES)
         return void stream.once("drain", () => send(stream, requests, fail));
       const { done, value: parts } = requests.next();
-      if (done) return void stream.end();
+      if (done) return isUpload ? endWhenFlushed(stream) : void stream.end();
       const prefix = Buffer.alloc(PREFIX_BYTES);
       prefix.writeUInt32BE(
         parts.reduce((length, part) => length + part.length, 0),
@@ -94,6 +103,14 @@ function send(
   } finally {
     stream.uncork();
   }
+}
+
+/**
+ * A server runs an upload at its end. Until then a call that is given up cannot land, although its
+ * caller may change the bytes that are still waiting for the socket.
+ */
+function endWhenFlushed(stream: http2.ClientHttp2Stream): void {
+  stream.write(Buffer.alloc(0), () => stream.closed || stream.destroyed || stream.end());
 }
 
 /** Cuts a stream's bytes into messages, each in the same buffer. */

@@ -43,7 +43,8 @@ def explain(failure: Any, address: str, writes: bool, closed: bool) -> Error:
             advice = "check the address, and that both ends agree about TLS"
         return UnreachableError(f"no tensift server answers at {address}; {advice} ({details})")
 
-    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+    # gRPC has the same code for one kind of reset, after which a write may have landed.
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED and (not writes or "larger than max" in details):
         return error_for("LIMIT_EXCEEDED", details)
 
     if _connection_broke(failure):

@@ -81,6 +81,8 @@ TEST(CompileTest, NamesTheLineAndTheColumnOfAMistake) {
            {"np.linspace(0, 1)", "no function \"linspace\"; docs/text.md lists"},
            {"np.logical_and.reduce(p)", "no function \"logical_and.reduce\""},
            {"@t.shape = 2, -1", "an attribute cannot be assigned to"},
+           {"round(2.675, 2)", "write np.round"},
+           {"a = asarray(p, int8); a += 1; p", "asarray may or may not have copied a"},
            {"~True", "in Python ~True is -2"},
            {"@t[0][1] = 2", "with at most one index, as in x[i, j]"},
            {"(@t).T += 1", "expected a name or @NAME to change"},
@@ -101,7 +103,8 @@ TEST(CompileTest, RefusesWhatWouldDifferFromPython) {
            {"[1, 2] * 2", "do not work on each element of a list"},
            {"p.shape == (2,)", "do not work on each element of a shape"},
            {"a = [1]; a[0] = 2; a", "a is a list, which cannot be changed"},
-           {"float(1j)", "a complex number cannot become a float"},
+           {"float(1j)", "float takes a real number"},
+           {"bool([0])", "bool takes a real number"},
        }) {
     EXPECT_THAT(Compiled(text), IsRefused(Reason::kWrongDtype, message)) << text;
   }

@@ -37,7 +37,7 @@ final class Attempt<M> implements Iterator<M> {
     var tracer =
         new ClientStreamTracer() {
           @Override
-          public void streamCreated(io.grpc.Attributes transport, Metadata headers) {
+          public void outboundHeaders() {
             wasSent = true;
           }
         };
@@ -130,7 +130,9 @@ final class Attempt<M> implements Iterator<M> {
     if (isCancelled) return inDoubt(writes, Reason.CANCELLED, "the call was cancelled");
     return switch (status.getCode()) {
       case DEADLINE_EXCEEDED -> inDoubt(writes, Reason.DEADLINE_EXCEEDED, "the call timed out");
-      case RESOURCE_EXHAUSTED -> inDoubt(false, Reason.LIMIT_EXCEEDED, details);
+      // gRPC has the same code for one kind of reset, after which a write may have landed.
+      case RESOURCE_EXHAUSTED ->
+          inDoubt(writes && !details.contains("larger than max"), Reason.LIMIT_EXCEEDED, details);
       case UNIMPLEMENTED -> inDoubt(false, Reason.INTERNAL, address + ": " + details);
       case UNAUTHENTICATED, PERMISSION_DENIED -> // From a proxy.
           inDoubt(writes, Reason.named(status.getCode().name()), address + ": " + details);

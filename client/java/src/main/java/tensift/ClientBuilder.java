@@ -134,8 +134,8 @@ public final class ClientBuilder {
             .decompressorRegistry(DecompressorRegistry.emptyInstance())
             // gRPC would send calls to the web proxy in `https.proxyHost`.
             .proxyDetector(target -> null)
-            // A name server could otherwise have writes repeated.
-            .disableServiceConfigLookUp()
+            // gRPC would repeat a refused stream, which a proxy may have passed on.
+            .disableRetry()
             // Drops a connection whose other end has died.
             .keepAliveTime(1, TimeUnit.MINUTES)
             .keepAliveTimeout(1, TimeUnit.MINUTES)

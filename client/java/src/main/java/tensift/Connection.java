@@ -95,8 +95,9 @@ final class Connection {
           if (attempt.wasSent()) wasReached = true;
           attempt.end();
         }
-        // gRPC's own pause between attempts to connect grows to two minutes.
-        if (failure.unsent()) own.resetConnectBackoff();
+        // gRPC's own pause between attempts to connect grows to two minutes, and they have no
+        // limit.
+        if (own.getState(false) == ConnectivityState.TRANSIENT_FAILURE) own.enterIdle();
         pause(backoff.after(failure, wasReached), deadline, failure);
       }
     } finally {
