@@ -9,10 +9,11 @@ import io.grpc.StatusException;
 import io.grpc.stub.BlockingClientCall;
 import io.grpc.stub.ClientCalls;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Objects;
 import tensift.Backoff.Failure;
 
-/** One gRPC call, made as a stream, which on the wire each is. It iterates over the reply. */
+/** One gRPC call. It iterates over the reply. */
 final class Attempt<M> implements Iterator<M> {
   /** Thrown through whatever is sending or receiving. */
   static final class Ended extends RuntimeException {
@@ -30,10 +31,12 @@ final class Attempt<M> implements Iterator<M> {
   private static final Metadata.Key<String> PUSHBACK = key("grpc-retry-pushback-ms");
 
   private final BlockingClientCall<Request, M> call;
+  private final List<Request> upload;
   private volatile boolean wasSent;
+  private boolean isOver;
   private M next;
 
-  Attempt(Channel channel, Method<M> method, CallOptions options) {
+  Attempt(Channel channel, Method<M> method, CallOptions given, List<Request> requests) {
     var tracer =
         new ClientStreamTracer() {
           @Override
@@ -49,11 +52,15 @@ final class Attempt<M> implements Iterator<M> {
             return tracer;
           }
         };
+    CallOptions options = given.withStreamTracerFactory(tracers).withOnReadyThreshold(AHEAD_BYTES);
+    // A lone request leaves in one write with the end of its stream, so that nothing is left to
+    // send on a connection that the server closes after its reply.
+    upload = method.isUpload() ? requests : List.of();
     call =
-        ClientCalls.blockingBidiStreamingCall(
-            channel,
-            method.describe(),
-            options.withStreamTracerFactory(tracers).withOnReadyThreshold(AHEAD_BYTES));
+        method.isUpload()
+            ? ClientCalls.blockingBidiStreamingCall(channel, method.describe(), options)
+            : ClientCalls.blockingV2ServerStreamingCall(
+                channel, method.describe(), options, requests.get(0));
   }
 
   static Metadata.Key<String> key(String name) {
@@ -64,10 +71,13 @@ final class Attempt<M> implements Iterator<M> {
     return wasSent;
   }
 
-  /** Returns false if the server has ended the call. Reading then finds out why. */
-  boolean send(Request request) {
+  /** It stops if the server has ended the call. Reading then finds out why. */
+  void upload() {
     try {
-      return call.write(request);
+      for (Request request : upload) {
+        if (!call.write(request)) return;
+      }
+      if (!upload.isEmpty()) call.halfClose();
     } catch (StatusException ended) {
       throw new Ended(ended);
     } catch (InterruptedException interrupted) {
@@ -75,16 +85,14 @@ final class Attempt<M> implements Iterator<M> {
     }
   }
 
-  void endSending() {
-    call.halfClose();
-  }
-
   @Override
   public boolean hasNext() {
     try {
       if (next == null) next = call.read();
-      return next != null;
+      isOver = next == null;
+      return !isOver;
     } catch (StatusException ended) {
+      isOver = true;
       throw new Ended(ended);
     } catch (InterruptedException interrupted) {
       throw interrupted();
@@ -99,11 +107,15 @@ final class Attempt<M> implements Iterator<M> {
     return message;
   }
 
-  /** Cancels the call unless it is over. gRPC frees what has arrived only as it is read. */
+  /**
+   * Cancels the call unless it is over, when gRPC would still write a reset. It frees what has
+   * arrived only as that is read.
+   */
   void end() {
+    if (isOver) return;
     call.cancel("the call was cancelled", null);
     boolean wasInterrupted = Thread.interrupted();
-    for (boolean isOver = false; !isOver; ) {
+    while (!isOver) {
       try {
         isOver = call.read() == null;
       } catch (StatusException ended) {

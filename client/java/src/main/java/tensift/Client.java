@@ -165,11 +165,7 @@ public final class Client implements AutoCloseable {
     do {
       ListTensorsResponse page =
           connection.call(
-              LIST,
-              Kind.READ,
-              deadline,
-              send -> send.test(Request.of(request.build())),
-              Assembly::only);
+              LIST, Kind.READ, deadline, List.of(Request.of(request.build())), Assembly::only);
       page.getTensorsList().forEach(tensor -> all.add(Info.decode(tensor)));
       request.setPageToken(page.getNextPageToken());
     } while (!request.getPageToken().isEmpty());
@@ -217,7 +213,7 @@ public final class Client implements AutoCloseable {
             WATCH,
             isFirst ? Kind.WATCH : Kind.WAIT,
             deadlineAfter(isFirst ? timeout : waitTimeout),
-            send -> send.test(Request.of(request.build())),
+            List.of(Request.of(request.build())),
             Assembly::streamed);
     reply.residents().forEach((name, info) -> request.putSeenVersions(name, info.version()));
     return reply;
@@ -234,7 +230,7 @@ public final class Client implements AutoCloseable {
         DELETE,
         Kind.WRITE,
         deadlineAfter(timeout),
-        send -> send.test(whole),
+        List.of(whole),
         reply -> Info.decode(Assembly.only(reply).getTensor()));
   }
 
@@ -253,19 +249,17 @@ public final class Client implements AutoCloseable {
     Kind kind = p.writes ? Kind.WRITE : Kind.READ;
     Deadline deadline = deadlineAfter(timeout);
     if (p.inputBytes() > Program.CHUNK_BYTES) {
-      return connection.call(EXECUTE_BIDI, kind, deadline, p::upload, Assembly::streamed);
+      return connection.call(EXECUTE_BIDI, kind, deadline, p.upload(), Assembly::streamed);
     }
     Request request = Request.of(p.whole());
     if (!p.readsResident) {
       try {
-        return connection.call(
-            EXECUTE, kind, deadline, send -> send.test(request), Assembly::whole);
+        return connection.call(EXECUTE, kind, deadline, List.of(request), Assembly::whole);
       } catch (TensiftException refusal) {
         // After that one, nothing was stored.
         if (refusal.reason() != Reason.REPLY_TOO_LARGE) throw refusal;
       }
     }
-    return connection.call(
-        EXECUTE_STREAM, kind, deadline, send -> send.test(request), Assembly::streamed);
+    return connection.call(EXECUTE_STREAM, kind, deadline, List.of(request), Assembly::streamed);
   }
 }

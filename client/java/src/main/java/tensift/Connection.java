@@ -7,13 +7,12 @@ import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import java.util.HashMap;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.function.Supplier;
 import tensift.Backoff.Failure;
 
@@ -62,14 +61,13 @@ final class Connection {
    * Repeats a call while that is safe and there is time.
    *
    * @param deadline null for none
-   * @param requests sends the messages of each attempt
-   * @param take reads its reply to the end
+   * @param take reads an attempt's reply to the end
    */
   <M, R> R call(
       Method<M> method,
       Kind kind,
       Deadline deadline,
-      Consumer<Predicate<Request>> requests,
+      List<Request> requests,
       Function<Iterator<M>, R> take) {
     var backoff = new Backoff(kind == Kind.WAIT && retries > 0 ? Integer.MAX_VALUE : retries);
     ManagedChannel own = acquire(kind);
@@ -80,11 +78,11 @@ final class Connection {
           pause(backoff.after(silence, wasReached), deadline, silence);
           continue;
         }
-        var attempt = new Attempt<>(own, method, CallOptions.DEFAULT.withDeadline(deadline));
+        var attempt =
+            new Attempt<>(own, method, CallOptions.DEFAULT.withDeadline(deadline), requests);
         Failure failure;
         try {
-          requests.accept(attempt::send);
-          attempt.endSending();
+          attempt.upload();
           return take.apply(attempt);
         } catch (Attempt.Ended ended) {
           failure = attempt.explain(ended, address, kind == Kind.WRITE, isCancelled());

@@ -5,16 +5,21 @@ import com.google.protobuf.Parser;
 import com.google.protobuf.UnsafeByteOperations;
 import io.grpc.MethodDescriptor;
 import io.grpc.MethodDescriptor.Marshaller;
+import io.grpc.MethodDescriptor.MethodType;
 import io.grpc.Status;
 import java.io.IOException;
 import java.io.InputStream;
 
 /** One of the service's methods, and the kind of message with which it replies. */
 record Method<M>(String name, Parser<M> parser) {
+  boolean isUpload() {
+    return name.equals("ExecuteBidi");
+  }
+
   /** For one call. A message's bytes last until the next is read, which spares a copy of each. */
   MethodDescriptor<Request, M> describe() {
     return MethodDescriptor.newBuilder(new Requests(), new Replies<>(parser))
-        .setType(MethodDescriptor.MethodType.BIDI_STREAMING)
+        .setType(isUpload() ? MethodType.BIDI_STREAMING : MethodType.SERVER_STREAMING)
         .setFullMethodName("tensift.v1.TensorService/" + name)
         .build();
   }

@@ -3,10 +3,11 @@ package tensift;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.function.Predicate;
 import tensift.v1.ExecuteBidiRequest;
 import tensift.v1.ExecuteRequest;
 import tensift.v1.Operand;
@@ -88,16 +89,18 @@ final class Program {
     return whole.build();
   }
 
-  /** Sends the messages of ExecuteBidi, for as long as {@code send} returns true. */
-  void upload(Predicate<Request> send) {
-    if (!send.test(Request.of(ExecuteBidiRequest.newBuilder().setProgram(request).build()))) return;
-    for (var input : elements.entrySet()) {
-      Elements all = input.getValue();
-      for (long start = 0; start < all.bytes(); start += CHUNK_BYTES) {
-        int length = (int) Math.min(CHUNK_BYTES, all.bytes() - start);
-        if (!send.test(Request.chunk(input.getKey(), all, start, length))) return;
-      }
-    }
+  /** The messages of ExecuteBidi, which copy no element until they are sent. */
+  List<Request> upload() {
+    var requests = new ArrayList<Request>();
+    requests.add(Request.of(ExecuteBidiRequest.newBuilder().setProgram(request).build()));
+    elements.forEach(
+        (name, all) -> {
+          for (long start = 0; start < all.bytes(); start += CHUNK_BYTES) {
+            int length = (int) Math.min(CHUNK_BYTES, all.bytes() - start);
+            requests.add(Request.chunk(name, all, start, length));
+          }
+        });
+    return requests;
   }
 
   private void variable(String name, Object value) {
