@@ -159,7 +159,7 @@ absl::StatusOr<Object> Evaluator::EvaluateSlice(const Node& node) {
 }
 
 absl::StatusOr<Object> Evaluator::EvaluateUnary(const Node& node) {
-  ASSIGN_OR_RETURN(const Object operand, Evaluate(node.parts[0]));
+  ASSIGN_OR_RETURN(Object operand, Evaluate(node.parts[0]));
   if (!is_operand() && IsSequence(operand)) return Blame(node, NoArithmeticOn(operand));
   if (node.word == "~") {
     const Scalar* number = KnownNumber(operand);

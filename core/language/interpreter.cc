@@ -86,6 +86,7 @@ class Interpreter : public Evaluator {
       return Resident(std::get<std::string>(found->second));
     }
     std::vector<std::string_view> names;
+    names.reserve(variables_.size() + text_.parameters.size());
     for (const auto& [own, value] : variables_) names.push_back(own);
     for (const auto& [own, value] : text_.parameters) names.push_back(own);
     std::string hint = NearestValue(name, std::move(names));

@@ -104,7 +104,7 @@ class Parser {
   absl::StatusOr<Node> Expressions() {
     ASSIGN_OR_RETURN(Node first, Expression());
     if (AtBreak() || !Sees(",")) return first;
-    Node tuple = Over(kTuple, first.position, std::move(first));
+    Node tuple = StartingWith(kTuple, std::move(first));
     while (!AtBreak() && scanner_.Consume(",") && !AtStatementEnd() && !Sees("=")) {
       RETURN_IF_ERROR(Add(tuple, Expression()));
     }
@@ -248,7 +248,7 @@ class Parser {
 
   absl::StatusOr<Node> Index() {
     ASSIGN_OR_RETURN(Node index, IndexItem());
-    if (Sees(",")) index = Over(kTuple, index.position, std::move(index));
+    if (Sees(",")) index = StartingWith(kTuple, std::move(index));
     while (scanner_.Consume(",") && !AtIndexEnd()) RETURN_IF_ERROR(Add(index, IndexItem()));
     if (!AtIndexEnd()) return Unexpected("\",\" or the end of the index");
     return index;
@@ -260,7 +260,7 @@ class Parser {
     }
     ASSIGN_OR_RETURN(Node first, Bound());
     if (!scanner_.Consume(":")) return first;
-    Node slice = Over(kSlice, first.position, std::move(first));
+    Node slice = StartingWith(kSlice, std::move(first));
     RETURN_IF_ERROR(Add(slice, Bound()));
     RETURN_IF_ERROR(Add(slice, scanner_.Consume(":") ? Bound() : LeftOut()));
     return slice;
@@ -304,6 +304,11 @@ class Parser {
     node.parts.reserve(2);
     node.parts.push_back(std::move(first));
     return node;
+  }
+
+  static Node StartingWith(Node::Kind kind, Node first) {
+    const size_t position = first.position;
+    return Over(kind, position, std::move(first));
   }
 
   // Steps over the operator.

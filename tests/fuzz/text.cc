@@ -83,8 +83,7 @@ Seeds TextSeeds() {
       "low = t < z  # Below.\nt[low] = [1, -2, 300][0]; @u.append(x[:len(x) // 2]); low.sum(), @u",
       "n, d = x.shape; a = b = zeros((n, d), dtype=x.dtype); a += 1; b.reshape(d, -1).T[::-1]",
       "v, j = x.topk(2); np.add.at(x, (i[:, None], j), v); x.sort(axis=0); @'a b' = x[nonzero(x)]",
-      "x[0], x[1] = x[1], [x.min(), pi, int(x.size * z)]; \\\n masked_select(x, x > 0, "
-      "start_axis=0)",
+      "x[0], x[1] = x[1], [x.min(), pi, int(x.size * z)]; \\\n masked_select(x, x > 0)",
       "[[], [[]]]",
       "@x and 1 < 2 < 3 ** 4 // 5 % 6 = \"\xC3\xA9\"",
       "[1, 2\n",
