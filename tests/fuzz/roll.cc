@@ -226,6 +226,8 @@ class Roller {
         return edit.SetBool(&message, &field, dice_.OneIn(3));
       case FieldDescriptor::CPPTYPE_DOUBLE:
         return edit.SetDouble(&message, &field, Real());
+      case FieldDescriptor::CPPTYPE_INT32:
+        return edit.SetInt32(&message, &field, static_cast<int32_t>(Integer()));
       case FieldDescriptor::CPPTYPE_UINT64:
         return edit.SetUInt64(&message, &field, Integer());
       default:

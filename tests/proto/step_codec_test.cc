@@ -138,7 +138,8 @@ TEST(StepCodec, NamesTheOperationAndFieldAtFault) {
   for (const auto& [step, text] : cases) {
     EXPECT_THAT(DecodeStep(step), IsRefused(Reason::kInvalidProgram, text));
   }
-  EXPECT_THAT(DecodeStep("cast {x: 'x'}"), IsRefused(Reason::kWrongDtype, "cast: dtype: the"));
+  EXPECT_THAT(DecodeStep("cast {x: 'x' dtype: 99}"),
+              IsRefused(Reason::kWrongDtype, "cast: dtype: there is no dtype 99"));
   v1::Step long_shape;
   Encode({op::Reshape{{"x"}, Shape(65, 1)}}, long_shape);
   EXPECT_THAT(Decode(long_shape), IsRefused(Reason::kInvalidProgram, "shape: 65 axes"));

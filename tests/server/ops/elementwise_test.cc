@@ -104,6 +104,9 @@ TEST_F(ElementwiseTest, KeepsTheDtypeAndShapeInPlace) {
 TEST_F(ElementwiseTest, CastsAndFills) {
   EXPECT_THAT(Run(op::Cast{In("[nan,inf,-1.9,257.0]"), kUInt8}), Is("[0,0,255,1]", kUInt8));
   EXPECT_THAT(Run(op::Cast{In("[True,False]"), kComplex64}), Is("[1,0]", kComplex64));
+  EXPECT_THAT(Run(op::Cast{.x = In("[1.9]"), .like = In("[7,8]")}), Is("[1]", kInt64));
+  EXPECT_THAT(Run(op::Cast{In("[1]")}), IsRefused(kWrongDtype, "the dtype is not set"));
+  EXPECT_THAT(Run(op::Cast{In("[1]"), kInt8, In("[1]")}), IsRefused(kInvalidProgram, "not both"));
   EXPECT_THAT(Run(op::Full{{2}, Value(1.5)}), Is("[1.5,1.5]"));
   EXPECT_THAT(Run(op::Full{{2, 2}, Value("[1,2]"), kInt8}), Is("[[1,2],[1,2]]", kInt8));
   EXPECT_THAT(Run(op::Full{{3}, Value("[1,2]")}), IsRefused(kShapeMismatch, "value shape (2,)"));
