@@ -35,7 +35,7 @@ constexpr std::string_view kExamples = R"(Examples:
   tensift assign x.npy mask.npy 0 -o cleared.npy
   tensift put points points.npy
   tensift get @points '@points[:, 2] > 0.5' -o high.npy
-  tensift eval 'low = @points < 0; @points[low] = 0; low.sum()'
+  tensift eval 'low = @points < 0; @points[low] = 0'
 )";
 
 bool IsOption(std::string_view word) {

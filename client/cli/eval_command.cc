@@ -74,7 +74,7 @@ Command EvalCommand() {
           {{"TEXT", "Statements, parted by ; or by lines. The last expression is the result"}},
           {&kParam, &kIfVersion, &kOutput, &kDType, &kStats},
           {"eval '@points[@points[:, 2] > z].mean(axis=0)' --param z=0.5",
-           "eval 'low = @points < 0; @points[low] = 0; low.sum()'",
+           "eval 'low = @points < 0; @points[low] = 0'",
            "eval 'x.npy.min(), x.npy.max()' -o range.npz"},
           RunEval};
 }

@@ -104,8 +104,12 @@ absl::StatusOr<Index<Expr>> Operands::ReadIndex(std::string_view text) {
 absl::StatusOr<Program> Operands::CompileText(Program program) {
   // The server has limits of its own, which may be higher than the default ones.
   constexpr int64_t kAnyCount = kMaxTextBytes;
-  return Compile(std::move(program), {.max_steps = kAnyCount, .max_operands = kAnyCount},
-                 std::bind_front(&Operands::ReadFileInExpression, this));
+  absl::StatusOr<Program> compiled =
+      Compile(std::move(program), {.max_steps = kAnyCount, .max_operands = kAnyCount},
+              std::bind_front(&Operands::ReadFileInExpression, this));
+  if (compiled.ok() || ReasonOf(compiled.status()) != Reason::kInvalidProgram) return compiled;
+  // A malformed text has the exit code of any malformed operand.
+  return Error(Reason::kInvalidValue, compiled.status().message());
 }
 
 bool Operands::HasReadFileOf(DType dtype) const {

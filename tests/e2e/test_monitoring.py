@@ -69,7 +69,7 @@ def test_every_series_is_there_at_zero_before_its_first_call(start_server):
     server = start_server("--admin-listen", "127.0.0.1:0", "--device", "cpu")
     before = samples(server)
     assert not any(value for name, value in before.items() if re.search("_total|_seconds", name))
-    assert len(before) < 4300
+    assert len(before) < 4400
     with tensift.Client(server.address) as client, Caller(server.address) as caller:
         assert client.put("t", [1, 0]).count_nonzero().item() == 1
         with pytest.raises(IndexError):

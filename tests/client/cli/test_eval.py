@@ -40,6 +40,7 @@ def test_a_mistake_changes_nothing(cli):
     cli("put", "t", "[1, 2]")
     assert "line 2, column 3: index 5" in cli.run("eval", "@t[0] = 0\n@t[5]")[2]
     assert "for the attribute, write (@t).T" in cli.run("eval", "@t[0] = 0; @t.T")[2]
+    assert "line 1, column 16: expected" in cli.refusal(4, "eval", "@t[0] = 0; @t +")
     assert "needs a .npz" in cli.refusal(2, "eval", "@t[0] = 0; 1, 2", "-o", "two.npy")
     assert "ends in an expression" in cli.refusal(2, "eval", "@t[0] = 0", "-o", "none.npy")
     assert "one resident" in cli.refusal(2, "eval", "@t[0] = 0; @u = 1", "--if-version", "1")

@@ -22,6 +22,9 @@ def test_the_call_suits_the_size(watched, relay):
     assert_same(watched.getitem(ar(10**6), 5), 5)
     assert relay.take_methods() == ["ExecuteBidi"]
     assert_same(watched.full(10**6, 7), np.full(10**6, 7))
+    assert relay.take_methods() == ["ExecuteStream"]
+    column = np.ones((1000, 1), bool)
+    assert_same(watched.where(column, ar(1000), 0), np.where(column, ar(1000), 0))
     assert relay.take_methods() == ["Execute", "ExecuteStream"]
 
 

@@ -109,8 +109,13 @@ def test_a_write_that_times_out_says_that_its_outcome_is_unknown(relay, patient)
 def test_does_not_repeat_on_the_code_alone(relay, patient):
     relay.fail(1, grpc.StatusCode.RESOURCE_EXHAUSTED)
     with pytest.raises(tensift.Error) as refused:
-        patient.put("t", [1])
+        patient.getitem([1], 0)
     assert refused.value.reason == "LIMIT_EXCEEDED"
+    # A reset stream has the same code, and by then a write may have landed.
+    relay.fail(1, grpc.StatusCode.RESOURCE_EXHAUSTED)
+    with pytest.raises(tensift.Error) as refused:
+        patient.put("t", [1])
+    assert refused.value.reason == "OUTCOME_UNKNOWN"
 
 
 def test_starts_a_broken_download_again_unless_it_was_filling_out(relay, patient):

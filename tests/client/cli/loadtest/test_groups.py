@@ -99,7 +99,7 @@ def test_each_group_has_its_own_token_and_thresholds(cli, start_server):
     [
         (2, ["--op", "@t[0]", "--verify"], "only the tester's own"),
         (2, ["--op", "@t[0]", "--resident"], "names its own operands"),
-        (4, ["--op", "@t[0] +="], "--op: expected"),
+        (4, ["--op", "@t[0] +="], "--op: line 1, column 9: expected"),
         (4, ["--op", "@t += 0.5"], "the first @t += 0.5 on"),
         (6, ["--beside", "--op", "@absent"], "after --beside: the first @absent"),
         (2, ["--beside", "--duration", "1s"], "put them before --beside"),

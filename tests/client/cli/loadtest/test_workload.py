@@ -29,7 +29,7 @@ def verify_all(cli, operations, line, *words):
 
 def test_offers_each_operation_that_has_a_command(cli, operations):
     listed = re.findall(r"^  (\S+)", cli("--help").split("Commands:")[1].split("\n\n")[0], re.M)
-    assert operations == listed[: listed.index("put")]
+    assert ["eval", *operations] == listed[: listed.index("put")]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
