@@ -1,7 +1,6 @@
 #include "proto/chunks.h"
 
 #include <algorithm>
-#include <cstring>
 #include <iterator>
 #include <utility>
 
@@ -10,18 +9,6 @@
 #include "proto/tensor_codec.h"
 
 namespace tensift::proto {
-namespace {
-
-// The wire may set the spare bits of a packed tensor's last byte, and stops short of a whole word.
-void ClearSpareBits(const Tensor& tensor) {
-  const int64_t end = tensor.byte_size();
-  std::memset(tensor.buffer.data(end), 0, tensor.buffer_size() - end);
-  if (const int64_t used = tensor.size() % 8; used != 0) {
-    *tensor.buffer.data<uint8_t>(end - 1) &= (1 << used) - 1;
-  }
-}
-
-}  // namespace
 
 Splitter::Splitter(TensorMap tensors) : pending_(std::move(tensors)) {
   std::erase_if(pending_, [](const auto& entry) {
@@ -50,6 +37,7 @@ void Assembler::Piece::Copy() const {
 
 absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& message,
                                const Tensor& tensor) {
+  if (message.has_shared_offset()) return absl::OkStatus();
   Target& target = targets_[name] = {tensor};
   if (!CarriesElements(message)) return absl::OkStatus();
   if (!message.data().empty()) {
@@ -61,6 +49,14 @@ absl::Status Assembler::Expect(const std::string& name, const v1::Tensor& messag
   return tensor.has_elements() ? Blame(name, DecodeList(message, tensor)) : absl::OkStatus();
 }
 
+int64_t Assembler::expected_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [name, target] : targets_) {
+    if (target.tensor.has_elements()) bytes += target.tensor.byte_size();
+  }
+  return bytes;
+}
+
 absl::Status Assembler::Add(const v1::Chunk& chunk) {
   ASSIGN_OR_RETURN(const Piece piece, Accept(chunk));
   piece.Copy();
@@ -68,15 +64,33 @@ absl::Status Assembler::Add(const v1::Chunk& chunk) {
 }
 
 absl::StatusOr<Assembler::Piece> Assembler::Accept(const v1::Chunk& chunk) {
-  if (targets_.contains(chunk.name())) return Locate(chunk.name(), chunk.data());
-  return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(chunk.name()), ", which is no ",
-               role_);
+  RETURN_IF_ERROR(CheckName(chunk.name()));
+  return Locate(chunk.name(), chunk.data());
+}
+
+absl::Status Assembler::Place(const v1::Chunk& part, int64_t offset) {
+  RETURN_IF_ERROR(CheckName(part.name()));
+  Target& target = targets_.at(part.name());
+  const int64_t total = target.tensor.byte_size();
+  const int64_t size = std::ssize(part.data());
+  if (offset < 0 || offset > total - size || offset % kChunkBytes != 0 ||
+      (size % kChunkBytes != 0 && offset + size != total)) {
+    return Blame(part.name(),
+                 Error(Reason::kInvalidTensor, "a part of ", size, " bytes at ", offset,
+                       " does not cover whole MiB of ", Describe(target.tensor)));
+  }
+  if (!target.tensor.has_elements()) {
+    return Blame(part.name(), Error(Reason::kInvalidTensor, "nothing reads its elements"));
+  }
+  Piece{part.data(), target.tensor, offset}.Copy();
+  target.placed.resize(CeilDiv(total, kChunkBytes));
+  std::fill_n(target.placed.begin() + offset / kChunkBytes, CeilDiv(size, kChunkBytes), true);
+  return absl::OkStatus();
 }
 
 absl::Status Assembler::Finish() {
   for (const auto& [name, target] : std::exchange(targets_, {})) {
-    const bool left_out = target.received == 0 && !target.tensor.has_elements();
-    if (target.received == target.tensor.byte_size() || left_out) continue;
+    if (target.IsComplete()) continue;
     return Blame(name, Error(Reason::kInvalidTensor, Describe(target.tensor), " takes ",
                              target.tensor.byte_size(), " bytes, but the stream ended after ",
                              target.received));
@@ -84,9 +98,21 @@ absl::Status Assembler::Finish() {
   return absl::OkStatus();
 }
 
+bool Assembler::Target::IsComplete() const {
+  if (received == tensor.byte_size()) return true;
+  if (!tensor.has_elements() && received == 0) return true;
+  return !placed.empty() &&
+         std::all_of(placed.begin() + received / kChunkBytes, placed.end(), std::identity());
+}
+
+absl::Status Assembler::CheckName(const std::string& name) const {
+  if (targets_.contains(name)) return absl::OkStatus();
+  return Error(Reason::kInvalidTensor, "a chunk names ", Quoted(name), ", which is no ", role_);
+}
+
 absl::StatusOr<Assembler::Piece> Assembler::Locate(const std::string& name,
                                                    const absl::Cord& bytes) {
-  auto& [tensor, received] = targets_.at(name);
+  auto& [tensor, received, placed] = targets_.at(name);
   const int64_t end = received + std::ssize(bytes);
   if (end > tensor.byte_size()) {
     return Blame(name, Error(Reason::kInvalidTensor, Describe(tensor), " takes ",

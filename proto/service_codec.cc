@@ -37,10 +37,12 @@ absl::Status CheckLimits(const v1::ExecuteRequest& message, const Limits& limits
   RETURN_IF_ERROR(
       CheckLimit(message.parameters_size(), "parameters", limits.max_operands, "--max-operands"));
   for (const auto& [name, input] : message.inputs()) RETURN_IF_ERROR(CheckName(name, limits));
-  for (const v1::Output& output : message.outputs()) {
-    if (!message.text().empty()) RETURN_IF_ERROR(CheckName(output.name(), limits));
-  }
   for (const v1::Step& step : message.steps()) RETURN_IF_ERROR(CheckName(step.name(), limits));
+  // Without a text, each output has one of those names.
+  if (message.text().empty()) return absl::OkStatus();
+  for (const v1::Output& output : message.outputs()) {
+    RETURN_IF_ERROR(CheckName(output.name(), limits));
+  }
   return absl::OkStatus();
 }
 
@@ -148,6 +150,9 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
   program.release.assign(message.release().begin(), message.release().end());
   for (const auto& [name, encoded] : message.inputs()) {
     absl::StatusOr<Tensor> input = DecodeHeader(encoded);
+    if (encoded.has_shared_offset() && !message.has_shared_memory()) {
+      input = Error(Reason::kInvalidTensor, "it has a shared_offset, and the request no shared_memory");
+    }
     RETURN_IF_ERROR(BlameInput(name, input.status()));
     program.inputs.emplace(name, *std::move(input));
   }
@@ -164,6 +169,31 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
                                                 read && elements == Elements::kInMessage)));
   }
   return program;
+}
+
+void Encode(const Sharing& sharing, v1::ExecuteRequest& message) {
+  v1::SharedMemory& memory = *message.mutable_shared_memory();
+  memory.set_id(sharing.id);
+  memory.set_room_offset(sharing.room_offset);
+  memory.set_room_bytes(sharing.room_bytes);
+  for (const auto& [name, offset] : sharing.inputs) {
+    message.mutable_inputs()->at(name).set_shared_offset(offset);
+  }
+}
+
+std::optional<Sharing> DecodeSharing(const v1::ExecuteRequest& message) {
+  if (!message.has_shared_memory()) return std::nullopt;
+  const v1::SharedMemory& memory = message.shared_memory();
+  return Sharing{memory.id(), SharedOffsets(message.inputs()), memory.room_offset(),
+                 memory.room_bytes()};
+}
+
+OffsetMap SharedOffsets(const google::protobuf::Map<std::string, v1::Tensor>& tensors) {
+  OffsetMap offsets;
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor.has_shared_offset()) offsets[name] = tensor.shared_offset();
+  }
+  return offsets;
 }
 
 void EncodeHeader(const Reply& reply, v1::ExecuteResponse& message) {

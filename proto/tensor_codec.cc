@@ -39,6 +39,9 @@ absl::Status CheckElementCount(const v1::Tensor& message, const Tensor& tensor) 
     return Error(Reason::kInvalidTensor,
                  "give the elements in only one of data, bools, ints, uints and floats");
   }
+  if (spellings > 0 && message.has_shared_offset()) {
+    return Error(Reason::kInvalidTensor, "it has both elements and a shared_offset");
+  }
   if (!message.data().empty() && std::ssize(message.data()) != tensor.byte_size()) {
     return Error(Reason::kInvalidTensor, tensor.bit_packed ? "bit-packed " : "", Describe(tensor),
                  " takes ", tensor.byte_size(), " bytes, but data has ", message.data().size());
@@ -137,7 +140,7 @@ absl::StatusOr<Tensor> DecodeHeader(const v1::Tensor& message) {
 }
 
 bool CarriesElements(const v1::Tensor& message) {
-  return !message.data().empty() || ListEntries(message) > 0;
+  return !message.data().empty() || ListEntries(message) > 0 || message.has_shared_offset();
 }
 
 absl::Status DecodeList(const v1::Tensor& message, const Tensor& tensor) {

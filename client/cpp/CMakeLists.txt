@@ -3,6 +3,7 @@ if(TENSIFT_SANITIZE)
 endif()
 
 add_library(tensift_client
+  arena.cc
   bits.cc
   call.cc
   channel.cc
@@ -10,8 +11,11 @@ add_library(tensift_client
   connection.cc
   export.cc
   import.cc
+  lender.cc
   programs.cc
+  reply_sizes.cc
   retry.cc
   transfer.cc
+  uploader.cc
 )
-target_link_libraries(tensift_client PUBLIC tensift_expression PRIVATE tensift_files tensift_service)
+target_link_libraries(tensift_client PUBLIC tensift_expression PRIVATE absl::hash tensift_files tensift_service)

@@ -1,7 +1,6 @@
 #include "client/cpp/call.h"
 
 #include <algorithm>
-#include <iterator>
 #include <limits>
 #include <string>
 
@@ -60,19 +59,30 @@ Connection::Call::Call(const Connection& connection, const CallOptions& options,
 
 grpc::ClientContext* Connection::Call::Begin() {
   on_stop_.reset();
+  began_ = std::chrono::steady_clock::now();
   unsent_ = false;
   grpc::ClientContext& context = context_.emplace();
-  if (deadline_) context.set_deadline(*deadline_);
-  if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
-  for (const Headers* headers : {&options_.headers, &client_.headers}) {
-    for (const auto& [name, value] : *headers) context.AddMetadata(name, value);
-  }
+  Configure(context, std::nullopt);
   on_stop_.emplace(options_.stop, [&context] { context.TryCancel(); });
   return &context;
 }
 
-void Connection::Call::Advance(Progress& progress, const v1::Chunk& chunk) const {
-  progress.bytes += std::ssize(chunk.data());
+void Connection::Call::Configure(grpc::ClientContext& context,
+                                 std::optional<std::chrono::seconds> timeout) const {
+  const Clock::time_point never = Clock::time_point::max();
+  context.set_deadline(std::min(deadline_.value_or(never), timeout ? Clock::now() + *timeout : never));
+  if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
+  for (const Headers* headers : {&options_.headers, &client_.headers}) {
+    for (const auto& [name, value] : *headers) context.AddMetadata(name, value);
+  }
+}
+
+bool Connection::Call::was_turned_away() const {
+  return unsent_ || !Trailer(proto::kReasonTrailer).empty();
+}
+
+void Connection::Call::Advance(Progress& progress, int64_t bytes) const {
+  progress.bytes += bytes;
   const ProgressCallback& callback = options_.progress ? options_.progress : client_.progress;
   if (callback) callback(progress);
 }
@@ -83,7 +93,7 @@ int Connection::Call::retries() const {
 }
 
 absl::Status Connection::Call::Pause(Backoff& backoff, const absl::Status& failure) {
-  if (ReasonOf(failure) == Reason::kBadFile) return failure;  // It may come before any RPC.
+  if (!context_) return failure;  // It came before any RPC.
   int hint = 0;
   if (!absl::SimpleAtoi(Trailer("grpc-retry-pushback-ms"), &hint)) hint = 0;
   const auto pause = backoff.PauseAfter(
@@ -109,7 +119,10 @@ absl::Status Connection::Call::Translate(const grpc::Status& status) {
   unsent_ = code == absl::StatusCode::kUnavailable && WasNeverSent(message);
   if (unsent_) return Absent(message);
   connection_.was_reached_ = true;
-  if (status.ok()) return absl::OkStatus();
+  if (status.ok()) {
+    connection_.NoteRoundTrip(std::chrono::steady_clock::now() - began_);
+    return absl::OkStatus();
+  }
   if (const std::string_view name = Trailer(proto::kReasonTrailer); !name.empty()) {
     if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
     return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.

@@ -38,6 +38,7 @@ class Connection::Call {
   Call(const Connection& connection, const CallOptions& options, Kind kind = Kind::kRead);
 
   const CallOptions& options() const { return options_; }
+  const Connection& connection() const { return connection_; }
   Stub& stub() const { return connection_.channel_->stub; }
 
   template <class Request, class Response>
@@ -68,7 +69,11 @@ class Connection::Call {
 
   // Ends the previous RPC's context, and gives the next one's.
   grpc::ClientContext* Begin();
-  void Advance(Progress& progress, const v1::Chunk& chunk) const;
+  // Gives the context of a further RPC the call's headers, and at most `timeout` of its time.
+  void Configure(grpc::ClientContext& context, std::optional<std::chrono::seconds> timeout) const;
+  // Whether the RPC that has ended was never sent, or was refused by the server itself.
+  bool was_turned_away() const;
+  void Advance(Progress& progress, int64_t bytes) const;
   // Ends a stream, of which the client has made `received`.
   absl::Status Finish(auto& stream, const absl::Status& received) {
     if (!received.ok()) context_->TryCancel();
@@ -93,6 +98,7 @@ class Connection::Call {
   const CallOptions& options_;
   const Kind kind_;
   std::optional<Clock::time_point> deadline_;
+  std::chrono::steady_clock::time_point began_;  // The last RPC.
   bool unsent_ = false;  // Whether the last RPC failed for lack of a connection.
   std::optional<grpc::ClientContext> context_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.

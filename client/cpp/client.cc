@@ -54,6 +54,8 @@ absl::StatusOr<Client> Client::Create(ClientOptions options) {
   return Client(std::move(connection));
 }
 
+Allocator& Client::shared_memory() const { return connection_->lender(); }
+
 absl::StatusOr<Tensor> Client::Evaluate(const Expr& value, const CallOptions& options) const {
   ProgramBuilder builder;
   builder.Output(value);
@@ -95,7 +97,8 @@ absl::StatusOr<Appended> Client::Append(const std::string& name, const Expr& row
 
 absl::StatusOr<Reply> Client::Run(Program program, const CallOptions& options) const {
   if (!options.device.empty()) program.device = options.device;
-  RETURN_IF_ERROR(Prepare(program));
+  AddDefaults(program);
+  RETURN_IF_ERROR(PrepareRequest(program, &connection_->lender()));
   return connection_->Execute(
       program, options, [&](Reply& reply) { return UnpackOutputs(reply, *options.allocator); });
 }
@@ -110,7 +113,8 @@ absl::StatusOr<Watcher> Client::Watch(const Expr& value) const {
 }
 
 absl::StatusOr<Watcher> Client::Watch(Program program) const {
-  RETURN_IF_ERROR(Prepare(program));
+  AddDefaults(program);
+  RETURN_IF_ERROR(PrepareRequest(program));
   if (const int64_t bytes = ElementBytes(program.inputs); bytes > kMaxWatchInputBytes) {
     return Error(Reason::kLimitExceeded, "the watch's operands take ", FormatBytes(bytes),
                  ", and the limit is ", FormatBytes(kMaxWatchInputBytes),
@@ -134,11 +138,10 @@ absl::StatusOr<std::vector<Resident>> Client::Export(const std::filesystem::path
   return connection_->ExportTensors(path, which, options);
 }
 
-absl::Status Client::Prepare(Program& program) const {
+void Client::AddDefaults(Program& program) const {
   const ClientOptions& defaults = connection_->options();
   if (program.name_space == kDefaultNamespace) program.name_space = defaults.name_space;
   if (program.device.empty()) program.device = defaults.device;
-  return PrepareRequest(program);
 }
 
 absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {

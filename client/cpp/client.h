@@ -68,6 +68,11 @@ class Client {
   // Checks the options. The first call connects, and fails with Reason::kUnreachable if it cannot.
   static absl::StatusOr<Client> Create(ClientOptions options = {});
 
+  // Memory that a server at a unix: address reads and writes in place, or else the heap's. Allocate
+  // inputs from it, and name it as CallOptions::allocator, and no elements are copied on this side.
+  // Its buffers may outlive the client. A forked child cannot use them.
+  Allocator& shared_memory() const;
+
   // Computes an expression in one request.
   absl::StatusOr<Tensor> Evaluate(const Expr& value, const CallOptions& options = {}) const;
 
@@ -140,8 +145,7 @@ class Client {
   explicit Client(std::shared_ptr<const Connection> connection)
       : connection_(std::move(connection)) {}
 
-  // Gives the program the client's settings, and its inputs the form in which they travel.
-  absl::Status Prepare(Program& program) const;
+  void AddDefaults(Program& program) const;
 
   std::shared_ptr<const Connection> connection_;
 };

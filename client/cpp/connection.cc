@@ -6,6 +6,7 @@
 
 #include "client/cpp/call.h"
 #include "client/cpp/channel.h"
+#include "core/text/address.h"
 #include "proto/activity_codec.h"
 #include "proto/resident_codec.h"
 #include "proto/service_codec.h"
@@ -47,9 +48,16 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(ClientOptions
 }
 
 Connection::Connection(ClientOptions options, std::unique_ptr<Channel> channel)
-    : options_(std::move(options)), channel_(std::move(channel)) {}
+    : options_(std::move(options)),
+      channel_(std::move(channel)),
+      is_near_(IsUnixAddress(options_.address)),
+      lender_(options_.tls.in_use() ? "" : options_.address) {}
 
 Connection::~Connection() = default;
+
+void Connection::NoteRoundTrip(std::chrono::nanoseconds time) const {
+  if (time < std::chrono::milliseconds(2)) is_near_ = true;
+}
 
 absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options) const {
   ASSIGN_OR_RETURN(const v1::GetServerInfoResponse response,

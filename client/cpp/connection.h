@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -12,7 +13,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "client/cpp/lender.h"
 #include "client/cpp/options.h"
+#include "client/cpp/reply_sizes.h"
 #include "core/program/activity.h"
 #include "core/program/program.h"
 #include "core/program/server_info.h"
@@ -26,6 +29,7 @@ class Connection {
   ~Connection();
 
   const ClientOptions& options() const { return options_; }
+  Lender& lender() const { return lender_; }
 
   // Takes a program that has been through PrepareRequest. `finish` gets the reply as the server
   // sent it, and if it fails then the reply counts as lost.
@@ -56,15 +60,21 @@ class Connection {
   struct Channel;
   class Call;
   class ProgramCall;
+  class Uploader;
   class ExportReader;
 
   Connection(ClientOptions options, std::unique_ptr<Channel> channel);
 
   absl::StatusOr<std::shared_ptr<Channel>> ChannelForWatch() const;
+  // Takes the time of something that needed an answer from the server.
+  void NoteRoundTrip(std::chrono::nanoseconds time) const;
 
   ClientOptions options_;
   std::unique_ptr<Channel> channel_;
   mutable std::atomic<bool> was_reached_ = false;
+  mutable std::atomic<bool> is_near_ = false;  // Whether one stream fills the link.
+  mutable Lender lender_;
+  mutable ReplySizes reply_sizes_;
   mutable std::mutex mutex_;
   mutable std::vector<std::shared_ptr<Channel>> watch_channels_;  // Guarded by mutex_.
 };

@@ -60,7 +60,7 @@ class Connection::ExportReader {
       to = std::ranges::copy(run, to).out;
       bytes -= std::ssize(run);
       unread_.RemovePrefix(run.size());
-      if (unread_.empty()) call_.Advance(progress_, message_.chunk());
+      if (unread_.empty()) call_.Advance(progress_, std::ssize(message_.chunk().data()));
     }
     return absl::OkStatus();
   }

@@ -73,7 +73,9 @@ struct CallOptions {
   // Ends the call with Reason::kCancelled, or a write with kOutcomeUnknown.
   std::stop_token stop;
   Headers headers;             // Sent before the client's.
-  std::optional<Route> route;  // By default the cheapest one that the request and its reply fit.
+  // By default the cheapest one that the request and its reply fit. One that is set uses no shared
+  // memory.
+  std::optional<Route> route;
   // Runs on the calling thread, with each failure after which the call will be repeated.
   std::function<void(const absl::Status&)> on_retry;
 };

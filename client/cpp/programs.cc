@@ -5,6 +5,7 @@
 #include "client/cpp/call.h"
 #include "client/cpp/channel.h"
 #include "client/cpp/transfer.h"
+#include "client/cpp/uploader.h"
 #include "proto/chunks.h"
 #include "proto/service_codec.h"
 
@@ -18,9 +19,16 @@ class Connection::ProgramCall {
   // Whether the server has begun a reply.
   bool has_run() const { return has_run_; }
 
-  absl::StatusOr<Reply> Execute() {
+  absl::StatusOr<Reply> Execute(std::optional<int64_t> expected_bytes) {
     const std::optional<Route>& chosen = call_.options().route;
-    const Route route = chosen ? *chosen : ChooseRoute(program_);
+    if (const std::optional<int64_t> room = RoomFor(program_, expected_bytes); room && !chosen) {
+      absl::StatusOr<Reply> reply = call_.Persist([&] { return InSharedMemory(*room); });
+      // A step cannot overwrite an input that is lent, so messages may take less memory.
+      const Reason reason = ReasonOf(reply.status());
+      const bool may_pass = reason == Reason::kMemoryLimit && !has_run_;
+      if (reason != Reason::kValueLost && !may_pass) return reply;
+    }
+    const Route route = chosen ? *chosen : ChooseRoute(program_, expected_bytes);
     if (route == Route::kBidi) return call_.Persist([&] { return Upload(); });
 
     v1::ExecuteRequest request;
@@ -43,6 +51,20 @@ class Connection::ProgramCall {
   }
 
  private:
+  absl::StatusOr<Reply> InSharedMemory(int64_t room_bytes) {
+    loan_ = lender().Lend(program_.inputs, room_bytes);
+    if (!loan_) return Error(Reason::kValueLost, "there is no shared memory");
+    v1::ExecuteRequest request;
+    proto::Encode(program_, proto::Elements::kInChunks, request);
+    proto::Encode(loan_->sharing, request);
+    absl::StatusOr<Reply> reply = Download(*call_.stub().ExecuteStream(call_.Begin(), request));
+    if (!reply.ok() && !call_.was_turned_away()) lender().Recall(*loan_);
+    loan_.reset();
+    return reply;
+  }
+
+  Lender& lender() const { return call_.connection().lender(); }
+
   absl::StatusOr<Reply> InOneMessage(const v1::ExecuteRequest& request) {
     ASSIGN_OR_RETURN(const v1::ExecuteResponse response, call_.Unary(&Stub::Execute, request));
     proto::Assembler assembler("output");
@@ -55,7 +77,12 @@ class Connection::ProgramCall {
   absl::StatusOr<Reply> BeginReply(const v1::ExecuteResponse& header, proto::Assembler& assembler) {
     has_run_ = true;
     ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
-    RETURN_IF_ERROR(AllocateOutputs(program_, reply, *call_.options().allocator));
+    Allocator& allocator = *call_.options().allocator;
+    if (loan_) {
+      RETURN_IF_ERROR(
+          lender().Collect(*loan_, proto::SharedOffsets(header.outputs()), reply.outputs, allocator));
+    }
+    RETURN_IF_ERROR(AllocateOutputs(program_, reply, allocator));
     for (const auto& [name, tensor] : reply.outputs) {
       RETURN_IF_ERROR(assembler.Expect(name, header.outputs().at(name), tensor));
     }
@@ -63,21 +90,17 @@ class Connection::ProgramCall {
   }
 
   absl::StatusOr<Reply> Upload() {
-    const auto stream = call_.stub().ExecuteBidi(call_.Begin());
+    grpc::ClientContext* const context = call_.Begin();
+    Uploader uploader(call_, program_.inputs, *context);
+    const auto stream = call_.stub().ExecuteBidi(context);
     v1::ExecuteBidiRequest message;
     proto::Encode(program_, proto::Elements::kInChunks, *message.mutable_program());
-    Progress progress{Progress::Direction::kUpload, 0, ElementBytes(program_.inputs)};
-    proto::Splitter splitter(program_.inputs);
-    const auto write = [&] {
-      return stream->Write(message, splitter.done() ? grpc::WriteOptions().set_last_message()
-                                                    : grpc::WriteOptions());
-    };
     // A write fails once the server has refused, and Download then finds out why.
-    for (bool open = write(); open && !splitter.done();) {
-      splitter.Next(*message.mutable_chunk());
-      open = write();
-      if (open) call_.Advance(progress, message.chunk());
+    bool open = stream->Write(message);
+    while (open && uploader.Next(*message.mutable_chunk()) && (open = stream->Write(message))) {
+      uploader.Sent();
     }
+    stream->WritesDone();
     return Download(*stream);
   }
 
@@ -91,11 +114,10 @@ class Connection::ProgramCall {
       reply = BeginReply(message.header(), assembler);
       received = reply.status();
     }
-    Progress progress{Progress::Direction::kDownload, 0,
-                      reply.ok() ? ElementBytes(reply->outputs) : 0};
+    Progress progress{Progress::Direction::kDownload, 0, assembler.expected_bytes()};
     while (received.ok() && stream.Read(&message)) {
       received = assembler.Add(message.chunk());
-      call_.Advance(progress, message.chunk());
+      call_.Advance(progress, std::ssize(message.chunk().data()));
     }
     RETURN_IF_ERROR(call_.Finish(stream, received));
     RETURN_IF_ERROR(assembler.Finish());
@@ -104,6 +126,7 @@ class Connection::ProgramCall {
 
   Call& call_;
   const Program& program_;
+  std::optional<Lender::Loan> loan_;
   bool has_run_ = false;
 };
 
@@ -112,9 +135,13 @@ absl::StatusOr<Reply> Connection::Execute(const Program& program, const CallOpti
   const bool writes = Writes(program);
   Call call(*this, options, writes ? Call::Kind::kWrite : Call::Kind::kRead);
   ProgramCall carrier(call, program);
-  absl::StatusOr<Reply> reply = carrier.Execute();
+  const uint64_t form = FormOf(program);
+  absl::StatusOr<Reply> reply = carrier.Execute(reply_sizes_.Expected(form));
   absl::Status status = reply.ok() ? finish(*reply) : reply.status();
-  if (status.ok()) return reply;
+  if (status.ok()) {
+    reply_sizes_.Note(form, ElementBytes(reply->outputs));
+    return reply;
+  }
   if (!writes || !carrier.has_run() || ReasonOf(status) == Reason::kOutcomeUnknown) return status;
   return Error(Reason::kOutcomeUnknown, status.message(),
                "; the write landed, but its reply is lost");

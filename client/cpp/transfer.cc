@@ -15,7 +15,7 @@
 namespace tensift {
 namespace {
 
-absl::Status PrepareInput(Tensor& input, bool read) {
+absl::Status PrepareInput(Tensor& input, bool read, Lender* lender) {
   RETURN_IF_ERROR(CheckShape(input.shape));
   if (!read) {
     input.buffer = {};
@@ -25,7 +25,7 @@ absl::Status PrepareInput(Tensor& input, bool read) {
     return Error(Reason::kInvalidTensor, Describe(input), " takes ", input.buffer_size(),
                  " bytes, but its buffer has ", input.buffer.size());
   }
-  if (input.dtype == DType::kBool && !input.bit_packed) {
+  if (input.dtype == DType::kBool && !input.bit_packed && !(lender && lender->Holds(input.buffer))) {
     ASSIGN_OR_RETURN(input, PackBools(input));
   }
   return absl::OkStatus();
@@ -45,14 +45,18 @@ bool MayUseResidents(const ProgramText& text) {
          });
 }
 
+bool WantsElements(const Program& program) {
+  return program.text || !std::ranges::all_of(OutputsOf(program), &Output::shape_only);
+}
+
 }  // namespace
 
-absl::Status PrepareRequest(Program& program) {
+absl::Status PrepareRequest(Program& program, Lender* lender) {
   program.encoding = Encoding::kPackedBools;
   const auto reads = CountReads(program);
   for (auto& [name, input] : program.inputs) {
     const absl::Status prepared =
-        PrepareInput(input, reads.contains(name) || (program.text && input.has_elements()));
+        PrepareInput(input, reads.contains(name) || (program.text && input.has_elements()), lender);
     if (!prepared.ok()) return Within(absl::StrCat("input ", Quoted(name)), prepared);
   }
   return absl::OkStatus();
@@ -65,13 +69,22 @@ int64_t ElementBytes(const TensorMap& tensors) {
   return bytes;
 }
 
-Route ChooseRoute(const Program& program) {
+Route ChooseRoute(const Program& program, std::optional<int64_t> expected) {
   if (ElementBytes(program.inputs) > kChunkBytes) return Route::kBidi;
-  const bool wants_elements = !std::ranges::all_of(OutputsOf(program), &Output::shape_only);
-  // A wrong guess runs the program twice, which only a small one can afford.
-  const bool may_be_large = wants_elements && std::ranges::any_of(program.steps, MakesElements);
-  return may_be_large || (program.text && MayUseResidents(*program.text)) ? Route::kStream
-                                                                          : Route::kUnary;
+  // A wrong guess runs the program twice, so a first request takes no chances.
+  const bool may_be_large =
+      expected ? *expected > kChunkBytes
+               : (WantsElements(program) && std::ranges::any_of(program.steps, MakesElements)) ||
+                     (program.text && MayUseResidents(*program.text));
+  return may_be_large ? Route::kStream : Route::kUnary;
+}
+
+std::optional<int64_t> RoomFor(const Program& program, std::optional<int64_t> expected) {
+  constexpr int64_t kWorthLending = 256 * kKiB;
+  const int64_t inputs = ElementBytes(program.inputs);
+  if (inputs + expected.value_or(0) < kWorthLending) return std::nullopt;
+  if (!WantsElements(program)) return 0;
+  return (expected ? *expected + *expected / 4 : inputs) + kKiB;
 }
 
 absl::Status AllocateOutputs(const Program& program, Reply& reply, Allocator& allocator) {

@@ -12,6 +12,7 @@ add_library(tensift_files
   npz.cc
   safetensors.cc
   safetensors_header.cc
+  shared_memory.cc
   tensor_file.cc
   zip_rewrite.cc
 )

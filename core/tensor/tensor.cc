@@ -28,6 +28,14 @@ absl::StatusOr<Tensor> Tensor::FromBytes(DType dtype, Shape shape,
   return tensor;
 }
 
+void ClearSpareBits(const Tensor& tensor) {
+  const int64_t end = tensor.byte_size();
+  std::fill_n(tensor.buffer.data(end), tensor.buffer_size() - end, std::byte{});
+  if (const int64_t used = tensor.size() % 8; used != 0) {
+    *tensor.buffer.data<uint8_t>(end - 1) &= (1 << used) - 1;
+  }
+}
+
 std::string Describe(const Tensor& tensor) {
   return absl::StrCat(tensor.dtype, " ", FormatShape(tensor.shape));
 }

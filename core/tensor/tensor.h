@@ -45,6 +45,9 @@ struct Tensor {
   bool bit_packed = false;
 };
 
+// Makes a bit-packed tensor whole, once its `byte_size()` bytes have come from elsewhere.
+void ClearSpareBits(const Tensor& tensor);
+
 // "float32 (3, 4)"
 std::string Describe(const Tensor& tensor);
 

@@ -13,6 +13,7 @@ add_library(tensift_ops
   flatten.cc
   formula.cc
   getitem.cc
+  loan.cc
   mask.cc
   nonzero.cc
   offsets.cc

@@ -53,8 +53,12 @@ absl::StatusOr<Tensor> Context::Upload(Tensor tensor) {
 absl::StatusOr<Tensor> Context::Download(Tensor tensor) {
   if (shares_host_memory() || tensor.size() == 0) return tensor;
   ASSIGN_OR_RETURN(Tensor copy, WithNewBuffer(tensor, host_));
-  stream_.Download(tensor.buffer.data(), copy.buffer.data(), tensor.buffer_size());
+  Download(tensor, copy.buffer);
   return copy;
+}
+
+void Context::Download(const Tensor& tensor, const Buffer& host) {
+  stream_.Download(tensor.buffer.data(), host.data(), tensor.buffer_size());
 }
 
 absl::Status Context::Launch(const kernels::Primitive& primitive) {

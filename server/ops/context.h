@@ -27,6 +27,7 @@ class Context {
   virtual ~Context() = default;
 
   Allocator& host() const { return host_; }
+  bool shares_host_memory() const { return &host_ == &device_; }
 
   // About how many bytes the primitives so far touch.
   double work_bytes() const { return work_bytes_; }
@@ -39,6 +40,7 @@ class Context {
   // From host memory to the stream's, and back. A downloaded tensor must live until Wait returns.
   absl::StatusOr<Tensor> Upload(Tensor tensor);
   absl::StatusOr<Tensor> Download(Tensor tensor);
+  void Download(const Tensor& tensor, const Buffer& host);
 
   // Does nothing for a primitive with no positions.
   absl::Status Launch(const kernels::Primitive& primitive);
@@ -54,8 +56,6 @@ class Context {
   absl::Status Wait() { return stream_.Wait(); }
 
  private:
-  bool shares_host_memory() const { return &host_ == &device_; }
-
   kernels::Stream& stream_;
   Allocator& host_;
   Allocator& device_;

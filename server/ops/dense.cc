@@ -33,6 +33,30 @@ kernels::Primitive Filling(const Formula& formula, void* out) {
   return kernels::Evaluate{tape, out, run};
 }
 
+absl::Status Fill(Context& context, const Formula& formula, const Tensor& out) {
+  if (out.size() == 0) return absl::OkStatus();
+  if (!formula.is_constant() || out.bit_packed) {
+    return context.Launch(Filling(formula, out.buffer.data()));
+  }
+  ASSIGN_OR_RETURN(const Formula view, Viewed(context, formula));
+  return context.Launch(Filling(view, out.buffer.data()));
+}
+
+absl::Status Overwrite(Context& context, const Tensor& target, const Value::State& state) {
+  Overwrites overwrites;
+  RETURN_IF_ERROR(overwrites.Add(context, target, state));
+  for (const kernels::Launchable& write : overwrites.writes()) context.Launch(write);
+  return absl::OkStatus();
+}
+
+// `view` is not of bits.
+absl::Status Compress(Context& context, const Formula& view, const Filter& filter,
+                      const Tensor& out) {
+  return context.Launch(kernels::Compress{Width(out.dtype), SourceOf(view),
+                                          filter.mask.Over(filter.cover.BitLayout()),
+                                          out.buffer.data()});
+}
+
 // Whether a view of the filter's whole shape has the same elements under each bit.
 bool IsSameForEach(const Formula& view, const Cover& cover) {
   const Layout covered =
@@ -53,8 +77,7 @@ absl::StatusOr<Formula> Compressed(Context& context, const Formula& view, const 
   }
   ASSIGN_OR_RETURN(const Formula elements, Viewed(context, view));  // Compress moves no bits.
   ASSIGN_OR_RETURN(Tensor out, context.Allocate(elements.type(), selected));
-  RETURN_IF_ERROR(context.Launch(kernels::Compress{
-      Width(out.dtype), SourceOf(elements), mask.Over(cover.BitLayout()), out.buffer.data()}));
+  RETURN_IF_ERROR(Compress(context, elements, filter, out));
   if (!view.type().is_bit) return Formula(std::move(out));
   return Detached(context, Formula::Apply(kernels::Cast{}, kBit, {Formula(std::move(out))}));
 }
@@ -120,12 +143,22 @@ absl::StatusOr<Tensor> Dense(Context& context, const Value& value) {
     state.formula = Formula(*tensor);
     if (state.patches.empty()) return *std::move(tensor);
   }
-  Overwrites overwrites;
-  RETURN_IF_ERROR(overwrites.Add(context, *tensor, state));
-  for (const kernels::Launchable& write : overwrites.writes()) context.Launch(write);
+  RETURN_IF_ERROR(Overwrite(context, *tensor, state));
   state.formula = Formula(*tensor);
   state.patches.clear();
   return *std::move(tensor);
+}
+
+absl::Status WriteOut(Context& context, const Value& value, const Tensor& out) {
+  const Value::State& state = value.state();
+  if (state.filter && state.formula.is_view() && !value.type().is_bit &&
+      !IsSameForEach(state.formula, state.filter->cover)) {
+    return Compress(context, state.formula, *state.filter, out);
+  }
+  RETURN_IF_ERROR(RemoveFilter(context, value));
+  RETURN_IF_ERROR(Fill(context, state.formula, out));
+  if (state.patches.empty()) return absl::OkStatus();
+  return Overwrite(context, out, {Formula(out), {}, state.patches});
 }
 
 absl::StatusOr<Formula> FormulaOf(Context& context, const Value& value) {
@@ -175,13 +208,7 @@ absl::StatusOr<Value> Patched(Context& context, const Value& x, Patch patch) {
 
 absl::StatusOr<Tensor> Computed(Context& context, const Formula& formula) {
   ASSIGN_OR_RETURN(Tensor out, context.Allocate(formula.type(), formula.shape()));
-  if (out.size() == 0) return out;
-  if (!formula.is_constant() || out.bit_packed) {
-    RETURN_IF_ERROR(context.Launch(Filling(formula, out.buffer.data())));
-    return out;
-  }
-  ASSIGN_OR_RETURN(const Formula view, Viewed(context, formula));
-  RETURN_IF_ERROR(context.Launch(Filling(view, out.buffer.data())));
+  RETURN_IF_ERROR(Fill(context, formula, out));
   return out;
 }
 

@@ -10,6 +10,9 @@ namespace tensift::ops {
 // The value as a tensor of its type. That may be a buffer that it read and nobody else holds.
 absl::StatusOr<Tensor> Dense(Context& context, const Value& value);
 
+// Writes the value's elements to a tensor of its type and shape, which the value does not then read.
+absl::Status WriteOut(Context& context, const Value& value, const Tensor& out);
+
 // The value as a formula with no filter and no patch.
 absl::StatusOr<Formula> FormulaOf(Context& context, const Value& value);
 

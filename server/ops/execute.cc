@@ -16,6 +16,10 @@
 namespace tensift::ops {
 namespace {
 
+bool IsAmong(const Buffer& buffer, const std::vector<Buffer>& others) {
+  return std::ranges::any_of(others, [&](const Buffer& other) { return other.Shares(buffer); });
+}
+
 // A value goes to its output as soon as it exists, so that later steps find it dense. Stores come
 // last, when it is known what else reads the tensors that they might overwrite.
 class Execution {
@@ -26,6 +30,7 @@ class Execution {
   absl::Status Run(TensorMap inputs) {
     int slot = 0;
     for (auto& [name, input] : inputs) {
+      if (plan_.slots()[slot].is_borrowed) borrowed_.push_back(input.buffer);
       if (plan_.slots()[slot].reads > 0) {
         ASSIGN_OR_RETURN(input, context_.Upload(std::move(input)));
       }
@@ -69,7 +74,7 @@ class Execution {
   absl::Status Define(int slot, const absl::StatusOr<Value>& value) {
     RETURN_IF_ERROR(value.status());
     scope_.Define(slot, *value);
-    const auto& [reads, output] = plan_.slots()[slot];
+    const auto& [reads, output, is_borrowed] = plan_.slots()[slot];
     // A value that is shared on its way to a store may yet go in place, which saves more.
     const bool is_shared = plan_.stores().empty() && IsWorthSharing(*value, reads);
     // A sum's order follows the positions that a filter covers. Hoarding differs between devices,
@@ -83,7 +88,38 @@ class Execution {
     Tensor& delivered = executed_.outputs[output->name] = {value->dtype(), value->shape()};
     if (output->shape_only) return absl::OkStatus();
     if (output->keep != Keep::kNever) return SetAside(*output, scope_.Take(slot), delivered);
+    if (const std::optional<Buffer> place = TakeRoom(*output, delivered.byte_size())) {
+      return ExportTo(*place, scope_.Take(slot), /*has_readers=*/reads > 1);
+    }
     ASSIGN_OR_RETURN(delivered, Export(scope_.Take(slot)));
+    return absl::OkStatus();
+  }
+
+  std::optional<Buffer> TakeRoom(const Output& output, int64_t bytes) {
+    const Loan& loan = plan_.loan();
+    const int64_t start = AlignedInRoom(room_used_);
+    if (bytes == 0 || bytes > loan.room.size() - start ||
+        plan_.program().encoding == Encoding::kLists) {
+      return std::nullopt;
+    }
+    room_used_ = start + bytes;
+    executed_.in_room[output.name] = loan.room_offset + start;
+    return loan.room.Part(start, bytes);
+  }
+
+  // A bool goes by way of bits, so that each byte is 0 or 1.
+  absl::Status ExportTo(const Buffer& place, Value value, bool has_readers) {
+    if (value.dtype() == DType::kBool) {
+      ASSIGN_OR_RETURN(Tensor bits, BitsOf(context_, value));
+      ASSIGN_OR_RETURN(value, As(context_, Value(std::move(bits)), {DType::kBool}));
+    } else if (has_readers) {
+      RETURN_IF_ERROR(Dense(context_, value).status());
+    }
+    if (context_.shares_host_memory()) {
+      return WriteOut(context_, value, {value.dtype(), value.shape(), place});
+    }
+    ASSIGN_OR_RETURN(const Tensor tensor, Dense(context_, value));
+    context_.Download(tensor, place);
     return absl::OkStatus();
   }
 
@@ -189,9 +225,7 @@ class Execution {
   }
 
   // Whether a new tensor or a kept value is to have the buffer.
-  bool IsStaged(const Buffer& buffer) const {
-    return std::ranges::any_of(staged_, [&](const Buffer& own) { return own.Shares(buffer); });
-  }
+  bool IsStaged(const Buffer& buffer) const { return IsAmong(buffer, staged_); }
 
   // Whether the commit may patch the buffer, or move it to lengthen it.
   bool CommitChanges(const Buffer& buffer) const {
@@ -201,10 +235,11 @@ class Execution {
     return executed_.patches.Changes(buffer) || std::ranges::any_of(plan_.appends(), lengthens);
   }
 
-  // An output shows a tensor as it was, also if the request then patches that.
+  // An output shows a tensor as it was, also if the request then patches that, or if the caller
+  // receives the reply into the input that it lent.
   absl::Status ProtectOutputs() {
     for (auto& [name, output] : executed_.outputs) {
-      if (!executed_.patches.Changes(output.buffer)) continue;
+      if (!executed_.patches.Changes(output.buffer) && !IsAmong(output.buffer, borrowed_)) continue;
       ASSIGN_OR_RETURN(output, Computed(context_, Formula(output)));
     }
     return absl::OkStatus();
@@ -215,6 +250,8 @@ class Execution {
   Context& context_;
   Residents& residents_;
   std::vector<Buffer> staged_;  // Of new tensors and kept values.
+  std::vector<Buffer> borrowed_;  // While this holds them too, no step will overwrite them.
+  int64_t room_used_ = 0;
   Executed executed_;
 };
 

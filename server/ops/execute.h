@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/program/sharing.h"
 #include "server/ops/append.h"
 #include "server/ops/context.h"
 #include "server/ops/overwrite.h"
@@ -39,6 +40,9 @@ class Residents {
 struct Executed {
   // In host memory. They may share a buffer with an input or with what the store holds.
   TensorMap outputs;
+  // Those that have no buffer because they lie in the loan's room, each with its offset in the
+  // caller's memory.
+  OffsetMap in_room;
   // The writes that give the staged tensors which are resident already their new elements.
   Overwrites patches;
 };

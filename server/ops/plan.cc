@@ -37,11 +37,11 @@ absl::Status PlannedStep::Blame(const absl::Status& status) const {
                load && reason == Reason::kNotFound ? HintForName(load->name) : "");
 }
 
-absl::StatusOr<Plan> Plan::Of(Program program) {
+absl::StatusOr<Plan> Plan::Of(Program program, Loan loan) {
   if (program.steps.empty() && program.outputs.empty()) {
     return Error(Reason::kInvalidProgram, "the request has no steps and no outputs");
   }
-  Plan plan(std::move(program));
+  Plan plan(std::move(program), std::move(loan));
   Names names;
   for (const auto& [name, input] : plan.program_.inputs)
     names.slots.emplace(name, names.slots.size());
@@ -59,6 +59,7 @@ absl::StatusOr<Plan> Plan::Of(Program program) {
   }
   for (const Output& output : outputs) RETURN_IF_ERROR(plan.AddOutput(output, names));
   plan.NoteReductions();
+  if (!plan.loan_.inputs.empty()) plan.NoteBorrowed();
   return plan;
 }
 
@@ -155,6 +156,14 @@ void Plan::NoteReductions() {
   for (PlannedStep& step : steps_) {
     step.only_reduced =
         reduced[step.result] && uses[step.result] == 1 && !slots_[step.result].output;
+  }
+}
+
+void Plan::NoteBorrowed() {
+  const std::vector<bool> must_hold_still = MustHoldStill(*this);
+  for (int slot = 0; const auto& [name, input] : program_.inputs) {
+    slots_[slot].is_borrowed = loan_.inputs.contains(name) && !must_hold_still[slot];
+    ++slot;
   }
 }
 

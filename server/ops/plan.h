@@ -14,12 +14,14 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/program/program.h"
+#include "server/ops/loan.h"
 
 namespace tensift::ops {
 
 struct Slot {
   int reads = 0;  // Of its elements, by steps and by its output.
   std::optional<Output> output;
+  bool is_borrowed = false;  // It is an input that is read where it lies, in the loan.
 };
 
 struct PlannedStep {
@@ -41,7 +43,7 @@ struct PlannedStep {
 class Plan {
  public:
   // Refuses a program unless each value is defined once, and before its use.
-  static absl::StatusOr<Plan> Of(Program program);
+  static absl::StatusOr<Plan> Of(Program program, Loan loan = {});
 
   Plan(Plan&&) = default;
   Plan& operator=(Plan&&) = default;
@@ -49,6 +51,8 @@ class Plan {
   const Program& program() const { return program_; }
   // To give them elements, or to take those away.
   TensorMap& inputs() { return program_.inputs; }
+
+  const Loan& loan() const { return loan_; }
 
   // The inputs have the first slots, in their own order.
   const std::vector<Slot>& slots() const { return slots_; }
@@ -76,14 +80,16 @@ class Plan {
   // What is known of the values while steps are added.
   struct Names;
 
-  explicit Plan(Program program) : program_(std::move(program)) {}
+  Plan(Program program, Loan loan) : program_(std::move(program)), loan_(std::move(loan)) {}
 
   absl::Status AddStep(const Step& step, PlannedStep planned, Names& names);
   void CountReads(const PlannedStep& step);
   void NoteReductions();
+  void NoteBorrowed();
   absl::Status AddOutput(const Output& output, const Names& names);
 
   Program program_;
+  Loan loan_;
   std::vector<Slot> slots_;
   std::vector<PlannedStep> steps_;
   std::vector<PlannedStep> stores_;

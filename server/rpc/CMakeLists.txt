@@ -32,6 +32,7 @@ add_library(tensift_rpc
   router.cc
   server.cc
   tokens.cc
+  uploads.cc
   watch.cc
 )
 target_include_directories(tensift_rpc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

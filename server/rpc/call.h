@@ -84,6 +84,7 @@ class Call {
 
   uint64_t number = 0;  // In the roster, if it is listed.
   Identity identity;    // It does not change once the call is listed.
+  std::string upload_id;  // From its header, if it has one.
   monitor::Record record;
 };
 

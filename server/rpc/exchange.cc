@@ -94,9 +94,11 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   }
   encoding_ = program->encoding;
   const int64_t program_bytes = ProgramBytes(request, *program);
+  absl::StatusOr<ops::Loan> loan = Borrow(request, *program);
+  CO_RETURN_IF_ERROR(loan.status());
   store::Ticket seen = 0;
   absl::StatusOr<std::shared_ptr<runtime::Job>> prepared = backend_.engine.Prepare(
-      *std::move(program), {call_.party(), call_.evictor(), program_bytes}, &seen);
+      *std::move(program), {call_.party(), call_.evictor(), program_bytes, *std::move(loan)}, &seen);
   if (!prepared.ok()) {
     CO_RETURN_IF_ERROR(co_await Durable(call_, backend_.engine.data_dir(), seen));
     co_return prepared.status();
@@ -164,7 +166,7 @@ Task Exchange::Run(bool may_stream) {
 
 Task Exchange::SendUnary() {
   v1::ExecuteStreamResponse part;
-  CO_RETURN_IF_ERROR(proto::Encode(reply(), encoding_, *part.mutable_header()));
+  CO_RETURN_IF_ERROR(EncodeReply(/*with_elements=*/true, *part.mutable_header()));
   co_return co_await SendLast(part, part.header());
 }
 
@@ -191,8 +193,26 @@ Task Exchange::SendAnswer(bool is_last) {
   co_return co_await written;
 }
 
+absl::StatusOr<ops::Loan> Exchange::Borrow(const v1::ExecuteRequest& request,
+                                           const Program& program) {
+  const std::optional<Sharing> sharing = proto::DecodeSharing(request);
+  if (!sharing) return ops::Loan();
+  ASSIGN_OR_RETURN(attachment_, backend_.attachments.Find(sharing->id));
+  return attachment_->Lend(*sharing, program.inputs);
+}
+
+absl::Status Exchange::EncodeReply(bool with_elements, v1::ExecuteResponse& message) const {
+  for (const auto& [name, offset] : response_.in_room) {
+    (*message.mutable_outputs())[name].set_shared_offset(offset);
+  }
+  if (with_elements) return proto::Encode(reply(), encoding_, message);
+  proto::EncodeHeader(reply(), message);
+  return absl::OkStatus();
+}
+
 // A write must not land if its caller has given up, or if its reply is going to be refused.
 absl::Status Exchange::BeforeCommit(bool one_message, const TensorMap& outputs) const {
+  if (attachment_) RETURN_IF_ERROR(attachment_->CheckStillLent());
   if (!one_message) return call_.BeginToCommit();
   const Program& program = job_->program();
   int64_t spare = kEntryBytes * (std::ssize(program.steps) + 2);
@@ -208,6 +228,7 @@ absl::Status Exchange::BeforeCommit(bool one_message, const TensorMap& outputs) 
 
 // A caller sends little until it is asked, so each chunk is copied while the next one comes.
 Task Exchange::TakeChunks() {
+  const Uploads::Opening opening(backend_.uploads, call_, assembler_);
   v1::ExecuteBidiRequest part;
   proto::Assembler::Piece piece;
   const auto copy = [&piece] { std::exchange(piece, {}).Copy(); };
@@ -225,9 +246,9 @@ Task Exchange::TakeChunks() {
 }
 
 Task Exchange::SendAllButLast(v1::ExecuteStreamResponse& part, bool one_message) {
-  auto& [reply, pinned] = response_;
-  if (one_message) co_return proto::Encode(reply, encoding_, *part.mutable_header());
-  proto::EncodeHeader(reply, *part.mutable_header());
+  auto& [reply, pinned, in_room] = response_;
+  CO_RETURN_IF_ERROR(EncodeReply(/*with_elements=*/one_message, *part.mutable_header()));
+  if (one_message) co_return absl::OkStatus();
   while (!reply.outputs.empty()) {
     auto output = reply.outputs.extract(reply.outputs.begin());
     const auto pin = pinned.outputs.extract(output.key());

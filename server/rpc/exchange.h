@@ -34,6 +34,8 @@ class Exchange {
   Task SendAnswer(bool is_last);
 
  private:
+  absl::StatusOr<ops::Loan> Borrow(const v1::ExecuteRequest& request, const Program& program);
+  absl::Status EncodeReply(bool with_elements, v1::ExecuteResponse& message) const;
   absl::Status BeforeCommit(bool one_message, const TensorMap& outputs) const;
   Task TakeChunks();
   // Sends the reply but for its last message, which it leaves in `part`.
@@ -42,6 +44,7 @@ class Exchange {
 
   Call& call_;
   const Backend& backend_;
+  std::shared_ptr<const runtime::Attachment> attachment_;  // If the request names shared memory.
   std::shared_ptr<runtime::Job> job_;
   proto::Assembler assembler_{"input"};
   Encoding encoding_ = Encoding::kBytes;

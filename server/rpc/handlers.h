@@ -7,6 +7,8 @@
 #include "server/rpc/call.h"
 #include "server/rpc/health.h"
 #include "server/rpc/roster.h"
+#include "server/rpc/uploads.h"
+#include "server/runtime/attachments.h"
 #include "server/runtime/engine.h"
 #include "server/runtime/sync_wait.h"
 
@@ -25,6 +27,8 @@ struct Backend {
   Health& health;
   Watches& watches;
   Roster& roster;
+  Uploads& uploads;
+  runtime::Attachments& attachments;
 };
 
 // The most entries in one page of any listing.
@@ -61,6 +65,9 @@ Task ReadNamespace(Call& call, store::Access access, Request& request, std::stri
 Task Execute(Call& call, const Backend& backend);
 Task ExecuteStream(Call& call, const Backend& backend);
 Task ExecuteBidi(Call& call, const Backend& backend);
+
+// uploads.cc
+Task UploadPart(Call& call, const Backend& backend);
 
 // watch.cc
 Task Watch(Call& call, const Backend& backend);

@@ -9,12 +9,14 @@
 
 #include "absl/hash/hash.h"
 #include "core/base/error.h"
+#include "proto/service_codec.h"
 #include "server/rpc/origin.h"
 
 namespace tensift::rpc {
 
 enum class Service {
   kExecute,
+  kPart,
   kWatch,
   kExport,
   kCatalog,
@@ -51,6 +53,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/tensift.v1.TensorService/Execute", Service::kExecute, Execute},
     {"/tensift.v1.TensorService/ExecuteStream", Service::kExecute, ExecuteStream},
     {"/tensift.v1.TensorService/ExecuteBidi", Service::kExecute, ExecuteBidi},
+    {"/tensift.v1.TensorService/UploadPart", Service::kPart, UploadPart},
     {"/tensift.v1.TensorService/Watch", Service::kWatch, Watch},
     {"/tensift.v1.TensorService/ExportTensors", Service::kExport, ExportTensors},
     {"/tensift.v1.TensorService/GetServerInfo", Service::kCatalog, GetServerInfo},
@@ -70,6 +73,8 @@ constexpr auto kMethods = std::to_array<Method>({
      Reflect},
 });
 
+constexpr size_t kMaxUploadIdBytes = 64;
+
 // A writer sets pieces aside for each.
 constexpr int kMaxExports = 4;
 
@@ -86,6 +91,7 @@ std::map<Service, Entrance> EntrancesFor(const Options& options) {
   };
   add(kExecute, {options.max_calls, "calls, by --max-calls",
                  std::max(options.intake_bytes, message), "--intake-limit"});
+  add(kPart, {256, "parts of uploads", /*intake_bytes=*/0});
   add(kWatch, {options.max_watches, "watches, by --max-watches", 4 * message});
   add(kExport, {kMaxExports, "exports", 2 * message});
   add(kCatalog, {options.max_calls, "calls, by --max-calls", 4 * message});
@@ -137,6 +143,7 @@ grpc::ServerGenericBidiReactor* Router::CreateReactor(grpc::GenericCallbackServe
   const auto reactor = std::make_shared<Reactor>(
       *context, options_, timed_waits_, [this, method](Reactor& call) { End(call, *method); });
   reactor->record = std::move(record);
+  reactor->upload_id = Header(*context, proto::kUploadHeader).substr(0, kMaxUploadIdBytes);
   metrics_.BeginCall(reactor->record);
   {
     const std::lock_guard lock(mutex_);
@@ -192,7 +199,8 @@ Task Router::Identify(Reactor& call, uint64_t connection,
 void Router::End(Reactor& call, const Method& method) {
   if (method.is_listed()) backend_.roster.Remove(call);
   metrics_.EndCall(call.record);
-  if (!method.is_health()) log_.Request(call.record);
+  const bool is_routine = method.service == Service::kPart && call.record.status.ok();
+  if (!method.is_health() && !is_routine) log_.Request(call.record);
   const std::lock_guard lock(mutex_);
   watches_.erase(&call);
   calls_.erase(&call);

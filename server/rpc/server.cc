@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/files/descriptor.h"
+#include "core/files/shared_memory.h"
 #include "core/text/address.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
@@ -60,11 +61,13 @@ class GrpcServer : public Server {
              std::shared_ptr<grpc::ServerCredentials> credentials)
       : options_(std::move(options)),
         credentials_(std::move(credentials)),
-        router_({engine, options_.limits, health_, watches_, roster_}, options_, log, metrics) {}
+        log_(log),
+        router_({engine, options_.limits, health_, watches_, roster_, uploads_, attachments_}, options_, log, metrics) {}
 
   absl::StatusOr<std::string> Listen() override {
     const bool is_unix = IsUnixAddress(options_.listen);
     if (is_unix) RETURN_IF_ERROR(LockSocket());
+    OfferSharedMemory();
 
     grpc::ServerBuilder builder;
     Configure(builder, options_);
@@ -124,11 +127,25 @@ class GrpcServer : public Server {
     return absl::OkStatus();
   }
 
+  // With TLS there is none, since the second socket could not prove whose it is.
+  void OfferSharedMemory() {
+    const std::optional<sockaddr_un> address = SharingSocketOf(options_.listen);
+    if (!address || !options_.tls_cert.empty()) return;
+    const absl::Status status =
+        options_.has_descriptors_to_spare && MayShareMemory()
+            ? attachments_.Listen(*address)
+            : Error(Reason::kLimitExceeded, "ulimit -n, -v or -f, or vm.overcommit_memory, forbids it");
+    if (!status.ok()) log_.Warn(Within("not sharing memory", status).message());
+  }
+
   const Options options_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
+  monitor::Log& log_;
   Health health_;
   Watches watches_;
   Roster roster_;
+  Uploads uploads_;
+  runtime::Attachments attachments_;
   Router router_;
   std::atomic<bool> listening_ = false;
   std::optional<Descriptor> socket_lock_;

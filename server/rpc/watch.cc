@@ -37,6 +37,9 @@ struct Watched {
 };
 
 absl::StatusOr<Watched> WatchedBy(const v1::ExecuteRequest& request, const Limits& limits) {
+  if (request.has_shared_memory()) {
+    return Error(Reason::kInvalidProgram, "a watch takes no shared memory");
+  }
   ASSIGN_OR_RETURN(Program program, proto::Decode(request, proto::Elements::kInMessage, limits));
   if (AccessOf(program) == store::Access::kWrite || !program.release.empty()) {
     return Error(

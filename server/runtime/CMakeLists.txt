@@ -1,10 +1,12 @@
 add_library(tensift_runtime
   account.cc
+  attachments.cc
   budget.cc
   chores.cc
   device.cc
   engine.cc
   exporter.cc
+  inputs.cc
   job.cc
   keeper.cc
   lobby.cc

@@ -88,8 +88,18 @@ void Account::Close() {
 
 absl::StatusOr<Buffer> Account::Allocate(int64_t bytes) {
   ASSIGN_OR_RETURN(Charge charge, Take(Footprint(bytes)));
-  Holding holding;
-  ASSIGN_OR_RETURN(holding.memory, memory_->Allocate(bytes));
+  ASSIGN_OR_RETURN(Buffer memory, memory_->Allocate(bytes));
+  return Charged(std::move(memory), std::move(charge), bytes);
+}
+
+absl::StatusOr<Buffer> Account::Borrow(Buffer memory) {
+  const int64_t bytes = memory.size();
+  ASSIGN_OR_RETURN(Charge charge, Take(Footprint(bytes)));
+  return Charged(std::move(memory), std::move(charge), bytes);
+}
+
+Buffer Account::Charged(Buffer memory, Charge charge, int64_t bytes) {
+  Holding holding{std::move(memory)};
   holding.charges.push_back(std::move(charge));
   std::byte* const data = holding.memory.data();
   return Buffer({data, std::move(holding)}, bytes);

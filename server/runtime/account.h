@@ -30,6 +30,8 @@ class Account : public store::Memory {
   void Close();
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
+  // The same for bytes that exist already, and are someone else's.
+  absl::StatusOr<Buffer> Borrow(Buffer memory);
 
   // These two take a buffer of any account's.
   static int64_t CapacityOf(const Buffer& buffer);
@@ -54,6 +56,7 @@ class Account : public store::Memory {
   struct Holding;
 
   absl::StatusOr<Charge> Take(int64_t bytes);
+  static Buffer Charged(Buffer memory, Charge charge, int64_t bytes);
 
   Device& device_;
   Allocator* memory_;

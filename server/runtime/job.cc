@@ -54,7 +54,7 @@ void Job::Admit(int64_t transit_bytes, bool is_in_the_way,
       [self = shared_from_this(), admitted = std::move(admitted)](absl::Status status) mutable {
         self->queued_ = Clock::now() - self->waiting_since_;
         self->waits_for_ = Wait::kNothing;
-        if (status.ok()) status = self->AllocateInputs();
+        if (status.ok()) status = AllocateInputs(self->plan_, self->account_);
         self = nullptr;
         admitted(std::move(status));
       });
@@ -95,6 +95,7 @@ void Job::Run(BeforeCommit before_commit, Done done) {
   waiting_since_ = Clock::now();
   device_.backlog += backlog_bytes_ = forecast.work_bytes;
 
+  if (lent_bytes_ > 0) return Queue(device_.workers(), lane(), &Job::TakeLoan);
   const bool is_slight = forecast.complete && forecast.work_bytes <= kInlineWorkBytes;
   if (is_slight && plan_.residents().empty() && !device_.is_gpu()) return Compute(/*worker=*/0);
   Enqueue();
@@ -150,17 +151,6 @@ int64_t Job::Reservation(int64_t transit_bytes) const {
   return std::max(certain, std::min(likely, host_.cpu.capacity() / 64 * 63));
 }
 
-absl::Status Job::AllocateInputs() {
-  auto slot = plan_.slots().begin();
-  for (auto& [name, input] : plan_.inputs()) {
-    if (slot++->reads == 0 || input.size() == 0) continue;
-    const Buffer written = std::move(input.buffer);  // A list in a text has its elements already.
-    ASSIGN_OR_RETURN(input.buffer, account_.Allocate(input.buffer_size()));
-    std::copy_n(written.data(), std::min(written.size(), input.buffer.size()), input.buffer.data());
-  }
-  return absl::OkStatus();
-}
-
 void Job::Queue(Workers& threads, Workers::Lane lane, Stage stage) {
   const std::shared_ptr<Job> self = shared_from_this();  // The job may end before Submit returns.
   threads.Submit(lane, WorkFor(threads, stage), &owner_);
@@ -194,6 +184,13 @@ void Job::AfterClaim(absl::FunctionRef<bool(store::Claim::Woken)> ask, Workers& 
 void Job::Outlast(Workers& threads, int worker) {
   AfterClaim([this](auto woken) { return claim_.Outlast(std::move(woken)); }, threads,
              commit_lane(), &Job::Exclude, worker);
+}
+
+void Job::TakeLoan(int worker) {
+  const Clock::time_point start = OwnTime();
+  const absl::Status copied = CopyLentInputs(plan_, *this);
+  worked_ += OwnTime() - start;
+  copied.ok() ? Start(worker) : End(copied);
 }
 
 // A job claims its names only once it has a worker, so that they do not wait in that queue with it.
@@ -356,6 +353,7 @@ absl::Status Job::Execute(int worker, store::Entries seen) {
 
   Response& response = attempt_->response;
   response.reply.outputs = std::move(executed.outputs);
+  response.in_room = std::move(executed.in_room);
   ASSIGN_OR_RETURN(response.pinned, attempt_->transaction.Isolate(response.reply.outputs,
                                                                   most_copied(), hold_, account_));
   return absl::OkStatus();
@@ -459,9 +457,9 @@ int64_t Job::most_copied() const {
 
 Workers::Lane Job::lane() const {
   const ops::Forecast& forecast = outlook_.forecast;
-  int64_t moved = pinned_bytes_;
+  int64_t moved = pinned_bytes_ + lent_bytes_;
   if (device_.is_gpu()) {
-    moved += forecast.input_bytes + (plan_.reads_store() ? forecast.output_bytes : 0);
+    moved += forecast.input_bytes + plan_.loan().room.size() + (plan_.reads_store() ? forecast.output_bytes : 0);
   } else if (plan_.reads_store() && forecast.output_bytes <= most_copied()) {
     moved += forecast.output_bytes;
   }

@@ -11,6 +11,7 @@
 #include "kernels/cpu/cpu_stream.h"
 #include "server/runtime/account.h"
 #include "server/runtime/device.h"
+#include "server/runtime/inputs.h"
 #include "server/runtime/outlook.h"
 #include "server/runtime/sync_wait.h"
 #include "server/store/transaction.h"
@@ -33,12 +34,14 @@ struct Sender {
   Party party;
   Budget::Evict evict;
   int64_t program_bytes = 0;  // What its program takes in memory, if that is worth counting.
+  ops::Loan loan;
 };
 
 struct Response {
   Reply reply;
   // Those outputs that still lie in the store. There are none if the reply could fit one message.
   store::Pinned pinned;
+  OffsetMap in_room;  // As in ops::Executed.
 };
 
 // One request on its way through the server: Admit, fill the inputs, Run. Drop it at any point
@@ -55,7 +58,7 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
       store::Recalled recalled, Sender sender);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
-  // what the caller holds at a time while it fills them. A job that `is_in_the_way` of others waits
+  // what the caller holds at a time while it fills those that are not lent. A job that `is_in_the_way` of others waits
   // briefly, and not at all in a line that is standing.
   void Admit(int64_t transit_bytes, bool is_in_the_way,
              absl::AnyInvocable<void(absl::Status)> admitted);
@@ -104,10 +107,10 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
   Clock::time_point OwnTime() const { return Clock::now() - owner_.sidelined.load(); }
 
   int64_t Reservation(int64_t transit_bytes) const;
-  absl::Status AllocateInputs();
 
   // The stages, in order. One that must wait gives its worker back, and has the next one queued.
   void Enqueue() { Queue(device_.workers(), lane(), &Job::Start); }
+  void TakeLoan(int worker);
   void Start(int worker);
   void Compute(int worker);
   void Record(int worker);  // From here on, a job that has work for the disk runs on the scribes.
@@ -147,6 +150,7 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
   store::Recalled recalled_;
 
   const int64_t program_bytes_;
+  const int64_t lent_bytes_ = LentBytesToCopy(plan_);
   Workers::Owner owner_;
   Account account_;                        // Of host memory.
   std::optional<Account> device_account_;  // Of a GPU's.

@@ -1,25 +1,15 @@
 #include "server/store/leases.h"
 
-#include <random>
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/secret.h"
 
 namespace tensift::store {
-namespace {
 
-// 128 random bits, so that an id from before a restart, or from another server, names nothing.
-std::string NewId() {
-  thread_local std::random_device random;
-  std::string id;
-  for (int word = 0; word < 4; ++word) absl::StrAppend(&id, absl::Hex(random(), absl::kZeroPad8));
-  return id;
-}
-
-}  // namespace
-
+// The id is random, so that one from before a restart, or from another server, names nothing.
 Kept Leases::Add(const std::string& name_space, Store::Held value) {
-  Kept kept{NewId(), std::chrono::floor<std::chrono::milliseconds>(term_)};
+  Kept kept{NewSecret(), std::chrono::floor<std::chrono::milliseconds>(term_)};
   const std::lock_guard lock(mutex_);
   leases_[{name_space, kept.id}] = {std::move(value), Clock::now() + term_};
   return kept;

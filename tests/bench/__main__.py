@@ -17,6 +17,7 @@ BENCHMARKS = [
     "widths",
     "indexing",
     "service",
+    "wire",
     "python",
     "languages",
     "resident",

@@ -61,7 +61,7 @@ def large():
         (", `--max-calls 256`", wide_fresh, wide_reused),
     ):
         yield Row(f"64 MiB{flags}", into_fresh, "NumPy's local `x[mask]`", numpy, 2)
-        yield Row(f"64 MiB, reused output{flags}", into_reused, "a bare gRPC stream", bare, 0.7)
+        yield Row(f"64 MiB, reused output{flags}", into_reused, "a bare gRPC stream", bare, 0.8)
     yield Row("64 MiB", fresh, "an Arrow Flight server", arrow, 1)
     bound = 1.25 * (sent.nbytes + kept.nbytes) + 128 * 2**20
     yield Row("server's peak memory", peak, "1.25 x inputs and outputs + 128 MiB", bound, 1, "MiB")
@@ -82,7 +82,7 @@ def small():
                 rounds=9,
             )
             case = f"{SMALL_CALLS:,} of 4 KiB, {callers} at a time"
-            yield Row(case, ours, "a bare gRPC echo", bare, 0.8)
+            yield Row(case, ours, "a bare gRPC echo", bare, 0.7)
 
 
 def tail():

@@ -124,12 +124,17 @@ class Destination:
     def is_callers(self) -> bool:
         return self._out is not None
 
-    def open(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-        """The contiguous array to fill: `out` itself if its memory can take the wire's bytes."""
+    def open(
+        self, dtype: np.dtype[Any], shape: tuple[int, ...], memory: _wire.Bytes | None = None
+    ) -> NDArray[Any]:
+        """The contiguous array to fill: `out` itself if its memory can take the wire's bytes.
+
+        A new one lies in `memory`, if that is given.
+        """
         if self._out is not None and (direct := self._check_out(dtype, shape)) is not None:
             self._staged, self._array = False, direct
         else:
-            self._staged, self._array = True, np.empty(shape, dtype.newbyteorder("<"))
+            self._staged, self._array = True, np.ndarray(shape, dtype.newbyteorder("<"), memory)
         return self._array
 
     def close(self) -> Array:

@@ -4,10 +4,13 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tensift import _operations as ops
-from tensift._arrays import Array, Destination, TensorLike
+from tensift._arrays import Array, Destination, TensorLike, dtype_from_wire, dtype_to_wire, to_numpy
 from tensift._endpoint import Endpoint, File, Tls
-from tensift._errors import InvalidValueError
+from tensift._errors import InvalidValueError, converting
 from tensift._export import export_file
 from tensift._graph import Load, Node
 from tensift._import import Importer
@@ -220,6 +223,23 @@ class BaseClient(Generic[TensorT, TransportT]):
     ) -> Array:
         """NumPy's `full(shape, value, dtype)`."""
         return await self._session.fetch(ops.full(shape, value, dtype), options)
+
+    def shared_empty(self, shape: Axes, dtype: Any = float) -> NDArray[Any]:
+        """As `numpy.empty`, in memory that a server at a "unix:" address reads in place.
+
+        A call with such an operand copies nothing in or out, and its result lies there too. At any
+        other address the array is an ordinary one. It may outlive the client.
+        """
+        with converting("shape"):
+            like = np.broadcast_to(np.empty((), dtype_from_wire(dtype_to_wire(dtype))), shape)
+        return np.ndarray(like.shape, like.dtype, self._transport.lender.empty(like.nbytes))
+
+    def shared_copy(self, x: TensorLike) -> NDArray[Any]:
+        """A `shared_empty` array with the elements of x."""
+        array = to_numpy(x, "x")
+        copy = self.shared_empty(array.shape, array.dtype)
+        copy[...] = array
+        return copy
 
     def lazy(self, x: TensorLike) -> TensorT:
         """A lazy tensor over a copy of x, which travels with each request that uses it."""

@@ -19,6 +19,17 @@ def was_never_sent(failure: Any) -> bool:
     return failure.code() == grpc.StatusCode.UNAVAILABLE and bool(_UNSENT.match(failure.details()))
 
 
+def was_turned_away(failure: Any) -> bool:
+    """Whether an exception is that of a call that was never sent, or that the server refused."""
+    if not isinstance(failure, grpc.RpcError):
+        return False
+    return was_never_sent(failure) or "tensift-reason" in _trailers(failure)
+
+
+def _trailers(failure: Any) -> dict[str, str]:
+    return dict(tuple(failure.trailing_metadata() or ()))
+
+
 def _connection_broke(failure: Any) -> bool:
     # gRPC says UNKNOWN of a stream that ends with no status, as when a proxy loses its server.
     if failure.code() == grpc.StatusCode.UNKNOWN:
@@ -29,7 +40,7 @@ def _connection_broke(failure: Any) -> bool:
 def explain(failure: Any, address: str, writes: bool, closed: bool) -> Error:
     """`closed` is whether the client is, which is the one way for its side to cause CANCELLED."""
     code, details = failure.code(), failure.details()
-    trailers = dict(tuple(failure.trailing_metadata() or ()))
+    trailers = _trailers(failure)
     if "tensift-reason" in trailers:
         error = error_for(trailers["tensift-reason"], details)
         hint = trailers.get("grpc-retry-pushback-ms", "")

@@ -1,7 +1,7 @@
-"""One request from a graph of nodes, and the arrays from its reply."""
+"""One request from a graph of nodes."""
 
 import enum
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensift import _wire
-from tensift._arrays import Array, Destination, dtype_from_wire, dtype_to_wire
-from tensift._errors import Error, InvalidValueError, converting, error_for
+from tensift._arrays import Destination, dtype_from_wire, dtype_to_wire
+from tensift._errors import InvalidValueError, converting, error_for
 from tensift._graph import (
     Graph,
     Input,
@@ -68,6 +68,8 @@ class Program:
     Attributes:
         names: What the request calls each node.
         keep_names: The output that keeps each node of `Request.keeps`.
+        elements: Each input's, as they travel.
+        has_shared_input: Whether one of those lies in the client's shared memory.
         makes_elements: Whether a result can be large though nothing large is sent.
     """
 
@@ -78,6 +80,7 @@ class Program:
         request: Request,
         graph: Graph,
         dtypes: Mapping[Node, np.dtype[Any]],
+        is_shared: Callable[[NDArray[Any]], bool],
     ) -> None:
         """`graph` is that of the request's roots. `dtypes` has that of each Untyped's `like`."""
         with converting("request"):
@@ -91,9 +94,10 @@ class Program:
         self.names: dict[Node, str] = {}
         self.keep_names: dict[Node, str] = {}
         self.makes_elements = bool(request.text and request.text.may_use_residents)
-        self._store = store
+        self.elements: dict[str, NDArray[Any]] = {}
+        self.has_shared_input = False
+        self._store, self._is_shared = store, is_shared
         self._loads: dict[str, str] = {}  # From a resident's name to its value's.
-        self._elements: dict[str, NDArray[Any]] = {}
         self._indices: dict[tuple[Any, ...], list[tuple[str, NDArray[Any]]]] = {}
 
         fetched = {node for node, _ in request.outputs}
@@ -114,18 +118,20 @@ class Program:
 
     @property
     def input_bytes(self) -> int:
-        return sum(array.nbytes for array in self._elements.values())
+        return sum(array.nbytes for array in self.elements.values())
 
     def with_elements(self) -> Message:
-        for name, array in self._elements.items():
+        for name, array in self.elements.items():
             self.request.inputs[name].data = _wire.as_bytes(array).tobytes()
         return self.request
 
-    def as_upload(self) -> Iterator[bytes]:
-        yield _wire.message_class("ExecuteBidiRequest")(program=self.request).SerializeToString()
-        for name, array in self._elements.items():
-            for piece in _wire.pieces(array):
-                yield _wire.encode_chunk(name, piece)
+    @property
+    def form(self) -> int:
+        """What it has in common with the requests whose replies are likely to be of its size."""
+        request = self.request
+        residents = (each.resident for each in request.parameters.values()) if request.text else ()
+        magnitude = self.input_bytes.bit_length()
+        return hash((request.text, magnitude, *self.names.values(), *self._loads, *residents))
 
     def _add(self, source: Source, dtypes: Mapping[Node, np.dtype[Any]]) -> str:
         match source:
@@ -148,7 +154,7 @@ class Program:
                 header = self.request.inputs[name]
                 header.dtype, header.bit_packed = source.dtype, source.bit_packed
                 header.shape.extend(source.shape)
-                self._elements[name] = np.frombuffer(source.data, dtype_from_wire(source.dtype))
+                self.elements[name] = np.frombuffer(source.data, dtype_from_wire(source.dtype))
                 return name
             case Untyped():
                 return self._add_input(source.role, source.convert(dtypes[source.like]))
@@ -183,8 +189,10 @@ class Program:
         header = self.request.inputs[name]
         header.dtype = dtype_to_wire(array.dtype)
         header.shape.extend(array.shape)
-        header.bit_packed = array.dtype == bool
-        self._elements[name] = np.packbits(array, bitorder="little") if header.bit_packed else array
+        is_shared = self._is_shared(array)
+        self.has_shared_input |= is_shared
+        header.bit_packed = array.dtype == bool and not is_shared
+        self.elements[name] = np.packbits(array, bitorder="little") if header.bit_packed else array
         return name
 
     def _add_index(self, role: str, array: NDArray[Any]) -> str:
@@ -213,77 +221,3 @@ class Program:
         with converting(operation):
             steps.add(name=name, **{operation: map_nodes(fields, self.names.get)})
         return name
-
-
-class _Output:
-    """An array that is being filled."""
-
-    def __init__(self, header: Message, destination: Destination) -> None:
-        self._destination = destination
-        self._packed = header.bit_packed
-        self._rest = _wire.as_bytes(
-            destination.open(dtype_from_wire(header.dtype), tuple(header.shape))
-        )
-        self.append(np.frombuffer(header.data, np.uint8))
-
-    def append(self, data: _wire.Bytes) -> None:
-        if data.size > (-(-self._rest.size // 8) if self._packed else self._rest.size):
-            raise Error("the server sent more bytes than the result's shape calls for")
-        if self._packed:
-            data = np.unpackbits(data, bitorder="little")[: self._rest.size]
-        self._rest[: data.size] = data
-        self._rest = self._rest[data.size :]
-
-    def finish(self) -> Array:
-        if self._rest.size:
-            raise Error(f"the server's reply ended {self._rest.size} bytes short of the result")
-        return self._destination.close()
-
-
-class Receiver:
-    """Fills the request's outputs and its text's results. A kept value stays in `response`."""
-
-    response: Message = None
-
-    def __init__(self, request: Request, program: Program) -> None:
-        self._destinations = {program.names[node]: where for node, where in request.outputs}
-        self._text = request.text
-        self._outputs: dict[str, _Output] = {}
-
-    def take_whole(self, message: bytes) -> None:
-        self._take_header(_wire.message_class("ExecuteResponse").FromString(message))
-
-    def take_streamed(self, message: bytes) -> None:
-        if self.response is None:
-            self._take_header(
-                _wire.message_class("ExecuteStreamResponse").FromString(message).header
-            )
-            return
-        name, data = _wire.decode_chunk(message)
-        if name in self._outputs:
-            self._outputs[name].append(data)
-        else:
-            self.response.outputs[name].data += data.tobytes()
-
-    def _take_header(self, response: Message) -> None:
-        self.response = response
-        for name, destination in self._destinations.items():
-            self._outputs[name] = _Output(response.outputs[name], destination)
-        if self._text:
-            results = (name for name in response.outputs if name.startswith("result"))
-            for name in sorted(results, key=lambda name: (len(name), name)):
-                destination = Destination(device=self._text.torch_device)
-                self._outputs[name] = _Output(response.outputs[name], destination)
-
-    def rewind(self) -> bool:
-        """Gets ready for a second reply, unless the first has reached a caller's own array.
-
-        That array may be an operand too, and would then be sent again half overwritten.
-        """
-        if self._outputs and any(where.is_callers for where in self._destinations.values()):
-            return False
-        self.response, self._outputs = None, {}
-        return True
-
-    def finish(self) -> dict[str, Array]:
-        return {name: output.finish() for name, output in self._outputs.items()}

@@ -1,9 +1,9 @@
-"""Runs requests for a client and its lazy tensors: picks the call, sends, and collects."""
+"""Runs requests for a client and its lazy tensors, and keeps values for them."""
 
 import copy
 import re
 import time
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, TypedDict, TypeVar, cast
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from tensift import _wire
 from tensift._arrays import Array, Destination, dtype_from_wire
+from tensift._carrier import Carrier
 from tensift._errors import (
     AccessError,
     DtypeError,
@@ -34,7 +35,7 @@ from tensift._graph import (
 )
 from tensift._headers import Header, Remembered, Sightings
 from tensift._leases import Lease, Leases
-from tensift._program import Keep, Program, Receiver, Request
+from tensift._program import Keep, Program, Request
 from tensift._records import Reply, Resident, Stats, read_record, read_resident
 from tensift._transport import Terms, Transport
 from tensift._variables import this_thread
@@ -104,6 +105,7 @@ class Session:
         self.awaits = transport.blocking is not transport
         self.leases = Leases(transport.blocking, self.store.namespace)
         self.sightings = Sightings()
+        self._reply_sizes: dict[int, int] = {}
 
     def block_on(self, method: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
         """Runs one of this class's methods without an event loop, with the default terms."""
@@ -278,52 +280,17 @@ class Session:
         for source in graph.values():
             if isinstance(source, Untyped) and source.like not in dtypes:
                 dtypes[source.like] = await self.dtype(source.like, terms)
-        return Program(self.store, terms.device, request, graph, dtypes)
+        return Program(self.store, terms.device, request, graph, dtypes, self.transport.lender.holds)
 
     async def _send(self, request: Request, terms: Terms) -> Outcome:
         graph = graph_of(request.roots())  # It holds the leases until the reply has come.
         program = await self.program(request, graph, terms)
         if dropped := self.leases.take_dropped():
             program.request.release.extend(dropped)
-        receiver = Receiver(request, program)
+        carrier = Carrier(self.transport, request, program, terms)
         try:
-            await self._exchange(request, program, receiver, terms)
+            receiver = await carrier.exchange(self._reply_sizes)
         except LostValueError as error:
             raise LostValueError(f"{error}. {_HOW_LARGE_VALUES_LIVE}") from None
         self.sightings.note(receiver.response.residents)
         return Outcome(request, program, receiver.response, receiver.finish())
-
-    async def _exchange(
-        self, request: Request, program: Program, receiver: Receiver, terms: Terms
-    ) -> None:
-        """Picks the call by the rule in docs/protocol.md."""
-        writes = request.may_write
-        if program.input_bytes > _wire.CHUNK_BYTES:
-            return await self._stream("ExecuteBidi", program.as_upload, receiver, terms, writes)
-        message = program.with_elements().SerializeToString()
-        # A unary call is the quickest, but one whose reply is too large has run for nothing.
-        if not (program.makes_elements and (request.outputs or request.text)):
-            try:
-                return receiver.take_whole(
-                    await self.transport.ask("Execute", message, terms, writes)
-                )
-            except InvalidValueError as error:
-                if error.reason != "REPLY_TOO_LARGE":  # After that one, nothing was stored.
-                    raise
-        return await self._stream("ExecuteStream", lambda: message, receiver, terms, writes)
-
-    async def _stream(
-        self,
-        method: str,
-        request: Callable[[], bytes | Iterator[bytes]],
-        receiver: Receiver,
-        terms: Terms,
-        writes: bool,
-    ) -> None:
-        transport, receive = self.transport, receiver.take_streamed
-        await transport.persist(
-            lambda: transport.stream(method, request(), terms, receive),
-            terms,
-            writes,
-            receiver.rewind,
-        )

@@ -19,11 +19,13 @@ import grpc
 from tensift._endpoint import Endpoint
 from tensift._errors import DeadlineError, InvalidValueError
 from tensift._failures import Backoff, explain, was_never_sent
+from tensift._lender import Lender
 from tensift._wire import SERVICE
 
 T = TypeVar("T")
 
 _WATCHES_ON_ONE = 64
+_NEAR = 0.002  # Seconds. One stream fills a link with a shorter round trip.
 
 
 class Terms(NamedTuple):
@@ -56,13 +58,20 @@ class Transport(ABC):
         self._watching: dict[Self, int] = {}  # The other connections, and the watches on each.
 
     @property
+    def lender(self) -> Lender:
+        return self.blocking._lender
+
+    @property
     @abstractmethod
     def blocking(self) -> "BlockingTransport":
         """A way to the same server for code that cannot await."""
 
     async def ask(self, method: str, request: bytes, terms: Terms, writes: bool) -> bytes:
         """A unary call, with its retries."""
-        return await self.persist(lambda: self.unary(method, request, terms), terms, writes)
+        began = time.monotonic()
+        reply = await self.persist(lambda: self.unary(method, request, terms), terms, writes)
+        self.blocking.note_round_trip(began)
+        return reply
 
     async def persist(
         self,
@@ -134,6 +143,9 @@ class Transport(ABC):
         """Does work that blocks, such as a file's, where it holds up no event loop."""
 
     @abstractmethod
+    async def let_others_run(self) -> None: ...
+
+    @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
@@ -185,6 +197,8 @@ class BlockingTransport(Transport):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._channel = endpoint.open(grpc)
+        self._lender = Lender(endpoint)
+        self.is_near = endpoint.address.startswith("unix:")
 
     @property
     def blocking(self) -> "BlockingTransport":
@@ -193,6 +207,18 @@ class BlockingTransport(Transport):
     def close(self) -> None:
         super().close()
         self._channel.close()
+        self._lender.close()
+
+    def note_round_trip(self, began: float) -> None:
+        """Takes the start of something that needed an answer from the server, and has just ended."""
+        self.is_near |= time.monotonic() - began < _NEAR
+
+    def begin(self, method: str, request: bytes, terms: Terms) -> Any:
+        """The future of a unary call."""
+        return self._start(self._future_of, method, request, terms)
+
+    def _future_of(self, path: str) -> Any:
+        return self._channel.unary_unary(path).future
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         try:
@@ -203,6 +229,9 @@ class BlockingTransport(Transport):
 
     async def aside(self, work: Callable[[], T]) -> T:
         return work()
+
+    async def let_others_run(self) -> None:
+        pass
 
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -246,6 +275,9 @@ class AsyncTransport(Transport):
 
     async def aside(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
+
+    async def let_others_run(self) -> None:
+        await asyncio.sleep(0)
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -7,7 +7,8 @@ from tensift import _wire
 from tensift._arrays import Destination, TensorLike
 from tensift._errors import Error, InvalidValueError, error_for
 from tensift._graph import Expression, Node, as_built, graph_of
-from tensift._program import Program, Receiver, Request
+from tensift._program import Program, Request
+from tensift._receiver import Receiver
 from tensift._records import Reply
 from tensift._session import Outcome, Session
 from tensift._text import Text

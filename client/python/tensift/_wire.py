@@ -5,7 +5,6 @@ built from a descriptor set instead, in a pool of their own, which works on ever
 the caller's own stubs for the same files.
 """
 
-from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any, TypeAlias
 
@@ -60,11 +59,21 @@ def _read_field(message: memoryview) -> tuple[bytes, memoryview, memoryview]:
 
 # Protobuf would copy each chunk two more times in each direction, so their three fields are framed
 # here.
-def encode_chunk(name: str, data: Bytes) -> bytes:
-    """An ExecuteBidiRequest with one chunk."""
+def _framed(tag: bytes, name: str, data: Bytes, after: bytes = b"") -> bytes:
     label = name.encode()
     head = _FIRST + _varint(len(label)) + label + _SECOND + _varint(data.size)
-    return b"".join((_SECOND, _varint(len(head) + data.size), head, data.data))
+    return b"".join((tag, _varint(len(head) + data.size), head, data.data, after))
+
+
+def encode_chunk(name: str, data: Bytes) -> bytes:
+    """An ExecuteBidiRequest with one chunk."""
+    return _framed(_SECOND, name, data)
+
+
+def encode_part(name: str, offset: int, data: Bytes) -> bytes:
+    """An UploadPartRequest."""
+    rest = message_class("UploadPartRequest")(offset=offset).SerializeToString()
+    return _framed(_FIRST, name, data, rest)
 
 
 def decode_chunk(message: bytes) -> tuple[str, Bytes]:
@@ -83,14 +92,21 @@ def as_bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
 
 
-def pieces(array: NDArray[Any]) -> Iterator[Bytes]:
-    """`as_bytes(array)` in chunks, so that no layout costs a copy of the whole."""
-    if array.nbytes <= CHUNK_BYTES:
-        if array.size:
-            yield as_bytes(array)
-        return
-    if array.flags.c_contiguous:
-        array = array.reshape(-1)
-    rows = CHUNK_BYTES // (array.nbytes // len(array))
-    for start in range(0, len(array), rows or 1):
-        yield from pieces(array[start : start + rows] if rows else array[start])
+def chunk_at(array: NDArray[Any], offset: int) -> Bytes:
+    """`as_bytes(array)[offset:][:CHUNK_BYTES]`, so that no layout costs a copy of the whole."""
+    start = offset // array.itemsize
+    return _elements(array, start, min(start + CHUNK_BYTES // array.itemsize, array.size))
+
+
+def _elements(array: NDArray[Any], start: int, stop: int) -> Bytes:
+    if array.flags.c_contiguous or array.ndim == 1:
+        return as_bytes(array.reshape(-1)[start:stop])
+    row = array.size // len(array)
+    first, end = start // row, -(-stop // row)
+    if row * array.itemsize <= CHUNK_BYTES // 8:
+        rows = as_bytes(array[first:end])
+        return rows[(start - first * row) * array.itemsize : (stop - first * row) * array.itemsize]
+    return np.concatenate([
+        _elements(array[at], max(start - at * row, 0), min(stop - at * row, row))
+        for at in range(first, end)
+    ])

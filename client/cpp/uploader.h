@@ -1,0 +1,55 @@
+// Cuts an upload into chunks for its stream. On a long link, where one stream moves about 1 MiB in a
+// round trip, it sends others meanwhile as *parts*, each in an UploadPart call, from the far end.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "client/cpp/call.h"
+
+namespace tensift {
+
+class Connection::Uploader {
+ public:
+  // Gives `context` the header that parts need.
+  Uploader(Call& call, const TensorMap& inputs, grpc::ClientContext& context);
+  Uploader(const Uploader&) = delete;
+  Uploader& operator=(const Uploader&) = delete;
+  ~Uploader();
+
+  // The stream's next chunk, or false once all have arrived one way or the other.
+  bool Next(v1::Chunk& chunk);
+  // Call it when the stream has taken that chunk.
+  void Sent();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Piece {
+    const std::string* name;
+    int64_t offset;
+    Buffer bytes;
+  };
+  struct Part;
+
+  void SendParts();
+  void Settle(Part& part);
+
+  Call& call_;
+  std::string id_;  // Empty if the upload is too small for parts.
+  std::vector<Piece> pieces_;
+  std::set<size_t> unsent_;  // Neither delivered nor on their way.
+  size_t front_ = 0;         // The stream has had all before this one.
+  bool front_was_unsent_ = false;
+  std::list<Part> parts_;
+  int64_t most_parts_;
+  Progress progress_;
+  Clock::time_point began_;
+  Clock::time_point chunk_began_;
+};
+
+}  // namespace tensift

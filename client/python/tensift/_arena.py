@@ -1,0 +1,181 @@
+"""A client's shared memory, and which parts of it are in use."""
+
+import ctypes
+import mmap
+import os
+import threading
+import time
+import weakref
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensift._wire import Bytes
+
+ALIGNMENT = 64
+_BYTES, _HUGE_PAGE = 64 << 30, 2 << 20
+_TRIM_PERIOD = 5
+
+# Linux's numbers, which not every build of Python has.
+_MFD_CLOEXEC_AND_SEALING, _F_ADD_SEALS, _F_SEAL_SHRINK = 3, 1033, 2
+_MAP_FIXED, _MAP_NORESERVE, _MADV_REMOVE, _MADV_DONTDUMP, _MADV_COLLAPSE = 0x10, 0x4000, 9, 16, 25
+
+_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    """Python's own `mmap` cannot choose an address, and huge pages need an aligned one."""
+    libc = ctypes.CDLL(None)
+    span = [ctypes.c_void_p, ctypes.c_size_t]
+    libc.mmap.argtypes = [*span, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
+    libc.mmap.restype = ctypes.c_ssize_t
+    libc.munmap.argtypes, libc.madvise.argtypes = span, [*span, ctypes.c_int]
+    return libc
+
+
+def _map(address: int | None, size: int, access: int, flags: int, file: int = -1) -> int:
+    if (start := _libc().mmap(address, size, access, flags, file, 0)) == -1:
+        raise OSError("the system has no addresses to spare")
+    return int(start)
+
+
+@cache
+def _most_in_transit() -> int:
+    """An eighth of the machine's memory, or of the container's."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits) // 8
+
+
+class Block:
+    """A range of the arena, which is free again once no array views it.
+
+    One `in_transit` is the client's own. Such blocks double what a call holds, so they have a limit.
+    """
+
+    def __init__(self, arena: "Arena", offset: int, size: int, in_transit: bool) -> None:
+        self.arena, self.offset, self.size, self.in_transit = arena, offset, size, in_transit
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        address = self.arena.address + self.offset
+        return {"version": 3, "typestr": "|u1", "shape": (self.size,), "data": (address, False)}
+
+    @property
+    def bytes(self) -> Bytes:
+        return np.asarray(self)
+
+    @property
+    def pages(self) -> range:
+        return range(self.offset // _HUGE_PAGE, -(-(self.offset + self.size) // _HUGE_PAGE))
+
+    def hand_over(self, size: int) -> None:
+        """Makes it the caller's, and frees all but its first bytes."""
+        self.size, self.in_transit = size, False
+
+
+class Arena:
+    """One sparse file. Any number of threads can share it.
+
+    Fresh pages cost several times a copy, so they are kept for the next block, and go back to the
+    system after five to ten idle seconds.
+    """
+
+    def __init__(self) -> None:
+        """Raises OSError if this process cannot have one."""
+        import fcntl  # noqa: PLC0415 - Windows has neither.
+        import resource  # noqa: PLC0415
+
+        limits = {resource.getrlimit(r)[0] for r in (resource.RLIMIT_AS, resource.RLIMIT_FSIZE)}
+        if limits != {resource.RLIM_INFINITY} or not hasattr(_libc(), "memfd_create"):
+            raise OSError("this process cannot map a large, sparse file")
+        self.file = _libc().memfd_create(b"tensift", _MFD_CLOEXEC_AND_SEALING)
+        fcntl.fcntl(self.file, _F_ADD_SEALS, _F_SEAL_SHRINK)
+        self._close_file = weakref.finalize(self, os.close, self.file)
+        os.ftruncate(self.file, _BYTES)
+        start = _map(None, _BYTES + _HUGE_PAGE, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        # Arrays may be used while the interpreter exits.
+        weakref.finalize(self, _libc().munmap, start, _BYTES + _HUGE_PAGE).atexit = False
+        self.address = start + -start % _HUGE_PAGE
+        self._remap(mmap.MAP_SHARED, self.file)
+
+        self._lock = threading.Lock()
+        self._blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._populated: set[int] = set()  # The numbers of huge pages.
+        self._idle: set[int] = set()  # Those that no block has used since before the last trim.
+
+    def take(self, size: int, in_transit: bool) -> Block | None:
+        """A block of one uninitialised byte or more, unless there is no room."""
+        with self._lock:
+            offset, transit = 0, size
+            for _, other in sorted(self._blocks.items()):
+                if other.offset < offset + size:
+                    offset = -(-(other.offset + other.size) // ALIGNMENT) * ALIGNMENT
+                transit += other.size * other.in_transit
+            if offset + size > _BYTES or (in_transit and transit > _most_in_transit()):
+                return None
+            block = Block(self, offset, size, in_transit)
+            if not self._populated:
+                arguments = (weakref.ref(self),)
+                threading.Thread(None, _keep_trimmed, "tensift-trim", arguments, daemon=True).start()
+            self._idle.difference_update(block.pages)
+            try:
+                for page in set(block.pages) - self._populated:
+                    self._populate(page)
+            except OSError:
+                return None
+            self._blocks[offset] = block
+            return block
+
+    def offset_of(self, array: NDArray[Any]) -> int | None:
+        """Where the array starts, if it lies in the arena."""
+        offset = array.__array_interface__["data"][0] - self.address
+        return offset if 0 <= offset < _BYTES else None
+
+    def trim(self) -> bool:
+        """Returns whether it still has any pages."""
+        with self._lock:
+            for page in self._idle:
+                _libc().madvise(self.address + page * _HUGE_PAGE, _HUGE_PAGE, _MADV_REMOVE)
+            self._populated -= self._idle
+            self._idle = self._populated.difference(*(b.pages for b in self._blocks.values()))
+            return bool(self._populated)
+
+    def copies(self) -> list[tuple[Block, Bytes]]:
+        """The caller's blocks, each with its bytes as they are now."""
+        with self._lock:
+            return [(b, b.bytes.copy()) for b in self._blocks.values() if not b.in_transit]
+
+    def make_private(self, copies: list[tuple[Block, Bytes]]) -> None:
+        """For a forked child, whose arrays then go on in ordinary memory. It takes no more."""
+        self._remap(mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE, -1)
+        self._close_file()
+        for block, copy in copies:
+            block.bytes[:] = copy
+
+    def _remap(self, flags: int, file: int) -> None:
+        _map(self.address, _BYTES, mmap.PROT_READ | mmap.PROT_WRITE, flags | _MAP_FIXED, file)
+        _libc().madvise(self.address, _BYTES, _MADV_DONTDUMP)
+
+    def _populate(self, page: int) -> None:
+        # The pages then count against this process's limits, and not the server's. One huge page
+        # takes a tenth of the time of small ones, but only a range that has a page can become one.
+        self._populated.add(page)
+        os.posix_fallocate(self.file, page * _HUGE_PAGE, 1)
+        if _libc().madvise(self.address + page * _HUGE_PAGE, _HUGE_PAGE, _MADV_COLLAPSE):
+            os.posix_fallocate(self.file, page * _HUGE_PAGE, _HUGE_PAGE)
+
+
+def _keep_trimmed(weak: "weakref.ref[Arena]") -> None:
+    while True:
+        time.sleep(_TRIM_PERIOD)
+        if not ((arena := weak()) and arena.trim()):
+            return
+        del arena

@@ -1,0 +1,73 @@
+#include "server/rpc/uploads.h"
+
+#include <utility>
+
+#include "proto/chunks.h"
+#include "server/rpc/handlers.h"
+#include "tensift/v1/service.pb.h"
+
+namespace tensift::rpc {
+namespace {
+
+constexpr size_t kShortestUploadId = 16;
+
+absl::Status NoSuchUpload() {
+  return Error(Reason::kNotFound, "no upload with that id is taking chunks on this server");
+}
+
+// A part does not wait for memory: its upload has some, and can bring the bytes itself.
+Await<absl::Status> ReserveAtOnce(runtime::Budget::Stake& stake, int64_t bytes) {
+  return Await<absl::Status>([&stake, bytes](Callback<absl::Status> then) {
+    const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
+    const auto decide = [decided](absl::Status status) { (*decided)(std::move(status)); };
+    if (stake.Reserve(bytes, runtime::Clock::now(), decide)) decide(absl::OkStatus());
+  });
+}
+
+}  // namespace
+
+Uploads::Opening::Opening(Uploads& uploads, const Call& call, proto::Assembler& assembler)
+    : uploads_(uploads), id_(call.upload_id) {
+  if (id_.size() < kShortestUploadId) return;
+  const std::shared_ptr<Upload> upload(
+      new Upload{call.identity.number, call.party(), {}, &assembler});
+  const std::lock_guard lock(uploads_.mutex_);
+  if (uploads_.by_id_.emplace(id_, upload).second) upload_ = upload;
+}
+
+Uploads::Opening::~Opening() {
+  if (!upload_) return;
+  {
+    const std::lock_guard lock(upload_->mutex);
+    upload_->assembler = nullptr;
+  }
+  const std::lock_guard lock(uploads_.mutex_);
+  uploads_.by_id_.erase(id_);
+}
+
+absl::StatusOr<std::shared_ptr<Uploads::Upload>> Uploads::Find(const Call& call) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_id_.find(call.upload_id);
+  if (found == by_id_.end() || found->second->caller != call.identity.number) return NoSuchUpload();
+  return found->second;
+}
+
+Task UploadPart(Call& call, const Backend& backend) {
+  const absl::StatusOr<std::shared_ptr<Uploads::Upload>> found = backend.uploads.Find(call);
+  CO_RETURN_IF_ERROR(found.status());
+  Uploads::Upload& upload = **found;
+  runtime::Budget::Stake stake(backend.engine.devices()[0]->budget(), upload.party, call.evictor());
+  CO_RETURN_IF_ERROR(co_await ReserveAtOnce(stake, backend.limits.max_message_bytes));
+
+  v1::UploadPartRequest request;
+  CO_RETURN_IF_ERROR((co_await call.ReadReserved(request, [] {})).status());
+  {
+    const std::lock_guard lock(upload.mutex);
+    if (!upload.assembler) co_return NoSuchUpload();
+    CO_RETURN_IF_ERROR(upload.assembler->Place(request.chunk(), request.offset()));
+  }
+  call.WriteLast(v1::UploadPartResponse());
+  co_return absl::OkStatus();
+}
+
+}  // namespace tensift::rpc

@@ -1,0 +1,55 @@
+// The ExecuteBidi calls that take parts of their inputs from UploadPart calls too.
+//
+// gRPC lets one stream have about 1 MiB on its way beyond the window that every stream starts with,
+// and that window is memory outside any budget. So on a long link a caller makes many calls, and
+// each reserves its message before it reads.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/rpc/call.h"
+
+namespace tensift::proto {
+class Assembler;
+}
+
+namespace tensift::rpc {
+
+// Safe on any thread.
+class Uploads {
+ public:
+  struct Upload {
+    const uint64_t caller;  // Its identity's number.
+    const runtime::Party party;
+    std::mutex mutex;
+    proto::Assembler* assembler;  // Guarded by mutex. Null once the upload is over.
+  };
+
+  // Parts go to `assembler` while this lives, if the call has an upload id that no other has.
+  class Opening {
+   public:
+    Opening(Uploads& uploads, const Call& call, proto::Assembler& assembler);
+    Opening(const Opening&) = delete;
+    Opening& operator=(const Opening&) = delete;
+    ~Opening();
+
+   private:
+    Uploads& uploads_;
+    const std::string& id_;
+    std::shared_ptr<Upload> upload_;
+  };
+
+  // The one that has the call's upload id, and its token.
+  absl::StatusOr<std::shared_ptr<Upload>> Find(const Call& call) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Upload>, std::less<>> by_id_;  // Guarded by mutex_.
+};
+
+}  // namespace tensift::rpc
