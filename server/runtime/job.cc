@@ -96,8 +96,7 @@ void Job::Run(BeforeCommit before_commit, Done done) {
   device_.backlog += backlog_bytes_ = forecast.work_bytes;
 
   if (lent_bytes_ > 0) return Queue(device_.workers(), lane(), &Job::TakeLoan);
-  const bool is_slight = forecast.complete && forecast.work_bytes <= kInlineWorkBytes;
-  if (is_slight && plan_.residents().empty() && !device_.is_gpu()) return Compute(/*worker=*/0);
+  if (!device_.is_gpu() && IsWithin(kInlineWorkBytes)) return Start(/*worker=*/0);
   Enqueue();
 }
 
@@ -455,7 +454,7 @@ int64_t Job::most_copied() const {
   return (program().encoding == Encoding::kLists ? 8 : 1) * kMaxMessageBytes;
 }
 
-Workers::Lane Job::lane() const {
+bool Job::IsWithin(double work_bytes) const {
   const ops::Forecast& forecast = outlook_.forecast;
   int64_t moved = pinned_bytes_ + lent_bytes_;
   if (device_.is_gpu()) {
@@ -463,9 +462,11 @@ Workers::Lane Job::lane() const {
   } else if (plan_.reads_store() && forecast.output_bytes <= most_copied()) {
     moved += forecast.output_bytes;
   }
-  return forecast.complete && forecast.work_bytes + moved <= kExpressWorkBytes
-             ? Workers::Lane::kExpress
-             : Workers::Lane::kBulk;
+  return forecast.complete && forecast.work_bytes + moved <= work_bytes;
+}
+
+Workers::Lane Job::lane() const {
+  return IsWithin(kExpressWorkBytes) ? Workers::Lane::kExpress : Workers::Lane::kBulk;
 }
 
 Workers::Lane Job::commit_lane() const { return has_patches() ? lane() : Workers::Lane::kExpress; }

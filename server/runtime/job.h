@@ -139,6 +139,8 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
   ops::Context OutsideBudget(int worker);
   bool has_patches() const;
   int64_t most_copied() const;
+  // Whether all that it will compute and copy is known to be no more than that.
+  bool IsWithin(double work_bytes) const;
   Workers::Lane lane() const;
   Workers::Lane commit_lane() const;
 
