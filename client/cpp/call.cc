@@ -59,7 +59,6 @@ Connection::Call::Call(const Connection& connection, const CallOptions& options,
 
 grpc::ClientContext* Connection::Call::Begin() {
   on_stop_.reset();
-  began_ = std::chrono::steady_clock::now();
   unsent_ = false;
   grpc::ClientContext& context = context_.emplace();
   Configure(context, std::nullopt);
@@ -119,10 +118,7 @@ absl::Status Connection::Call::Translate(const grpc::Status& status) {
   unsent_ = code == absl::StatusCode::kUnavailable && WasNeverSent(message);
   if (unsent_) return Absent(message);
   connection_.was_reached_ = true;
-  if (status.ok()) {
-    connection_.NoteRoundTrip(std::chrono::steady_clock::now() - began_);
-    return absl::OkStatus();
-  }
+  if (status.ok()) return absl::OkStatus();
   if (const std::string_view name = Trailer(proto::kReasonTrailer); !name.empty()) {
     if (const std::optional<Reason> reason = ParseReason(name)) return Error(*reason, message);
     return {code, absl::StrCat(message, " (reason ", Quoted(name), ")")};  // A newer server's.

@@ -98,7 +98,6 @@ class Connection::Call {
   const CallOptions& options_;
   const Kind kind_;
   std::optional<Clock::time_point> deadline_;
-  std::chrono::steady_clock::time_point began_;  // The last RPC.
   bool unsent_ = false;  // Whether the last RPC failed for lack of a connection.
   std::optional<grpc::ClientContext> context_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;  // Uses context_.

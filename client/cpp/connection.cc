@@ -50,14 +50,10 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(ClientOptions
 Connection::Connection(ClientOptions options, std::unique_ptr<Channel> channel)
     : options_(std::move(options)),
       channel_(std::move(channel)),
-      is_near_(IsUnixAddress(options_.address)),
+      pace_{IsUnixAddress(options_.address)},
       lender_(options_.tls.in_use() ? "" : options_.address) {}
 
 Connection::~Connection() = default;
-
-void Connection::NoteRoundTrip(std::chrono::nanoseconds time) const {
-  if (time < std::chrono::milliseconds(2)) is_near_ = true;
-}
 
 absl::StatusOr<ServerInfo> Connection::GetServerInfo(const CallOptions& options) const {
   ASSIGN_OR_RETURN(const v1::GetServerInfoResponse response,

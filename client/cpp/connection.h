@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -63,16 +62,21 @@ class Connection {
   class Uploader;
   class ExportReader;
 
+  // What the uploads know of the link.
+  struct Pace {
+    std::atomic<bool> is_near;  // An answer has come so soon that one stream fills it.
+    std::atomic<double> chunks_a_second = 0;  // In the last one, once any has been slow.
+    std::atomic<int> uploads = 0;             // In progress.
+  };
+
   Connection(ClientOptions options, std::unique_ptr<Channel> channel);
 
   absl::StatusOr<std::shared_ptr<Channel>> ChannelForWatch() const;
-  // Takes the time of something that needed an answer from the server.
-  void NoteRoundTrip(std::chrono::nanoseconds time) const;
 
   ClientOptions options_;
   std::unique_ptr<Channel> channel_;
   mutable std::atomic<bool> was_reached_ = false;
-  mutable std::atomic<bool> is_near_ = false;  // Whether one stream fills the link.
+  mutable Pace pace_;
   mutable Lender lender_;
   mutable ReplySizes reply_sizes_;
   mutable std::mutex mutex_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/secret.h"
+#include "grpcpp/generic/generic_stub.h"
 #include "proto/service_codec.h"
 #include "proto/tensor_codec.h"
 
@@ -15,14 +16,29 @@ namespace {
 constexpr size_t kFewestPieces = 4;
 constexpr int64_t kMostParts = 64;
 
-// What is on its way may take this long at the rate so far, so a slow link gets few parts or none.
+// An empty message is as good a health check as any.
+using Prober = grpc::TemplatedGenericStub<v1::UploadPartRequest, v1::UploadPartResponse>;
+constexpr std::chrono::milliseconds kShortTrip(4);
+
+// Parts begin once a stream has fallen behind this pace.
+constexpr std::chrono::milliseconds kHeadStart(10);
+constexpr std::chrono::milliseconds kBriskChunk(3);
+// What is on its way may take this long at the last rate seen, so a slow link gets few parts or none.
 constexpr std::chrono::duration<double> kMostQueued(1.5);
 constexpr std::chrono::seconds kPartTimeout(10);
+constexpr std::chrono::seconds kStreamPause(1);
 
 }  // namespace
 
 struct Connection::Uploader::Part {
-  size_t piece;
+  // The callback that settles `arrived`.
+  std::function<void(grpc::Status)> Expect() {
+    const auto promise = std::make_shared<std::promise<bool>>();
+    arrived = promise->get_future();
+    return [promise](const grpc::Status& status) { promise->set_value(status.ok()); };
+  }
+
+  size_t piece = 0;
   grpc::ClientContext context;
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
   v1::UploadPartRequest request;
@@ -31,7 +47,8 @@ struct Connection::Uploader::Part {
 };
 
 Connection::Uploader::Uploader(Call& call, const TensorMap& inputs, grpc::ClientContext& context)
-    : call_(call), most_parts_(kMostParts) {
+    : call_(call), pace_(call.connection().pace_), most_parts_(kMostParts) {
+  ++pace_.uploads;
   for (const auto& [name, input] : inputs) {
     const int64_t bytes = input.has_elements() ? input.byte_size() : 0;
     for (int64_t at = 0; at < bytes; at += kChunkBytes) {
@@ -40,49 +57,60 @@ Connection::Uploader::Uploader(Call& call, const TensorMap& inputs, grpc::Client
     }
     progress_.total_bytes += bytes;
   }
-  if (pieces_.size() < kFewestPieces) return;
+  if (pieces_.size() < kFewestPieces || pace_.is_near) return;
   context.AddMetadata(proto::kUploadHeader, id_ = NewSecret());
 }
 
 Connection::Uploader::~Uploader() {
+  --pace_.uploads;
+  parts_.splice(parts_.end(), probe_);
   for (Part& part : parts_) part.context.TryCancel();
   for (const Part& part : parts_) part.arrived.wait();
 }
 
-// The stream's chunks come in order, so to reach a part that failed it repeats some that did not.
+// While parts are on their way the stream only shows that it is alive, since it would take the
+// connection's window from them. Its chunks come in order, so it may repeat what parts have brought.
 bool Connection::Uploader::Next(v1::Chunk& chunk) {
-  for (auto part = parts_.begin(); part != parts_.end();) {
-    const bool is_pending = part->arrived.wait_for(Clock::duration::zero()) != std::future_status::ready;
-    if (is_pending && !unsent_.empty()) {
-      ++part;
-      continue;
-    }
-    Settle(*part);
-    part = parts_.erase(part);
+  if (front_ == 0) {
+    began_ = chunk_began_ = Clock::now();
+    if (!id_.empty()) Probe();
+  }
+  for (SendParts(); !parts_.empty(); SendParts()) {
+    const std::future<bool>& oldest = parts_.front().arrived;
+    if (unsent_.empty()) oldest.wait();
+    if (oldest.wait_until(chunk_began_ + kStreamPause) != std::future_status::ready) break;
+    SettleParts();
   }
   if (unsent_.empty()) return false;
   const Piece& piece = pieces_[front_];
   chunk.set_name(*piece.name);
   chunk.set_data(proto::ShareBytes(piece.bytes));
   front_was_unsent_ = unsent_.erase(front_++) > 0;
-  if (progress_.bytes > 0) SendParts();
   chunk_began_ = Clock::now();
-  if (front_ == 1) began_ = chunk_began_;
   return true;
 }
 
 void Connection::Uploader::Sent() {
-  const int64_t bytes = pieces_[front_ - 1].bytes.size();
-  if (bytes == kChunkBytes) call_.connection().NoteRoundTrip(Clock::now() - chunk_began_);
-  if (front_was_unsent_) call_.Advance(progress_, bytes);
+  // Until the upload has been admitted, which this shows, parts may fail for nothing.
+  if (whole_pieces_ == 0) most_parts_ = kMostParts;
+  if (front_was_unsent_) Deliver(front_ - 1);
 }
 
-// A server reads a chunk only once it has admitted the upload, so parts wait for a whole one.
+// A stream is slow on a busy server too, where parts would only add work. A health check is not.
+void Connection::Uploader::Probe() {
+  Part& probe = probe_.emplace_back();
+  Prober(call_.connection().channel_->channel)
+      .UnaryCall(&probe.context, "/grpc.health.v1.Health/Check", {}, &probe.request, &probe.response,
+                 [this, done = probe.Expect()](const grpc::Status& status) {
+                   if (status.ok() && Clock::now() - began_ < kShortTrip) pace_.is_near = true;
+                   done(status);
+                 });
+}
+
 void Connection::Uploader::SendParts() {
-  if (id_.empty() || call_.connection().is_near_) return;
-  const double chunks = static_cast<double>(progress_.bytes / kChunkBytes);
-  const double allowed = std::min(chunks * (kMostQueued / (Clock::now() - began_)),
-                                  static_cast<double>(most_parts_));
+  if (id_.empty() || pace_.is_near) return;
+  const double allowed = std::min(pace_.chunks_a_second * kMostQueued.count(),
+                                  static_cast<double>(most_parts_) / pace_.uploads);
   while (!unsent_.empty() && static_cast<double>(parts_.size() + 1) <= allowed) {
     Part& part = parts_.emplace_back(unsent_.extract(std::prev(unsent_.end())).value());
     const Piece& piece = pieces_[part.piece];
@@ -92,23 +120,35 @@ void Connection::Uploader::SendParts() {
     call_.Configure(part.context, kPartTimeout);
     part.context.AddMetadata(proto::kUploadHeader, id_);
     part.on_stop.emplace(call_.options().stop, [&part] { part.context.TryCancel(); });
-    const auto arrived = std::make_shared<std::promise<bool>>();
-    part.arrived = arrived->get_future();
-    call_.stub().async()->UploadPart(
-        &part.context, &part.request, &part.response,
-        [arrived](const grpc::Status& status) { arrived->set_value(status.ok()); });
+    call_.stub().async()->UploadPart(&part.context, &part.request, &part.response, part.Expect());
   }
 }
 
 // Each failure costs a place, so a server that is short of memory gets fewer parts, and one that
 // takes none soon gets none.
-void Connection::Uploader::Settle(Part& part) {
-  const bool has_arrived = part.arrived.get();
-  if (!has_arrived) --most_parts_;
-  if (has_arrived || part.piece < front_) {
-    call_.Advance(progress_, pieces_[part.piece].bytes.size());
-  } else {
-    unsent_.insert(part.piece);
+void Connection::Uploader::SettleParts() {
+  parts_.remove_if([this](Part& part) {
+    if (part.arrived.wait_for(Clock::duration::zero()) != std::future_status::ready) return false;
+    const bool has_arrived = part.arrived.get();
+    if (has_arrived || part.piece < front_) {
+      Deliver(part.piece);
+    } else {
+      unsent_.insert(part.piece);
+    }
+    if (!has_arrived) --most_parts_;
+    return true;
+  });
+}
+
+void Connection::Uploader::Deliver(size_t piece) {
+  const int64_t bytes = pieces_[piece].bytes.size();
+  call_.Advance(progress_, bytes);
+  if (bytes < kChunkBytes) return;
+  const std::chrono::duration<double> elapsed = Clock::now() - began_;
+  std::atomic<double>& rate = pace_.chunks_a_second;
+  ++whole_pieces_;
+  if (rate > 0 || elapsed > kHeadStart + kBriskChunk * whole_pieces_) {
+    rate = static_cast<double>(whole_pieces_) / elapsed.count();
   }
 }
 

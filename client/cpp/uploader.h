@@ -36,20 +36,25 @@ class Connection::Uploader {
   };
   struct Part;
 
+  void Probe();
   void SendParts();
-  void Settle(Part& part);
+  void SettleParts();
+  void Deliver(size_t piece);
 
   Call& call_;
-  std::string id_;  // Empty if the upload is too small for parts.
+  Pace& pace_;
+  std::string id_;  // Empty if the upload takes no parts.
   std::vector<Piece> pieces_;
   std::set<size_t> unsent_;  // Neither delivered nor on their way.
   size_t front_ = 0;         // The stream has had all before this one.
   bool front_was_unsent_ = false;
   std::list<Part> parts_;
+  std::list<Part> probe_;  // One call, or none.
   int64_t most_parts_;
   Progress progress_;
-  Clock::time_point began_;
-  Clock::time_point chunk_began_;
+  int64_t whole_pieces_ = 0;  // That have been delivered.
+  Clock::time_point began_ = Clock::now();
+  Clock::time_point chunk_began_ = began_;
 };
 
 }  // namespace tensift

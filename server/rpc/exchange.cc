@@ -133,6 +133,7 @@ Task Exchange::AdmitRequest() {
 }
 
 Task Exchange::AdmitUpload() {
+  const Uploads::Opening opening(backend_.uploads, call_);
   v1::ExecuteBidiRequest part;
   CO_RETURN_IF_ERROR(co_await call_.ReadRequest(part));
   if (!part.has_program()) {
@@ -141,6 +142,7 @@ Task Exchange::AdmitUpload() {
   CO_RETURN_IF_ERROR(co_await Admit(part.program(), Elements::kInChunks));
   part.Clear();
   call_.LeaveIntake();
+  opening.SendTo(&assembler_);
   co_return co_await TakeChunks();
 }
 
@@ -228,7 +230,6 @@ absl::Status Exchange::BeforeCommit(bool one_message, const TensorMap& outputs) 
 
 // A caller sends little until it is asked, so each chunk is copied while the next one comes.
 Task Exchange::TakeChunks() {
-  const Uploads::Opening opening(backend_.uploads, call_, assembler_);
   v1::ExecuteBidiRequest part;
   proto::Assembler::Piece piece;
   const auto copy = [&piece] { std::exchange(piece, {}).Copy(); };

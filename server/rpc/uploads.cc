@@ -26,23 +26,26 @@ Await<absl::Status> ReserveAtOnce(runtime::Budget::Stake& stake, int64_t bytes) 
 
 }  // namespace
 
-Uploads::Opening::Opening(Uploads& uploads, const Call& call, proto::Assembler& assembler)
+Uploads::Opening::Opening(Uploads& uploads, const Call& call)
     : uploads_(uploads), id_(call.upload_id) {
   if (id_.size() < kShortestUploadId) return;
   const std::shared_ptr<Upload> upload(
-      new Upload{call.identity.number, call.party(), {}, &assembler});
+      new Upload{call.identity.number, call.party()});
   const std::lock_guard lock(uploads_.mutex_);
   if (uploads_.by_id_.emplace(id_, upload).second) upload_ = upload;
 }
 
 Uploads::Opening::~Opening() {
   if (!upload_) return;
-  {
-    const std::lock_guard lock(upload_->mutex);
-    upload_->assembler = nullptr;
-  }
+  SendTo(nullptr);
   const std::lock_guard lock(uploads_.mutex_);
   uploads_.by_id_.erase(id_);
+}
+
+void Uploads::Opening::SendTo(proto::Assembler* assembler) const {
+  if (!upload_) return;
+  const std::lock_guard lock(upload_->mutex);
+  upload_->assembler = assembler;
 }
 
 absl::StatusOr<std::shared_ptr<Uploads::Upload>> Uploads::Find(const Call& call) const {

@@ -2,7 +2,7 @@
 //
 // gRPC lets one stream have about 1 MiB on its way beyond the window that every stream starts with,
 // and that window is memory outside any budget. So on a long link a caller makes many calls, and
-// each reserves its message before it reads.
+// each reserves its message before it reads. They may begin before the upload has been admitted.
 #pragma once
 
 #include <functional>
@@ -27,16 +27,19 @@ class Uploads {
     const uint64_t caller;  // Its identity's number.
     const runtime::Party party;
     std::mutex mutex;
-    proto::Assembler* assembler;  // Guarded by mutex. Null once the upload is over.
+    proto::Assembler* assembler = nullptr;  // Guarded by mutex. Only while it takes chunks.
   };
 
-  // Parts go to `assembler` while this lives, if the call has an upload id that no other has.
+  // While this lives, parts find the call, if it has an upload id that no other has.
   class Opening {
    public:
-    Opening(Uploads& uploads, const Call& call, proto::Assembler& assembler);
+    Opening(Uploads& uploads, const Call& call);
     Opening(const Opening&) = delete;
     Opening& operator=(const Opening&) = delete;
     ~Opening();
+
+    // Parts that have come whole before this, or while it is null, are refused.
+    void SendTo(proto::Assembler* assembler) const;
 
    private:
     Uploads& uploads_;

@@ -77,12 +77,9 @@ class Carrier:
         await self._transport.stream("ExecuteStream", message, self._terms, receive)
 
     async def _upload(self) -> None:
-        upload = Upload(self._program, self._transport.blocking, self._terms)
         receive = self._receiver.take_streamed
-        try:
+        with Upload(self._program, self._transport.blocking, self._terms) as upload:
             await self._transport.stream("ExecuteBidi", upload.messages(), upload.terms, receive)
-        finally:
-            upload.cancel()
 
     async def _try_lending(self, room_bytes: int) -> bool:
         """False if nothing has happened, and the elements must travel in messages."""

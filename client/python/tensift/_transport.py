@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -25,7 +26,6 @@ from tensift._wire import SERVICE
 T = TypeVar("T")
 
 _WATCHES_ON_ONE = 64
-_NEAR = 0.002  # Seconds. One stream fills a link with a shorter round trip.
 
 
 class Terms(NamedTuple):
@@ -43,6 +43,15 @@ class Terms(NamedTuple):
 
     def expires_within(self, seconds: float) -> bool:
         return self.deadline is not None and time.monotonic() + seconds >= self.deadline
+
+
+@dataclass
+class Pace:
+    """What a client's uploads know of the link."""
+
+    is_near: bool  # An answer has come so soon that one stream fills it.
+    chunks_a_second: float = 0  # In the last one, once any has been slow.
+    uploads: set[object] = field(default_factory=set)  # In progress.
 
 
 class Transport(ABC):
@@ -68,10 +77,7 @@ class Transport(ABC):
 
     async def ask(self, method: str, request: bytes, terms: Terms, writes: bool) -> bytes:
         """A unary call, with its retries."""
-        began = time.monotonic()
-        reply = await self.persist(lambda: self.unary(method, request, terms), terms, writes)
-        self.blocking.note_round_trip(began)
-        return reply
+        return await self.persist(lambda: self.unary(method, request, terms), terms, writes)
 
     async def persist(
         self,
@@ -198,7 +204,7 @@ class BlockingTransport(Transport):
         super().__init__(endpoint)
         self._channel = endpoint.open(grpc)
         self._lender = Lender(endpoint)
-        self.is_near = endpoint.address.startswith("unix:")
+        self.pace = Pace(is_near=endpoint.address.startswith("unix:"))
 
     @property
     def blocking(self) -> "BlockingTransport":
@@ -209,13 +215,12 @@ class BlockingTransport(Transport):
         self._channel.close()
         self._lender.close()
 
-    def note_round_trip(self, began: float) -> None:
-        """Takes the start of something that needed an answer from the server, and has just ended."""
-        self.is_near |= time.monotonic() - began < _NEAR
-
     def begin(self, method: str, request: bytes, terms: Terms) -> Any:
         """The future of a unary call."""
         return self._start(self._future_of, method, request, terms)
+
+    def begin_health_check(self) -> Any:
+        return self._future_of("/grpc.health.v1.Health/Check")(b"")
 
     def _future_of(self, path: str) -> Any:
         return self._channel.unary_unary(path).future

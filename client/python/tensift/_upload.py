@@ -4,19 +4,25 @@ On a long link one stream moves about 1 MiB in a round trip. So other chunks tra
 *parts*, each in an UploadPart call, starting from the far end.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
+
+import grpc
 
 from tensift import _wire
 from tensift._program import Program
 from tensift._transport import BlockingTransport, Terms
 
 _FEWEST_PIECES, _MOST_PARTS = 4, 64
-# What is on its way may take this many seconds at the rate so far, so a slow link gets few parts.
+_SHORT_TRIP = 0.004  # Seconds, as are the others.
+# Parts begin once a stream has fallen behind this pace.
+_HEAD_START, _BRISK_CHUNK = 0.01, 0.003
+# What is on its way may take this long at the last rate, so a slow link gets few parts.
 _MOST_QUEUED = 1.5
-_PART_TIMEOUT = 10
+_PART_TIMEOUT, _STREAM_PAUSE = 10, 1
 
 
 class Upload:
@@ -32,10 +38,10 @@ class Upload:
         self._unsent = set(range(len(self._pieces)))  # Neither delivered nor on their way.
         self._front = 0  # The stream has had all before this one.
         self._parts: dict[int, Any] = {}  # Their futures, by piece.
-        self._whole_chunks = 0  # That have been delivered.
-        self._most_parts = 0
-        if len(self._pieces) >= _FEWEST_PIECES and not transport.is_near:
-            self._most_parts = _MOST_PARTS
+        self._probes: list[Any] = []  # One future, or none.
+        self._delivered, self._began, self._most_parts = 0, 0.0, _MOST_PARTS
+        self._takes_parts = len(self._pieces) >= _FEWEST_PIECES and not transport.pace.is_near
+        if self._takes_parts:
             header = "tensift-upload", secrets.token_hex(16)
             self.terms = terms._replace(headers=(*terms.headers, header))
 
@@ -43,50 +49,87 @@ class Upload:
         """gRPC asks for each when it has sent the one before."""
         first = _wire.message_class("ExecuteBidiRequest")(program=self._program.request)
         yield first.SerializeToString()
-        began = time.monotonic()
-        # Its chunks come in order, so to reach a part that failed it repeats some that did not.
-        while self._settle_parts():
+        self._began = chunk_began = time.monotonic()
+        if self._takes_parts:
+            self._begin_probe()
+        # While parts are on their way the stream only shows that it is alive, since it would take
+        # the connection's window from them. Its chunks come in order, so it may repeat some.
+        while self._run_parts(until=chunk_began + _STREAM_PAUSE):
             name, _, data = self._piece(self._front)
             message = _wire.encode_chunk(name, data)
             self._unsent.discard(self._front)
             self._front += 1
-            # A server reads a chunk only once it has admitted the upload, so parts wait for one.
-            if self._whole_chunks and not self._transport.is_near:
-                self._send_parts(self._whole_chunks * _MOST_QUEUED / (time.monotonic() - began))
             chunk_began = time.monotonic()
             yield message
+            # Until the upload has been admitted, which this shows, parts may fail for nothing.
+            if not self._delivered:
+                self._most_parts = _MOST_PARTS
             if data.size == _wire.CHUNK_BYTES:
-                self._whole_chunks += 1
-                self._transport.note_round_trip(chunk_began)
+                self._note_delivery()
 
-    def cancel(self) -> None:
-        self._most_parts = 0
-        for future in list(self._parts.values()):
+    def __enter__(self) -> Self:
+        self._transport.pace.uploads.add(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._transport.pace.uploads.remove(self)
+        self._takes_parts = False
+        for future in (*self._probes, *self._parts.values()):
             future.cancel()
+
+    def _begin_probe(self) -> None:
+        """A stream is slow on a busy server too, where parts only add work. A health check is not."""
+        pace, soon = self._transport.pace, self._began + _SHORT_TRIP
+
+        def note(answer: Any) -> None:
+            pace.is_near |= time.monotonic() < soon and answer.code() == grpc.StatusCode.OK
+
+        self._probes.append(self._transport.begin_health_check())
+        self._probes[0].add_done_callback(note)
 
     def _piece(self, number: int) -> tuple[str, int, _wire.Bytes]:
         name, offset = self._pieces[number]
         return name, offset, _wire.chunk_at(self._program.elements[name], offset)
 
-    def _send_parts(self, allowed: float) -> None:
-        deadline = min(time.monotonic() + _PART_TIMEOUT, self.terms.deadline or float("inf"))
+    def _run_parts(self, until: float) -> bool:
+        """Returns whether the stream has more to send."""
+        while self._send_parts():
+            oldest = next(iter(self._parts.values()))
+            try:
+                oldest.exception(max(until - time.monotonic(), 0) if self._unsent else None)
+            except grpc.FutureTimeoutError:
+                break
+            except grpc.FutureCancelledError:
+                pass
+            self._settle_parts()
+        return bool(self._unsent)
+
+    def _send_parts(self) -> bool:
+        """Returns whether any are on their way."""
+        pace = self._transport.pace
+        allowed = min(pace.chunks_a_second * _MOST_QUEUED, self._most_parts / (len(pace.uploads) or 1))
+        deadline = min(time.monotonic() + _PART_TIMEOUT, self.terms.deadline or math.inf)
         terms = self.terms._replace(deadline=deadline)
-        while self._unsent and len(self._parts) + 1 <= min(allowed, self._most_parts):
+        while self._unsent and len(self._parts) + 1 <= allowed:
+            if pace.is_near or not self._takes_parts:
+                break
             self._unsent.remove(number := max(self._unsent))
             message = _wire.encode_part(*self._piece(number))
             self._parts[number] = self._transport.begin("UploadPart", message, terms)
+        return bool(self._parts)
 
-    def _settle_parts(self) -> bool:
-        """Returns whether the stream has more to send, and waits for parts if it has not."""
-        for number, future in list(self._parts.items()):
-            if self._unsent and not future.done():
+    def _settle_parts(self) -> None:
+        for number in [number for number, future in self._parts.items() if future.done()]:
+            if self._parts.pop(number).code() == grpc.StatusCode.OK:
+                self._note_delivery()
                 continue
-            if future.code().name == "OK":
-                self._whole_chunks += 1
-            else:
-                # Each failure costs a place, so a server that takes no parts soon gets none.
-                self._most_parts -= 1
-                if number >= self._front:
-                    self._unsent.add(number)
-            del self._parts[number]
-        return bool(self._unsent)
+            # Each failure costs a place, so a server that takes no parts soon gets none.
+            self._most_parts -= 1
+            if number >= self._front:
+                self._unsent.add(number)
+
+    def _note_delivery(self) -> None:
+        self._delivered += 1
+        pace, elapsed = self._transport.pace, time.monotonic() - self._began
+        if pace.chunks_a_second or elapsed > _HEAD_START + _BRISK_CHUNK * self._delivered:
+            pace.chunks_a_second = self._delivered / elapsed
