@@ -86,6 +86,7 @@ type ExecuteRequest struct {
 	Parameters    map[string]*Parameter  `protobuf:"bytes,9,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Writes        bool                   `protobuf:"varint,10,opt,name=writes,proto3" json:"writes,omitempty"`
 	IfVersions    map[string]int64       `protobuf:"bytes,11,rep,name=if_versions,json=ifVersions,proto3" json:"if_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	SharedMemory  *SharedMemory          `protobuf:"bytes,12,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +198,73 @@ func (x *ExecuteRequest) GetIfVersions() map[string]int64 {
 	return nil
 }
 
+func (x *ExecuteRequest) GetSharedMemory() *SharedMemory {
+	if x != nil {
+		return x.SharedMemory
+	}
+	return nil
+}
+
+type SharedMemory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	RoomOffset    int64                  `protobuf:"varint,2,opt,name=room_offset,json=roomOffset,proto3" json:"room_offset,omitempty"`
+	RoomBytes     int64                  `protobuf:"varint,3,opt,name=room_bytes,json=roomBytes,proto3" json:"room_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedMemory) Reset() {
+	*x = SharedMemory{}
+	mi := &file_tensift_v1_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedMemory) ProtoMessage() {}
+
+func (x *SharedMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_tensift_v1_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedMemory.ProtoReflect.Descriptor instead.
+func (*SharedMemory) Descriptor() ([]byte, []int) {
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SharedMemory) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SharedMemory) GetRoomOffset() int64 {
+	if x != nil {
+		return x.RoomOffset
+	}
+	return 0
+}
+
+func (x *SharedMemory) GetRoomBytes() int64 {
+	if x != nil {
+		return x.RoomBytes
+	}
+	return 0
+}
+
 type Parameter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -210,7 +278,7 @@ type Parameter struct {
 
 func (x *Parameter) Reset() {
 	*x = Parameter{}
-	mi := &file_tensift_v1_service_proto_msgTypes[1]
+	mi := &file_tensift_v1_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -222,7 +290,7 @@ func (x *Parameter) String() string {
 func (*Parameter) ProtoMessage() {}
 
 func (x *Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[1]
+	mi := &file_tensift_v1_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -235,7 +303,7 @@ func (x *Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
 func (*Parameter) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{1}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Parameter) GetKind() isParameter_Kind {
@@ -292,7 +360,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_tensift_v1_service_proto_msgTypes[2]
+	mi := &file_tensift_v1_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +372,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[2]
+	mi := &file_tensift_v1_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +385,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{2}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Output) GetName() string {
@@ -368,7 +436,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[3]
+	mi := &file_tensift_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +448,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[3]
+	mi := &file_tensift_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +461,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ExecuteResponse) GetOutputs() map[string]*Tensor {
@@ -444,7 +512,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_tensift_v1_service_proto_msgTypes[4]
+	mi := &file_tensift_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +524,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[4]
+	mi := &file_tensift_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +537,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Stats) GetDevice() string {
@@ -520,7 +588,7 @@ type ExecuteBidiRequest struct {
 
 func (x *ExecuteBidiRequest) Reset() {
 	*x = ExecuteBidiRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[5]
+	mi := &file_tensift_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +600,7 @@ func (x *ExecuteBidiRequest) String() string {
 func (*ExecuteBidiRequest) ProtoMessage() {}
 
 func (x *ExecuteBidiRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[5]
+	mi := &file_tensift_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +613,7 @@ func (x *ExecuteBidiRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteBidiRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteBidiRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExecuteBidiRequest) GetPart() isExecuteBidiRequest_Part {
@@ -589,6 +657,94 @@ func (*ExecuteBidiRequest_Program) isExecuteBidiRequest_Part() {}
 
 func (*ExecuteBidiRequest_Chunk) isExecuteBidiRequest_Part() {}
 
+type UploadPartRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chunk         *Chunk                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadPartRequest) Reset() {
+	*x = UploadPartRequest{}
+	mi := &file_tensift_v1_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadPartRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadPartRequest) ProtoMessage() {}
+
+func (x *UploadPartRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tensift_v1_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadPartRequest.ProtoReflect.Descriptor instead.
+func (*UploadPartRequest) Descriptor() ([]byte, []int) {
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UploadPartRequest) GetChunk() *Chunk {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+func (x *UploadPartRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type UploadPartResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadPartResponse) Reset() {
+	*x = UploadPartResponse{}
+	mi := &file_tensift_v1_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadPartResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadPartResponse) ProtoMessage() {}
+
+func (x *UploadPartResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tensift_v1_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadPartResponse.ProtoReflect.Descriptor instead.
+func (*UploadPartResponse) Descriptor() ([]byte, []int) {
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{8}
+}
+
 type ExecuteStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Part:
@@ -603,7 +759,7 @@ type ExecuteStreamResponse struct {
 
 func (x *ExecuteStreamResponse) Reset() {
 	*x = ExecuteStreamResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[6]
+	mi := &file_tensift_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +771,7 @@ func (x *ExecuteStreamResponse) String() string {
 func (*ExecuteStreamResponse) ProtoMessage() {}
 
 func (x *ExecuteStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[6]
+	mi := &file_tensift_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +784,7 @@ func (x *ExecuteStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteStreamResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteStreamResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExecuteStreamResponse) GetPart() isExecuteStreamResponse_Part {
@@ -690,7 +846,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[7]
+	mi := &file_tensift_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +858,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[7]
+	mi := &file_tensift_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +871,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchRequest) GetProgram() *ExecuteRequest {
@@ -747,7 +903,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[8]
+	mi := &file_tensift_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +915,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[8]
+	mi := &file_tensift_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +928,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 type GetServerInfoResponse struct {
@@ -792,7 +948,7 @@ type GetServerInfoResponse struct {
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[9]
+	mi := &file_tensift_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +960,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[9]
+	mi := &file_tensift_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +973,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetServerInfoResponse) GetVersion() string {
@@ -899,7 +1055,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_tensift_v1_service_proto_msgTypes[10]
+	mi := &file_tensift_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1067,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[10]
+	mi := &file_tensift_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1080,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Device) GetName() string {
@@ -996,7 +1152,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_tensift_v1_service_proto_msgTypes[11]
+	mi := &file_tensift_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1164,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[11]
+	mi := &file_tensift_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1177,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Limits) GetMaxMessageBytes() int64 {
@@ -1078,7 +1234,7 @@ type RequestInfo struct {
 
 func (x *RequestInfo) Reset() {
 	*x = RequestInfo{}
-	mi := &file_tensift_v1_service_proto_msgTypes[12]
+	mi := &file_tensift_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1246,7 @@ func (x *RequestInfo) String() string {
 func (*RequestInfo) ProtoMessage() {}
 
 func (x *RequestInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[12]
+	mi := &file_tensift_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1259,7 @@ func (x *RequestInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestInfo.ProtoReflect.Descriptor instead.
 func (*RequestInfo) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RequestInfo) GetId() string {
@@ -1192,7 +1348,7 @@ type ListRequestsRequest struct {
 
 func (x *ListRequestsRequest) Reset() {
 	*x = ListRequestsRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[13]
+	mi := &file_tensift_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1360,7 @@ func (x *ListRequestsRequest) String() string {
 func (*ListRequestsRequest) ProtoMessage() {}
 
 func (x *ListRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[13]
+	mi := &file_tensift_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1373,7 @@ func (x *ListRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequestsRequest.ProtoReflect.Descriptor instead.
 func (*ListRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRequestsRequest) GetPageToken() string {
@@ -1237,7 +1393,7 @@ type ListRequestsResponse struct {
 
 func (x *ListRequestsResponse) Reset() {
 	*x = ListRequestsResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[14]
+	mi := &file_tensift_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1405,7 @@ func (x *ListRequestsResponse) String() string {
 func (*ListRequestsResponse) ProtoMessage() {}
 
 func (x *ListRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[14]
+	mi := &file_tensift_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1418,7 @@ func (x *ListRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequestsResponse.ProtoReflect.Descriptor instead.
 func (*ListRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListRequestsResponse) GetRequests() []*RequestInfo {
@@ -1288,7 +1444,7 @@ type CancelRequestRequest struct {
 
 func (x *CancelRequestRequest) Reset() {
 	*x = CancelRequestRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[15]
+	mi := &file_tensift_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1456,7 @@ func (x *CancelRequestRequest) String() string {
 func (*CancelRequestRequest) ProtoMessage() {}
 
 func (x *CancelRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[15]
+	mi := &file_tensift_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1469,7 @@ func (x *CancelRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequestRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequestRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelRequestRequest) GetId() string {
@@ -1332,7 +1488,7 @@ type CancelRequestResponse struct {
 
 func (x *CancelRequestResponse) Reset() {
 	*x = CancelRequestResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[16]
+	mi := &file_tensift_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1500,7 @@ func (x *CancelRequestResponse) String() string {
 func (*CancelRequestResponse) ProtoMessage() {}
 
 func (x *CancelRequestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[16]
+	mi := &file_tensift_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1513,7 @@ func (x *CancelRequestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequestResponse.ProtoReflect.Descriptor instead.
 func (*CancelRequestResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CancelRequestResponse) GetRequest() *RequestInfo {
@@ -1380,7 +1536,7 @@ type NamespaceInfo struct {
 
 func (x *NamespaceInfo) Reset() {
 	*x = NamespaceInfo{}
-	mi := &file_tensift_v1_service_proto_msgTypes[17]
+	mi := &file_tensift_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1548,7 @@ func (x *NamespaceInfo) String() string {
 func (*NamespaceInfo) ProtoMessage() {}
 
 func (x *NamespaceInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[17]
+	mi := &file_tensift_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1561,7 @@ func (x *NamespaceInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamespaceInfo.ProtoReflect.Descriptor instead.
 func (*NamespaceInfo) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *NamespaceInfo) GetName() string {
@@ -1452,7 +1608,7 @@ type ListNamespacesRequest struct {
 
 func (x *ListNamespacesRequest) Reset() {
 	*x = ListNamespacesRequest{}
-	mi := &file_tensift_v1_service_proto_msgTypes[18]
+	mi := &file_tensift_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1620,7 @@ func (x *ListNamespacesRequest) String() string {
 func (*ListNamespacesRequest) ProtoMessage() {}
 
 func (x *ListNamespacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[18]
+	mi := &file_tensift_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1633,7 @@ func (x *ListNamespacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNamespacesRequest.ProtoReflect.Descriptor instead.
 func (*ListNamespacesRequest) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListNamespacesRequest) GetPageToken() string {
@@ -1497,7 +1653,7 @@ type ListNamespacesResponse struct {
 
 func (x *ListNamespacesResponse) Reset() {
 	*x = ListNamespacesResponse{}
-	mi := &file_tensift_v1_service_proto_msgTypes[19]
+	mi := &file_tensift_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1665,7 @@ func (x *ListNamespacesResponse) String() string {
 func (*ListNamespacesResponse) ProtoMessage() {}
 
 func (x *ListNamespacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tensift_v1_service_proto_msgTypes[19]
+	mi := &file_tensift_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1678,7 @@ func (x *ListNamespacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNamespacesResponse.ProtoReflect.Descriptor instead.
 func (*ListNamespacesResponse) Descriptor() ([]byte, []int) {
-	return file_tensift_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_tensift_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListNamespacesResponse) GetNamespaces() []*NamespaceInfo {
@@ -1544,7 +1700,7 @@ var File_tensift_v1_service_proto protoreflect.FileDescriptor
 const file_tensift_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"\x18tensift/v1/service.proto\x12\n" +
-	"tensift.v1\x1a\x1btensift/v1/operations.proto\x1a\x19tensift/v1/resident.proto\x1a\x17tensift/v1/tensor.proto\"\xd1\x05\n" +
+	"tensift.v1\x1a\x1btensift/v1/operations.proto\x1a\x19tensift/v1/resident.proto\x1a\x17tensift/v1/tensor.proto\"\x90\x06\n" +
 	"\x0eExecuteRequest\x12>\n" +
 	"\x06inputs\x18\x01 \x03(\v2&.tensift.v1.ExecuteRequest.InputsEntryR\x06inputs\x12&\n" +
 	"\x05steps\x18\x02 \x03(\v2\x10.tensift.v1.StepR\x05steps\x12,\n" +
@@ -1560,7 +1716,8 @@ const file_tensift_v1_service_proto_rawDesc = "" +
 	"\x06writes\x18\n" +
 	" \x01(\bR\x06writes\x12K\n" +
 	"\vif_versions\x18\v \x03(\v2*.tensift.v1.ExecuteRequest.IfVersionsEntryR\n" +
-	"ifVersions\x1aM\n" +
+	"ifVersions\x12=\n" +
+	"\rshared_memory\x18\f \x01(\v2\x18.tensift.v1.SharedMemoryR\fsharedMemory\x1aM\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
 	"\x05value\x18\x02 \x01(\v2\x12.tensift.v1.TensorR\x05value:\x028\x01\x1aT\n" +
@@ -1569,7 +1726,13 @@ const file_tensift_v1_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x15.tensift.v1.ParameterR\x05value:\x028\x01\x1a=\n" +
 	"\x0fIfVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"_\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"^\n" +
+	"\fSharedMemory\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
+	"\vroom_offset\x18\x02 \x01(\x03R\n" +
+	"roomOffset\x12\x1d\n" +
+	"\n" +
+	"room_bytes\x18\x03 \x01(\x03R\troomBytes\"_\n" +
 	"\tParameter\x12,\n" +
 	"\x06scalar\x18\x01 \x01(\v2\x12.tensift.v1.ScalarH\x00R\x06scalar\x12\x1c\n" +
 	"\bresident\x18\x02 \x01(\tH\x00R\bresidentB\x06\n" +
@@ -1609,7 +1772,11 @@ const file_tensift_v1_service_proto_rawDesc = "" +
 	"\x12ExecuteBidiRequest\x126\n" +
 	"\aprogram\x18\x01 \x01(\v2\x1a.tensift.v1.ExecuteRequestH\x00R\aprogram\x12)\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x11.tensift.v1.ChunkH\x00R\x05chunkB\x06\n" +
-	"\x04part\"\xa2\x01\n" +
+	"\x04part\"T\n" +
+	"\x11UploadPartRequest\x12'\n" +
+	"\x05chunk\x18\x01 \x01(\v2\x11.tensift.v1.ChunkR\x05chunk\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"\x14\n" +
+	"\x12UploadPartResponse\"\xa2\x01\n" +
 	"\x15ExecuteStreamResponse\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.tensift.v1.ExecuteResponseH\x00R\x06header\x12)\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x11.tensift.v1.ChunkH\x00R\x05chunk\x12\x1f\n" +
@@ -1696,11 +1863,13 @@ const file_tensift_v1_service_proto_rawDesc = "" +
 	"\x14ENCODING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eENCODING_BYTES\x10\x01\x12\x19\n" +
 	"\x15ENCODING_PACKED_BOOLS\x10\x02\x12\x12\n" +
-	"\x0eENCODING_LISTS\x10\x032\x8c\t\n" +
+	"\x0eENCODING_LISTS\x10\x032\xd9\t\n" +
 	"\rTensorService\x12B\n" +
 	"\aExecute\x12\x1a.tensift.v1.ExecuteRequest\x1a\x1b.tensift.v1.ExecuteResponse\x12P\n" +
 	"\rExecuteStream\x12\x1a.tensift.v1.ExecuteRequest\x1a!.tensift.v1.ExecuteStreamResponse0\x01\x12T\n" +
-	"\vExecuteBidi\x12\x1e.tensift.v1.ExecuteBidiRequest\x1a!.tensift.v1.ExecuteStreamResponse(\x010\x01\x12F\n" +
+	"\vExecuteBidi\x12\x1e.tensift.v1.ExecuteBidiRequest\x1a!.tensift.v1.ExecuteStreamResponse(\x010\x01\x12K\n" +
+	"\n" +
+	"UploadPart\x12\x1d.tensift.v1.UploadPartRequest\x1a\x1e.tensift.v1.UploadPartResponse\x12F\n" +
 	"\x05Watch\x12\x18.tensift.v1.WatchRequest\x1a!.tensift.v1.ExecuteStreamResponse0\x01\x12T\n" +
 	"\rGetServerInfo\x12 .tensift.v1.GetServerInfoRequest\x1a!.tensift.v1.GetServerInfoResponse\x12N\n" +
 	"\vListTensors\x12\x1e.tensift.v1.ListTensorsRequest\x1a\x1f.tensift.v1.ListTensorsResponse\x12W\n" +
@@ -1729,120 +1898,127 @@ func file_tensift_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_tensift_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tensift_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_tensift_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_tensift_v1_service_proto_goTypes = []any{
 	(Encoding)(0),                  // 0: tensift.v1.Encoding
 	(*ExecuteRequest)(nil),         // 1: tensift.v1.ExecuteRequest
-	(*Parameter)(nil),              // 2: tensift.v1.Parameter
-	(*Output)(nil),                 // 3: tensift.v1.Output
-	(*ExecuteResponse)(nil),        // 4: tensift.v1.ExecuteResponse
-	(*Stats)(nil),                  // 5: tensift.v1.Stats
-	(*ExecuteBidiRequest)(nil),     // 6: tensift.v1.ExecuteBidiRequest
-	(*ExecuteStreamResponse)(nil),  // 7: tensift.v1.ExecuteStreamResponse
-	(*WatchRequest)(nil),           // 8: tensift.v1.WatchRequest
-	(*GetServerInfoRequest)(nil),   // 9: tensift.v1.GetServerInfoRequest
-	(*GetServerInfoResponse)(nil),  // 10: tensift.v1.GetServerInfoResponse
-	(*Device)(nil),                 // 11: tensift.v1.Device
-	(*Limits)(nil),                 // 12: tensift.v1.Limits
-	(*RequestInfo)(nil),            // 13: tensift.v1.RequestInfo
-	(*ListRequestsRequest)(nil),    // 14: tensift.v1.ListRequestsRequest
-	(*ListRequestsResponse)(nil),   // 15: tensift.v1.ListRequestsResponse
-	(*CancelRequestRequest)(nil),   // 16: tensift.v1.CancelRequestRequest
-	(*CancelRequestResponse)(nil),  // 17: tensift.v1.CancelRequestResponse
-	(*NamespaceInfo)(nil),          // 18: tensift.v1.NamespaceInfo
-	(*ListNamespacesRequest)(nil),  // 19: tensift.v1.ListNamespacesRequest
-	(*ListNamespacesResponse)(nil), // 20: tensift.v1.ListNamespacesResponse
-	nil,                            // 21: tensift.v1.ExecuteRequest.InputsEntry
-	nil,                            // 22: tensift.v1.ExecuteRequest.ParametersEntry
-	nil,                            // 23: tensift.v1.ExecuteRequest.IfVersionsEntry
-	nil,                            // 24: tensift.v1.ExecuteResponse.OutputsEntry
-	nil,                            // 25: tensift.v1.ExecuteResponse.KeptEntry
-	nil,                            // 26: tensift.v1.ExecuteResponse.AppendedEntry
-	nil,                            // 27: tensift.v1.WatchRequest.SeenVersionsEntry
-	(*Step)(nil),                   // 28: tensift.v1.Step
-	(*Scalar)(nil),                 // 29: tensift.v1.Scalar
-	(Keep)(0),                      // 30: tensift.v1.Keep
-	(*Resident)(nil),               // 31: tensift.v1.Resident
-	(*Chunk)(nil),                  // 32: tensift.v1.Chunk
-	(*Tensor)(nil),                 // 33: tensift.v1.Tensor
-	(*Kept)(nil),                   // 34: tensift.v1.Kept
-	(*RowRange)(nil),               // 35: tensift.v1.RowRange
-	(*ListTensorsRequest)(nil),     // 36: tensift.v1.ListTensorsRequest
-	(*DescribeTensorRequest)(nil),  // 37: tensift.v1.DescribeTensorRequest
-	(*DeleteTensorRequest)(nil),    // 38: tensift.v1.DeleteTensorRequest
-	(*SaveTensorRequest)(nil),      // 39: tensift.v1.SaveTensorRequest
-	(*ExportTensorsRequest)(nil),   // 40: tensift.v1.ExportTensorsRequest
-	(*RenewLeasesRequest)(nil),     // 41: tensift.v1.RenewLeasesRequest
-	(*ListTensorsResponse)(nil),    // 42: tensift.v1.ListTensorsResponse
-	(*DescribeTensorResponse)(nil), // 43: tensift.v1.DescribeTensorResponse
-	(*DeleteTensorResponse)(nil),   // 44: tensift.v1.DeleteTensorResponse
-	(*SaveTensorResponse)(nil),     // 45: tensift.v1.SaveTensorResponse
-	(*ExportTensorsResponse)(nil),  // 46: tensift.v1.ExportTensorsResponse
-	(*RenewLeasesResponse)(nil),    // 47: tensift.v1.RenewLeasesResponse
+	(*SharedMemory)(nil),           // 2: tensift.v1.SharedMemory
+	(*Parameter)(nil),              // 3: tensift.v1.Parameter
+	(*Output)(nil),                 // 4: tensift.v1.Output
+	(*ExecuteResponse)(nil),        // 5: tensift.v1.ExecuteResponse
+	(*Stats)(nil),                  // 6: tensift.v1.Stats
+	(*ExecuteBidiRequest)(nil),     // 7: tensift.v1.ExecuteBidiRequest
+	(*UploadPartRequest)(nil),      // 8: tensift.v1.UploadPartRequest
+	(*UploadPartResponse)(nil),     // 9: tensift.v1.UploadPartResponse
+	(*ExecuteStreamResponse)(nil),  // 10: tensift.v1.ExecuteStreamResponse
+	(*WatchRequest)(nil),           // 11: tensift.v1.WatchRequest
+	(*GetServerInfoRequest)(nil),   // 12: tensift.v1.GetServerInfoRequest
+	(*GetServerInfoResponse)(nil),  // 13: tensift.v1.GetServerInfoResponse
+	(*Device)(nil),                 // 14: tensift.v1.Device
+	(*Limits)(nil),                 // 15: tensift.v1.Limits
+	(*RequestInfo)(nil),            // 16: tensift.v1.RequestInfo
+	(*ListRequestsRequest)(nil),    // 17: tensift.v1.ListRequestsRequest
+	(*ListRequestsResponse)(nil),   // 18: tensift.v1.ListRequestsResponse
+	(*CancelRequestRequest)(nil),   // 19: tensift.v1.CancelRequestRequest
+	(*CancelRequestResponse)(nil),  // 20: tensift.v1.CancelRequestResponse
+	(*NamespaceInfo)(nil),          // 21: tensift.v1.NamespaceInfo
+	(*ListNamespacesRequest)(nil),  // 22: tensift.v1.ListNamespacesRequest
+	(*ListNamespacesResponse)(nil), // 23: tensift.v1.ListNamespacesResponse
+	nil,                            // 24: tensift.v1.ExecuteRequest.InputsEntry
+	nil,                            // 25: tensift.v1.ExecuteRequest.ParametersEntry
+	nil,                            // 26: tensift.v1.ExecuteRequest.IfVersionsEntry
+	nil,                            // 27: tensift.v1.ExecuteResponse.OutputsEntry
+	nil,                            // 28: tensift.v1.ExecuteResponse.KeptEntry
+	nil,                            // 29: tensift.v1.ExecuteResponse.AppendedEntry
+	nil,                            // 30: tensift.v1.WatchRequest.SeenVersionsEntry
+	(*Step)(nil),                   // 31: tensift.v1.Step
+	(*Scalar)(nil),                 // 32: tensift.v1.Scalar
+	(Keep)(0),                      // 33: tensift.v1.Keep
+	(*Resident)(nil),               // 34: tensift.v1.Resident
+	(*Chunk)(nil),                  // 35: tensift.v1.Chunk
+	(*Tensor)(nil),                 // 36: tensift.v1.Tensor
+	(*Kept)(nil),                   // 37: tensift.v1.Kept
+	(*RowRange)(nil),               // 38: tensift.v1.RowRange
+	(*ListTensorsRequest)(nil),     // 39: tensift.v1.ListTensorsRequest
+	(*DescribeTensorRequest)(nil),  // 40: tensift.v1.DescribeTensorRequest
+	(*DeleteTensorRequest)(nil),    // 41: tensift.v1.DeleteTensorRequest
+	(*SaveTensorRequest)(nil),      // 42: tensift.v1.SaveTensorRequest
+	(*ExportTensorsRequest)(nil),   // 43: tensift.v1.ExportTensorsRequest
+	(*RenewLeasesRequest)(nil),     // 44: tensift.v1.RenewLeasesRequest
+	(*ListTensorsResponse)(nil),    // 45: tensift.v1.ListTensorsResponse
+	(*DescribeTensorResponse)(nil), // 46: tensift.v1.DescribeTensorResponse
+	(*DeleteTensorResponse)(nil),   // 47: tensift.v1.DeleteTensorResponse
+	(*SaveTensorResponse)(nil),     // 48: tensift.v1.SaveTensorResponse
+	(*ExportTensorsResponse)(nil),  // 49: tensift.v1.ExportTensorsResponse
+	(*RenewLeasesResponse)(nil),    // 50: tensift.v1.RenewLeasesResponse
 }
 var file_tensift_v1_service_proto_depIdxs = []int32{
-	21, // 0: tensift.v1.ExecuteRequest.inputs:type_name -> tensift.v1.ExecuteRequest.InputsEntry
-	28, // 1: tensift.v1.ExecuteRequest.steps:type_name -> tensift.v1.Step
-	3,  // 2: tensift.v1.ExecuteRequest.outputs:type_name -> tensift.v1.Output
+	24, // 0: tensift.v1.ExecuteRequest.inputs:type_name -> tensift.v1.ExecuteRequest.InputsEntry
+	31, // 1: tensift.v1.ExecuteRequest.steps:type_name -> tensift.v1.Step
+	4,  // 2: tensift.v1.ExecuteRequest.outputs:type_name -> tensift.v1.Output
 	0,  // 3: tensift.v1.ExecuteRequest.encoding:type_name -> tensift.v1.Encoding
-	22, // 4: tensift.v1.ExecuteRequest.parameters:type_name -> tensift.v1.ExecuteRequest.ParametersEntry
-	23, // 5: tensift.v1.ExecuteRequest.if_versions:type_name -> tensift.v1.ExecuteRequest.IfVersionsEntry
-	29, // 6: tensift.v1.Parameter.scalar:type_name -> tensift.v1.Scalar
-	30, // 7: tensift.v1.Output.keep:type_name -> tensift.v1.Keep
-	24, // 8: tensift.v1.ExecuteResponse.outputs:type_name -> tensift.v1.ExecuteResponse.OutputsEntry
-	5,  // 9: tensift.v1.ExecuteResponse.stats:type_name -> tensift.v1.Stats
-	31, // 10: tensift.v1.ExecuteResponse.residents:type_name -> tensift.v1.Resident
-	25, // 11: tensift.v1.ExecuteResponse.kept:type_name -> tensift.v1.ExecuteResponse.KeptEntry
-	26, // 12: tensift.v1.ExecuteResponse.appended:type_name -> tensift.v1.ExecuteResponse.AppendedEntry
-	1,  // 13: tensift.v1.ExecuteBidiRequest.program:type_name -> tensift.v1.ExecuteRequest
-	32, // 14: tensift.v1.ExecuteBidiRequest.chunk:type_name -> tensift.v1.Chunk
-	4,  // 15: tensift.v1.ExecuteStreamResponse.header:type_name -> tensift.v1.ExecuteResponse
-	32, // 16: tensift.v1.ExecuteStreamResponse.chunk:type_name -> tensift.v1.Chunk
-	1,  // 17: tensift.v1.WatchRequest.program:type_name -> tensift.v1.ExecuteRequest
-	27, // 18: tensift.v1.WatchRequest.seen_versions:type_name -> tensift.v1.WatchRequest.SeenVersionsEntry
-	11, // 19: tensift.v1.GetServerInfoResponse.devices:type_name -> tensift.v1.Device
-	12, // 20: tensift.v1.GetServerInfoResponse.limits:type_name -> tensift.v1.Limits
-	13, // 21: tensift.v1.ListRequestsResponse.requests:type_name -> tensift.v1.RequestInfo
-	13, // 22: tensift.v1.CancelRequestResponse.request:type_name -> tensift.v1.RequestInfo
-	18, // 23: tensift.v1.ListNamespacesResponse.namespaces:type_name -> tensift.v1.NamespaceInfo
-	33, // 24: tensift.v1.ExecuteRequest.InputsEntry.value:type_name -> tensift.v1.Tensor
-	2,  // 25: tensift.v1.ExecuteRequest.ParametersEntry.value:type_name -> tensift.v1.Parameter
-	33, // 26: tensift.v1.ExecuteResponse.OutputsEntry.value:type_name -> tensift.v1.Tensor
-	34, // 27: tensift.v1.ExecuteResponse.KeptEntry.value:type_name -> tensift.v1.Kept
-	35, // 28: tensift.v1.ExecuteResponse.AppendedEntry.value:type_name -> tensift.v1.RowRange
-	1,  // 29: tensift.v1.TensorService.Execute:input_type -> tensift.v1.ExecuteRequest
-	1,  // 30: tensift.v1.TensorService.ExecuteStream:input_type -> tensift.v1.ExecuteRequest
-	6,  // 31: tensift.v1.TensorService.ExecuteBidi:input_type -> tensift.v1.ExecuteBidiRequest
-	8,  // 32: tensift.v1.TensorService.Watch:input_type -> tensift.v1.WatchRequest
-	9,  // 33: tensift.v1.TensorService.GetServerInfo:input_type -> tensift.v1.GetServerInfoRequest
-	36, // 34: tensift.v1.TensorService.ListTensors:input_type -> tensift.v1.ListTensorsRequest
-	37, // 35: tensift.v1.TensorService.DescribeTensor:input_type -> tensift.v1.DescribeTensorRequest
-	38, // 36: tensift.v1.TensorService.DeleteTensor:input_type -> tensift.v1.DeleteTensorRequest
-	39, // 37: tensift.v1.TensorService.SaveTensor:input_type -> tensift.v1.SaveTensorRequest
-	40, // 38: tensift.v1.TensorService.ExportTensors:input_type -> tensift.v1.ExportTensorsRequest
-	41, // 39: tensift.v1.TensorService.RenewLeases:input_type -> tensift.v1.RenewLeasesRequest
-	14, // 40: tensift.v1.TensorService.ListRequests:input_type -> tensift.v1.ListRequestsRequest
-	16, // 41: tensift.v1.TensorService.CancelRequest:input_type -> tensift.v1.CancelRequestRequest
-	19, // 42: tensift.v1.TensorService.ListNamespaces:input_type -> tensift.v1.ListNamespacesRequest
-	4,  // 43: tensift.v1.TensorService.Execute:output_type -> tensift.v1.ExecuteResponse
-	7,  // 44: tensift.v1.TensorService.ExecuteStream:output_type -> tensift.v1.ExecuteStreamResponse
-	7,  // 45: tensift.v1.TensorService.ExecuteBidi:output_type -> tensift.v1.ExecuteStreamResponse
-	7,  // 46: tensift.v1.TensorService.Watch:output_type -> tensift.v1.ExecuteStreamResponse
-	10, // 47: tensift.v1.TensorService.GetServerInfo:output_type -> tensift.v1.GetServerInfoResponse
-	42, // 48: tensift.v1.TensorService.ListTensors:output_type -> tensift.v1.ListTensorsResponse
-	43, // 49: tensift.v1.TensorService.DescribeTensor:output_type -> tensift.v1.DescribeTensorResponse
-	44, // 50: tensift.v1.TensorService.DeleteTensor:output_type -> tensift.v1.DeleteTensorResponse
-	45, // 51: tensift.v1.TensorService.SaveTensor:output_type -> tensift.v1.SaveTensorResponse
-	46, // 52: tensift.v1.TensorService.ExportTensors:output_type -> tensift.v1.ExportTensorsResponse
-	47, // 53: tensift.v1.TensorService.RenewLeases:output_type -> tensift.v1.RenewLeasesResponse
-	15, // 54: tensift.v1.TensorService.ListRequests:output_type -> tensift.v1.ListRequestsResponse
-	17, // 55: tensift.v1.TensorService.CancelRequest:output_type -> tensift.v1.CancelRequestResponse
-	20, // 56: tensift.v1.TensorService.ListNamespaces:output_type -> tensift.v1.ListNamespacesResponse
-	43, // [43:57] is the sub-list for method output_type
-	29, // [29:43] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 4: tensift.v1.ExecuteRequest.parameters:type_name -> tensift.v1.ExecuteRequest.ParametersEntry
+	26, // 5: tensift.v1.ExecuteRequest.if_versions:type_name -> tensift.v1.ExecuteRequest.IfVersionsEntry
+	2,  // 6: tensift.v1.ExecuteRequest.shared_memory:type_name -> tensift.v1.SharedMemory
+	32, // 7: tensift.v1.Parameter.scalar:type_name -> tensift.v1.Scalar
+	33, // 8: tensift.v1.Output.keep:type_name -> tensift.v1.Keep
+	27, // 9: tensift.v1.ExecuteResponse.outputs:type_name -> tensift.v1.ExecuteResponse.OutputsEntry
+	6,  // 10: tensift.v1.ExecuteResponse.stats:type_name -> tensift.v1.Stats
+	34, // 11: tensift.v1.ExecuteResponse.residents:type_name -> tensift.v1.Resident
+	28, // 12: tensift.v1.ExecuteResponse.kept:type_name -> tensift.v1.ExecuteResponse.KeptEntry
+	29, // 13: tensift.v1.ExecuteResponse.appended:type_name -> tensift.v1.ExecuteResponse.AppendedEntry
+	1,  // 14: tensift.v1.ExecuteBidiRequest.program:type_name -> tensift.v1.ExecuteRequest
+	35, // 15: tensift.v1.ExecuteBidiRequest.chunk:type_name -> tensift.v1.Chunk
+	35, // 16: tensift.v1.UploadPartRequest.chunk:type_name -> tensift.v1.Chunk
+	5,  // 17: tensift.v1.ExecuteStreamResponse.header:type_name -> tensift.v1.ExecuteResponse
+	35, // 18: tensift.v1.ExecuteStreamResponse.chunk:type_name -> tensift.v1.Chunk
+	1,  // 19: tensift.v1.WatchRequest.program:type_name -> tensift.v1.ExecuteRequest
+	30, // 20: tensift.v1.WatchRequest.seen_versions:type_name -> tensift.v1.WatchRequest.SeenVersionsEntry
+	14, // 21: tensift.v1.GetServerInfoResponse.devices:type_name -> tensift.v1.Device
+	15, // 22: tensift.v1.GetServerInfoResponse.limits:type_name -> tensift.v1.Limits
+	16, // 23: tensift.v1.ListRequestsResponse.requests:type_name -> tensift.v1.RequestInfo
+	16, // 24: tensift.v1.CancelRequestResponse.request:type_name -> tensift.v1.RequestInfo
+	21, // 25: tensift.v1.ListNamespacesResponse.namespaces:type_name -> tensift.v1.NamespaceInfo
+	36, // 26: tensift.v1.ExecuteRequest.InputsEntry.value:type_name -> tensift.v1.Tensor
+	3,  // 27: tensift.v1.ExecuteRequest.ParametersEntry.value:type_name -> tensift.v1.Parameter
+	36, // 28: tensift.v1.ExecuteResponse.OutputsEntry.value:type_name -> tensift.v1.Tensor
+	37, // 29: tensift.v1.ExecuteResponse.KeptEntry.value:type_name -> tensift.v1.Kept
+	38, // 30: tensift.v1.ExecuteResponse.AppendedEntry.value:type_name -> tensift.v1.RowRange
+	1,  // 31: tensift.v1.TensorService.Execute:input_type -> tensift.v1.ExecuteRequest
+	1,  // 32: tensift.v1.TensorService.ExecuteStream:input_type -> tensift.v1.ExecuteRequest
+	7,  // 33: tensift.v1.TensorService.ExecuteBidi:input_type -> tensift.v1.ExecuteBidiRequest
+	8,  // 34: tensift.v1.TensorService.UploadPart:input_type -> tensift.v1.UploadPartRequest
+	11, // 35: tensift.v1.TensorService.Watch:input_type -> tensift.v1.WatchRequest
+	12, // 36: tensift.v1.TensorService.GetServerInfo:input_type -> tensift.v1.GetServerInfoRequest
+	39, // 37: tensift.v1.TensorService.ListTensors:input_type -> tensift.v1.ListTensorsRequest
+	40, // 38: tensift.v1.TensorService.DescribeTensor:input_type -> tensift.v1.DescribeTensorRequest
+	41, // 39: tensift.v1.TensorService.DeleteTensor:input_type -> tensift.v1.DeleteTensorRequest
+	42, // 40: tensift.v1.TensorService.SaveTensor:input_type -> tensift.v1.SaveTensorRequest
+	43, // 41: tensift.v1.TensorService.ExportTensors:input_type -> tensift.v1.ExportTensorsRequest
+	44, // 42: tensift.v1.TensorService.RenewLeases:input_type -> tensift.v1.RenewLeasesRequest
+	17, // 43: tensift.v1.TensorService.ListRequests:input_type -> tensift.v1.ListRequestsRequest
+	19, // 44: tensift.v1.TensorService.CancelRequest:input_type -> tensift.v1.CancelRequestRequest
+	22, // 45: tensift.v1.TensorService.ListNamespaces:input_type -> tensift.v1.ListNamespacesRequest
+	5,  // 46: tensift.v1.TensorService.Execute:output_type -> tensift.v1.ExecuteResponse
+	10, // 47: tensift.v1.TensorService.ExecuteStream:output_type -> tensift.v1.ExecuteStreamResponse
+	10, // 48: tensift.v1.TensorService.ExecuteBidi:output_type -> tensift.v1.ExecuteStreamResponse
+	9,  // 49: tensift.v1.TensorService.UploadPart:output_type -> tensift.v1.UploadPartResponse
+	10, // 50: tensift.v1.TensorService.Watch:output_type -> tensift.v1.ExecuteStreamResponse
+	13, // 51: tensift.v1.TensorService.GetServerInfo:output_type -> tensift.v1.GetServerInfoResponse
+	45, // 52: tensift.v1.TensorService.ListTensors:output_type -> tensift.v1.ListTensorsResponse
+	46, // 53: tensift.v1.TensorService.DescribeTensor:output_type -> tensift.v1.DescribeTensorResponse
+	47, // 54: tensift.v1.TensorService.DeleteTensor:output_type -> tensift.v1.DeleteTensorResponse
+	48, // 55: tensift.v1.TensorService.SaveTensor:output_type -> tensift.v1.SaveTensorResponse
+	49, // 56: tensift.v1.TensorService.ExportTensors:output_type -> tensift.v1.ExportTensorsResponse
+	50, // 57: tensift.v1.TensorService.RenewLeases:output_type -> tensift.v1.RenewLeasesResponse
+	18, // 58: tensift.v1.TensorService.ListRequests:output_type -> tensift.v1.ListRequestsResponse
+	20, // 59: tensift.v1.TensorService.CancelRequest:output_type -> tensift.v1.CancelRequestResponse
+	23, // 60: tensift.v1.TensorService.ListNamespaces:output_type -> tensift.v1.ListNamespacesResponse
+	46, // [46:61] is the sub-list for method output_type
+	31, // [31:46] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_tensift_v1_service_proto_init() }
@@ -1853,15 +2029,15 @@ func file_tensift_v1_service_proto_init() {
 	file_tensift_v1_operations_proto_init()
 	file_tensift_v1_resident_proto_init()
 	file_tensift_v1_tensor_proto_init()
-	file_tensift_v1_service_proto_msgTypes[1].OneofWrappers = []any{
+	file_tensift_v1_service_proto_msgTypes[2].OneofWrappers = []any{
 		(*Parameter_Scalar)(nil),
 		(*Parameter_Resident)(nil),
 	}
-	file_tensift_v1_service_proto_msgTypes[5].OneofWrappers = []any{
+	file_tensift_v1_service_proto_msgTypes[6].OneofWrappers = []any{
 		(*ExecuteBidiRequest_Program)(nil),
 		(*ExecuteBidiRequest_Chunk)(nil),
 	}
-	file_tensift_v1_service_proto_msgTypes[6].OneofWrappers = []any{
+	file_tensift_v1_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*ExecuteStreamResponse_Header)(nil),
 		(*ExecuteStreamResponse_Chunk)(nil),
 	}
@@ -1871,7 +2047,7 @@ func file_tensift_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tensift_v1_service_proto_rawDesc), len(file_tensift_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

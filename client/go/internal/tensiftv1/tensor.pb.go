@@ -125,6 +125,7 @@ type Tensor struct {
 	Ints          []int64                `protobuf:"zigzag64,6,rep,packed,name=ints,proto3" json:"ints,omitempty"`
 	Uints         []uint64               `protobuf:"varint,7,rep,packed,name=uints,proto3" json:"uints,omitempty"`
 	Floats        []float64              `protobuf:"fixed64,8,rep,packed,name=floats,proto3" json:"floats,omitempty"`
+	SharedOffset  *int64                 `protobuf:"varint,9,opt,name=shared_offset,json=sharedOffset,proto3,oneof" json:"shared_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +214,13 @@ func (x *Tensor) GetFloats() []float64 {
 		return x.Floats
 	}
 	return nil
+}
+
+func (x *Tensor) GetSharedOffset() int64 {
+	if x != nil && x.SharedOffset != nil {
+		return *x.SharedOffset
+	}
+	return 0
 }
 
 type Chunk struct {
@@ -454,7 +462,7 @@ var File_tensift_v1_tensor_proto protoreflect.FileDescriptor
 const file_tensift_v1_tensor_proto_rawDesc = "" +
 	"\n" +
 	"\x17tensift/v1/tensor.proto\x12\n" +
-	"tensift.v1\"\xd6\x01\n" +
+	"tensift.v1\"\x92\x02\n" +
 	"\x06Tensor\x12'\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x11.tensift.v1.DtypeR\x05dtype\x12\x14\n" +
 	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12\x16\n" +
@@ -464,7 +472,9 @@ const file_tensift_v1_tensor_proto_rawDesc = "" +
 	"\x05bools\x18\x05 \x03(\bR\x05bools\x12\x12\n" +
 	"\x04ints\x18\x06 \x03(\x12R\x04ints\x12\x14\n" +
 	"\x05uints\x18\a \x03(\x04R\x05uints\x12\x16\n" +
-	"\x06floats\x18\b \x03(\x01R\x06floats\"3\n" +
+	"\x06floats\x18\b \x03(\x01R\x06floats\x12(\n" +
+	"\rshared_offset\x18\t \x01(\x03H\x00R\fsharedOffset\x88\x01\x01B\x10\n" +
+	"\x0e_shared_offset\"3\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x04data\x18\x02 \x01(\fB\x02\b\x01R\x04data\"\xd0\x01\n" +
@@ -542,6 +552,7 @@ func file_tensift_v1_tensor_proto_init() {
 	if File_tensift_v1_tensor_proto != nil {
 		return
 	}
+	file_tensift_v1_tensor_proto_msgTypes[0].OneofWrappers = []any{}
 	file_tensift_v1_tensor_proto_msgTypes[2].OneofWrappers = []any{
 		(*Scalar_BoolValue)(nil),
 		(*Scalar_IntValue)(nil),
