@@ -2,7 +2,7 @@ add_library(tensift_core
   base/error.cc
   base/machine.cc
   base/units.cc
-  program/fold.cc
+  program/python_numbers.cc
   program/functions.cc
   program/name_hint.cc
   program/program.cc

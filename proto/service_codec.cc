@@ -151,7 +151,8 @@ absl::StatusOr<Program> Decode(const v1::ExecuteRequest& message, Elements eleme
   for (const auto& [name, encoded] : message.inputs()) {
     absl::StatusOr<Tensor> input = DecodeHeader(encoded);
     if (encoded.has_shared_offset() && !message.has_shared_memory()) {
-      input = Error(Reason::kInvalidTensor, "it has a shared_offset, and the request no shared_memory");
+      input =
+          Error(Reason::kInvalidTensor, "it has a shared_offset, and the request no shared_memory");
     }
     RETURN_IF_ERROR(BlameInput(name, input.status()));
     program.inputs.emplace(name, *std::move(input));

@@ -88,7 +88,7 @@ absl::Status FitConnections(int64_t descriptor_limit, rpc::Options& options, mon
   const bool is_name =
       at && !absl::StrContains(at->host, ':') && std::ranges::any_of(at->host, absl::ascii_isalpha);
   const int64_t room = (descriptor_limit - kept) / (is_name ? 2 : 1);
-  options.has_descriptors_to_spare = room >= options.max_connections + runtime::Attachments::kMost;
+  options.shares_memory = room >= options.max_connections + runtime::Attachments::kMost;
   if (room >= options.max_connections) return absl::OkStatus();
   const std::string cause =
       absl::StrCat("the hard limit on open files (ulimit -Hn) is ", descriptor_limit,

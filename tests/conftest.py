@@ -1,4 +1,5 @@
 import contextlib
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -35,6 +36,13 @@ def start_server():
     """Starts a server with the given flags, and stops it after the test."""
     with contextlib.ExitStack() as servers:
         yield lambda *flags, **options: servers.enter_context(Server(*flags, **options))
+
+
+@pytest.fixture
+def unix_address():
+    """A socket's path is short, which a test's own folder need not be."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"unix:{folder}/socket"
 
 
 @pytest.fixture

@@ -20,13 +20,15 @@ absl::StatusOr<Shape> ShapeOperand(const Session& s, std::string_view name) {
   return shape;
 }
 
+absl::Status NoSuchOp(const Session& s, const std::vector<std::string_view>& names) {
+  return UsageError("OP is one of ", absl::StrJoin(names, ", "), "; not ", Quoted(s.Text("OP")));
+}
+
 // `names` are NumPy's, in the order of the enum.
 template <class Op>
 absl::StatusOr<Op> OpOperand(const Session& s, const std::vector<std::string_view>& names) {
   const auto found = std::ranges::find(names, s.Text("OP"));
-  if (found == names.end()) {
-    return UsageError("OP is one of ", absl::StrJoin(names, ", "), "; not ", Quoted(s.Text("OP")));
-  }
+  if (found == names.end()) return NoSuchOp(s, names);
   return static_cast<Op>(found - names.begin() + 1);
 }
 
@@ -128,7 +130,9 @@ absl::Status RunLogical(Session& s) {
 }
 
 absl::Status RunArithmetic(Session& s) {
-  ASSIGN_OR_RETURN(const auto function, OpOperand<Function>(s, ArithmeticNames()));
+  const std::optional<Function> named = FindFunction(s.Text("OP"));
+  if (!named) return NoSuchOp(s, ArithmeticNames());
+  const Function function = *named;
   RETURN_IF_ERROR(CheckOperandCount(s, RowOf(function).arity));
   const Expr a = s.Side("A");
   const std::optional<Expr> b = OptionalSide(s, "B");

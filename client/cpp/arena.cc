@@ -35,7 +35,9 @@ std::shared_ptr<Arena> Arena::Create() {
   }
   std::optional<Buffer> memory = MapShared(file.get(), kMaxSharedBytes);
   if (!memory) return nullptr;
-  return std::shared_ptr<Arena>(new Arena(std::move(file), *std::move(memory)));
+  return {new Arena(std::move(file), *std::move(memory)), [](const Arena* arena) {
+            if (!arena->is_inherited()) delete arena;
+          }};
 }
 
 Arena::Arena(Descriptor file, Buffer memory)
@@ -46,9 +48,10 @@ Arena::Arena(Descriptor file, Buffer memory)
       }) {}
 
 std::optional<Buffer> Arena::Take(int64_t bytes, Use use) {
-  if (bytes > kMaxSharedBytes) return std::nullopt;
+  if (bytes > kMaxSharedBytes || is_inherited()) return std::nullopt;
   const int64_t taken = AlignedInRoom(std::max<int64_t>(bytes, 1));
   const std::lock_guard lock(mutex_);
+  FreeDropped();
   int64_t offset = 0;
   int64_t in_transit = bytes;
   for (const auto& [start, block] : blocks_) {
@@ -60,12 +63,13 @@ std::optional<Buffer> Arena::Take(int64_t bytes, Use use) {
 
   for (int64_t page = offset / kHugePageBytes; page * kHugePageBytes < offset + taken; ++page) {
     idle_.erase(page);
-    if (populated_.insert(page).second && !Populate(page)) return std::nullopt;
+    if (!populated_.contains(page) && !Populate(page)) return std::nullopt;
   }
   blocks_[offset] = {taken, use};
   const auto give_back = [self = shared_from_this(), offset](std::byte*) {
-    const std::lock_guard freeing(self->mutex_);
-    self->blocks_.erase(offset);
+    if (self->is_inherited()) return;
+    const std::lock_guard dropping(self->mutex_);
+    self->blocks_.at(offset).is_dropped = true;
   };
   return Buffer({memory_.data(offset), give_back}, bytes);
 }
@@ -75,19 +79,27 @@ void Arena::HandOver(const Buffer& block, int64_t bytes) {
   blocks_.at(block.data() - memory_.data()) = {AlignedInRoom(bytes), Use::kCallers};
 }
 
+void Arena::HoldBack(const Buffer& block, std::function<bool()> is_free) {
+  const std::lock_guard lock(mutex_);
+  blocks_.at(block.data() - memory_.data()).is_free = std::move(is_free);
+}
+
 std::optional<int64_t> Arena::OffsetOf(const Buffer& bytes) const {
   const auto offset =
       reinterpret_cast<intptr_t>(bytes.data()) - reinterpret_cast<intptr_t>(memory_.data());
   return offset >= 0 && offset < memory_.size() ? std::optional(offset) : std::nullopt;
 }
 
-// The pages then count against this process's limits, and not the server's. One huge page takes a
-// tenth of the time of small ones, but only a range that has a page already can become one.
-bool Arena::Populate(int64_t page) const {
+// A server takes only pages that have been written. One huge page takes a tenth of the time of
+// small ones, but only a range that has a page already can become one.
+bool Arena::Populate(int64_t page) {
   const int64_t offset = page * kHugePageBytes;
   if (fallocate(file_.get(), 0, offset, 1) != 0) return false;
-  return madvise(memory_.data(offset), kHugePageBytes, kCollapse) == 0 ||
-         fallocate(file_.get(), 0, offset, kHugePageBytes) == 0;
+  if (madvise(memory_.data(offset), kHugePageBytes, kCollapse) != 0) {
+    if (fallocate(file_.get(), 0, offset, kHugePageBytes) != 0) return false;
+    std::fill_n(memory_.data(offset), kHugePageBytes, std::byte{0});
+  }
+  return populated_.insert(page).second;
 }
 
 bool Arena::IsInUse(int64_t page) const {
@@ -97,8 +109,14 @@ bool Arena::IsInUse(int64_t page) const {
   return start + block.bytes > page * kHugePageBytes;
 }
 
+void Arena::FreeDropped() {
+  std::erase_if(blocks_,
+                [](const auto& at) { return at.second.is_dropped && at.second.is_free(); });
+}
+
 void Arena::Trim() {
   const std::lock_guard lock(mutex_);
+  FreeDropped();
   for (const int64_t page : std::exchange(idle_, {})) {
     madvise(memory_.data(page * kHugePageBytes), kHugePageBytes, MADV_REMOVE);
     populated_.erase(page);

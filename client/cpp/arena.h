@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   std::optional<Buffer> Take(int64_t bytes, Use use);
   // Makes a block the caller's, and frees all but its first `bytes`.
   void HandOver(const Buffer& block, int64_t bytes);
+  // Keeps a block's bytes from other uses, even once it is dropped, until `is_free` says so.
+  void HoldBack(const Buffer& block, std::function<bool()> is_free);
 
   // Where the bytes start, if they lie in the arena.
   std::optional<int64_t> OffsetOf(const Buffer& bytes) const;
@@ -40,15 +43,22 @@ class Arena : public std::enable_shared_from_this<Arena> {
   struct Block {
     int64_t bytes;
     Use use;
+    std::function<bool()> is_free = [] { return true; };
+    bool is_dropped = false;
   };
 
   Arena(Descriptor file, Buffer memory);
 
-  // These take the number of a huge page.
-  bool Populate(int64_t page) const;
-  bool IsInUse(int64_t page) const;  // Needs mutex_.
+  // A forked child has neither the pages nor the trimmer, so it leaves all as it is.
+  bool is_inherited() const { return getpid() != owner_; }
   void Trim();
 
+  // These need mutex_. A `page` is the number of a huge one.
+  bool Populate(int64_t page);
+  bool IsInUse(int64_t page) const;
+  void FreeDropped();
+
+  const pid_t owner_ = getpid();
   const Descriptor file_;
   const Buffer memory_;
 

@@ -69,7 +69,8 @@ grpc::ClientContext* Connection::Call::Begin() {
 void Connection::Call::Configure(grpc::ClientContext& context,
                                  std::optional<std::chrono::seconds> timeout) const {
   const Clock::time_point never = Clock::time_point::max();
-  context.set_deadline(std::min(deadline_.value_or(never), timeout ? Clock::now() + *timeout : never));
+  context.set_deadline(
+      std::min(deadline_.value_or(never), timeout ? Clock::now() + *timeout : never));
   if (!client_.token.empty()) context.AddMetadata("authorization", "Bearer " + client_.token);
   for (const Headers* headers : {&options_.headers, &client_.headers}) {
     for (const auto& [name, value] : *headers) context.AddMetadata(name, value);

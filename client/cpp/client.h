@@ -128,7 +128,7 @@ class Client {
   absl::StatusOr<Resident> Delete(std::string_view name, std::optional<int64_t> if_version = {},
                                   const CallOptions& options = {}) const;
 
-  // Returns once the tensor is durable in the server's data folder.
+  // Leaves the tensor as one safetensors file in the server's data folder, for other tools.
   absl::StatusOr<Resident> Save(std::string_view name, const CallOptions& options = {}) const;
 
   // The calls that are running or waiting, oldest first: the token's own, and all in its

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/base/error.h"
 #include "core/base/secret.h"
@@ -25,19 +24,6 @@ bool IsOwnersOf(const std::string& address, const Descriptor& socket) {
          peer.uid == main_socket.st_uid;
 }
 
-bool SendFile(const Descriptor& socket, const Descriptor& file) {
-  char byte = 0;
-  iovec text{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  const msghdr message{.msg_iov = &text, .msg_iovlen = 1, .msg_control = control,
-                       .msg_controllen = sizeof control};
-  cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  const int number = file.get();
-  std::memcpy(CMSG_DATA(header), &number, sizeof number);
-  return sendmsg(socket.get(), &message, MSG_NOSIGNAL) == 1;
-}
-
 }  // namespace
 
 class Lender::Link {
@@ -51,10 +37,10 @@ class Lender::Link {
     return is_open ? link : nullptr;
   }
 
-  // The server's name for the memory. Empty while a busy server has not answered.
+  // The server's name for the memory. Empty while a busy server has not answered, for which only
+  // the first call waits.
   const std::string& AwaitId() {
-    constexpr int kPatienceMillis = 100;
-    if (id_.empty() && Poll(POLLIN, kPatienceMillis)) {
+    if (id_.empty() && Poll(POLLIN, std::exchange(patience_millis_, 0))) {
       char id[kSecretDigits];
       if (read(socket_.get(), id, sizeof id) == sizeof id) id_.assign(id, sizeof id);
     }
@@ -72,9 +58,12 @@ class Lender::Link {
 
   const Descriptor socket_{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
   std::string id_;
+  int patience_millis_ = 100;
 };
 
 absl::StatusOr<Buffer> Lender::Allocate(int64_t bytes) {
+  constexpr int64_t kWorthSharing = 64 * kKiB;
+  if (bytes < kWorthSharing) return Heap().Allocate(bytes);
   std::unique_lock lock(mutex_);
   Arena* const memory = arena().get();
   lock.unlock();
@@ -142,7 +131,8 @@ void Lender::Recall(const Loan& loan) {
   loan.link->CloseOwnSide();
   const std::lock_guard lock(mutex_);
   if (link_ == loan.link) link_ = nullptr;
-  recalled_.emplace_back(loan.link, loan.room);
+  if (loan.room.size() == 0) return;
+  arena()->HoldBack(loan.room, [link = loan.link] { return link->has_server_let_go(); });
 }
 
 const std::shared_ptr<Arena>& Lender::arena() {
@@ -151,7 +141,6 @@ const std::shared_ptr<Arena>& Lender::arena() {
 }
 
 std::shared_ptr<Lender::Link> Lender::Attach() {
-  std::erase_if(recalled_, [](const auto& each) { return each.first->has_server_let_go(); });
   if (link_ && !link_->has_server_let_go()) return link_;
   return link_ = arena() ? Link::Open(address_, *arena()) : nullptr;
 }

@@ -15,7 +15,7 @@
 
 namespace tensift {
 
-// As an allocator it gives shared memory where it can, and otherwise the heap's. Safe on any thread.
+// As an allocator it gives shared memory where that pays, or else the heap's. Safe on any thread.
 class Lender : public Allocator {
  public:
   // The connection by which the server has the arena.
@@ -57,7 +57,6 @@ class Lender : public Allocator {
   // Guarded by mutex_.
   std::optional<std::shared_ptr<Arena>> arena_;  // Set once, at the first need.
   std::shared_ptr<Link> link_;
-  std::vector<std::pair<std::shared_ptr<Link>, Buffer>> recalled_;  // With each one's room.
 };
 
 }  // namespace tensift

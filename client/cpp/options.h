@@ -72,7 +72,7 @@ struct CallOptions {
   Allocator* allocator = &Heap();
   // Ends the call with Reason::kCancelled, or a write with kOutcomeUnknown.
   std::stop_token stop;
-  Headers headers;             // Sent before the client's.
+  Headers headers;  // Sent before the client's.
   // By default the cheapest one that the request and its reply fit. One that is set uses no shared
   // memory.
   std::optional<Route> route;

@@ -25,8 +25,8 @@ class Connection::ProgramCall {
       absl::StatusOr<Reply> reply = call_.Persist([&] { return InSharedMemory(*room); });
       // A step cannot overwrite an input that is lent, so messages may take less memory.
       const Reason reason = ReasonOf(reply.status());
-      const bool may_pass = reason == Reason::kMemoryLimit && !has_run_;
-      if (reason != Reason::kValueLost && !may_pass) return reply;
+      const bool may_pass = reason == Reason::kValueLost || reason == Reason::kMemoryLimit;
+      if (!may_pass || (has_run_ && Writes(program_))) return reply;
     }
     const Route route = chosen ? *chosen : ChooseRoute(program_, expected_bytes);
     if (route == Route::kBidi) return call_.Persist([&] { return Upload(); });
@@ -79,8 +79,8 @@ class Connection::ProgramCall {
     ASSIGN_OR_RETURN(Reply reply, proto::Decode(header));
     Allocator& allocator = *call_.options().allocator;
     if (loan_) {
-      RETURN_IF_ERROR(
-          lender().Collect(*loan_, proto::SharedOffsets(header.outputs()), reply.outputs, allocator));
+      RETURN_IF_ERROR(lender().Collect(*loan_, proto::SharedOffsets(header.outputs()),
+                                       reply.outputs, allocator));
     }
     RETURN_IF_ERROR(AllocateOutputs(program_, reply, allocator));
     for (const auto& [name, tensor] : reply.outputs) {

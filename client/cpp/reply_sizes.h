@@ -1,5 +1,5 @@
-// How large a reply is likely to be, from those to the earlier requests of its *form*: the same text,
-// kinds of steps and resident tensors, and inputs of about the same size.
+// How large a reply is likely to be, from those to the earlier requests of its *form*: the same
+// text, kinds of steps and resident tensors, and inputs of about the same size.
 #pragma once
 
 #include <cstdint>

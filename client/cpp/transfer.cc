@@ -25,7 +25,8 @@ absl::Status PrepareInput(Tensor& input, bool read, Lender* lender) {
     return Error(Reason::kInvalidTensor, Describe(input), " takes ", input.buffer_size(),
                  " bytes, but its buffer has ", input.buffer.size());
   }
-  if (input.dtype == DType::kBool && !input.bit_packed && !(lender && lender->Holds(input.buffer))) {
+  if (input.dtype == DType::kBool && !input.bit_packed &&
+      !(lender && lender->Holds(input.buffer))) {
     ASSIGN_OR_RETURN(input, PackBools(input));
   }
   return absl::OkStatus();

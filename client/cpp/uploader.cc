@@ -23,7 +23,7 @@ constexpr std::chrono::milliseconds kShortTrip(4);
 // Parts begin once a stream has fallen behind this pace.
 constexpr std::chrono::milliseconds kHeadStart(10);
 constexpr std::chrono::milliseconds kBriskChunk(3);
-// What is on its way may take this long at the last rate seen, so a slow link gets few parts or none.
+// The parts on their way may take this long at the last rate, so a slow link gets few or none.
 constexpr std::chrono::duration<double> kMostQueued(1.5);
 constexpr std::chrono::seconds kPartTimeout(10);
 constexpr std::chrono::seconds kStreamPause(1);
@@ -68,8 +68,9 @@ Connection::Uploader::~Uploader() {
   for (const Part& part : parts_) part.arrived.wait();
 }
 
-// While parts are on their way the stream only shows that it is alive, since it would take the
-// connection's window from them. Its chunks come in order, so it may repeat what parts have brought.
+// While parts are on their way, the stream sends only a chunk a second: enough not to be taken for
+// stalled, and too little to take the connection's window from them. Its chunks must come in order,
+// so it may repeat what parts have brought.
 bool Connection::Uploader::Next(v1::Chunk& chunk) {
   if (front_ == 0) {
     began_ = chunk_began_ = Clock::now();
@@ -91,17 +92,17 @@ bool Connection::Uploader::Next(v1::Chunk& chunk) {
 }
 
 void Connection::Uploader::Sent() {
-  // Until the upload has been admitted, which this shows, parts may fail for nothing.
+  // Parts that came before the upload was admitted have failed, which says nothing of later ones.
   if (whole_pieces_ == 0) most_parts_ = kMostParts;
   if (front_was_unsent_) Deliver(front_ - 1);
 }
 
-// A stream is slow on a busy server too, where parts would only add work. A health check is not.
+// Times a health check, to tell a long link from a busy server, where parts would only add work.
 void Connection::Uploader::Probe() {
   Part& probe = probe_.emplace_back();
   Prober(call_.connection().channel_->channel)
-      .UnaryCall(&probe.context, "/grpc.health.v1.Health/Check", {}, &probe.request, &probe.response,
-                 [this, done = probe.Expect()](const grpc::Status& status) {
+      .UnaryCall(&probe.context, "/grpc.health.v1.Health/Check", {}, &probe.request,
+                 &probe.response, [this, done = probe.Expect()](const grpc::Status& status) {
                    if (status.ok() && Clock::now() - began_ < kShortTrip) pace_.is_near = true;
                    done(status);
                  });

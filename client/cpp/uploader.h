@@ -1,5 +1,5 @@
-// Cuts an upload into chunks for its stream. On a long link, where one stream moves about 1 MiB in a
-// round trip, it sends others meanwhile as *parts*, each in an UploadPart call, from the far end.
+// Cuts an upload into chunks for its stream. On a long link one stream moves about 1 MiB in a round
+// trip, so the last chunks travel meanwhile as *parts*, each in an UploadPart call.
 #pragma once
 
 #include <chrono>

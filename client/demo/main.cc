@@ -1,16 +1,19 @@
 // tensift-demo [FLAG...]: starts the tensiftd beside it with those flags, and puts it to work on a
-// 64 MiB tensor. Every result is compared with that of a plain loop.
+// 64 MiB tensor, in a temporary folder. Every result is compared with that of a plain loop.
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
+#include <numeric>
 #include <random>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "client/cpp/client.h"
 #include "client/cpp/from_vector.h"
@@ -31,6 +34,7 @@ struct Sample {
   Tensor selected;
   Tensor assigned;
   Tensor rare;  // x[x > 0.999]
+  Tensor mean;  // Of `selected`.
 };
 
 Sample MakeSample() {
@@ -47,9 +51,12 @@ Sample MakeSample() {
     if (x[i] > 0.5F) selected.push_back(x[i]);
     if (x[i] > 0.999F) rare.push_back(x[i]);
   }
-  Sample sample{FromVector(std::move(x)), FromVector(std::move(mask)),
+  const auto mean = static_cast<float>(std::accumulate(selected.begin(), selected.end(), 0.0) /
+                                       static_cast<double>(selected.size()));
+  Sample sample{FromVector(std::move(x)),        FromVector(std::move(mask)),
                 FromVector(std::move(selected)), FromVector(std::move(assigned)),
-                FromVector(std::move(rare))};
+                FromVector(std::move(rare)),     FromVector(std::vector{mean})};
+  sample.mean.shape = {};
   sample.x.shape = sample.mask.shape = sample.assigned.shape = {kSide, kSide};
   return sample;
 }
@@ -92,8 +99,7 @@ void ShowHeading(std::string_view title) {
   absl::PrintF("\n%-26s%-18s%10s%11s  %s\n", title, "result", "round trip", "computing", "device");
 }
 
-absl::Status ShowOperations(const Client& client) {
-  const Sample sample = MakeSample();
+absl::Status ShowOperations(const Client& client, const Sample& sample) {
   absl::PrintF("x is %s, %s of random numbers; half of the mask is true.\n", Describe(sample.x),
                FormatBytes(sample.x.byte_size()));
 
@@ -110,12 +116,21 @@ absl::Status ShowOperations(const Client& client) {
   const Expr x = Load("x");
   ShowHeading("x kept on the server");
   RETURN_IF_ERROR(Show(client, "x[x > 0.5]", x[x > 0.5], sample.selected));
-  return Show(client, "x[x > 0.999]", x[x > 0.999], sample.rare);
+  RETURN_IF_ERROR(Show(client, "x[x > 0.999]", x[x > 0.999], sample.rare));
+  return Show(client, "x[x > 0.5].mean()", np::mean(x[x > 0.5]), sample.mean);
 }
 
 absl::Status Main(std::vector<std::string> flags) {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  ASSIGN_OR_RETURN(const auto server, ServerProcess::Start(folder / "tensiftd", std::move(flags)));
+  std::string folder = std::filesystem::temp_directory_path() / "tensift-demo-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return Error(Reason::kBadFile, "cannot make ", folder);
+  const absl::Cleanup remove = [&] { std::filesystem::remove_all(folder); };
+  flags.insert(flags.end(), {"--data-dir", folder + "/data"});
+  const auto start = [&] {
+    const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return ServerProcess::Start(programs / "tensiftd", flags, "unix:" + folder + "/socket");
+  };
+
+  ASSIGN_OR_RETURN(auto server, start());
   ASSIGN_OR_RETURN(const Client client, Client::Create({.address = server->address()}));
   ASSIGN_OR_RETURN(const ServerInfo info, client.Info());
   absl::PrintF("Started tensiftd %s on %s, with %s kernels.\n", info.version, server->address(),
@@ -123,7 +138,17 @@ absl::Status Main(std::vector<std::string> flags) {
   for (const DeviceInfo& device : info.devices) {
     absl::PrintF("  %s: %s\n", device.name, device.description);
   }
-  RETURN_IF_ERROR(ShowOperations(client));
+  const Sample sample = MakeSample();
+  RETURN_IF_ERROR(ShowOperations(client, sample));
+
+  RETURN_IF_ERROR(client.Eval("@x[@x > 0.5] = -1", {}, {.writes = true}).status());
+  server->Kill();
+  server = nullptr;
+  absl::PrintF("\nWrote x[x > 0.5] = -1, killed the server with SIGKILL, and started another.\n");
+  std::fflush(stdout);
+  ASSIGN_OR_RETURN(server, start());
+  ShowHeading("x after the kill");
+  RETURN_IF_ERROR(Show(client, "x", Load("x"), sample.assigned));
   absl::PrintF(
       "\nEach time is the median of %d runs, and each result was checked bit for bit.\n"
       "To try it yourself, run `./dev serve`, and in another terminal:\n"

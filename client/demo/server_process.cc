@@ -40,9 +40,9 @@ std::string ReadLine(int descriptor) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
-    const std::filesystem::path& program, std::vector<std::string> flags) {
-  flags.insert(flags.begin(),
-               {program.string(), "--log-requests", "none", "--listen", "127.0.0.1:0"});
+    const std::filesystem::path& program, std::vector<std::string> flags,
+    const std::string& listen) {
+  flags.insert(flags.begin(), {program.string(), "--log-requests", "none", "--listen", listen});
   std::vector<char*> arguments;
   arguments.reserve(flags.size() + 1);
   for (std::string& word : flags) arguments.push_back(word.data());
@@ -72,6 +72,8 @@ absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
   server->address_ = line.substr(kReady.size());
   return server;
 }
+
+void ServerProcess::Kill() const { kill(pid_, SIGKILL); }
 
 ServerProcess::~ServerProcess() {
   if (pid_ > 0) {

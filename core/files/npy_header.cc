@@ -5,22 +5,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "core/files/io.h"
 #include "core/text/scanner.h"
 
 namespace tensift {
 namespace {
-
-std::optional<DType> ParseTypeName(std::string_view text) {
-  for (DType dtype : kAllDTypes) {
-    const std::string_view aliases = RowOf(dtype).numpy.aliases;
-    for (const std::string_view alias : absl::StrSplit(aliases, ' ', absl::SkipEmpty())) {
-      if (alias == text) return dtype;
-    }
-  }
-  return ParseDType(text);
-}
 
 // `code` is a type string without its byte order, such as "f4".
 absl::StatusOr<DType> ParseTypeCode(std::string_view code, std::optional<DType> raw_dtype) {
@@ -61,7 +50,7 @@ absl::Status ParseDescr(Scanner& scanner, std::optional<DType> raw_dtype, NpyHea
     return BadFile("it holds records (a structured dtype); save each field as an array of its own");
   }
   ASSIGN_OR_RETURN(std::string_view descr, ParseString(scanner));
-  if (const std::optional<DType> named = ParseTypeName(descr)) {
+  if (const std::optional<DType> named = DTypeNamed(descr)) {
     header.dtype = *named;
     return absl::OkStatus();
   }

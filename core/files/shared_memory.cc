@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <cstring>
 #include <fstream>
 #include <memory>
 #include <string>
@@ -12,6 +13,18 @@
 #include "core/text/address.h"
 
 namespace tensift {
+namespace {
+
+struct FileMessage {
+  char byte = 0;
+  iovec text{&byte, 1};
+  // It has no padding, so the system closes any descriptor after the first.
+  alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
+  msghdr whole{
+      .msg_iov = &text, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+};
+
+}  // namespace
 
 std::optional<sockaddr_un> SharingSocketOf(std::string_view address) {
   if (!IsUnixAddress(address)) return std::nullopt;
@@ -33,11 +46,35 @@ bool MayShareMemory() {
   return std::ifstream("/proc/sys/vm/overcommit_memory").get() != kStrictAccounting;
 }
 
+bool SendFile(const Descriptor& socket, const Descriptor& file) {
+  FileMessage message;
+  cmsghdr* const header = CMSG_FIRSTHDR(&message.whole);
+  *header = {sizeof message.control, SOL_SOCKET, SCM_RIGHTS};
+  const int number = file.get();
+  std::memcpy(CMSG_DATA(header), &number, sizeof number);
+  return sendmsg(socket.get(), &message.whole, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+}
+
+std::optional<Descriptor> ReceiveFile(const Descriptor& socket) {
+  FileMessage message;
+  if (recvmsg(socket.get(), &message.whole, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+    return std::nullopt;
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message.whole);
+  if (!header || header->cmsg_type != SCM_RIGHTS || header->cmsg_len != sizeof message.control) {
+    return std::nullopt;
+  }
+  int number = -1;
+  std::memcpy(&number, CMSG_DATA(header), sizeof number);
+  return Descriptor(number);
+}
+
 std::optional<Buffer> MapShared(int file, int64_t bytes) {
   const size_t span = bytes + kHugePageBytes;
   void* const start = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return std::nullopt;
-  const std::shared_ptr<void> mapping(start, [span](void* all) { munmap(all, span); });
+  const std::shared_ptr<void> mapping(start, [span, owner = getpid()](void* all) {
+    if (getpid() == owner) munmap(all, span);  // A child may have put something else there.
+  });
 
   void* aligned = start;
   size_t left = span;

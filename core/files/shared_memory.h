@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/base/units.h"
+#include "core/files/descriptor.h"
 #include "core/tensor/buffer.h"
 
 namespace tensift {
@@ -22,6 +23,10 @@ std::optional<sockaddr_un> SharingSocketOf(std::string_view address);
 
 // False if this process's limits would make a large, sparse file dangerous to map.
 bool MayShareMemory();
+
+// One byte with one descriptor, over a Unix socket. Neither waits.
+bool SendFile(const Descriptor& socket, const Descriptor& file);
+std::optional<Descriptor> ReceiveFile(const Descriptor& socket);
 
 // Maps the file where huge pages can back it. A core dump and a forked child leave it out.
 std::optional<Buffer> MapShared(int file, int64_t bytes);

@@ -170,14 +170,6 @@ absl::StatusOr<DType> ToDType(const Object& object) {
                name ? Quoted(*name) : KindName(object));
 }
 
-std::optional<DType> DTypeNamed(std::string_view name) {
-  if (name == "bool_") return DType::kBool;
-  if (name == "int" || name == "intp") return DType::kInt64;
-  if (name == "float" || name == "double") return DType::kFloat64;
-  if (name == "complex") return DType::kComplex128;
-  return ParseDType(name);
-}
-
 Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis) {
   return Expr(Expr::Call{op::Measure{.op = what, .axis = axis}, {std::move(x)}});
 }

@@ -20,8 +20,6 @@ Expr ToItem(const Object& object, const Object& dtype);
 // A value on its way into `x`. The numbers of a list must fit x's dtype.
 Expr ToValueFor(const Expr& x, const Object& object);
 
-// NumPy's name for one, or Python's, such as "float".
-std::optional<DType> DTypeNamed(std::string_view name);
 absl::StatusOr<DType> ToDType(const Object& object);
 
 Expr Measured(op::Measure::Op what, Expr x, std::optional<int64_t> axis = {});

@@ -7,7 +7,7 @@
 #include "core/base/error.h"
 #include "core/language/conversion.h"
 #include "core/language/subscript.h"
-#include "core/program/fold.h"
+#include "core/program/python_numbers.h"
 
 namespace tensift::language {
 namespace {

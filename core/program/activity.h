@@ -1,4 +1,4 @@
-// What a server is doing, and where its memory is. proto/tensift/v1/activity.proto explains each
+// What a server is doing, and where its memory is. proto/tensift/v1/service.proto explains each
 // field.
 #pragma once
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/program/fold.h"
+#include "core/program/python_numbers.h"
 
 namespace tensift {
 namespace {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_split.h"
+
 namespace tensift {
 namespace {
 
@@ -83,6 +85,16 @@ std::optional<DType> ParseDType(std::string_view name) {
     if (Name(dtype) == name) return dtype;
   }
   return std::nullopt;
+}
+
+std::optional<DType> DTypeNamed(std::string_view name) {
+  for (DType dtype : kAllDTypes) {
+    const std::string_view aliases = RowOf(dtype).numpy.aliases;
+    for (const std::string_view alias : absl::StrSplit(aliases, ' ', absl::SkipEmpty())) {
+      if (alias == name) return dtype;
+    }
+  }
+  return ParseDType(name);
 }
 
 int Width(DType dtype) { return RowOf(dtype).width; }

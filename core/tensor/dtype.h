@@ -72,6 +72,8 @@ const DTypeRow& RowOf(DType dtype);
 // NumPy's name, such as "float32".
 std::string_view Name(DType dtype);
 std::optional<DType> ParseDType(std::string_view name);
+// The same for NumPy's and Python's other names too, such as "single" and "float".
+std::optional<DType> DTypeNamed(std::string_view name);
 
 // Bytes per element: 1, 2, 4, 8 or 16.
 int Width(DType dtype);

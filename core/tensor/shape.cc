@@ -37,16 +37,6 @@ int64_t ElementCount(ShapeSpan shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
-Shape ContiguousStrides(ShapeSpan shape) {
-  Shape strides(shape.size());
-  int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= shape[axis];
-  }
-  return strides;
-}
-
 Shape Concat(ShapeSpan a, ShapeSpan b, ShapeSpan c) {
   Shape joined;
   for (ShapeSpan part : {a, b, c}) joined.insert(joined.end(), part.begin(), part.end());

@@ -27,9 +27,6 @@ absl::Status CheckShape(ShapeSpan shape);
 // For a shape that CheckShape accepts, or a part of one.
 int64_t ElementCount(ShapeSpan shape);
 
-// Row-major strides, in elements.
-Shape ContiguousStrides(ShapeSpan shape);
-
 Shape Concat(ShapeSpan a, ShapeSpan b, ShapeSpan c = {});
 
 // The shape that both grow to under NumPy's broadcasting, if there is one.

@@ -63,14 +63,9 @@ absl::StatusOr<Tensor> TensorOf(const std::vector<Scalar>& elements, Shape shape
 
 absl::StatusOr<Literal> ParseLiteral(std::string_view text) {
   Scanner scanner(text);
-  ASSIGN_OR_RETURN(Literal literal, ParseLiteral(scanner));
-  RETURN_IF_ERROR(scanner.ExpectEnd());
-  return literal;
-}
-
-absl::StatusOr<Literal> ParseLiteral(Scanner& scanner) {
   std::vector<Scalar> elements;
   ASSIGN_OR_RETURN(Shape shape, ParseNested(scanner, 0, elements));
+  RETURN_IF_ERROR(scanner.ExpectEnd());
   if (shape.empty()) return elements.front();
   return TensorOf(elements, std::move(shape));
 }

@@ -20,9 +20,6 @@ using Literal = std::variant<Scalar, Tensor>;
 // which is float64 if it has no elements.
 absl::StatusOr<Literal> ParseLiteral(std::string_view text);
 
-// Reads one literal inside a longer text, and leaves the scanner after it.
-absl::StatusOr<Literal> ParseLiteral(Scanner& scanner);
-
 // As np.array(text, dtype): a bare number is 0-d, and elements convert as in StoreScalar.
 absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> dtype = {});
 

@@ -8,9 +8,10 @@ std::vector<TextPlace> PlacesIn(std::string_view text) {
   std::vector<TextPlace> places;
   places.reserve(text.size() + 1);
   TextPlace next{1, 1};
-  for (const char byte : text) {
+  for (; !text.empty(); text.remove_prefix(1)) {
     places.push_back(next);
-    if (byte == '\n') {
+    const char byte = text.front();
+    if (byte == '\n' || (byte == '\r' && !text.starts_with("\r\n"))) {
       next = {next.line + 1, 1};
     } else if ((byte & 0xC0) != 0x80) {
       ++next.column;

@@ -29,14 +29,15 @@ simd::Loop ScalarLoopOf(DType dtype) {
 // All the searches take each halving together, so that none waits for memory or for a branch.
 template <class T, bool kCountsEquals>
 void SearchEach(const T* sorted, int64_t length, const T* x, int64_t size, int64_t* out) {
-  std::fill_n(out, size, 0);
+  int64_t found[kSearchedTogether] = {};  // Not in `out`, which a caller may share and change.
   for (; length > 0; length /= 2) {
     const int64_t middle = (length - 1) / 2;
     const int64_t step = length - length / 2;
     for (int64_t i = 0; i < size; ++i) {
-      out[i] += step * ComesBefore(sorted[out[i] + middle], x[i], kCountsEquals);
+      found[i] += step * ComesBefore(sorted[found[i] + middle], x[i], kCountsEquals);
     }
   }
+  std::copy_n(found, size, out);
 }
 
 }  // namespace
@@ -52,9 +53,8 @@ void SearchAll(const Search& search, DType dtype, const void* x, int64_t size, i
     if constexpr (std::is_arithmetic_v<T>) {
       const auto each = search.counts_equals ? SearchEach<T, true> : SearchEach<T, false>;
       ForEachTile(0, size, kSearchedTogether, [&](int64_t first, int64_t count) {
-        T sought[kSearchedTogether];  // `out` may be where they lie.
-        std::copy_n(static_cast<const T*>(x) + first, count, sought);
-        each(static_cast<const T*>(search.sorted), search.size, sought, count, out + first);
+        each(static_cast<const T*>(search.sorted), search.size, static_cast<const T*>(x) + first,
+             count, out + first);
       });
     }
   });

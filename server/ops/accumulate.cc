@@ -30,9 +30,7 @@ absl::Status AccumulateInto(Function function, const Term& cells, const Term& va
 
 // The offset of each picked element, in the picks' shape.
 Term CellsOf(Context& context, const Picked& picked) {
-  Layout around = picked.outer;
-  for (const int64_t size : picked.offsets.shape) around.axes.push_back({size, 0});
-  around.axes.insert(around.axes.end(), picked.inner.axes.begin(), picked.inner.axes.end());
+  Layout around = picked.WithoutOffsets();
   Term offsets = Term(context, picked.offsets)
                      .Reshaped(Concat(picked.offsets.shape, Shape(picked.inner.axes.size(), 1)))
                      .Broadcast(picked.shape());

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/program/fold.h"
+#include "core/program/python_numbers.h"
 #include "server/ops/axes.h"
 #include "server/ops/lower.h"
 #include "server/ops/numbers.h"

@@ -226,6 +226,11 @@ absl::StatusOr<Formula> Detached(Context& context, const Formula& formula) {
   return Formula(std::move(distinct)).Broadcast(formula.shape());
 }
 
+absl::StatusOr<Formula> WithOneRead(Context& context, const Formula& formula) {
+  if (formula.read_count() == 1 && !formula.Reads()[0].type().is_bit) return formula;
+  return Viewed(context, formula);
+}
+
 absl::StatusOr<Formula> Viewed(Context& context, const Formula& formula) {
   if (formula.type().is_bit) {
     // A full tape has no room for the cast.

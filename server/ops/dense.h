@@ -10,7 +10,7 @@ namespace tensift::ops {
 // The value as a tensor of its type. That may be a buffer that it read and nobody else holds.
 absl::StatusOr<Tensor> Dense(Context& context, const Value& value);
 
-// Writes the value's elements to a tensor of its type and shape, which the value does not then read.
+// Writes the value's elements to a tensor of its type and shape, which the value does not read.
 absl::Status WriteOut(Context& context, const Value& value, const Tensor& out);
 
 // The value as a formula with no filter and no patch.
@@ -37,6 +37,9 @@ absl::StatusOr<Formula> Detached(Context& context, const Formula& formula);
 
 // A view of elements and not of bits: the formula itself if it is one.
 absl::StatusOr<Formula> Viewed(Context& context, const Formula& formula);
+// The formula itself if it reads one tensor of elements, and otherwise that view. To gather from
+// it, gather from its read, so that only what is picked gets computed.
+absl::StatusOr<Formula> WithOneRead(Context& context, const Formula& formula);
 
 // A view, as a primitive reads it.
 inline kernels::Source SourceOf(const Formula& view) {

@@ -249,7 +249,7 @@ class Execution {
   Scope scope_;
   Context& context_;
   Residents& residents_;
-  std::vector<Buffer> staged_;  // Of new tensors and kept values.
+  std::vector<Buffer> staged_;    // Of new tensors and kept values.
   std::vector<Buffer> borrowed_;  // While this holds them too, no step will overwrite them.
   int64_t room_used_ = 0;
   Executed executed_;

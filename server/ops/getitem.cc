@@ -34,10 +34,7 @@ absl::StatusOr<Value> Indexed(Context& context, const Value& x, Index<Value> ind
     return Select(std::move(sliced), selection.cover(), std::move(mask));
   }
 
-  // Where the formula reads one tensor, only what is picked from that is computed.
-  if (sliced.read_count() != 1 || sliced.Reads()[0].type().is_bit) {
-    ASSIGN_OR_RETURN(sliced, Viewed(context, sliced));
-  }
+  ASSIGN_OR_RETURN(sliced, WithOneRead(context, sliced));
   const Formula view = sliced.Reads()[0];
   ASSIGN_OR_RETURN(const Picked picked, Pick(context, selection, view.layout()));
   ASSIGN_OR_RETURN(Tensor gathered, Gather(context, view, picked));

@@ -1,8 +1,8 @@
 // Memory of the caller's that a request uses in place of messages.
 //
 // The caller can change it at any time, so two reads of an element may differ. That spoils only its
-// own result as long as the element is just moved, compared or converted. But an index that has been
-// checked, a bit that has been counted or a key that is being sorted decides an address, and a
+// own result as long as the element is just moved, compared or converted. But an index that has
+// been checked, a bit that has been counted or a key that is being sorted decides an address, and a
 // stored element must be the same in memory and on the disk. Inputs that can reach such a use are
 // copied first. Outputs are written to the room, and nothing there is read as an operand.
 #pragma once

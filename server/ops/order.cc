@@ -146,9 +146,7 @@ Term TakeFromRows(const Term& x, const Term& indices) {
   RETURN_IF_ERROR(indices.status());
   ASSIGN_OR_RETURN(Formula rows, x.formula());
   Context& context = x.context();
-  if (rows.read_count() != 1 || rows.Reads()[0].type().is_bit) {
-    ASSIGN_OR_RETURN(rows, Viewed(context, rows));
-  }
+  ASSIGN_OR_RETURN(rows, WithOneRead(context, rows));
   const Formula view = rows.Reads()[0];
   Layout starts = view.layout();
   const int64_t stride = std::exchange(starts.axes.back(), {indices.shape().back(), 0}).stride;

@@ -7,6 +7,13 @@ namespace tensift::ops {
 
 Shape Picked::shape() const { return Concat(ShapeOf(outer), offsets.shape, ShapeOf(inner)); }
 
+Layout Picked::WithoutOffsets() const {
+  Layout layout{outer.offset + inner.offset, outer.axes};
+  for (const int64_t size : offsets.shape) layout.axes.push_back({size, 0});
+  layout.axes.insert(layout.axes.end(), inner.axes.begin(), inner.axes.end());
+  return layout;
+}
+
 void Value::State::ForEachHandle(absl::FunctionRef<void(const Buffer&)> visit) const {
   const auto of_formula = [&](const Formula& read) {
     for (const Buffer& buffer : read.buffers()) {

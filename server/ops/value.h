@@ -46,6 +46,8 @@ struct Filter {
 // Elements at outer + offsets + inner, as in kernels::Picks.
 struct Picked {
   Shape shape() const;
+  // Where each pick lies but for its offset, in that shape.
+  Layout WithoutOffsets() const;
   kernels::Picks picks() const {
     return {outer, offsets.buffer.data<int64_t>(), offsets.size(), inner};
   }

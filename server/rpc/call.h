@@ -33,8 +33,8 @@ class Call {
   // Whether its request is large, and has taken the room that is kept for reading small ones.
   virtual bool HasIntakesReserve() const = 0;
 
-  // The same for a handler that has reserved memory for the message itself. `meanwhile` runs
-  // while the message travels.
+  // As Read, but it takes no room in the intake, since the handler has reserved memory for the
+  // message. `meanwhile` runs while that travels.
   virtual Await<absl::StatusOr<bool>> ReadReserved(Message& message,
                                                    std::function<void()> meanwhile) = 0;
 
@@ -82,8 +82,8 @@ class Call {
   // Notes the namespace for the log, and checks that the caller may do that to its tensors.
   absl::Status Permit(const std::string& name_space, store::Access access);
 
-  uint64_t number = 0;  // In the roster, if it is listed.
-  Identity identity;    // It does not change once the call is listed.
+  uint64_t number = 0;    // In the roster, if it is listed.
+  Identity identity;      // It does not change once the call is listed.
   std::string upload_id;  // From its header, if it has one.
   monitor::Record record;
 };

@@ -88,7 +88,7 @@ Task DeleteTensor(Call& call, const Backend& backend) {
   using Deleted = absl::StatusOr<store::Store::Held>;
   const Deleted deleted = co_await Await<Deleted>([&](Callback<Deleted> then) {
     const auto commit = std::bind_front(&Call::BeginToCommit, &call);
-    call.Follow(runtime::BeginDelete(backend.engine.keeper().ChoreFor(call.party(), key, commit),
+    call.Follow(runtime::BeginDelete(backend.engine.keeper().OrderFor(call.party(), key, commit),
                                      if_version, std::move(then)));
   });
   CO_RETURN_IF_ERROR(deleted.status());
@@ -109,7 +109,7 @@ Task SaveTensor(Call& call, const Backend& backend) {
   const Saved saved = co_await Await<Saved>([&](Callback<Saved> then) {
     const auto still_wanted = std::bind_front(&Call::StillWanted, &call);
     call.Follow(runtime::BeginSave(
-        backend.engine.keeper().ChoreFor(call.party(), key, still_wanted), std::move(then)));
+        backend.engine.keeper().OrderFor(call.party(), key, still_wanted), std::move(then)));
   });
   CO_RETURN_IF_ERROR(saved.status());
   v1::SaveTensorResponse response;

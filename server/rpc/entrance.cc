@@ -81,7 +81,7 @@ void Entrance::Visit::ShrinkRoom(int64_t bytes) {
   stake_.Release(std::max<int64_t>(room() - bytes, 0));
 }
 
-bool Entrance::Visit::has_reserve() const {
+bool Entrance::Visit::holds_reserve() const {
   const runtime::Budget& intake = entrance_.intake_;
   return entrance_.has_reserve() && !is_heavy() && room() > kLightBytes &&
          intake.limit() - intake.used() < entrance_.message_bytes_;

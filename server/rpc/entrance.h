@@ -81,7 +81,7 @@ class Entrance::Visit {
   int64_t room() const { return stake_.held(); }
   bool waits_for_room() const { return waits_for_room_; }
   bool would_wait() const { return !stake_.CanReserve(Needed(/*is_for_reply=*/false)); }
-  bool has_reserve() const;
+  bool holds_reserve() const;
   bool is_in_the_way() const { return room() > 0 && entrance_.intake_.waiting() > 0; }
 
  private:

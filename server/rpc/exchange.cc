@@ -98,7 +98,8 @@ Task Exchange::Admit(const v1::ExecuteRequest& request, Elements elements) {
   CO_RETURN_IF_ERROR(loan.status());
   store::Ticket seen = 0;
   absl::StatusOr<std::shared_ptr<runtime::Job>> prepared = backend_.engine.Prepare(
-      *std::move(program), {call_.party(), call_.evictor(), program_bytes, *std::move(loan)}, &seen);
+      *std::move(program), {call_.party(), call_.evictor(), program_bytes, *std::move(loan)},
+      &seen);
   if (!prepared.ok()) {
     CO_RETURN_IF_ERROR(co_await Durable(call_, backend_.engine.data_dir(), seen));
     co_return prepared.status();
@@ -247,12 +248,12 @@ Task Exchange::TakeChunks() {
 }
 
 Task Exchange::SendAllButLast(v1::ExecuteStreamResponse& part, bool one_message) {
-  auto& [reply, pinned, in_room] = response_;
+  Reply& reply = response_.reply;
   CO_RETURN_IF_ERROR(EncodeReply(/*with_elements=*/one_message, *part.mutable_header()));
   if (one_message) co_return absl::OkStatus();
   while (!reply.outputs.empty()) {
     auto output = reply.outputs.extract(reply.outputs.begin());
-    const auto pin = pinned.outputs.extract(output.key());
+    const auto pin = response_.pinned.outputs.extract(output.key());
     while (pin && !pin.mapped()->done()) {
       CO_RETURN_IF_ERROR(co_await call_.Write(part));
       part.mutable_chunk()->clear_data();  // Which frees the buffer that the next one takes.

@@ -24,7 +24,7 @@ struct Options {
 
   Limits limits;
   int max_connections = 4096;
-  bool has_descriptors_to_spare = true;  // For shared memory. It is no flag.
+  bool shares_memory = true;  // No flag sets it. It is false if descriptors are short.
   int max_calls_per_connection = 256;
   int max_calls = 1024;
   int max_watches = 2048;

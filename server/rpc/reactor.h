@@ -42,7 +42,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor,
   void LeaveIntake() override;
   Await<absl::Status> ReserveForReply() override;
   bool IntakeIsFull() const override { return visit_->would_wait(); }
-  bool HasIntakesReserve() const override { return visit_->has_reserve(); }
+  bool HasIntakesReserve() const override { return visit_->holds_reserve(); }
   Await<absl::StatusOr<bool>> ReadReserved(Message& message,
                                            std::function<void()> meanwhile) override;
   Await<absl::Status> Write(const Message& message) override;

@@ -62,7 +62,8 @@ class GrpcServer : public Server {
       : options_(std::move(options)),
         credentials_(std::move(credentials)),
         log_(log),
-        router_({engine, options_.limits, health_, watches_, roster_, uploads_, attachments_}, options_, log, metrics) {}
+        router_({engine, options_.limits, health_, watches_, roster_, uploads_, attachments_},
+                options_, log, metrics) {}
 
   absl::StatusOr<std::string> Listen() override {
     const bool is_unix = IsUnixAddress(options_.listen);
@@ -132,15 +133,17 @@ class GrpcServer : public Server {
     const std::optional<sockaddr_un> address = SharingSocketOf(options_.listen);
     if (!address || !options_.tls_cert.empty()) return;
     const absl::Status status =
-        options_.has_descriptors_to_spare && MayShareMemory()
+        options_.shares_memory && MayShareMemory()
             ? attachments_.Listen(*address)
-            : Error(Reason::kLimitExceeded, "ulimit -n, -v or -f, or vm.overcommit_memory, forbids it");
+            : Error(Reason::kLimitExceeded,
+                    "ulimit -n, -v or -f, or vm.overcommit_memory, forbids it");
     if (!status.ok()) log_.Warn(Within("not sharing memory", status).message());
   }
 
   const Options options_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   monitor::Log& log_;
+  std::optional<Descriptor> socket_lock_;  // It outlasts both sockets.
   Health health_;
   Watches watches_;
   Roster roster_;
@@ -148,7 +151,6 @@ class GrpcServer : public Server {
   runtime::Attachments attachments_;
   Router router_;
   std::atomic<bool> listening_ = false;
-  std::optional<Descriptor> socket_lock_;
   std::unique_ptr<grpc::Server> server_;
 };
 

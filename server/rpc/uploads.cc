@@ -15,22 +15,12 @@ absl::Status NoSuchUpload() {
   return Error(Reason::kNotFound, "no upload with that id is taking chunks on this server");
 }
 
-// A part does not wait for memory: its upload has some, and can bring the bytes itself.
-Await<absl::Status> ReserveAtOnce(runtime::Budget::Stake& stake, int64_t bytes) {
-  return Await<absl::Status>([&stake, bytes](Callback<absl::Status> then) {
-    const auto decided = std::make_shared<Callback<absl::Status>>(std::move(then));
-    const auto decide = [decided](absl::Status status) { (*decided)(std::move(status)); };
-    if (stake.Reserve(bytes, runtime::Clock::now(), decide)) decide(absl::OkStatus());
-  });
-}
-
 }  // namespace
 
 Uploads::Opening::Opening(Uploads& uploads, const Call& call)
     : uploads_(uploads), id_(call.upload_id) {
   if (id_.size() < kShortestUploadId) return;
-  const std::shared_ptr<Upload> upload(
-      new Upload{call.identity.number, call.party()});
+  const std::shared_ptr<Upload> upload(new Upload{call.identity.number, call.party()});
   const std::lock_guard lock(uploads_.mutex_);
   if (uploads_.by_id_.emplace(id_, upload).second) upload_ = upload;
 }
@@ -59,8 +49,14 @@ Task UploadPart(Call& call, const Backend& backend) {
   const absl::StatusOr<std::shared_ptr<Uploads::Upload>> found = backend.uploads.Find(call);
   CO_RETURN_IF_ERROR(found.status());
   Uploads::Upload& upload = **found;
-  runtime::Budget::Stake stake(backend.engine.devices()[0]->budget(), upload.party, call.evictor());
-  CO_RETURN_IF_ERROR(co_await ReserveAtOnce(stake, backend.limits.max_message_bytes));
+
+  // A part neither waits for memory nor passes those who do, since its stream can bring the bytes.
+  runtime::Budget& budget = backend.engine.devices()[0]->budget();
+  runtime::Budget::Stake stake(budget, upload.party, call.evictor());
+  const int64_t bytes = backend.limits.max_message_bytes;
+  if (budget.waiting() > 0 || !stake.CanReserve(bytes) || !stake.TryReserve(bytes)) {
+    co_return Error(Reason::kOverloaded, "no memory is free for a part; send it on the stream");
+  }
 
   v1::UploadPartRequest request;
   CO_RETURN_IF_ERROR((co_await call.ReadReserved(request, [] {})).status());

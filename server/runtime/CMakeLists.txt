@@ -2,14 +2,15 @@ add_library(tensift_runtime
   account.cc
   attachments.cc
   budget.cc
-  chores.cc
   device.cc
   engine.cc
   exporter.cc
   inputs.cc
   job.cc
+  job_commit.cc
   keeper.cc
   lobby.cc
+  orders.cc
   outlook.cc
   placement.cc
   pool.cc

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -31,24 +32,6 @@ absl::Status NotAttached() {
                "the elements in messages");
 }
 
-// The one descriptor that the next message carries.
-std::optional<Descriptor> ReceiveFile(const Descriptor& socket) {
-  char byte = 0;
-  iovec text{&byte, 1};
-  // With no padding, the system closes any descriptor after the first.
-  alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))];
-  msghdr message{.msg_iov = &text, .msg_iovlen = 1, .msg_control = control,
-                 .msg_controllen = sizeof control};
-  if (recvmsg(socket.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return std::nullopt;
-  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS || header->cmsg_len != sizeof control) {
-    return std::nullopt;
-  }
-  int file = -1;
-  std::memcpy(&file, CMSG_DATA(header), sizeof file);
-  return Descriptor(file);
-}
-
 // Touching a page that the file cannot supply would end the process. That rules out a file that can
 // shrink, and one of huge pages, whose pool can run dry.
 std::optional<Buffer> MapIfSound(const Descriptor& file) {
@@ -59,6 +42,20 @@ std::optional<Buffer> MapIfSound(const Descriptor& file) {
                         fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC &&
                         fstat(file.get(), &status) == 0 && status.st_size <= kMaxSharedBytes;
   return is_sound ? MapShared(file.get(), status.st_size) : std::nullopt;
+}
+
+// A page that the server touched first would count against its own memory, outside any budget.
+bool HasAllPages(const Buffer& memory, int64_t from, int64_t to) {
+  constexpr int64_t kPageBytes = 4 * kKiB;
+  unsigned char pages[4096];
+  for (int64_t at = from / kPageBytes * kPageBytes; at < to; at += sizeof pages * kPageBytes) {
+    const int64_t count = std::min(CeilDiv(to - at, kPageBytes), std::ssize(pages));
+    if (mincore(memory.data(at), count * kPageBytes, pages) != 0 ||
+        !std::all_of(pages, pages + count, [](unsigned char page) { return page & 1; })) {
+      return false;
+    }
+  }
+  return true;
 }
 
 bool Overlap(const Buffer& a, const Buffer& b) {
@@ -97,6 +94,9 @@ absl::StatusOr<Buffer> Attachment::Range(int64_t offset, int64_t bytes, int64_t 
   if (offset % alignment != 0) {
     return Error(Reason::kInvalidTensor, "the offset ", offset, " is no multiple of ", alignment);
   }
+  if (bytes > 0 && !HasAllPages(memory_, offset, offset + bytes)) {
+    return Error(Reason::kValueLost, "some of its pages are not in memory; write to each first");
+  }
   return Buffer({memory_.data(offset), [self = shared_from_this()](std::byte*) {}}, bytes);
 }
 
@@ -109,10 +109,12 @@ absl::Status Attachments::Listen(const sockaddr_un& address) {
     return Error(Reason::kInvalidValue, "cannot listen on ", Quoted(address.sun_path), ": ",
                  std::strerror(errno));
   }
-  thread_ = std::jthread([this, listener = std::move(listener)](const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [&] { shutdown(listener.get(), SHUT_RDWR); });
-    Serve(stop, listener);
-  });
+  thread_ =
+      std::jthread([this, address, listener = std::move(listener)](const std::stop_token& stop) {
+        const std::stop_callback wake(stop, [&] { shutdown(listener.get(), SHUT_RDWR); });
+        Serve(stop, listener);
+        unlink(address.sun_path);
+      });
   return absl::OkStatus();
 }
 

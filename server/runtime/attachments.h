@@ -1,4 +1,4 @@
-// The memory that callers on this host share with the server. docs/shared-memory.md has the protocol.
+// The memory that callers on this host share with the server. See docs/shared-memory.md.
 #pragma once
 
 #include <sys/un.h>

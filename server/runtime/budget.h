@@ -2,7 +2,8 @@
 //
 // - Waiting callers take turns, and within each caller its connections do.
 // - A request that fits passes the first in line if there is room for both, and its party would
-//   then hold no more. A small one also passes while the first is held up by others anyway.
+//   then hold no more than the first's. A small one also passes while the first is held up by
+//   others anyway.
 // - A party that holds much must leave a little free, so the next one need not wait at all.
 // - If the line stands still, a party with more than its share loses its newest request.
 #pragma once
@@ -95,7 +96,8 @@ class Budget {
   Clock::time_point head_since_;
   int64_t heads_ = 0;  // How many have been first in line.
   int64_t sweeps_ = 0;
-  int64_t evicted_until_sweep_ = 0;  // Until then, what moves the line is taken for an eviction.
+  // Until this sweep, the line is taken to move because of the last eviction, and not by itself.
+  int64_t evicted_until_sweep_ = 0;
 };
 
 // One request's part of a budget. It waits for one thing at a time, and not when it is destroyed.
@@ -141,7 +143,8 @@ class Budget::Stake {
   Evict evict_;
   std::optional<int64_t> evicted_in_sweep_;
   std::optional<std::list<Stake*>::iterator> listed_;  // Among the holders.
-  int64_t passed_head_ = -1;  // The budget's two counts, when it last passed the first in line.
+  // The budget's heads_ and sweeps_, when it last passed the first in line.
+  int64_t passed_head_ = -1;
   int64_t passed_in_sweep_ = 0;
   bool is_disowned_ = false;
   bool is_withdrawn_ = false;

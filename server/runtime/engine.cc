@@ -103,7 +103,8 @@ absl::Status Engine::Load() {
 absl::StatusOr<std::shared_ptr<Job>> Engine::Prepare(Program program, Sender sender,
                                                      store::Ticket* seen) {
   for (const std::string& id : program.release) leases_.Release(program.name_space, id);
-  ASSIGN_OR_RETURN(ops::Plan plan, ops::Plan::Of(std::move(program), std::exchange(sender.loan, {})));
+  ASSIGN_OR_RETURN(ops::Plan plan,
+                   ops::Plan::Of(std::move(program), std::exchange(sender.loan, {})));
   absl::StatusOr<store::Entries> surveyed = store::Survey(store_, plan);
   if (seen) *seen = store::TicketOf(data_dir_, plan);
   ASSIGN_OR_RETURN(store::Entries residents, std::move(surveyed));

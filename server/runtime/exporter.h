@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "server/runtime/chores.h"
+#include "server/runtime/orders.h"
 #include "server/runtime/workers.h"
 #include "server/store/snapshot.h"
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/functional/any_invocable.h"
+#include "core/base/units.h"
 #include "core/program/program.h"
 #include "kernels/cpu/cpu_stream.h"
 #include "server/runtime/account.h"
@@ -58,8 +59,8 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
       store::Recalled recalled, Sender sender);
 
   // Waits for memory, then gives a buffer to each input whose elements are read. `transit_bytes` is
-  // what the caller holds at a time while it fills those that are not lent. A job that `is_in_the_way` of others waits
-  // briefly, and not at all in a line that is standing.
+  // what the caller holds at a time while it fills those that are not lent. A job that
+  // `is_in_the_way` of others waits briefly, and not at all in a line that is standing.
   void Admit(int64_t transit_bytes, bool is_in_the_way,
              absl::AnyInvocable<void(absl::Status)> admitted);
 
@@ -85,6 +86,9 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
 
  private:
   using Stage = void (Job::*)(int worker);
+
+  // Work that holds up the express worker for well under a millisecond.
+  static constexpr double kExpressWorkBytes = 2 * kMiB;
 
   // What one try at running the program holds, from its survey to its commit.
   struct Attempt {
@@ -113,7 +117,8 @@ class Job : public Errand, public std::enable_shared_from_this<Job>, private ker
   void TakeLoan(int worker);
   void Start(int worker);
   void Compute(int worker);
-  void Record(int worker);  // From here on, a job that has work for the disk runs on the scribes.
+  // From here to Commit, in job_commit.cc, a job that has work for the disk runs on the scribes.
+  void Record(int worker);
   void Spill(int worker);
   void Exclude(int worker);
   void Commit(int worker);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "server/runtime/chores.h"
+#include "server/runtime/orders.h"
 #include "server/runtime/ticker.h"
 #include "server/runtime/workers.h"
 #include "server/store/archive.h"
@@ -23,7 +23,7 @@ class Keeper {
   // Call it once the store has been restored: a fold takes away what that reads.
   void AllowFolds() { next_fold_ = Clock::now(); }
 
-  Chore ChoreFor(Party party, store::Key key, store::StillWanted still_wanted) {
+  Order OrderFor(Party party, store::Key key, store::StillWanted still_wanted) {
     return {store_, data_dir_, workers_, party, std::move(key), std::move(still_wanted)};
   }
 

@@ -39,7 +39,7 @@ absl::StatusOr<std::byte*> MapPagesLike(const void* like, int64_t bytes) {
 
 }  // namespace
 
-struct Pool::Loan {
+struct Pool::Mapping {
   void operator()(const std::byte* /*first_address*/) const {
     const std::lock_guard lock(pool->mutex_);
     pool->idle_.push_front({data, bytes, Clock::now()});
@@ -69,29 +69,29 @@ absl::StatusOr<Buffer> Pool::Allocate(int64_t bytes) {
     ASSIGN_OR_RETURN(data, MapPages(size));
     madvise(data, size, MADV_HUGEPAGE);
   }
-  return Buffer({static_cast<std::byte*>(data), Loan{this, data, size}}, bytes);
+  return Buffer({static_cast<std::byte*>(data), Mapping{this, data, size}}, bytes);
 }
 
-bool Pool::IsMapped(const Buffer& buffer) { return buffer.deleter<Loan>() != nullptr; }
+bool Pool::IsMapped(const Buffer& buffer) { return buffer.deleter<Mapping>() != nullptr; }
 
 // The new addresses are taken now, so that a system which is short of them refuses in good time.
 absl::StatusOr<store::Lengthening> Pool::PrepareToLengthen(const Buffer& buffer, int64_t bytes) {
-  Loan& loan = *buffer.deleter<Loan>();
+  Mapping& mapping = *buffer.deleter<Mapping>();
   const int64_t size = Footprint(bytes);
-  loan.pool->Trim(Clock::time_point::min());
-  ASSIGN_OR_RETURN(std::byte* const addresses, MapPagesLike(loan.data, size));
+  mapping.pool->Trim(Clock::time_point::min());
+  ASSIGN_OR_RETURN(std::byte* const addresses, MapPagesLike(mapping.data, size));
   const auto unmap = [size](std::byte* unused) { munmap(unused, size); };
-  return [buffer, &loan, size,
+  return [buffer, &mapping, size,
           to = std::unique_ptr<std::byte, decltype(unmap)>(
               addresses, unmap)]() mutable -> absl::StatusOr<Buffer> {
     void* const data =
-        mremap(loan.data, loan.bytes, size, MREMAP_MAYMOVE | MREMAP_FIXED, to.release());
+        mremap(mapping.data, mapping.bytes, size, MREMAP_MAYMOVE | MREMAP_FIXED, to.release());
     if (data == MAP_FAILED) {
-      return Error(Reason::kMemoryLimit, "the system cannot move ", FormatBytes(loan.bytes),
+      return Error(Reason::kMemoryLimit, "the system cannot move ", FormatBytes(mapping.bytes),
                    "; raise the server's limit on address space (ulimit -v)");
     }
-    loan.data = data;
-    loan.bytes = size;
+    mapping.data = data;
+    mapping.bytes = size;
     return buffer.At(data, size);
   };
 }

@@ -46,7 +46,7 @@ class Pool : public Allocator {
   };
 
   // The deleter of a large buffer.
-  struct Loan;
+  struct Mapping;
 
   void* TakeIdle(int64_t bytes);
 

@@ -47,7 +47,7 @@ std::shared_ptr<SpillFile> DataDir::NewSpillFile() {
   return file;
 }
 
-absl::Status DataDir::BeforeSpills(absl::FunctionRef<absl::Status()> write) {
+absl::Status DataDir::WithRoomFromSpills(absl::FunctionRef<absl::Status()> write) {
   absl::Status status = write();
   if (status.ok() || ReasonOf(status) != Reason::kDiskFull) return status;
   bool has_made_room = false;

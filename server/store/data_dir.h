@@ -49,7 +49,7 @@ class DataDir {
   std::shared_ptr<SpillFile> NewSpillFile();
   // Runs `write`. If that finds the disk full, the spill files fail to make room, and it runs
   // again.
-  absl::Status BeforeSpills(absl::FunctionRef<absl::Status()> write);
+  absl::Status WithRoomFromSpills(absl::FunctionRef<absl::Status()> write);
 
   int64_t damaged_tensors() const { return journal_ ? journal()->rows().withheld() : 0; }
 

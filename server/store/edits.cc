@@ -79,7 +79,7 @@ class Translator {
     return ForEachEdit(values_.shape(), [&](const Slicing& box, Edit& edit) {
       const Layout where = box.Of(region_).Merged();
       const bool has_runs = std::abs(where.axes.back().stride) == 1;
-      Place(edit, where, where.axes.size() - (has_runs ? 1 : 0));
+      SetRows(edit, where, where.axes.size() - (has_runs ? 1 : 0));
       return Emit(edit, values_.Sliced(box));
     });
   }
@@ -112,18 +112,15 @@ class Translator {
   }
 
   absl::Status operator()(const ops::Picked& at) {
-    // Layouts over the picks' shape: of where each goes but for its offset, and of that offset.
     const size_t first = at.outer.axes.size();
     const size_t last = first + at.offsets.shape.size();
-    Layout where{at.outer.offset + at.inner.offset, at.outer.axes};
-    for (const int64_t size : at.offsets.shape) where.axes.push_back({size, 0});
-    where.axes.insert(where.axes.end(), at.inner.axes.begin(), at.inner.axes.end());
+    const Layout where = at.WithoutOffsets();
     const Shape shape = at.shape();
     const Formula offsets = Formula(at.offsets).Broadcast(ShapeSpan(shape).first(last));
 
     return ForEachEdit(shape, [&](const Slicing& box, Edit& edit) -> absl::Status {
       const Layout part = box.Of(where);
-      Place(edit, part, last);
+      SetRows(edit, part, last);
       edit.outer.axes.resize(first);
       Slicing picks{box.starts, {box.axes.begin() + first, box.axes.begin() + last}};
       picks.starts.resize(last);
@@ -143,7 +140,7 @@ class Translator {
   }
 
   // The first `axes` of `where` say where each row starts.
-  static void Place(Edit& edit, const Layout& where, size_t axes) {
+  static void SetRows(Edit& edit, const Layout& where, size_t axes) {
     edit.outer = AxesOf(where, 0, axes);
     edit.outer.offset = where.offset;
     edit.inner = AxesOf(where, axes, where.axes.size());
@@ -153,7 +150,7 @@ class Translator {
   absl::StatusOr<ops::Filter> PlaceUnder(Edit& edit, const Layout& where, const Formula& mask) {
     size_t axes = mask.shape().size();
     while (axes > 0 && mask.layout().axes[axes - 1].stride == 0) --axes;
-    Place(edit, where, axes);
+    SetRows(edit, where, axes);
     Slicing leading = Slicing::All(mask.shape());
     leading.axes.resize(axes);
     ASSIGN_OR_RETURN(ops::CountedMask counted,

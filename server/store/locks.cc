@@ -14,6 +14,7 @@ namespace {
 // How often a blocked thread asks whether it is still wanted.
 constexpr std::chrono::milliseconds kAskingTime(10);
 
+// A long query may pass a waiting update if it has this many times less work than that waits for.
 constexpr double kPassingRatio = 8;
 
 }  // namespace

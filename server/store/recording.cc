@@ -76,13 +76,13 @@ absl::Status Recording::Write(ops::Context& context, const StillWanted& still_wa
     }
     return journal->Seal(changes_);
   };
-  return DataDir::Blame(data_dir_.BeforeSpills(write));
+  return DataDir::Blame(data_dir_.WithRoomFromSpills(write));
 }
 
 absl::Status Recording::Commit() {
   const Journal::Turn turn = std::move(turn_);
   return DataDir::Blame(
-      data_dir_.BeforeSpills([&] { return data_dir_.journal()->Commit(turn, changes_); }));
+      data_dir_.WithRoomFromSpills([&] { return data_dir_.journal()->Commit(turn, changes_); }));
 }
 
 absl::StatusOr<Draft> Recording::DraftOf(const Part& part, const Journal& journal,

@@ -5,10 +5,12 @@ through [shared memory](shared-memory.md), from ordinary arrays into a fresh one
 arrays into a shared one. The long link is a relay on loopback that delays each byte by 10 ms and
 limits nothing else, to a server with `--in-memory --memory-limit 2GiB`. Plain TCP moves the same
 bytes through such a relay, between buffers that it reuses. All connections have been used before. A
-row has 1,024 elements, and the bare call sends as many ready-made bytes to a C++ echo.
+row has 1,024 elements. The bare echo sends as many ready-made bytes to a C++ server that does
+nothing. The other bare call sends tensift the client's own request, ready-made, and reads no reply.
 """
 
 import tempfile
+from unittest import mock
 
 import grpc
 import numpy as np
@@ -89,24 +91,32 @@ def far_away():
 def one_row():
     row, calls = np.arange(1024, dtype=np.float32), 200
     parcel = b"\x0a\x80\x20" + row.tobytes()
+    direct = [("grpc.enable_http_proxy", 0)]
     with (
         Server(*FLAGS) as server,
         tensift.Client(server.address) as client,
+        grpc.insecure_channel(server.address, direct) as channel,
         peer_server(BARE) as bare_address,
-        grpc.insecure_channel(bare_address, [("grpc.enable_http_proxy", 0)]) as channel,
+        grpc.insecure_channel(bare_address, direct) as bare_channel,
     ):
         t = client.put("t", np.zeros((1024, row.size), row.dtype))
-        echo = channel.unary_unary("/tensift.bench.Bare/Echo")
+        echo = bare_channel.unary_unary("/tensift.bench.Bare/Echo")
+        execute = channel.unary_unary("/tensift.v1.TensorService/Execute")
         t[7] = row
         np.testing.assert_array_equal(t[7].numpy(), row)
         np.testing.assert_equal(echo(parcel), parcel)
-        read, write, bare = (
-            time / calls
-            for time in medians(
-                stopwatch(lambda: [t[7].numpy() for _ in range(calls)]),
-                stopwatch(lambda: [t.__setitem__(7, row) for _ in range(calls)]),
-                stopwatch(lambda: [echo(parcel) for _ in range(calls)]),
-            )
-        )
-    yield Row("`t[7].numpy()`", read, "a bare grpcio call", bare, 1 / 1.5, "µs")
-    yield Row("`t[7] = row`", write, "a bare grpcio call", bare, 1 / 1.5, "µs")
+
+        def many(call):
+            return stopwatch(lambda: [call() for _ in range(calls)])
+
+        def compare(case, call):
+            with mock.patch.object(client._transport, "unary", wraps=client._transport.unary) as spy:
+                call()
+            request = spy.call_args.args[1]
+            times = medians(many(call), many(lambda: echo(parcel)), many(lambda: execute(request)))
+            ours, bare, same = (time / calls for time in times)
+            yield Row(case, ours, "a bare grpcio echo", bare, 1 / 1.5, "µs")
+            yield Row(case, ours, "bare grpcio, same request", same, None, "µs")
+
+        yield from compare("`t[7].numpy()`", lambda: t[7].numpy())
+        yield from compare("`t[7] = row`", lambda: t.__setitem__(7, row))

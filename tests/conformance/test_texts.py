@@ -125,6 +125,7 @@ def test_random_texts(client, request):
         "max(-5, 0), min(7, 0, 3), max(len(x), 1), x[: min(k, 5)], max([1, 2.5]), round(2.5) * b",
         "np.zeros(i[::2] + 1), np.ones(np.array((@t).shape)), (@t).reshape(np.array([2, 6]))",
         "n, d = (@t)[None].shape[1:]; @t / n, np.zeros((@t).shape[::-1]), x.astype('f4')",
+        "x.astype(np.single), i.astype(np.intc), np.uint(3), i.astype('half')",
         "np.ptp(@u, axis=0), np.ptp(b), np.broadcast_to(x, (2, 3)), np.append(x, x, axis=i[1])",
         "@u[0] = [i[0] * 70000, 1, 1]; 0",
         "@u.fill(i[0] * 70000); 0",

@@ -76,7 +76,7 @@ class Container(Server):
         def moved(value):
             if value.startswith("0.0.0.0:"):
                 return f"{host}:{ports[int(value.rpartition(':')[2])]}"
-            return f"{root}{value}" if value.startswith("/") else value
+            return re.sub(r"^(unix:)?/", rf"\1{root}/", value)
 
         # What the server would choose if it listened beyond loopback.
         settings = {"TENSIFT_DRAIN_DELAY": "5s"} | IMAGE_SETTINGS | settings

@@ -2,17 +2,29 @@
 
 import base64
 import contextlib
+import json
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import tensift
 from tests.deploy.control_plane import ControlPlane
-from tests.deploy.hosts import ROOT, STOP_SECONDS, Container, fetch, follow_manual, free_ports
+from tests.deploy.hosts import (
+    ROOT,
+    STOP_SECONDS,
+    Container,
+    fetch,
+    follow_manual,
+    free_ports,
+    output,
+)
 from tests.e2e.wire import eventually
+from tests.server_process import PROGRAMS
 
-FOLDERS = ["base", "overlays/residents", "overlays/gpu"]
-PODS = {"replica": 2, "residents": 2, "residents-gpu": 1}
+FOLDERS = ["base", "overlays/residents", "overlays/gpu", "overlays/sidecar"]
+SERVED = {"replica": 2, "residents": 2, "residents-gpu": 1}
+PODS = SERVED | {"sidecar": 1}
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +48,7 @@ def first_pod(cluster, wanted):
 @contextlib.contextmanager
 def run_pod(cluster, pod, root):
     """Does the kubelet's part. Yields the server, and its ports by their names."""
-    (container,) = pod["containers"]
+    (container,) = pod.get("initContainers", pod["containers"])
     stored = {secret["metadata"]["name"]: secret["data"] for secret in cluster.get("secrets")}
     volumes = {volume["name"]: volume for volume in pod["volumes"]}
     for mount in container["volumeMounts"]:
@@ -88,7 +100,7 @@ def test_each_holder_has_its_own_volume_and_the_name_in_the_manual(cluster):
         for service in cluster.get("services")
         if service["spec"]["clusterIP"] == "None"
     }
-    holders = [pod["spec"] for pod in cluster.get("pods") if component(pod) != "replica"]
+    holders = [pod["spec"] for pod in cluster.get("pods") if "residents" in component(pod)]
     assert {pod["subdomain"] for pod in holders} == headless
     assert len(cluster.get("persistentvolumeclaims")) == len(holders)
     manual = (ROOT / "docs/deployment.md").read_text()
@@ -102,7 +114,7 @@ def test_the_gpu_pod_asks_for_a_card_and_insists_on_it(cluster):
     assert {"name": "TENSIFT_DEVICE", "value": "cuda"} in container["env"]
 
 
-@pytest.mark.parametrize("name", PODS)
+@pytest.mark.parametrize("name", SERVED)
 def test_a_pod_answers_its_probes_and_its_service_under_tls(cluster, checkout, tmp_path, name):
     pod = first_pod(cluster, name)
     assert pod["enableServiceLinks"] is False
@@ -142,3 +154,19 @@ def test_a_saved_tensor_outlives_its_pod(cluster, checkout, tmp_path):
         assert server.stop() == 0
     with run_pod(cluster, pod, tmp_path) as (server, _), connect(server.address, checkout) as new:
         assert new["x"].numpy().tolist() == [3, 2]
+
+
+def test_a_sidecar_shares_memory_with_its_program_and_serves_nobody_else(cluster):
+    pod = first_pod(cluster, "sidecar")
+    (sidecar,), (program,) = pod["initContainers"], pod["containers"]
+    assert sidecar["restartPolicy"] == "Always"
+    assert program["volumeMounts"][0] in sidecar["volumeMounts"]
+    assert "sidecar" not in map(component, cluster.get("services"))
+    with tempfile.TemporaryDirectory() as root, run_pod(cluster, pod, root) as (server, addresses):
+        assert list(addresses) == ["admin"]
+        assert fetch(addresses["admin"], sidecar["startupProbe"]["httpGet"]["path"])
+        env = {one["name"]: one["value"].replace(":/", f":{root}/") for one in program["env"]}
+        name, *words = ["2s" if word == "1h" else word for word in program["command"]]
+        report = json.loads(output(PROGRAMS / name, *words, "--format", "json", env=env))
+        assert report["requests"] > 0
+        assert '"method":"ExecuteStream"' in server.log()

@@ -62,6 +62,8 @@ OTHER_RPCS = {
     "ListRequests": ({}, "compute"),
     "CancelRequest": ({"id": "no-such-id"}, "compute"),
     "ListNamespaces": ({}, "compute"),
+    # test_parts.py has whose uploads it may join.
+    "UploadPart": ({"chunk": {"name": "no-such-id"}}, "compute"),
 }
 OTHER_PROGRAMS = [
     ({"text": "~x", "writes": True}, "compute"),

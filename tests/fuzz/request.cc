@@ -1,7 +1,7 @@
 // A request from its bytes to its reply. It runs once on its own, with no rehearsal and a bound on
 // its work; the rehearsal and a whole engine must then agree with that run. That engine prefers a
 // GPU, if the program is linked with any. A second run on its own writes in place, and must cost
-// what the rehearsal foresaw.
+// what the rehearsal foresaw. Shared memory must change no result.
 
 #include <algorithm>
 #include <optional>
@@ -96,6 +96,7 @@ absl::StatusOr<Program> ReadProgram(std::string_view bytes, Allocator& memory) {
   RETURN_IF_ERROR(Receive(bytes, message));
   ASSIGN_OR_RETURN(Program program, proto::Decode(message, proto::Elements::kInMessage, Limits()));
   RETURN_IF_ERROR(ops::Plan::Of(program).status());
+  if (message.has_shared_memory()) return Error(Reason::kValueLost, "absent");
   for (const Step& step : program.steps) {
     const auto* load = std::get_if<op::Load>(&step.operation);
     if (load && !SampleResidents().contains(load->name)) return Error(Reason::kNotFound, "absent");
@@ -192,6 +193,40 @@ absl::Status CheckAndResetStore(const Program& program, TensorMap written, bool 
   return PutSamples(engine);
 }
 
+// As a reply in shared memory has them: bytes of 0 and 1.
+TensorMap WithPlainBools(TensorMap tensors) {
+  for (auto& [name, tensor] : tensors) {
+    if (tensor.dtype != DType::kBool || !tensor.has_elements()) continue;
+    const Tensor plain = *Tensor::Allocate(DType::kBool, tensor.shape);
+    for (int64_t i = 0; i < plain.size(); ++i) {
+      plain.elements<bool>()[i] = std::get<bool>(ElementAt(tensor, i));
+    }
+    tensor = plain;
+  }
+  return tensors;
+}
+
+// The inputs are aligned for their elements only, and some outputs do not fit the room.
+absl::Status CheckLent(const Program& program, const TensorMap& expected) {
+  DirtyMemory memory(0x3C);
+  ops::Loan loan{.room = *memory.Allocate(16 * kKiB)};
+  for (const auto& [name, input] : program.inputs) {
+    if (input.size() == 0 || !input.has_elements()) continue;
+    const int width = Width(input.dtype);
+    ASSIGN_OR_RETURN(const Buffer lent, memory.Allocate(width + input.byte_size()));
+    std::copy_n(input.buffer.data(), input.byte_size(), lent.data(width));
+    loan.inputs[name] = lent.Part(width, input.byte_size());
+  }
+  const absl::StatusOr<Reply> reply = runtime::SubmitLent(SharedEngine(), program, loan);
+  if (!reply.ok()) return Finding("a loan made it fail: ", reply.status().message());
+  for (const auto& [name, lent] : loan.inputs) {
+    if (std::equal(lent.data(), lent.data(lent.size()), program.inputs.at(name).buffer.data()))
+      continue;
+    return Finding("the lent input ", Quoted(name), " has changed");
+  }
+  return Compare("the lent outputs", WithPlainBools(reply->outputs), WithPlainBools(expected));
+}
+
 Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& expected,
                     const TensorMap& stored) {
   const absl::StatusOr<Reply> reply = runtime::Submit(SharedEngine(), program);
@@ -212,6 +247,7 @@ Verdict RunOnEngine(const Program& program, const absl::StatusOr<TensorMap>& exp
   }
   if (!expected.ok()) return Finding("the engine missed: ", expected.status().message());
   RETURN_IF_ERROR(Compare("the outputs", reply->outputs, *expected));
+  if (plain) RETURN_IF_ERROR(CheckLent(program, *expected));
 
   v1::ExecuteResponse response;
   const absl::Status encoded = proto::Encode(*reply, program.encoding, response);

@@ -106,5 +106,39 @@ TEST_F(Chunks, ThatAreNotWantedComeAllOrNotAtAll) {
   }
 }
 
+v1::Chunk PartOf(int64_t bytes, char fill) {
+  v1::Chunk part;
+  part.set_name("x");
+  part.set_data(std::string(bytes, fill));
+  return part;
+}
+
+TEST(AssemblerTest, PartsBringWhatChunksDoNot) {
+  const Tensor x = *Tensor::Allocate(DType::kUInt8, {3 * kMiB + 5});
+  const auto finish = [&](int64_t by_chunks, std::initializer_list<int64_t> parts) {
+    Assembler assembler("input");
+    EXPECT_THAT(assembler.Expect("x", {}, x), IsOk());
+    for (const int64_t at : parts) {
+      EXPECT_THAT(assembler.Place(PartOf(at == 3 ? 5 : kMiB, 'p'), at * kMiB), IsOk());
+    }
+    EXPECT_THAT(assembler.Add(PartOf(by_chunks, 'c')), IsOk());
+    return assembler.Finish();
+  };
+  EXPECT_THAT(finish(0, {3, 2, 0, 1, 2}), IsOk());
+  EXPECT_THAT(finish(kMiB + 1, {3, 1, 2}), IsOk());
+  EXPECT_EQ(std::ranges::count(x.elements<char>(), 'p'), 2 * kMiB + 4);
+  EXPECT_THAT(finish(kMiB - 1, {3, 1, 2}), IsRefused(Reason::kInvalidTensor, "the stream ended"));
+  EXPECT_THAT(finish(kMiB, {1, 2, 2}), IsRefused(Reason::kInvalidTensor, "the stream ended"));
+}
+
+TEST(AssemblerTest, APartCoversWholeMiBOfItsTensor) {
+  Assembler assembler("input");
+  ASSERT_THAT(assembler.Expect("x", {}, *Tensor::Allocate(DType::kUInt8, {2 * kMiB})), IsOk());
+  for (const int64_t offset : {-kMiB, int64_t{1}, 2 * kMiB, INT64_MAX - kMiB + 1}) {
+    EXPECT_THAT(assembler.Place(PartOf(kMiB, 0), offset), IsRefused(Reason::kInvalidTensor, "MiB"));
+  }
+  EXPECT_THAT(assembler.Place(PartOf(1, 0), 0), IsRefused(Reason::kInvalidTensor, "whole MiB"));
+}
+
 }  // namespace
 }  // namespace tensift::proto

@@ -14,7 +14,7 @@ namespace tensift::loadtest {
 namespace {
 
 // Turns a tensor into an operand: itself, or a resident copy with `role` in its name.
-using Place = absl::FunctionRef<Expr(std::string_view role, const Tensor& tensor)>;
+using OperandOf = absl::FunctionRef<Expr(std::string_view role, const Tensor& tensor)>;
 
 bool Writes(Op op) {
   return op == Op::kAssign || op == Op::kFill || op == Op::kScatter || op == Op::kSet;
@@ -24,7 +24,7 @@ bool Writes(Op op) {
 std::string RoleOfX(Op op) { return Writes(op) ? absl::StrCat("x-", NameOf(op)) : "x"; }
 
 // reference.cc must agree with this.
-Expr Express(Op op, const Data& d, Place place) {
+Expr Express(Op op, const Data& d, OperandOf place) {
   const auto x = [&] { return place(RoleOfX(op), d.x); };
   const auto mask = [&] { return place("mask", d.mask); };
   const auto values = [&] { return place("values", d.values); };

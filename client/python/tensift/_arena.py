@@ -6,6 +6,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,7 +23,8 @@ _TRIM_PERIOD = 5
 
 # Linux's numbers, which not every build of Python has.
 _MFD_CLOEXEC_AND_SEALING, _F_ADD_SEALS, _F_SEAL_SHRINK = 3, 1033, 2
-_MAP_FIXED, _MAP_NORESERVE, _MADV_REMOVE, _MADV_DONTDUMP, _MADV_COLLAPSE = 0x10, 0x4000, 9, 16, 25
+_NO_ACCESS, _READ_WRITE, _MAP_FIXED, _MAP_NORESERVE = 0, 3, 0x10, 0x4000
+_MADV_REMOVE, _MADV_DONTDUMP, _MADV_COLLAPSE = 9, 16, 25
 
 _CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
@@ -90,30 +92,34 @@ class Arena:
 
     def __init__(self) -> None:
         """Raises OSError if this process cannot have one."""
-        import fcntl  # noqa: PLC0415 - Windows has neither.
-        import resource  # noqa: PLC0415
+        import fcntl
+        import resource
 
         limits = {resource.getrlimit(r)[0] for r in (resource.RLIMIT_AS, resource.RLIMIT_FSIZE)}
         if limits != {resource.RLIM_INFINITY} or not hasattr(_libc(), "memfd_create"):
             raise OSError("this process cannot map a large, sparse file")
         self.file = _libc().memfd_create(b"tensift", _MFD_CLOEXEC_AND_SEALING)
-        fcntl.fcntl(self.file, _F_ADD_SEALS, _F_SEAL_SHRINK)
+        if self.file < 0:
+            raise OSError("the system gives this process no memory file")
         self._close_file = weakref.finalize(self, os.close, self.file)
+        fcntl.fcntl(self.file, _F_ADD_SEALS, _F_SEAL_SHRINK)
         os.ftruncate(self.file, _BYTES)
-        start = _map(None, _BYTES + _HUGE_PAGE, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        start = _map(None, _BYTES + _HUGE_PAGE, _NO_ACCESS, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         # Arrays may be used while the interpreter exits.
         weakref.finalize(self, _libc().munmap, start, _BYTES + _HUGE_PAGE).atexit = False
         self.address = start + -start % _HUGE_PAGE
-        self._remap(mmap.MAP_SHARED, self.file)
+        self._remap(_READ_WRITE, mmap.MAP_SHARED, self.file)
 
         self._lock = threading.Lock()
         self._blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._held: list[tuple[Block, Callable[[], bool]]] = []
         self._populated: set[int] = set()  # The numbers of huge pages.
         self._idle: set[int] = set()  # Those that no block has used since before the last trim.
 
     def take(self, size: int, in_transit: bool) -> Block | None:
         """A block of one uninitialised byte or more, unless there is no room."""
         with self._lock:
+            self._let_go()
             offset, transit = 0, size
             for _, other in sorted(self._blocks.items()):
                 if other.offset < offset + size:
@@ -124,7 +130,9 @@ class Arena:
             block = Block(self, offset, size, in_transit)
             if not self._populated:
                 arguments = (weakref.ref(self),)
-                threading.Thread(None, _keep_trimmed, "tensift-trim", arguments, daemon=True).start()
+                threading.Thread(
+                    None, _keep_trimmed, "tensift-trim", arguments, daemon=True
+                ).start()
             self._idle.difference_update(block.pages)
             try:
                 for page in set(block.pages) - self._populated:
@@ -134,6 +142,11 @@ class Arena:
             self._blocks[offset] = block
             return block
 
+    def hold_back(self, block: Block, is_free: Callable[[], bool]) -> None:
+        """Keeps the block from other uses until `is_free` says so."""
+        with self._lock:
+            self._held.append((block, is_free))
+
     def offset_of(self, array: NDArray[Any]) -> int | None:
         """Where the array starts, if it lies in the arena."""
         offset = array.__array_interface__["data"][0] - self.address
@@ -142,6 +155,7 @@ class Arena:
     def trim(self) -> bool:
         """Returns whether it still has any pages."""
         with self._lock:
+            self._let_go()
             for page in self._idle:
                 _libc().madvise(self.address + page * _HUGE_PAGE, _HUGE_PAGE, _MADV_REMOVE)
             self._populated -= self._idle
@@ -155,22 +169,28 @@ class Arena:
 
     def make_private(self, copies: list[tuple[Block, Bytes]]) -> None:
         """For a forked child, whose arrays then go on in ordinary memory. It takes no more."""
-        self._remap(mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE, -1)
+        private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+        self._remap(_READ_WRITE if copies else _NO_ACCESS, private, -1)
         self._close_file()
         for block, copy in copies:
             block.bytes[:] = copy
 
-    def _remap(self, flags: int, file: int) -> None:
-        _map(self.address, _BYTES, mmap.PROT_READ | mmap.PROT_WRITE, flags | _MAP_FIXED, file)
+    def _let_go(self) -> None:
+        self._held = [(block, is_free) for block, is_free in self._held if not is_free()]
+
+    def _remap(self, access: int, flags: int, file: int) -> None:
+        _map(self.address, _BYTES, access, flags | _MAP_FIXED, file)
         _libc().madvise(self.address, _BYTES, _MADV_DONTDUMP)
 
     def _populate(self, page: int) -> None:
-        # The pages then count against this process's limits, and not the server's. One huge page
-        # takes a tenth of the time of small ones, but only a range that has a page can become one.
+        # A server takes only pages that have been written. One huge page takes a tenth of the time
+        # of small ones, but only a range that has a page already can become one.
+        offset = page * _HUGE_PAGE
+        os.posix_fallocate(self.file, offset, 1)
+        if _libc().madvise(self.address + offset, _HUGE_PAGE, _MADV_COLLAPSE):
+            os.posix_fallocate(self.file, offset, _HUGE_PAGE)
+            ctypes.memset(self.address + offset, 0, _HUGE_PAGE)
         self._populated.add(page)
-        os.posix_fallocate(self.file, page * _HUGE_PAGE, 1)
-        if _libc().madvise(self.address + page * _HUGE_PAGE, _HUGE_PAGE, _MADV_COLLAPSE):
-            os.posix_fallocate(self.file, page * _HUGE_PAGE, _HUGE_PAGE)
 
 
 def _keep_trimmed(weak: "weakref.ref[Arena]") -> None:

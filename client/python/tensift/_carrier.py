@@ -88,6 +88,8 @@ class Carrier:
                 return False
         # A step cannot overwrite an input that is lent, so messages may take less memory.
         except (LostValueError, OutOfMemoryError):
+            if self._receiver.response is not None:  # It has run, and a write has landed.
+                raise
             return False
         finally:
             self._receiver.room = None

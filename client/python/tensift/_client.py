@@ -227,8 +227,8 @@ class BaseClient(Generic[TensorT, TransportT]):
     def shared_empty(self, shape: Axes, dtype: Any = float) -> NDArray[Any]:
         """As `numpy.empty`, in memory that a server at a "unix:" address reads in place.
 
-        A call with such an operand copies nothing in or out, and its result lies there too. At any
-        other address the array is an ordinary one. It may outlive the client.
+        A call with such an operand copies nothing in or out, and its result lies there too. Under
+        64 KiB, or at any other address, the array is an ordinary one. It may outlive the client.
         """
         with converting("shape"):
             like = np.broadcast_to(np.empty((), dtype_from_wire(dtype_to_wire(dtype))), shape)
@@ -299,7 +299,7 @@ class BaseClient(Generic[TensorT, TransportT]):
         put, append, if_versions = put or {}, append or {}, if_versions or {}
         if unwritten := if_versions.keys() - put.keys() - append.keys():
             raise InvalidValueError(
-                f"if_versions has names that put lacks, and append too: {sorted(unwritten)}"
+                f"if_versions has names that are in neither put nor append: {sorted(unwritten)}"
             )
         steps = [store_step(name, tensor("x", x), if_versions.get(name)) for name, x in put.items()]
         steps += (

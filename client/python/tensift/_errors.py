@@ -110,7 +110,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class StorageError(Error, OSError):
-    """The server could not save: it has no data folder, or its disk is full or failed."""
+    """The server's disk is full or has failed, or it has no data folder to save in."""
 
     reason = "STORAGE_FAILED"
 

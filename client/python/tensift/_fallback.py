@@ -14,10 +14,7 @@ from tensift._lazy import Lazy
 
 _QUIET_BYTES = 16 << 20
 # These write to their first argument, which there is no need to fetch in order to find that out.
-_WRITERS = {
-    f"numpy.{name}"
-    for name in ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
-}
+WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
 
 
 def run_here(
@@ -29,7 +26,7 @@ def run_here(
     no tensor, where in NumPy it would have.
     """
     if isinstance(kwargs.get("out"), Lazy) or (
-        name in _WRITERS and args and isinstance(args[0], Lazy)
+        function in WRITERS and args and isinstance(args[0], Lazy)
     ):
         raise only_a_copy(name)
     arrays: dict[int, NDArray[Any]] = {}

@@ -20,13 +20,14 @@ from tensift._wire import Bytes
 
 _PATIENCE_MILLIS = 100
 _LONGEST_ID = 256
+_WORTH_SHARING = 64 << 10
 
 
 class _Link:
     """The connection by which the server has the arena."""
 
     def __init__(self, path: str, arena: Arena) -> None:
-        self._id = ""
+        self._id, self._patience = "", _PATIENCE_MILLIS
         self._socket = socket.socket(socket.AF_UNIX)
         self.close = weakref.finalize(self, self._socket.close)
         self._socket.setblocking(False)
@@ -39,8 +40,9 @@ class _Link:
 
     def await_id(self) -> str:
         """The server's name for the memory. Empty while a busy server has not answered."""
-        if not self._id and self._poll(select.POLLIN, _PATIENCE_MILLIS):
+        if not self._id and self._poll(select.POLLIN, self._patience):
             self._id = self._socket.recv(_LONGEST_ID).decode("latin-1")
+        self._patience = 0  # Only the first call waits.
         return self._id
 
     def close_own_side(self) -> None:
@@ -76,10 +78,12 @@ class Lender:
         self._start_afresh()
 
     def empty(self, size: int) -> Bytes | None:
-        """Bytes for the caller's own array."""
+        """Bytes for the caller's own array, unless ordinary ones must do."""
+        if size < _WORTH_SHARING:
+            return None
         with self._lock:
             arena = self._open_arena()
-        block = arena.take(size, in_transit=False) if arena and size else None
+        block = arena.take(size, in_transit=False) if arena else None
         return block.bytes if block else None
 
     def holds(self, array: NDArray[Any]) -> bool:
@@ -119,18 +123,18 @@ class Lender:
         with self._lock:
             if self._link is loan.link:
                 self._link = None
-            self._recalled.append((loan.link, loan.room))
+        if loan.room:
+            loan.room.arena.hold_back(loan.room, loan.link.has_server_let_go)
 
     def close(self) -> None:
         """The arena lasts as long as any array in it."""
         with self._lock:
-            self._path, self._arena, self._link, self._recalled = None, None, None, []
+            self._path, self._arena, self._link = None, None, None
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._arena: Arena | None = None
         self._link: _Link | None = None
-        self._recalled: list[tuple[_Link, Block | None]] = []
 
     def _open_arena(self) -> Arena | None:
         if self._path and not self._arena:
@@ -144,7 +148,6 @@ class Lender:
         return self._arena
 
     def _attach(self, arena: Arena) -> _Link:
-        self._recalled = [each for each in self._recalled if not each[0].has_server_let_go()]
         if not self._link or self._link.has_server_let_go():
             self._link = _Link(str(self._path), arena)
             _links.add(self._link)
@@ -163,12 +166,13 @@ def _before_fork() -> None:
 
 
 def _in_parent() -> None:
-    del _copies[threading.get_ident()]
+    _copies.pop(threading.get_ident(), None)
 
 
 def _in_child() -> None:
-    for arena, copies in _copies[threading.get_ident()].items():
-        arena.make_private(copies)
+    copies = _copies.get(threading.get_ident(), {})  # None were made if memory ran out.
+    for arena in _arenas:
+        arena.make_private(copies.get(arena, []))
     for link in _links:
         link.close()
     for lender in _lenders:

@@ -8,10 +8,9 @@ import numpy as np
 
 from tensift._dask_index import index_fetched
 from tensift._errors import DtypeError
+from tensift._fallback import WRITERS
 from tensift._row_blocks import as_items, is_basic
 
-# These write to their first argument, and Dask would hand them a copy.
-_WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
 # NumPy's results of these are views of their arguments, or can be.
 _VIEWS = [
     "array_split",
@@ -119,7 +118,7 @@ class ReadOnlyArray(da.Array):
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if isinstance(kwargs.get("out"), ReadOnlyArray):
             _refuse("out=")
-        if func in _WRITERS and args and isinstance(args[0], ReadOnlyArray):
+        if func in WRITERS and args and isinstance(args[0], ReadOnlyArray):
             _refuse(f"numpy.{func.__name__}")
         if func is np.copy:
             return self.copy()

@@ -280,7 +280,9 @@ class Session:
         for source in graph.values():
             if isinstance(source, Untyped) and source.like not in dtypes:
                 dtypes[source.like] = await self.dtype(source.like, terms)
-        return Program(self.store, terms.device, request, graph, dtypes, self.transport.lender.holds)
+        return Program(
+            self.store, terms.device, request, graph, dtypes, self.transport.lender.holds
+        )
 
     async def _send(self, request: Request, terms: Terms) -> Outcome:
         graph = graph_of(request.roots())  # It holds the leases until the reply has come.

@@ -34,9 +34,8 @@ class Terms(NamedTuple):
     deadline: float | None  # On the clock of `time.monotonic`. None waits for ever.
     headers: tuple[tuple[str, str], ...]
     device: str | None = None
-    began: Callable[[Any], None] | None = (
-        None  # Is given each streaming call, to cancel if it likes.
-    )
+    # Is given each streaming call, which it may cancel.
+    began: Callable[[Any], None] | None = None
 
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()

@@ -52,8 +52,9 @@ class Upload:
         self._began = chunk_began = time.monotonic()
         if self._takes_parts:
             self._begin_probe()
-        # While parts are on their way the stream only shows that it is alive, since it would take
-        # the connection's window from them. Its chunks come in order, so it may repeat some.
+        # While parts are on their way, the stream sends only a chunk a second: enough not to be
+        # taken for stalled, and too little to take the connection's window from them. Its chunks
+        # must come in order, so it may repeat what parts have brought.
         while self._run_parts(until=chunk_began + _STREAM_PAUSE):
             name, _, data = self._piece(self._front)
             message = _wire.encode_chunk(name, data)
@@ -61,7 +62,7 @@ class Upload:
             self._front += 1
             chunk_began = time.monotonic()
             yield message
-            # Until the upload has been admitted, which this shows, parts may fail for nothing.
+            # Parts that came before the upload was admitted have failed, but later ones need not.
             if not self._delivered:
                 self._most_parts = _MOST_PARTS
             if data.size == _wire.CHUNK_BYTES:
@@ -78,7 +79,7 @@ class Upload:
             future.cancel()
 
     def _begin_probe(self) -> None:
-        """A stream is slow on a busy server too, where parts only add work. A health check is not."""
+        """Tells a long link from a busy server, where parts would only add work."""
         pace, soon = self._transport.pace, self._began + _SHORT_TRIP
 
         def note(answer: Any) -> None:
@@ -107,7 +108,9 @@ class Upload:
     def _send_parts(self) -> bool:
         """Returns whether any are on their way."""
         pace = self._transport.pace
-        allowed = min(pace.chunks_a_second * _MOST_QUEUED, self._most_parts / (len(pace.uploads) or 1))
+        allowed = min(
+            pace.chunks_a_second * _MOST_QUEUED, self._most_parts / (len(pace.uploads) or 1)
+        )
         deadline = min(time.monotonic() + _PART_TIMEOUT, self.terms.deadline or math.inf)
         terms = self.terms._replace(deadline=deadline)
         while self._unsent and len(self._parts) + 1 <= allowed:

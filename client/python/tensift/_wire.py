@@ -106,7 +106,9 @@ def _elements(array: NDArray[Any], start: int, stop: int) -> Bytes:
     if row * array.itemsize <= CHUNK_BYTES // 8:
         rows = as_bytes(array[first:end])
         return rows[(start - first * row) * array.itemsize : (stop - first * row) * array.itemsize]
-    return np.concatenate([
-        _elements(array[at], max(start - at * row, 0), min(stop - at * row, row))
-        for at in range(first, end)
-    ])
+    return np.concatenate(
+        [
+            _elements(array[at], max(start - at * row, 0), min(stop - at * row, row))
+            for at in range(first, end)
+        ]
+    )

@@ -35,7 +35,7 @@ struct JournalLimits {
   int64_t inline_bytes = 128 * kKiB;
   // Past this much excess (see Rows), tensors are folded. Past twice as much, writers help.
   int64_t excess = 64 * kMiB;
-  int log_pages = 1000;
+  int log_pages = 1000;  // SQLite's log gets a checkpoint once it has this many.
 };
 
 // All that one request changes.

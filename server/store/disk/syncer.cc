@@ -48,7 +48,7 @@ Ticket Syncer::TicketOfPrefix(const Key& prefix) const {
   Ticket latest = 0;
   for (auto at = unsynced_.lower_bound(prefix); at != unsynced_.end(); ++at) {
     const auto& [key, ticket] = *at;
-    if (key.name_space != prefix.name_space || !key.name.starts_with(prefix.name)) break;
+    if (!key.HasPrefix(prefix)) break;
     latest = std::max(latest, ticket);
   }
   return latest;

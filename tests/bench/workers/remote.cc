@@ -1,7 +1,7 @@
 // Whole calls from the C++ client. Arguments: ADDRESS CALLERS CALLS [shared|put|get]
 //
-// By default x and the mask go out, and the selection comes back. With "shared" all three lie in the
-// client's shared memory. The other two move x to and from the resident tensor "x".
+// By default x and the mask go out, and the selection comes back. With "shared" all three lie in
+// the client's shared memory. The other two move x to and from the resident tensor "x".
 
 #include <algorithm>
 

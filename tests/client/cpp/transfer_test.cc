@@ -6,6 +6,7 @@
 
 #include "client/cpp/bits.h"
 #include "client/cpp/from_vector.h"
+#include "client/cpp/reply_sizes.h"
 #include "core/base/units.h"
 #include "core/program/program_builder.h"
 #include "gmock/gmock.h"
@@ -66,6 +67,21 @@ TEST(ChooseRouteTest, GoesBySize) {
   EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(kMiB)))), Route::kUnary);
   EXPECT_EQ(ChooseRoute(Prepared(Nonzero(Bytes(kMiB + 1)))), Route::kBidi);
   EXPECT_EQ(ChooseRoute(Prepared(ReshapeLike(Bytes(1), Bytes(8 * kMiB)))), Route::kUnary);
+}
+
+TEST(ChooseRouteTest, GoesByEarlierRepliesOfTheSameForm) {
+  ReplySizes sizes;
+  const auto route = [&](const Expr& value) {
+    return ChooseRoute(Prepared(value), sizes.Expected(FormOf(Prepared(value))));
+  };
+  const uint64_t form = FormOf(Prepared(Load("t")[0]));
+  sizes.Note(form, 64);
+  EXPECT_EQ(route(Load("t")[7]), Route::kUnary);
+  EXPECT_EQ(route(Load("u")[7]), Route::kStream);
+  for (const int64_t bytes : {4 * kMiB, int64_t{64}}) sizes.Note(form, bytes);
+  EXPECT_EQ(route(Load("t")[7]), Route::kStream);
+  sizes.Note(form, 64);
+  EXPECT_EQ(route(Load("t")[7]), Route::kUnary);
 }
 
 TEST(ChooseRouteTest, StreamsFromAResidentButNotToOne) {

@@ -28,6 +28,19 @@ def test_the_call_suits_the_size(watched, relay):
     assert relay.take_methods() == ["Execute", "ExecuteStream"]
 
 
+def test_the_call_suits_the_replies_to_requests_of_the_same_form(watched, relay):
+    t = watched.put("t", ar(1000, 1000))
+    relay.take_methods()
+    for index, methods in [
+        (0, ["ExecuteStream"]),
+        (1, ["Execute"]),
+        (..., ["Execute", "ExecuteStream"]),
+        (2, ["ExecuteStream"]),
+    ]:
+        assert_same(t[index].numpy(), ar(1000, 1000)[index])
+        assert relay.take_methods() == methods
+
+
 def test_a_reply_too_large_for_one_message_stores_once(watched):
     large = watched.lazy(1).broadcast_to(10**6)
     t = watched.put("count", 0)

@@ -15,8 +15,12 @@ from tests.arrays import assert_same
 DOCS = Path(__file__).parents[3] / "docs"
 
 
+def blocks(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
 def run_blocks(page, addresses, **names):
-    code = "".join(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+    code = "".join(blocks(page))
     exec(re.sub(r"(\w+):50051", lambda host: addresses[host[1]], code), names)
     return names
 
@@ -98,6 +102,14 @@ def test_readme(start_server):
     x = names["x"]
     assert_same(names["positive"], x[x > 0])
     assert_same(names["high"], x[x[:, 2] > 0.5])
+
+
+def test_shared_memory(start_server, unix_address):
+    start_server("--listen", unix_address)
+    code = "".join(blocks("shared-memory.md")).replace("unix:/tmp/tensift.sock", unix_address)
+    exec(code, names := {})
+    with names["c"]:
+        assert_same(names["high"], names["x"][names["x"] > 0.5])
 
 
 def test_residents(start_server, tmp_path):

@@ -281,7 +281,7 @@ def test_conditional_writes(client):
             stale()
     with pytest.raises(tensift.AlreadyExistsError):
         client.put("t", 9, if_absent=True)
-    with pytest.raises(ValueError, match="put lacks"):
+    with pytest.raises(ValueError, match="neither put nor append"):
         client.execute(t, if_versions={"t": second})
     assert list(client) == ["t"]
     assert_same(t.numpy(), [5, 2])

@@ -72,6 +72,7 @@ TEST(CompileTest, NamesTheLineAndTheColumnOfAMistake) {
            {"points[0]", "a resident tensor's name needs an @"},
            {"points.npy", "there is no name \"points\""},
            {"@t\n  + 1", "line 2, column 3: a new line starts a new statement"},
+           {"@t\r@t\r\n  + 1", "line 3, column 3: a new line starts a new statement"},
            {"@t > 0\n& @u", "line 2, column 1: a new line starts a new statement"},
            {"not @t", "use ~ for"},
            {"1 if z else 2", "no conditions or loops"},

@@ -91,15 +91,5 @@ TEST(Literal, NestsAsDeepAsATensorHasAxes) {
   EXPECT_THAT(ParseLiteral(std::string(1'000'000, '(')), IsMistake("64 deep at character 65"));
 }
 
-TEST(Literal, StopsInsideALongerText) {
-  Scanner scanner("0, [1, 2] ::-1 + @x");
-  EXPECT_EQ(std::get<Scalar>(*ParseLiteral(scanner)), Scalar(0));
-  EXPECT_THAT(scanner.Expect(","), IsOk());
-  EXPECT_EQ(Describe(std::get<Tensor>(*ParseLiteral(scanner))), "int64 (2,)");
-  EXPECT_TRUE(scanner.Consume("::"));
-  EXPECT_EQ(std::get<Scalar>(*ParseLiteral(scanner)), Scalar(-1));
-  EXPECT_EQ(scanner.rest(), "+ @x");
-}
-
 }  // namespace
 }  // namespace tensift

@@ -80,7 +80,7 @@ class OnDisk {
                                              store::StillWanted still_wanted = absl::OkStatus) {
     return Eventually<absl::StatusOr<Resident>>([&](auto then) {
       runtime::BeginSave(
-          engine_->keeper().ChoreFor({}, Named(std::move(name)), std::move(still_wanted)),
+          engine_->keeper().OrderFor({}, Named(std::move(name)), std::move(still_wanted)),
           std::move(then));
     });
   }

@@ -9,6 +9,7 @@ tensift_test(runtime_test THREADED
     memory_test.cc
     patches_test.cc
     residents_test.cc
+    shared_memory_test.cc
     snapshot_test.cc
     workers_test.cc
   LIBRARIES tensift_runtime tensift_expression)

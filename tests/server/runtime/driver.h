@@ -36,7 +36,7 @@ inline std::future<absl::Status> AdmitJob(Job& job) {
 inline std::future<absl::StatusOr<Response>> RunJob(Job& job, const Program& program,
                                                     Job::BeforeCommit check = nullptr) {
   for (const auto& [name, input] : job.program().inputs) {
-    if (input.buffer.size() == 0) continue;
+    if (input.buffer.size() == 0 || job.plan().loan().inputs.contains(name)) continue;
     std::memcpy(input.buffer.data(), program.inputs.at(name).buffer.data(), input.buffer.size());
   }
   return Eventually<absl::StatusOr<Response>>(
@@ -45,8 +45,9 @@ inline std::future<absl::StatusOr<Response>> RunJob(Job& job, const Program& pro
 
 // Leaves the pinned outputs unread.
 inline absl::StatusOr<Response> Respond(Engine& engine, const Program& program,
-                                        Job::BeforeCommit check = nullptr) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, PlanJob(engine, program));
+                                        Job::BeforeCommit check = nullptr, ops::Loan loan = {}) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job,
+                   PlanJob(engine, program, {.loan = std::move(loan)}));
   RETURN_IF_ERROR(AdmitJob(*job).get());
   return RunJob(*job, program, std::move(check)).get();
 }
@@ -70,10 +71,21 @@ inline absl::StatusOr<Reply> Submit(Engine& engine, const Program& program,
   return Download(std::move(response));
 }
 
+// The outputs in the loan's room get their places there as buffers.
+inline absl::StatusOr<Reply> SubmitLent(Engine& engine, const Program& program,
+                                        const ops::Loan& loan) {
+  ASSIGN_OR_RETURN(Response response, Respond(engine, program, nullptr, loan));
+  for (const auto& [name, offset] : response.in_room) {
+    Tensor& output = response.reply.outputs.at(name);
+    output.buffer = loan.room.Part(offset - loan.room_offset, output.byte_size());
+  }
+  return Download(std::move(response));
+}
+
 inline std::future<absl::StatusOr<store::Store::Held>> Delete(
     Engine& engine, store::Key key, store::StillWanted still_wanted = absl::OkStatus) {
   return Eventually<absl::StatusOr<store::Store::Held>>([&](auto then) {
-    BeginDelete(engine.keeper().ChoreFor({}, std::move(key), std::move(still_wanted)), std::nullopt,
+    BeginDelete(engine.keeper().OrderFor({}, std::move(key), std::move(still_wanted)), std::nullopt,
                 std::move(then));
   });
 }

@@ -1,4 +1,4 @@
-#include "server/runtime/chores.h"
+#include "server/runtime/orders.h"
 
 #include <atomic>
 #include <utility>
@@ -16,12 +16,12 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
  public:
   using Stage = void (Self::*)();
 
-  void Begin(Stage first) { chore_.threads.Submit(lane_, WorkFor(first), &owner_); }
+  void Begin(Stage first) { order_.threads.Submit(lane_, WorkFor(first), &owner_); }
 
   void Cancel() override {
     if (Phase open = Phase::kOpen; !phase_.compare_exchange_strong(open, Phase::kCancelled)) return;
     claim_.Cancel();
-    chore_.threads.Hasten(owner_);
+    order_.threads.Hasten(owner_);
     sync_->Cancel();
   }
 
@@ -33,8 +33,8 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
     waits_for_ = Wait::kTensor;
     const auto later = [self = this->shared_from_this(), stage] {
       self->waits_for_ = Wait::kDisk;
-      self->chore_.threads.SubmitFirst(self->lane_, self->WorkFor(stage), &self->owner_);
-      if (self->phase_ == Phase::kCancelled) self->chore_.threads.Hasten(self->owner_);
+      self->order_.threads.SubmitFirst(self->lane_, self->WorkFor(stage), &self->owner_);
+      if (self->phase_ == Phase::kCancelled) self->order_.threads.Hasten(self->owner_);
     };
     if (ask(later)) Run(stage);
   }
@@ -48,7 +48,7 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
   absl::Status Seal() {
     Phase open = Phase::kOpen;
     if (!phase_.compare_exchange_strong(open, Phase::kSealed)) return CallerGone();
-    return chore_.still_wanted();
+    return order_.still_wanted();
   }
 
   void End(absl::StatusOr<Outcome> outcome) {
@@ -58,10 +58,10 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
                   answer = std::move(answer_)](absl::Status synced) mutable {
       synced.ok() ? answer(std::move(outcome)) : answer(std::move(synced));
     };
-    sync_->Begin(chore_.data_dir, chore_.data_dir.TicketOf(chore_.key), wrote, std::move(reply));
+    sync_->Begin(order_.data_dir, order_.data_dir.TicketOf(order_.key), wrote, std::move(reply));
   }
 
-  const Chore chore_;
+  const Order order_;
   store::Claim claim_;
 
  private:
@@ -69,10 +69,10 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
 
   enum class Phase { kOpen, kCancelled, kSealed };
 
-  Staged(Chore chore, Workers::Lane lane, Answer<Outcome> answer)
-      : chore_(std::move(chore)),
-        claim_(chore_.store.locks(), {{chore_.key, store::Access::kWrite}}),
-        owner_{chore_.party},
+  Staged(Order order, Workers::Lane lane, Answer<Outcome> answer)
+      : order_(std::move(order)),
+        claim_(order_.store.locks(), {{order_.key, store::Access::kWrite}}),
+        owner_{order_.party},
         lane_(lane),
         answer_(std::move(answer)) {}
 
@@ -95,25 +95,25 @@ class Staged : public Errand, public std::enable_shared_from_this<Self> {
 
 class Save : public Staged<Save, Resident> {
  public:
-  Save(Chore chore, Answer<Resident> answer)
-      : Staged(std::move(chore), Workers::Lane::kBulk, std::move(answer)) {}
+  Save(Order order, Answer<Resident> answer)
+      : Staged(std::move(order), Workers::Lane::kBulk, std::move(answer)) {}
 
   void Fold() {
-    const auto folded = archive_.Fold(chore_.key, chore_.still_wanted);
+    const auto folded = archive_.Fold(order_.key, order_.still_wanted);
     if (!folded.ok()) return End(folded.status());
     folded->has_value() ? End(**folded) : AfterTurn(&Save::Write);
   }
 
  private:
-  void Write() { End(archive_.SaveFromMemory(chore_.key, claim_, chore_.still_wanted)); }
+  void Write() { End(archive_.SaveFromMemory(order_.key, claim_, order_.still_wanted)); }
 
-  store::Archive archive_{chore_.store, chore_.data_dir};
+  store::Archive archive_{order_.store, order_.data_dir};
 };
 
 class Delete : public Staged<Delete, store::Store::Held> {
  public:
-  Delete(Chore chore, std::optional<int64_t> if_version, Answer<store::Store::Held> answer)
-      : Staged(std::move(chore), Workers::Lane::kExpress, std::move(answer)),
+  Delete(Order order, std::optional<int64_t> if_version, Answer<store::Store::Held> answer)
+      : Staged(std::move(order), Workers::Lane::kExpress, std::move(answer)),
         if_version_(if_version) {}
 
   void Queue() { AfterTurn(&Delete::Check); }
@@ -124,30 +124,30 @@ class Delete : public Staged<Delete, store::Store::Held> {
   }
 
   void Check() {
-    const absl::StatusOr<store::Entry> entry = chore_.store.Find(chore_.key);
+    const absl::StatusOr<store::Entry> entry = order_.store.Find(order_.key);
     const absl::Status status =
-        entry.ok() ? store::CheckVersion(chore_.key, &*entry, if_version_) : entry.status();
+        entry.ok() ? store::CheckVersion(order_.key, &*entry, if_version_) : entry.status();
     status.ok() ? AfterLongQueries(&Delete::Commit) : End(status);
   }
 
   // Queries may begin while the disk works, and must then be outlasted as well.
   void Commit() {
     if (const absl::Status sealed = Seal(); !sealed.ok()) return End(sealed);
-    store::Journal* const journal = chore_.data_dir.journal();
-    if (journal == nullptr || !journal->Has(chore_.key)) return Erase();
-    const std::optional<store::Row> row = journal->rows().Find(chore_.key);
+    store::Journal* const journal = order_.data_dir.journal();
+    if (journal == nullptr || !journal->Has(order_.key)) return Erase();
+    const std::optional<store::Row> row = journal->rows().Find(order_.key);
     had_file_ = row && row->base.has_file();
     claim_.AdmitQueries();
-    const absl::Status deleted = store::DataDir::Blame(journal->Delete({chore_.key}));
+    const absl::Status deleted = store::DataDir::Blame(journal->Delete({order_.key}));
     deleted.ok() ? AfterLongQueries(&Delete::Erase) : End(deleted);
   }
 
   void Erase() {
     claim_.ExcludeAndWait();
-    store::Store::Held held = chore_.store.Erase(chore_.key);
+    store::Store::Held held = order_.store.Erase(order_.key);
     claim_.Release();
     // The caller may need the disk's room at once. If this fails, it is tried again later.
-    if (had_file_) chore_.data_dir.journal()->FinishChores().IgnoreError();
+    if (had_file_) order_.data_dir.journal()->FinishChores().IgnoreError();
     End(std::move(held));
   }
 
@@ -157,15 +157,15 @@ class Delete : public Staged<Delete, store::Store::Held> {
 
 }  // namespace
 
-std::shared_ptr<Errand> BeginSave(Chore chore, Answer<Resident> answer) {
-  const auto save = std::make_shared<Save>(std::move(chore), std::move(answer));
+std::shared_ptr<Errand> BeginSave(Order order, Answer<Resident> answer) {
+  const auto save = std::make_shared<Save>(std::move(order), std::move(answer));
   save->Begin(&Save::Fold);
   return save;
 }
 
-std::shared_ptr<Errand> BeginDelete(Chore chore, std::optional<int64_t> if_version,
+std::shared_ptr<Errand> BeginDelete(Order order, std::optional<int64_t> if_version,
                                     Answer<store::Store::Held> answer) {
-  const auto deletion = std::make_shared<Delete>(std::move(chore), if_version, std::move(answer));
+  const auto deletion = std::make_shared<Delete>(std::move(order), if_version, std::move(answer));
   deletion->Begin(&Delete::Queue);
   return deletion;
 }

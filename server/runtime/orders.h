@@ -15,7 +15,7 @@ namespace tensift::runtime {
 template <class T>
 using Answer = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 
-struct Chore {
+struct Order {
   store::Store& store;
   store::DataDir& data_dir;
   Workers& threads;
@@ -26,9 +26,9 @@ struct Chore {
 };
 
 // Each answers once, when what it saw or did is durable.
-std::shared_ptr<Errand> BeginSave(Chore chore, Answer<Resident> answer);
+std::shared_ptr<Errand> BeginSave(Order order, Answer<Resident> answer);
 // The tensor's room is free once the caller drops it.
-std::shared_ptr<Errand> BeginDelete(Chore chore, std::optional<int64_t> if_version,
+std::shared_ptr<Errand> BeginDelete(Order order, std::optional<int64_t> if_version,
                                     Answer<store::Store::Held> answer);
 
 }  // namespace tensift::runtime

@@ -1,4 +1,4 @@
-#include "core/program/fold.h"
+#include "core/program/python_numbers.h"
 
 #include <algorithm>
 #include <cmath>
