@@ -257,7 +257,7 @@ Task Exchange::SendAllButLast(v1::ExecuteStreamResponse& part, bool one_message)
     while (pin && !pin.mapped()->done()) {
       CO_RETURN_IF_ERROR(co_await call_.Write(part));
       part.mutable_chunk()->clear_data();  // Which frees the buffer that the next one takes.
-      const absl::StatusOr<Buffer> bytes = pinned.Next(*pin.mapped());
+      const absl::StatusOr<Buffer> bytes = response_.pinned.Next(*pin.mapped());
       CO_RETURN_IF_ERROR(bytes.status());
       part.mutable_chunk()->set_name(output.key());
       part.mutable_chunk()->set_data(proto::ShareBytes(*bytes));

@@ -103,7 +103,7 @@ def test_a_write_does_not_land_once_its_caller_has_taken_the_memory_back(
         Caller(server.address) as caller,
     ):
         t = client.put("t", np.ones(SIZE, "uint8"))
-        endless = message("ExecuteRequest", text="sum(@t[:, None] * @t)").SerializeToString()
+        endless = message("ExecuteRequest", text="sum(@t[:99_999, None] * @t)").SerializeToString()
         query = caller.open("Execute", endless, None)
         eventually(lambda: [one.waits_for for one in client.requests()] == [None])
         write = caller.open("Execute", request(id, "@t[:] = x", writes=True), None)
@@ -121,7 +121,7 @@ DYING = """
 import sys, numpy as np, tensift
 client = tensift.Client(sys.argv[1])
 x = client.shared_copy(np.ones(1 << 22, "float32"))
-client.eval("sum(x[:, None] * x), x", x=x)
+client.eval("sum(x[:99_999, None] * x), x", x=x)
 """
 
 

@@ -63,6 +63,7 @@ def file(cli, extension):
         ("arithmetic multiply 2 F:a", [2, 4, 6]),
         ("arithmetic add F:a F:mask", [2, 2, 4]),
         ("arithmetic negative F:a", [-1, -2, -3]),
+        ("arithmetic true_divide F:a 2", [0.5, 1, 1.5]),
     ],
 )
 def test_a_changed_member_goes_back_to_its_place(cli, file, line, a):

@@ -31,7 +31,7 @@ class SharedClientTest : public testing::Test {
     for (int64_t i = 0; i < kElements; ++i) mask.elements<uint8_t>()[i] = i % 2 * 7;
     chunks = 0;
     const auto count = [this](const Progress&) { ++chunks; };
-    Tensor odd = client.Evaluate(x[mask], {.progress = count, .allocator = &memory}).value();
+    Tensor odd = client.Evaluate(Expr(x)[mask], {.progress = count, .allocator = &memory}).value();
     EXPECT_EQ(odd.shape, Shape{kElements / 2});
     int32_t next = -1;
     EXPECT_TRUE(
