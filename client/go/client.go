@@ -170,7 +170,7 @@ func (c *Client) List(ctx context.Context, prefix string) ([]Info, error) {
 	var all []Info
 	for {
 		page := &wire.ListTensorsResponse{}
-		if err := c.connection.ask(ctx, call{method: "ListTensors"}, request, page); err != nil {
+		if err := c.connection.ask(ctx, call{method: "ListTensors", request: request}, page); err != nil {
 			return nil, err
 		}
 		for _, tensor := range page.Tensors {
@@ -187,7 +187,7 @@ func (c *Client) List(ctx context.Context, prefix string) ([]Info, error) {
 func (c *Client) Delete(ctx context.Context, name string, ifVersion *int64) (Info, error) {
 	request := &wire.DeleteTensorRequest{Namespace: c.namespace, Name: name, IfVersion: ifVersion}
 	response := &wire.DeleteTensorResponse{}
-	if err := c.connection.ask(ctx, call{method: "DeleteTensor", writes: true}, request, response); err != nil {
+	if err := c.connection.ask(ctx, call{method: "DeleteTensor", request: request, writes: true}, response); err != nil {
 		return Info{}, err
 	}
 	return infoOf(response.Tensor), nil
@@ -222,18 +222,4 @@ func only(reply *Reply, err error) (Tensor, error) {
 		return Tensor{}, errorf(InvalidProgram, "the text has %d results; use Run", len(reply.Results))
 	}
 	return reply.Results[0], nil
-}
-
-func infoOf(resident *wire.Resident) Info {
-	info := Info{
-		Name:    resident.GetName(),
-		Version: resident.GetVersion(),
-		DType:   dtypeName(resident.GetDtype()),
-		Shape:   convert[int](resident.GetShape()),
-		Device:  resident.GetDevice(),
-	}
-	if resident != nil && resident.TtlMillis != nil {
-		info.TTL = max(time.Duration(*resident.TtlMillis)*time.Millisecond, 1)
-	}
-	return info
 }

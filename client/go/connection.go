@@ -3,9 +3,9 @@ package tensift
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
-	"iter"
 	"net"
 	"strconv"
 	"strings"
@@ -15,21 +15,18 @@ import (
 
 	"google.golang.org/grpc"
 	grpcbackoff "google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
+const service = "/tensift.v1.TensorService/"
+
 // A server takes only so many calls on one channel, and the next would wait for a watch to end.
 const watchesOnOneChannel = 64
-
-// gRPC's words for a call that came after the last one that the server said it would take.
-const afterGoAway = "is draining"
 
 // A connection makes gRPC calls, explains their failures, and repeats those that it may.
 type connection struct {
@@ -39,6 +36,7 @@ type connection struct {
 	dial    func() (*grpc.ClientConn, error)
 	channel *grpc.ClientConn
 
+	pace       pace
 	wasReached atomic.Bool
 	closed     chan struct{}
 
@@ -46,9 +44,11 @@ type connection struct {
 	watches map[*grpc.ClientConn]int // The other channels, and the calls on each.
 }
 
-// A call says how to treat one of the service's methods.
+// A call is a request to one of the service's methods, and how to treat it.
 type call struct {
 	method  string
+	request proto.Message
+	pieces  []piece // Those that follow the request of an upload.
 	writes  bool
 	endless bool // It waits for a change, so its retries are not counted.
 }
@@ -99,6 +99,7 @@ func open(address string, options Options) (*connection, error) {
 		}
 		return channel, nil
 	}
+	c.pace.isNear.Store(strings.HasPrefix(address, "unix:"))
 	var err error
 	c.channel, err = c.dial()
 	return c, err
@@ -157,13 +158,9 @@ func (c *connection) channelFor(how call) (*grpc.ClientConn, func(), error) {
 	}, nil
 }
 
-func one(request proto.Message) iter.Seq[proto.Message] {
-	return func(yield func(proto.Message) bool) { yield(request) }
-}
-
 // ask makes a call of one message each way.
-func (c *connection) ask(ctx context.Context, how call, request, response proto.Message) error {
-	return c.persist(ctx, how, one(request), func(receive receiver) error { return receive.only(response) })
+func (c *connection) ask(ctx context.Context, how call, response proto.Message) error {
+	return c.persist(ctx, how, func(receive receiver) error { return receive.only(response) })
 }
 
 // only reads a reply of one message, and then its end.
@@ -178,7 +175,7 @@ func (receive receiver) only(message proto.Message) error {
 }
 
 // persist repeats a call while that is safe and there is time.
-func (c *connection) persist(ctx context.Context, how call, requests iter.Seq[proto.Message], take func(receiver) error) error {
+func (c *connection) persist(ctx context.Context, how call, take func(receiver) error) error {
 	channel, release, err := c.channelFor(how)
 	if err != nil {
 		return err
@@ -186,7 +183,7 @@ func (c *connection) persist(ctx context.Context, how call, requests iter.Seq[pr
 	defer release()
 	pauses := backoff{retries: c.retries, endless: how.endless}
 	for ctx.Err() == nil && !c.isClosed() {
-		failure := c.attempt(ctx, channel, how, requests, take)
+		failure := c.attempt(ctx, channel, how, take)
 		if failure == nil {
 			return nil
 		}
@@ -205,11 +202,14 @@ func (c *connection) persist(ctx context.Context, how call, requests iter.Seq[pr
 }
 
 // attempt makes every call as a stream, which alone shows whether it was sent.
-func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how call, requests iter.Seq[proto.Message], take func(receiver) error) *Error {
-	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, c.headers(ctx)))
+func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how call, take func(receiver) error) *Error {
+	headers, isUpload := c.headers(ctx), how.pieces != nil
+	if isUpload {
+		headers.Set("tensift-upload", rand.Text())
+	}
+	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, headers))
 	defer cancel()
-	kind := &grpc.StreamDesc{ClientStreams: how.method == "ExecuteBidi", ServerStreams: true}
-	stream, err := channel.NewStream(streamCtx, kind, "/tensift.v1.TensorService/"+how.method)
+	stream, err := channel.NewStream(streamCtx, &grpc.StreamDesc{ClientStreams: isUpload, ServerStreams: true}, service+how.method)
 	if err != nil {
 		return c.explainUnsent(ctx, err)
 	}
@@ -218,13 +218,12 @@ func (c *connection) attempt(ctx context.Context, channel *grpc.ClientConn, how 
 		// This turns off gRPC's own repeat of a refused stream, which a proxy may have passed on.
 		stream.Context()
 	}
-	for request := range requests {
-		// io.EOF means that the server has ended the call, and receiving then finds out why.
-		if err = stream.SendMsg(request); err == io.EOF {
-			break
-		} else if err != nil {
-			return c.explainUnsent(ctx, err)
-		}
+	if err = stream.SendMsg(how.request); err == nil && isUpload {
+		err = (&upload{channel: channel, pace: &c.pace, pieces: how.pieces}).send(streamCtx, stream)
+	}
+	// io.EOF means that the server has ended the call, and receiving then finds out why.
+	if err != nil && err != io.EOF {
+		return c.explainUnsent(ctx, err)
 	}
 	_ = stream.CloseSend() // It never fails.
 	var trailers metadata.MD
@@ -255,50 +254,4 @@ func (c *connection) headers(ctx context.Context) metadata.MD {
 		headers.Set("authorization", "Bearer "+c.token)
 	}
 	return headers
-}
-
-// explainUnsent is for a request that no server has had whole.
-func (c *connection) explainUnsent(ctx context.Context, err error) *Error {
-	switch details := status.Convert(err).Message(); status.Code(err) {
-	case codes.Unavailable:
-		failure := errorf(Unreachable, "no tensift server answers at %s; check the address, and that both ends agree about TLS (%s)", c.address, details)
-		failure.unsent = true
-		return failure
-	case codes.Internal:
-		return errorf(InvalidValue, "the request cannot be sent: %s", details)
-	}
-	return c.explain(ctx, err, nil, false)
-}
-
-func (c *connection) explain(ctx context.Context, err error, trailers metadata.MD, writes bool) *Error {
-	code, message := status.Code(err), status.Convert(err).Message()
-	if reasons := trailers.Get("tensift-reason"); len(reasons) > 0 {
-		millis, _ := strconv.Atoi(strings.Join(trailers.Get("grpc-retry-pushback-ms"), ""))
-		return &Error{Reason: Reason(reasons[0]), Message: message, retryAfter: time.Duration(millis) * time.Millisecond}
-	}
-	failure, isOwn := errors.AsType[*Error](err)
-	switch {
-	case isOwn:
-	// gRPC has the same code for one kind of reset, after which a write may have landed.
-	case code == codes.ResourceExhausted && (!writes || strings.Contains(message, "larger than max")):
-		return errorf(LimitExceeded, "%s", message)
-	case code == codes.DeadlineExceeded:
-		failure = ended(context.DeadlineExceeded)
-	case ctx.Err() != nil || c.isClosed():
-		failure = ended(ctx.Err())
-	// gRPC says Internal of a stream that is reset or has no status, as when a proxy loses its server.
-	case code == codes.Unavailable || code == codes.Canceled || (code == codes.Internal && len(trailers) == 0):
-		failure = errorf(Unreachable, "the connection to %s broke, or the server dropped the call (%s)", c.address, message)
-	case code == codes.Unauthenticated: // From a proxy.
-		failure = errorf(Unauthenticated, "%s: %s", c.address, message)
-	case code == codes.PermissionDenied:
-		failure = errorf(PermissionDenied, "%s: %s", c.address, message)
-	default:
-		failure = errorf(Internal, "%s: %v", c.address, err)
-	}
-	if writes && code != codes.Unimplemented {
-		failure.Reason = OutcomeUnknown
-		failure.Message += "; the write may or may not have landed"
-	}
-	return failure
 }

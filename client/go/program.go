@@ -1,22 +1,13 @@
 package tensift
 
 import (
-	"context"
-	"errors"
-	"iter"
 	"reflect"
-	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	wire "tensift/internal/tensiftv1"
 )
 
-const (
-	chunkBytes      = 1 << 20
-	watchInputBytes = 2 << 20 // The rest of a watch's message is for the text.
-)
+const chunkBytes = 1 << 20
 
 // A program is a request whose inputs' elements stay apart until the call is chosen. It keeps its
 // first mistake until it is sent.
@@ -126,57 +117,13 @@ func (p *program) whole() *wire.ExecuteRequest {
 	return p.request
 }
 
-// upload yields the messages of ExecuteBidi.
-func (p *program) upload(yield func(proto.Message) bool) {
-	if !yield(&wire.ExecuteBidiRequest{Part: &wire.ExecuteBidiRequest_Program{Program: p.request}}) {
-		return
-	}
+// pieces cuts up the elements, and copies none.
+func (p *program) pieces() (all []piece) {
 	for name, bytes := range p.elements {
-		for piece := range slices.Chunk(bytes, chunkBytes) {
-			if !yield(&wire.ExecuteBidiRequest{Part: &wire.ExecuteBidiRequest_Chunk{Chunk: &wire.Chunk{Name: name, Data: piece}}}) {
-				return
-			}
+		for start := 0; start < len(bytes); start += chunkBytes {
+			chunk := &wire.Chunk{Name: name, Data: bytes[start:min(start+chunkBytes, len(bytes))]}
+			all = append(all, &wire.UploadPartRequest{Chunk: chunk, Offset: int64(start)})
 		}
 	}
-}
-
-// execute picks the call by the rule in docs/protocol.md.
-func (c *Client) execute(ctx context.Context, p *program) (*Reply, error) {
-	if p.mistake != nil {
-		return nil, p.mistake
-	}
-	if p.inputBytes() > chunkBytes {
-		return c.download(ctx, call{method: "ExecuteBidi", writes: p.writes}, p.upload)
-	}
-	if !p.readsResident {
-		reply, err := c.download(ctx, call{method: "Execute", writes: p.writes}, one(p.whole()))
-		if !errors.Is(err, ReplyTooLarge) { // After that one, nothing was stored.
-			return reply, err
-		}
-	}
-	return c.download(ctx, call{method: "ExecuteStream", writes: p.writes}, one(p.whole()))
-}
-
-// nextAnswer makes a call for each answer, so that no stale one waits in a buffer.
-func (c *Client) nextAnswer(ctx context.Context, p *program, seen map[string]int64) (*Reply, error) {
-	if p.mistake != nil {
-		return nil, p.mistake
-	}
-	if bytes := p.inputBytes(); bytes > watchInputBytes {
-		return nil, errorf(LimitExceeded, "the watch's variables take %d bytes, and the limit is %d; make them resident tensors", bytes, watchInputBytes)
-	}
-	request := &wire.WatchRequest{Program: p.whole(), SeenVersions: seen, Once: true}
-	return c.download(ctx, call{method: "Watch", endless: len(seen) > 0}, one(request))
-}
-
-func (c *Client) download(ctx context.Context, how call, requests iter.Seq[proto.Message]) (reply *Reply, err error) {
-	read := streamedReply
-	if how.method == "Execute" {
-		read = wholeReply
-	}
-	err = c.connection.persist(ctx, how, requests, func(receive receiver) (err error) {
-		reply, err = read(receive)
-		return err
-	})
-	return reply, err
+	return all
 }

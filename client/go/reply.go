@@ -3,6 +3,7 @@ package tensift
 import (
 	"io"
 	"strconv"
+	"time"
 
 	wire "tensift/internal/tensiftv1"
 )
@@ -87,4 +88,18 @@ func (a *assembly) finish() (*Reply, error) {
 		result.normalize()
 	}
 	return a.reply, nil
+}
+
+func infoOf(resident *wire.Resident) Info {
+	info := Info{
+		Name:    resident.GetName(),
+		Version: resident.GetVersion(),
+		DType:   dtypeName(resident.GetDtype()),
+		Shape:   convert[int](resident.GetShape()),
+		Device:  resident.GetDevice(),
+	}
+	if resident != nil && resident.TtlMillis != nil {
+		info.TTL = max(time.Duration(*resident.TtlMillis)*time.Millisecond, 1)
+	}
+	return info
 }

@@ -8,6 +8,7 @@ import threading
 DATA, RST_STREAM, SETTINGS = 0, 3, 4
 PREFACE_BYTES, HEAD_BYTES = 24, 9
 REFUSED_STREAM, ENHANCE_YOUR_CALM = 7, 11
+HEALTH_CHECK = bytes(5)  # An empty message.
 
 
 def frame(kind, flags=0, stream=0, payload=b""):
@@ -15,7 +16,10 @@ def frame(kind, flags=0, stream=0, payload=b""):
 
 
 class FailingPeer(socketserver.ThreadingTCPServer):
-    """At a call's first data it resets the stream with `code`, or for None cuts the connection."""
+    """At a call's first data it resets the stream with `code`, or for None cuts the connection.
+
+    It ignores the health check that goes with an upload.
+    """
 
     daemon_threads = True
 
@@ -30,11 +34,12 @@ class FailingPeer(socketserver.ThreadingTCPServer):
             incoming.read(PREFACE_BYTES)
             caller.sendall(frame(SETTINGS))
             while len(head := incoming.read(HEAD_BYTES)) == HEAD_BYTES:
-                incoming.read(int.from_bytes(head[:3]))
+                payload = incoming.read(int.from_bytes(head[:3]))
                 kind, flags, stream = struct.unpack(">BBI", head[3:])
                 if kind == SETTINGS and not flags:
                     caller.sendall(frame(SETTINGS, flags=1))
-                if kind == DATA and (address, stream) not in self.calls:
+                is_request = kind == DATA and payload not in (HEALTH_CHECK, b"")
+                if is_request and (address, stream) not in self.calls:
                     self.calls.add((address, stream))
                     if self._code is None:
                         return

@@ -6,6 +6,7 @@ import type { DeleteTensorResponse__Output } from "./generated/tensift/v1/Delete
 import type { ListTensorsRequest } from "./generated/tensift/v1/ListTensorsRequest";
 import type { ListTensorsResponse__Output } from "./generated/tensift/v1/ListTensorsResponse";
 import type { WatchRequest } from "./generated/tensift/v1/WatchRequest";
+import type { Piece } from "./messages";
 import { CHUNK_BYTES, Program } from "./program";
 import { Assembly, infoOf, single } from "./reply";
 import type { Tensor, TensorLike } from "./tensor";
@@ -184,7 +185,7 @@ export class Client {
     const request: WatchRequest = { program: p.whole(), once: true };
     const later = { ...options, timeoutMs: options.timeoutMs ?? Infinity };
     for (let terms = this.#terms(options); ; terms = { ...this.#terms(later), endless: true }) {
-      const reply = await this.#download("Watch", () => [request], terms);
+      const reply = await this.#download("Watch", request, terms);
       request.seenVersions = Object.fromEntries(
         [...reply.residents].map(([name, { version }]) => [name, version]),
       );
@@ -208,7 +209,10 @@ export class Client {
   /** Picks the call by the rule in docs/protocol.md. */
   async #execute(p: Program, given: Terms): Promise<Reply> {
     const terms = { ...given, writes: p.writes };
-    if (p.inputBytes > CHUNK_BYTES) return this.#download("ExecuteBidi", () => p.upload(), terms);
+    if (p.inputBytes > CHUNK_BYTES) {
+      const { program, pieces } = p.apart();
+      return this.#download("ExecuteBidi", { program }, terms, pieces);
+    }
     if (!p.readsResident) {
       try {
         return await this.#ask("Execute", p.whole(), terms, Assembly.whole);
@@ -217,7 +221,7 @@ export class Client {
         if ((error as TensiftError).reason !== "REPLY_TOO_LARGE") throw error;
       }
     }
-    return this.#download("ExecuteStream", () => [p.whole()], terms);
+    return this.#download("ExecuteStream", p.whole(), terms);
   }
 
   #ask<Message, Result>(
@@ -227,11 +231,17 @@ export class Client {
     decode: (message: Message) => Result,
   ): Promise<Result> {
     const receiver = () => single(decode);
-    return this.#connection.call({ ...terms, method, requests: () => [request], receiver });
+    return this.#connection.call({ ...terms, method, request, receiver });
   }
 
-  #download(method: string, requests: () => Iterable<object>, terms: Terms): Promise<Reply> {
-    return this.#connection.call({ ...terms, method, requests, receiver: () => new Assembly() });
+  #download(method: string, request: object, terms: Terms, pieces?: Piece[]): Promise<Reply> {
+    return this.#connection.call({
+      ...terms,
+      method,
+      request,
+      pieces,
+      receiver: () => new Assembly(),
+    });
   }
 }
 

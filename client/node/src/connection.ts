@@ -1,16 +1,19 @@
 // Makes gRPC calls, and repeats those that it may.
 
+import { randomUUID } from "node:crypto";
 import type { ClientHttp2Session, OutgoingHttpHeaders } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { Backoff } from "./backoff";
-import { Channel, type Endpoint, endpointOf, headersFor } from "./channel";
+import { Channel } from "./channel";
+import { type Endpoint, endpointOf, headersFor } from "./endpoint";
 import { TensiftError } from "./errors";
 import { exchange } from "./exchange";
 import { absent, explain, type Failure, inDoubt } from "./failures";
-import { methodNamed } from "./messages";
+import { methodNamed, type Piece } from "./messages";
 import type { Receiver } from "./reply";
 import type { ClientOptions } from "./types";
+import { type Pace, Upload } from "./upload";
 
 /** A server takes only so many calls on one channel, and the next would wait for a watch to end. */
 const WATCHES_ON_ONE_CHANNEL = 64;
@@ -30,8 +33,10 @@ export interface Terms {
 
 export interface Call<Message, Result> extends Terms {
   method: string;
-  /** These two are called for each attempt. */
-  requests(): Iterable<object>;
+  request: object;
+  /** Those that follow the request of an upload. */
+  pieces?: Piece[];
+  /** Called for each attempt. */
   receiver(): Receiver<Message, Result>;
 }
 
@@ -44,6 +49,7 @@ export class Connection {
   readonly #watchChannels: Channel[] = [];
   /** One for each call in flight. */
   readonly #cancels = new Set<() => void>();
+  readonly #pace: Pace;
   #wasReached = false;
   #isClosed = false;
 
@@ -53,6 +59,7 @@ export class Connection {
     this.#endpoint = endpointOf(this.#address, options);
     this.#headers = headersFor(options);
     this.#channel = new Channel(this.#endpoint);
+    this.#pace = { isNear: this.#address.startsWith("unix:"), room: 0, uploads: 0 };
   }
 
   close(): void {
@@ -118,10 +125,7 @@ export class Connection {
     call: Call<Message, Result>,
     signal: AbortSignal,
   ): Promise<Failure | { result: Result }> {
-    const session = await new Promise<ClientHttp2Session | Error>((resolve) => {
-      signal.onabort = () => resolve(signal.reason);
-      channel.session().then(resolve, resolve);
-    });
+    const session = await sessionOf(channel, signal);
     signal.throwIfAborted();
     if (session instanceof Error)
       return absent(
@@ -130,19 +134,53 @@ export class Connection {
       );
     this.#wasReached = true;
 
-    const { path, encode, decode } = methodNamed(call.method);
-    const headers = { ":path": path, ...this.#headers, ...timeoutHeader(call.deadline) };
+    const { path, requestSerialize, responseDeserialize } = methodNamed(call.method);
+    const shared = { ...this.#headers, ...(call.pieces && { "tensift-upload": randomUUID() }) };
+    const headers = { ":path": path, ...shared, ...timeoutHeader(call.deadline) };
+    const upload = call.pieces && this.#upload(call.pieces, shared);
     const receiver = call.receiver();
     try {
-      const take = (message: Buffer) => receiver.take(decode(message) as Message);
-      const ending = await exchange(session, headers, encode(call.requests()), take, signal);
+      const first = [requestSerialize(call.request)];
+      const take = (message: Buffer) => receiver.take(responseDeserialize(message) as Message);
+      const ending = await exchange(
+        session,
+        headers,
+        upload?.messages(first) ?? first,
+        take,
+        signal,
+      );
       if (ending.headers["grpc-status"] === "0") return { result: receiver.finish() };
       if (!signal.aborted) return explain(ending, this.#address, call.writes);
       return inDoubt(call.writes, signal.reason.reason, signal.reason.message);
     } catch (error) {
       return inDoubt(call.writes, "INTERNAL", `the call failed here: ${(error as Error).message}`);
+    } finally {
+      upload?.stop();
     }
   }
+
+  /** Its parts go on a new connection if the server has retired that of its stream. */
+  #upload(pieces: Piece[], shared: OutgoingHttpHeaders): Upload {
+    return new Upload(pieces, this.#pace, async (path, request, signal) => {
+      try {
+        const session = await sessionOf(this.#channel, signal);
+        if (session instanceof Error || signal.aborted) return false;
+        const headers = { ":path": path, ...shared };
+        const ending = await exchange(session, headers, request, () => {}, signal);
+        return ending.headers["grpc-status"] === "0";
+      } catch {
+        return false;
+      }
+    });
+  }
+}
+
+/** An error if the attempt to connect fails, or the signal comes first. */
+function sessionOf(channel: Channel, signal: AbortSignal): Promise<ClientHttp2Session | Error> {
+  return new Promise((resolve) => {
+    signal.onabort = () => resolve(signal.reason);
+    channel.session().then(resolve, resolve);
+  });
 }
 
 /** It has at most eight digits. The server's time is a little longer, so that ours ends first. */

@@ -1,7 +1,9 @@
 // One gRPC call, on an HTTP/2 stream. @grpc/grpc-js copies each message twice into new buffers,
 // and collecting those takes longer than sending them, so a tensor's bytes are framed here.
 
-import * as http2 from "node:http2";
+import type * as http2 from "node:http2";
+
+import type { Bytes } from "./messages";
 
 /** Before each message: whether it is compressed, and its length. */
 const PREFIX_BYTES = 5;
@@ -18,13 +20,13 @@ export interface Ending {
 }
 
 /**
- * Sends each request, whose parts are not copied, and hands each message of the reply to `take`,
- * which must not keep it. Rejects with what `take` throws.
+ * Sends one message, or those of an upload, and hands each message of the reply to `take`, which
+ * must not keep it. Rejects with what `take` throws.
  */
 export async function exchange(
   session: http2.ClientHttp2Session,
   headers: http2.OutgoingHttpHeaders,
-  requests: Iterable<Uint8Array[]>,
+  request: Bytes | AsyncIterable<Bytes>,
   take: (message: Buffer) => void,
   signal: AbortSignal,
 ): Promise<Ending> {
@@ -61,7 +63,8 @@ export async function exchange(
           reject(error);
         }
       });
-      send(stream, requests[Symbol.iterator](), reject);
+      if (Array.isArray(request)) write(stream, request, (last) => stream.end(last));
+      else upload(stream, request).catch(reject);
     });
     // A status may overtake the messages before it.
     if (!stream.readableEnded && ending.headers["grpc-status"] === "0") ending.headers = {};
@@ -77,40 +80,37 @@ export async function exchange(
   }
 }
 
-/** Keeps a few messages ahead of the socket. It stops if the stream ends first. */
-function send(
+/** Hands the last run of bytes to `finish`, so that all may leave together. */
+function write(
   stream: http2.ClientHttp2Stream,
-  requests: Iterator<Uint8Array[]>,
-  fail: (error: unknown) => void,
+  message: Bytes,
+  finish: (last: Uint8Array) => void,
 ): void {
-  const isUpload = String(stream.sentHeaders[":path"]).endsWith("Bidi");
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  const length = message.reduce((sum, run) => sum + run.length, 0);
+  prefix.writeUInt32BE(length, 1);
+  const runs = [prefix, ...message];
   stream.cork();
-  try {
-    while (!stream.closed && !stream.destroyed) {
-      if (stream.writableLength > MOST_MESSAGE_BYTES)
-        return void stream.once("drain", () => send(stream, requests, fail));
-      const { done, value: parts } = requests.next();
-      if (done) return isUpload ? endWhenFlushed(stream) : void stream.end();
-      const prefix = Buffer.alloc(PREFIX_BYTES);
-      prefix.writeUInt32BE(
-        parts.reduce((length, part) => length + part.length, 0),
-        1,
-      );
-      for (const part of [prefix, ...parts]) stream.write(part);
-    }
-  } catch (error) {
-    fail(error);
-  } finally {
-    stream.uncork();
-  }
+  for (const run of runs.slice(0, -1)) stream.write(run);
+  finish(runs.at(-1)!);
+  stream.uncork();
 }
 
 /**
- * A server runs an upload at its end. Until then a call that is given up cannot land, although its
- * caller may change the bytes that are still waiting for the socket.
+ * A server runs an upload at its end, which follows only once all has left. Until then a call that
+ * is given up cannot land, although its caller may change bytes that are waiting for the socket.
  */
-function endWhenFlushed(stream: http2.ClientHttp2Stream): void {
-  stream.write(Buffer.alloc(0), () => stream.closed || stream.destroyed || stream.end());
+async function upload(
+  stream: http2.ClientHttp2Stream,
+  messages: AsyncIterable<Bytes>,
+): Promise<void> {
+  const isOver = () => stream.closed || stream.destroyed;
+  for await (const message of messages) {
+    if (isOver()) return;
+    await new Promise((left) => write(stream, message, (last) => stream.write(last, left)));
+    if (isOver()) return;
+  }
+  if (!isOver()) stream.end();
 }
 
 /** Cuts a stream's bytes into messages, each in the same buffer. */

@@ -2,8 +2,6 @@
 
 import { loadSync, type ServiceDefinition } from "@grpc/proto-loader";
 
-import type { ExecuteBidiRequest } from "./generated/tensift/v1/ExecuteBidiRequest";
-
 // These must match the flags that the types are generated with, in package.json.
 const SERVICE = loadSync("tensift/v1/service.proto", {
   includeDirs: [__dirname],
@@ -12,29 +10,32 @@ const SERVICE = loadSync("tensift/v1/service.proto", {
   defaults: true,
 })["tensift.v1.TensorService"] as ServiceDefinition;
 
-interface Method {
-  path: string;
-  /** Each request as one or more runs of bytes. */
-  encode(requests: Iterable<object>): Iterable<Uint8Array[]>;
-  decode(message: Buffer): object;
+/** A message as runs of bytes, so that a tensor's need not be copied. */
+export type Bytes = Uint8Array[];
+
+/** Some of an input's bytes, and where in it they belong. */
+export interface Piece {
+  name: string;
+  offset: number;
+  data: Uint8Array;
 }
 
-export function methodNamed(name: string): Method {
-  const { path, requestSerialize, responseDeserialize } = SERVICE[name]!;
-  function* encode(requests: Iterable<ExecuteBidiRequest>): Iterable<Uint8Array[]> {
-    for (const request of requests) {
-      const { chunk } = request;
-      yield chunk ? chunkParts(chunk.name!, chunk.data as Uint8Array) : [requestSerialize(request)];
-    }
-  }
-  return { path, encode, decode: responseDeserialize };
+export const methodNamed = (name: string) => SERVICE[name]!;
+
+/** An ExecuteBidiRequest. */
+export const encodeChunk = (piece: Piece): Bytes => chunkField(2, piece);
+
+/** An UploadPartRequest. */
+export function encodePart(piece: Piece): Bytes {
+  const offset = methodNamed("UploadPart").requestSerialize({ offset: piece.offset });
+  return [offset, ...chunkField(1, piece)];
 }
 
-/** An ExecuteBidiRequest with a chunk, whose data protobuf would copy. */
-function chunkParts(name: string, data: Uint8Array): Uint8Array[] {
+/** A field that holds a Chunk, whose data protobuf would copy. */
+function chunkField(field: number, { name, data }: Piece): Bytes {
   const label = Buffer.from(name);
-  const fields = [...lengthOf(1, label.length), ...label, ...lengthOf(2, data.length)];
-  return [Uint8Array.of(...lengthOf(2, fields.length + data.length), ...fields), data];
+  const head = [...lengthOf(1, label.length), ...label, ...lengthOf(2, data.length)];
+  return [Uint8Array.of(...lengthOf(field, head.length + data.length), ...head), data];
 }
 
 /** What precedes the bytes of a field: its tag, and their length as a varint. */

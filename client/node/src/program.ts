@@ -1,13 +1,13 @@
 import { checkString, checkVersion, entriesOf } from "./checks";
 import { TensiftError } from "./errors";
 import type { Dtype } from "./generated/tensift/v1/Dtype";
-import type { ExecuteBidiRequest } from "./generated/tensift/v1/ExecuteBidiRequest";
 import type { ExecuteRequest } from "./generated/tensift/v1/ExecuteRequest";
 import type { Operand } from "./generated/tensift/v1/Operand";
 import type { Parameter } from "./generated/tensift/v1/Parameter";
 import type { Scalar as WireScalar } from "./generated/tensift/v1/Scalar";
 import type { Step } from "./generated/tensift/v1/Step";
 import type { Tensor as WireTensor } from "./generated/tensift/v1/Tensor";
+import type { Piece } from "./messages";
 import { bytesOf, type Data, isShape, packed, Tensor, type TensorLike } from "./tensor";
 import type { ClientOptions, RunOptions, Scalar, Variables } from "./types";
 
@@ -100,14 +100,15 @@ export class Program {
     return this.#request;
   }
 
-  /** The messages of ExecuteBidi. */
-  *upload(): Generator<ExecuteBidiRequest> {
-    yield { program: this.#request };
+  /** The request without its elements, and those in pieces. */
+  apart(): { program: ExecuteRequest; pieces: Piece[] } {
+    const pieces: Piece[] = [];
     for (const [name, data] of this.#elements) {
-      for (let start = 0; start < data.byteLength; start += CHUNK_BYTES) {
-        yield { chunk: { name, data: bytesOf(data, start, CHUNK_BYTES) } };
+      for (let offset = 0; offset < data.byteLength; offset += CHUNK_BYTES) {
+        pieces.push({ name, offset, data: bytesOf(data, offset, CHUNK_BYTES) });
       }
     }
+    return { program: this.#request, pieces };
   }
 }
 

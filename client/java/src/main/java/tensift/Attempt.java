@@ -2,6 +2,7 @@ package tensift;
 
 import io.grpc.CallOptions;
 import io.grpc.Channel;
+import io.grpc.ClientInterceptors;
 import io.grpc.ClientStreamTracer;
 import io.grpc.Metadata;
 import io.grpc.Status;
@@ -9,9 +10,8 @@ import io.grpc.StatusException;
 import io.grpc.stub.BlockingClientCall;
 import io.grpc.stub.ClientCalls;
 import java.util.Iterator;
-import java.util.List;
 import java.util.Objects;
-import tensift.Backoff.Failure;
+import java.util.UUID;
 
 /** One gRPC call. It iterates over the reply. */
 final class Attempt<M> implements Iterator<M> {
@@ -24,19 +24,14 @@ final class Attempt<M> implements Iterator<M> {
     }
   }
 
-  /** How far an upload may run ahead of the socket, so that the two work side by side. */
-  private static final int AHEAD_BYTES = 2 * Program.CHUNK_BYTES;
-
-  private static final Metadata.Key<String> REASON = key("tensift-reason");
-  private static final Metadata.Key<String> PUSHBACK = key("grpc-retry-pushback-ms");
-
   private final BlockingClientCall<Request, M> call;
-  private final List<Request> upload;
+  private final Request request;
+  private final Upload upload; // Null for any other call.
   private volatile boolean wasSent;
   private boolean isOver;
   private M next;
 
-  Attempt(Channel channel, Method<M> method, CallOptions given, List<Request> requests) {
+  Attempt(Channel channel, Upload.Pace pace, Call<M> what) {
     var tracer =
         new ClientStreamTracer() {
           @Override
@@ -52,19 +47,22 @@ final class Attempt<M> implements Iterator<M> {
             return tracer;
           }
         };
-    CallOptions options = given.withStreamTracerFactory(tracers).withOnReadyThreshold(AHEAD_BYTES);
-    // A lone request leaves in one write with the end of its stream, so that nothing is left to
-    // send on a connection that the server closes after its reply.
-    upload = method.isUpload() ? requests : List.of();
-    call =
-        method.isUpload()
-            ? ClientCalls.blockingBidiStreamingCall(channel, method.describe(), options)
-            : ClientCalls.blockingV2ServerStreamingCall(
-                channel, method.describe(), options, requests.get(0));
-  }
-
-  static Metadata.Key<String> key(String name) {
-    return Metadata.Key.of(name, Metadata.ASCII_STRING_MARSHALLER);
+    var options =
+        CallOptions.DEFAULT.withDeadline(what.deadline()).withStreamTracerFactory(tracers);
+    var method = what.method().describe();
+    request = what.request();
+    if (what.method().isUpload()) {
+      var id = Headers.adding("tensift-upload", UUID.randomUUID().toString());
+      Channel marked = ClientInterceptors.intercept(channel, id);
+      options = options.withOnReadyThreshold(Upload.AHEAD_CHUNKS * Piece.MOST_BYTES);
+      call = ClientCalls.blockingBidiStreamingCall(marked, method, options);
+      upload = new Upload(marked, pace, what.pieces(), what.deadline());
+    } else {
+      // A lone request leaves in one write with the end of its stream, so that nothing is left to
+      // send on a connection that the server closes after its reply.
+      call = ClientCalls.blockingV2ServerStreamingCall(channel, method, options, request);
+      upload = null;
+    }
   }
 
   boolean wasSent() {
@@ -74,10 +72,7 @@ final class Attempt<M> implements Iterator<M> {
   /** It stops if the server has ended the call. Reading then finds out why. */
   void upload() {
     try {
-      for (Request request : upload) {
-        if (!call.write(request)) return;
-      }
-      if (!upload.isEmpty()) call.halfClose();
+      if (upload != null && call.write(request) && upload.send(call)) call.halfClose();
     } catch (StatusException ended) {
       throw new Ended(ended);
     } catch (InterruptedException interrupted) {
@@ -112,6 +107,7 @@ final class Attempt<M> implements Iterator<M> {
    * arrived only as that is read.
    */
   void end() {
+    if (upload != null) upload.stop();
     if (isOver) return;
     call.cancel("the call was cancelled", null);
     boolean wasInterrupted = Thread.interrupted();
@@ -125,54 +121,6 @@ final class Attempt<M> implements Iterator<M> {
       }
     }
     if (wasInterrupted) Thread.currentThread().interrupt();
-  }
-
-  Failure explain(Ended ended, String address, boolean writes, boolean isCancelled) {
-    Status status = Status.fromThrowable(ended);
-    Metadata trailers =
-        Objects.requireNonNullElse(Status.trailersFromThrowable(ended), new Metadata());
-    String details =
-        status.getDescription() + (status.getCause() == null ? "" : ": " + status.getCause());
-    if (trailers.containsKey(REASON)) {
-      String pushback = Objects.requireNonNullElse(trailers.get(PUSHBACK), "");
-      long millis = pushback.matches("\\d{1,9}") ? Long.parseLong(pushback) : 0;
-      return new Failure(
-          new TensiftException(Reason.named(trailers.get(REASON)), "%s", details), millis, false);
-    }
-    if (isCancelled) return inDoubt(writes, Reason.CANCELLED, "the call was cancelled");
-    return switch (status.getCode()) {
-      case DEADLINE_EXCEEDED -> inDoubt(writes, Reason.DEADLINE_EXCEEDED, "the call timed out");
-      // gRPC has the same code for one kind of reset, after which a write may have landed.
-      case RESOURCE_EXHAUSTED ->
-          inDoubt(writes && !details.contains("larger than max"), Reason.LIMIT_EXCEEDED, details);
-      case UNIMPLEMENTED -> inDoubt(false, Reason.INTERNAL, address + ": " + details);
-      case UNAUTHENTICATED, PERMISSION_DENIED -> // From a proxy.
-          inDoubt(writes, Reason.named(status.getCode().name()), address + ": " + details);
-      // gRPC has all these for a stream that is cut off.
-      case UNAVAILABLE, CANCELLED, INTERNAL, UNKNOWN -> {
-        String format = "the connection to %s broke, or the server dropped the call (%s)";
-        yield wasSent
-            ? inDoubt(writes, Reason.UNREACHABLE, format.formatted(address, details))
-            : absent(address, details);
-      }
-      default -> inDoubt(writes, Reason.INTERNAL, address + ": " + details);
-    };
-  }
-
-  static Failure absent(String address, String details) {
-    String advice = "check the address, and that both ends agree about TLS";
-    String format = "no tensift server answers at %s; %s (%s)";
-    return new Failure(
-        new TensiftException(Reason.UNREACHABLE, format, address, advice, details), 0, true);
-  }
-
-  /** A failure that is not the server's refusal. */
-  static Failure inDoubt(boolean mayHaveLanded, Reason reason, String message) {
-    String format = mayHaveLanded ? "%s; the write may or may not have landed" : "%s";
-    return new Failure(
-        new TensiftException(mayHaveLanded ? Reason.OUTCOME_UNKNOWN : reason, format, message),
-        0,
-        false);
   }
 
   private static Ended interrupted() {

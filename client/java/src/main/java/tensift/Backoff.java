@@ -5,14 +5,6 @@ import java.util.concurrent.ThreadLocalRandom;
 
 /** The pauses between the attempts of one call, by the rules in docs/protocol.md. */
 final class Backoff {
-  /**
-   * How one attempt went wrong.
-   *
-   * @param retryAfterMillis what an overloaded server asked for
-   * @param unsent there was no connection to send it on
-   */
-  record Failure(TensiftException error, long retryAfterMillis, boolean unsent) {}
-
   private static final long FIRST_PAUSE_MILLIS = 100;
   private static final long LONGEST_PAUSE_MILLIS = 5000;
   private static final long POLL_PERIOD_MILLIS = 100;
@@ -31,16 +23,16 @@ final class Backoff {
    * costs the server nothing, so it is made again and again through its pause.
    */
   OptionalLong after(Failure failure, boolean serverWasReached) {
-    boolean isLost = failure.error.reason() == Reason.UNREACHABLE && serverWasReached;
-    if (!isLost && failure.error.reason() != Reason.OVERLOADED) return OptionalLong.empty();
+    boolean isLost = failure.error().reason() == Reason.UNREACHABLE && serverWasReached;
+    if (!isLost && failure.error().reason() != Reason.OVERLOADED) return OptionalLong.empty();
     long now = System.nanoTime();
-    if (failure.unsent && now - pollUntilNanos < 0) return OptionalLong.of(POLL_PERIOD_MILLIS);
+    if (failure.unsent() && now - pollUntilNanos < 0) return OptionalLong.of(POLL_PERIOD_MILLIS);
     if (done >= retries) return OptionalLong.empty();
     long longest =
         (long)
             Math.min(FIRST_PAUSE_MILLIS * Math.pow(isLost ? 3 : 2, done++), LONGEST_PAUSE_MILLIS);
     long pause = ThreadLocalRandom.current().nextLong(longest / 2, longest);
-    if (!failure.unsent) return OptionalLong.of(failure.retryAfterMillis + pause);
+    if (!failure.unsent()) return OptionalLong.of(failure.retryAfterMillis() + pause);
     pollUntilNanos = now + pause * 1_000_000;
     return OptionalLong.of(Math.min(pause, POLL_PERIOD_MILLIS));
   }

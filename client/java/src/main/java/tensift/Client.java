@@ -9,13 +9,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
-import tensift.Connection.Kind;
+import tensift.Call.Kind;
 import tensift.v1.Append;
 import tensift.v1.DeleteTensorRequest;
-import tensift.v1.DeleteTensorResponse;
+import tensift.v1.ExecuteBidiRequest;
 import tensift.v1.ExecuteRequest;
-import tensift.v1.ExecuteResponse;
-import tensift.v1.ExecuteStreamResponse;
 import tensift.v1.ListTensorsRequest;
 import tensift.v1.ListTensorsResponse;
 import tensift.v1.Load;
@@ -34,19 +32,6 @@ import tensift.v1.WatchRequest;
  * change until it returns. Each failure is a {@link TensiftException}.
  */
 public final class Client implements AutoCloseable {
-  private static final Method<ExecuteResponse> EXECUTE =
-      new Method<>("Execute", ExecuteResponse.parser());
-  private static final Method<ExecuteStreamResponse> EXECUTE_STREAM =
-      new Method<>("ExecuteStream", ExecuteStreamResponse.parser());
-  private static final Method<ExecuteStreamResponse> EXECUTE_BIDI =
-      new Method<>("ExecuteBidi", ExecuteStreamResponse.parser());
-  private static final Method<ExecuteStreamResponse> WATCH =
-      new Method<>("Watch", ExecuteStreamResponse.parser());
-  private static final Method<ListTensorsResponse> LIST =
-      new Method<>("ListTensors", ListTensorsResponse.parser());
-  private static final Method<DeleteTensorResponse> DELETE =
-      new Method<>("DeleteTensor", DeleteTensorResponse.parser());
-
   /** The rest of a watch's message is for the text. */
   private static final int WATCH_INPUT_BYTES = 2 << 20;
 
@@ -163,9 +148,8 @@ public final class Client implements AutoCloseable {
     var all = new ArrayList<Info>();
     Deadline deadline = deadlineAfter(timeout);
     do {
-      ListTensorsResponse page =
-          connection.call(
-              LIST, Kind.READ, deadline, List.of(Request.of(request.build())), Assembly::only);
+      var call = new Call<>(Method.LIST, Kind.READ, deadline, request.build());
+      ListTensorsResponse page = connection.call(call, Assembly::only);
       page.getTensorsList().forEach(tensor -> all.add(Info.decode(tensor)));
       request.setPageToken(page.getNextPageToken());
     } while (!request.getPageToken().isEmpty());
@@ -208,13 +192,10 @@ public final class Client implements AutoCloseable {
 
   private Reply nextAnswer(WatchRequest.Builder request) {
     boolean isFirst = request.getSeenVersionsCount() == 0;
-    Reply reply =
-        connection.call(
-            WATCH,
-            isFirst ? Kind.WATCH : Kind.WAIT,
-            deadlineAfter(isFirst ? timeout : waitTimeout),
-            List.of(Request.of(request.build())),
-            Assembly::streamed);
+    Deadline deadline = deadlineAfter(isFirst ? timeout : waitTimeout);
+    var call =
+        new Call<>(Method.WATCH, isFirst ? Kind.WATCH : Kind.WAIT, deadline, request.build());
+    Reply reply = connection.call(call, Assembly::streamed);
     reply.residents().forEach((name, info) -> request.putSeenVersions(name, info.version()));
     return reply;
   }
@@ -225,13 +206,9 @@ public final class Client implements AutoCloseable {
   }
 
   private Info delete(DeleteTensorRequest.Builder request) {
-    Request whole = Request.of(request.setNamespace(namespace).build());
-    return connection.call(
-        DELETE,
-        Kind.WRITE,
-        deadlineAfter(timeout),
-        List.of(whole),
-        reply -> Info.decode(Assembly.only(reply).getTensor()));
+    request.setNamespace(namespace);
+    var call = new Call<>(Method.DELETE, Kind.WRITE, deadlineAfter(timeout), request.build());
+    return connection.call(call, reply -> Info.decode(Assembly.only(reply).getTensor()));
   }
 
   /** Null for none. */
@@ -248,18 +225,22 @@ public final class Client implements AutoCloseable {
   private Reply execute(Program p) {
     Kind kind = p.writes ? Kind.WRITE : Kind.READ;
     Deadline deadline = deadlineAfter(timeout);
-    if (p.inputBytes() > Program.CHUNK_BYTES) {
-      return connection.call(EXECUTE_BIDI, kind, deadline, p.upload(), Assembly::streamed);
+    if (p.inputBytes() > Piece.MOST_BYTES) {
+      var first = Request.of(ExecuteBidiRequest.newBuilder().setProgram(p.bare()).build());
+      var call = new Call<>(Method.EXECUTE_BIDI, kind, deadline, first, p.pieces());
+      return connection.call(call, Assembly::streamed);
     }
-    Request request = Request.of(p.whole());
+    ExecuteRequest request = p.whole();
     if (!p.readsResident) {
       try {
-        return connection.call(EXECUTE, kind, deadline, List.of(request), Assembly::whole);
+        return connection.call(
+            new Call<>(Method.EXECUTE, kind, deadline, request), Assembly::whole);
       } catch (TensiftException refusal) {
         // After that one, nothing was stored.
         if (refusal.reason() != Reason.REPLY_TOO_LARGE) throw refusal;
       }
     }
-    return connection.call(EXECUTE_STREAM, kind, deadline, List.of(request), Assembly::streamed);
+    var call = new Call<>(Method.EXECUTE_STREAM, kind, deadline, request);
+    return connection.call(call, Assembly::streamed);
   }
 }

@@ -4,7 +4,6 @@ import io.grpc.ChannelCredentials;
 import io.grpc.DecompressorRegistry;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
-import io.grpc.Metadata;
 import io.grpc.TlsChannelCredentials;
 import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
 import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
@@ -13,7 +12,6 @@ import io.grpc.netty.shaded.io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.grpc.netty.shaded.io.netty.channel.epoll.EpollIoHandler;
 import io.grpc.netty.shaded.io.netty.channel.unix.DomainSocketAddress;
 import io.grpc.netty.shaded.io.netty.util.concurrent.DefaultThreadFactory;
-import io.grpc.stub.MetadataUtils;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -126,11 +124,11 @@ public final class ClientBuilder {
       builder = NettyChannelBuilder.forAddress(address.substring(0, colon), port, credentials());
     }
     if (serverName != null) builder.overrideAuthority(serverName);
-    var headers = new Metadata();
-    if (!token.isEmpty()) headers.put(Attempt.key("authorization"), "Bearer " + token);
+    if (!token.isEmpty()) builder.intercept(Headers.adding("authorization", "Bearer " + token));
     return builder
-            .intercept(MetadataUtils.newAttachHeadersInterceptor(headers))
             .userAgent("tensift-java")
+            // gRPC would grow it only to 8 MiB, which does not fill a long link.
+            .initialFlowControlWindow(DirectMemory.roomFor(32) * Piece.MOST_BYTES)
             .decompressorRegistry(DecompressorRegistry.emptyInstance())
             // gRPC would send calls to the web proxy in `https.proxyHost`.
             .proxyDetector(target -> null)

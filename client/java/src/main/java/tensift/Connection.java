@@ -1,32 +1,21 @@
 package tensift;
 
-import io.grpc.CallOptions;
 import io.grpc.ConnectivityState;
 import io.grpc.Context;
 import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import java.util.HashMap;
 import java.util.Iterator;
-import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import tensift.Backoff.Failure;
+import tensift.Call.Kind;
 
 /** Makes gRPC calls, and repeats those that it may. */
 final class Connection {
-  enum Kind {
-    READ,
-    WRITE,
-    /** A watch's first answer. */
-    WATCH,
-    /** A later one, which waits for a change, so its retries are not counted. */
-    WAIT
-  }
-
   /** A server takes only so many calls on one channel, and the next would wait for a watch. */
   private static final int WATCHES_ON_ONE_CHANNEL = 64;
 
@@ -36,6 +25,7 @@ final class Connection {
   private final int retries;
   private final Supplier<ManagedChannel> dial;
   private final ManagedChannel channel;
+  private final Upload.Pace pace;
 
   /** The other channels, and the calls on each. Guarded by this. */
   private final Map<ManagedChannel, Integer> watches = new HashMap<>();
@@ -48,6 +38,7 @@ final class Connection {
     this.retries = retries;
     this.dial = dial;
     this.channel = dial.get();
+    this.pace = new Upload.Pace(/* isNear= */ address.startsWith("unix:"));
   }
 
   synchronized void close() {
@@ -60,41 +51,36 @@ final class Connection {
   /**
    * Repeats a call while that is safe and there is time.
    *
-   * @param deadline null for none
    * @param take reads an attempt's reply to the end
    */
-  <M, R> R call(
-      Method<M> method,
-      Kind kind,
-      Deadline deadline,
-      List<Request> requests,
-      Function<Iterator<M>, R> take) {
+  <M, R> R call(Call<M> call, Function<Iterator<M>, R> take) {
+    Kind kind = call.kind();
+    Deadline deadline = call.deadline();
     var backoff = new Backoff(kind == Kind.WAIT && retries > 0 ? Integer.MAX_VALUE : retries);
     ManagedChannel own = acquire(kind);
     try {
       while (true) {
         if (!settle(own, deadline)) {
-          Failure silence = Attempt.absent(address, "the connection was not answered");
+          Failure silence = Failure.absent(address, "the connection was not answered");
           pause(backoff.after(silence, wasReached), deadline, silence);
           continue;
         }
-        var attempt =
-            new Attempt<>(own, method, CallOptions.DEFAULT.withDeadline(deadline), requests);
+        var attempt = new Attempt<>(own, pace, call);
         Failure failure;
         try {
           attempt.upload();
           return take.apply(attempt);
         } catch (Attempt.Ended ended) {
-          failure = attempt.explain(ended, address, kind == Kind.WRITE, isCancelled());
+          failure =
+              Failure.explain(ended, address, attempt.wasSent(), kind == Kind.WRITE, isCancelled());
         } catch (TensiftException untakeable) {
           failure =
-              Attempt.inDoubt(kind == Kind.WRITE, untakeable.reason(), untakeable.getMessage());
+              Failure.inDoubt(kind == Kind.WRITE, untakeable.reason(), untakeable.getMessage());
         } finally {
           if (attempt.wasSent()) wasReached = true;
           attempt.end();
         }
-        // gRPC's own pause between attempts to connect grows to two minutes, and they have no
-        // limit.
+        // gRPC's own pause between attempts to connect would grow to two minutes.
         if (own.getState(false) == ConnectivityState.TRANSIENT_FAILURE) own.enterIdle();
         pause(backoff.after(failure, wasReached), deadline, failure);
       }

@@ -1,6 +1,7 @@
 package tensift;
 
 import com.google.protobuf.CodedInputStream;
+import com.google.protobuf.Empty;
 import com.google.protobuf.Parser;
 import com.google.protobuf.UnsafeByteOperations;
 import io.grpc.MethodDescriptor;
@@ -9,18 +10,38 @@ import io.grpc.MethodDescriptor.MethodType;
 import io.grpc.Status;
 import java.io.IOException;
 import java.io.InputStream;
+import tensift.v1.DeleteTensorResponse;
+import tensift.v1.ExecuteResponse;
+import tensift.v1.ExecuteStreamResponse;
+import tensift.v1.ListTensorsResponse;
 
-/** One of the service's methods, and the kind of message with which it replies. */
-record Method<M>(String name, Parser<M> parser) {
+/** A gRPC method, and the kind of message with which it replies. */
+record Method<M>(String path, Parser<M> parser) {
+  static final Method<ExecuteResponse> EXECUTE = ours("Execute", ExecuteResponse.parser());
+  static final Method<ExecuteStreamResponse> EXECUTE_STREAM =
+      ours("ExecuteStream", ExecuteStreamResponse.parser());
+  static final Method<ExecuteStreamResponse> EXECUTE_BIDI =
+      ours("ExecuteBidi", ExecuteStreamResponse.parser());
+  static final Method<ExecuteStreamResponse> WATCH = ours("Watch", ExecuteStreamResponse.parser());
+  static final Method<ListTensorsResponse> LIST = ours("ListTensors", ListTensorsResponse.parser());
+  static final Method<DeleteTensorResponse> DELETE =
+      ours("DeleteTensor", DeleteTensorResponse.parser());
+  static final Method<Empty> UPLOAD_PART = ours("UploadPart", Empty.parser());
+  static final Method<Empty> HEALTH = new Method<>("grpc.health.v1.Health/Check", Empty.parser());
+
+  private static <M> Method<M> ours(String name, Parser<M> parser) {
+    return new Method<>("tensift.v1.TensorService/" + name, parser);
+  }
+
   boolean isUpload() {
-    return name.equals("ExecuteBidi");
+    return this == EXECUTE_BIDI;
   }
 
   /** For one call. A message's bytes last until the next is read, which spares a copy of each. */
   MethodDescriptor<Request, M> describe() {
     return MethodDescriptor.newBuilder(new Requests(), new Replies<>(parser))
         .setType(isUpload() ? MethodType.BIDI_STREAMING : MethodType.SERVER_STREAMING)
-        .setFullMethodName("tensift.v1.TensorService/" + name)
+        .setFullMethodName(path)
         .build();
   }
 

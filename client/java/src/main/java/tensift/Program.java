@@ -8,7 +8,6 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import tensift.v1.ExecuteBidiRequest;
 import tensift.v1.ExecuteRequest;
 import tensift.v1.Operand;
 import tensift.v1.Parameter;
@@ -17,8 +16,6 @@ import tensift.v1.Step;
 
 /** A request whose inputs' elements stay apart until the call is chosen. */
 final class Program {
-  static final int CHUNK_BYTES = 1 << 20;
-
   boolean writes;
   boolean readsResident;
   private final ExecuteRequest.Builder request = ExecuteRequest.newBuilder();
@@ -89,18 +86,22 @@ final class Program {
     return whole.build();
   }
 
-  /** The messages of ExecuteBidi, which copy no element until they are sent. */
-  List<Request> upload() {
-    var requests = new ArrayList<Request>();
-    requests.add(Request.of(ExecuteBidiRequest.newBuilder().setProgram(request).build()));
+  /** The request without its elements. */
+  ExecuteRequest bare() {
+    return request.build();
+  }
+
+  /** Its elements, none of which is copied until it is sent. */
+  List<Piece> pieces() {
+    var pieces = new ArrayList<Piece>();
     elements.forEach(
         (name, all) -> {
-          for (long start = 0; start < all.bytes(); start += CHUNK_BYTES) {
-            int length = (int) Math.min(CHUNK_BYTES, all.bytes() - start);
-            requests.add(Request.chunk(name, all, start, length));
+          for (long offset = 0; offset < all.bytes(); offset += Piece.MOST_BYTES) {
+            int length = (int) Math.min(Piece.MOST_BYTES, all.bytes() - offset);
+            pieces.add(new Piece(name, all, offset, length));
           }
         });
-    return requests;
+    return pieces;
   }
 
   private void variable(String name, Object value) {

@@ -10,6 +10,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import tensift.v1.Chunk;
 import tensift.v1.ExecuteBidiRequest;
+import tensift.v1.UploadPartRequest;
 
 /** A message to send. gRPC may ask for its bytes more than once. */
 record Request(int size, Request.Writer writer) {
@@ -21,19 +22,32 @@ record Request(int size, Request.Writer writer) {
     return new Request(message.getSerializedSize(), message::writeTo);
   }
 
-  /** An ExecuteBidiRequest with a chunk, whose bytes go from the array to gRPC's buffers. */
-  static Request chunk(String name, Elements elements, long start, int length) {
-    int head =
-        CodedOutputStream.computeStringSize(Chunk.NAME_FIELD_NUMBER, name) + sizeOfField(length);
+  static Request chunk(Piece piece) {
+    return withChunk(
+        ExecuteBidiRequest.getDefaultInstance(), ExecuteBidiRequest.CHUNK_FIELD_NUMBER, piece);
+  }
+
+  static Request part(Piece piece) {
+    Message rest = UploadPartRequest.newBuilder().setOffset(piece.offset()).build();
+    return withChunk(rest, UploadPartRequest.CHUNK_FIELD_NUMBER, piece);
+  }
+
+  /** The message with a Chunk in that field, whose bytes go from the array to gRPC's buffers. */
+  private static Request withChunk(Message rest, int field, Piece piece) {
+    int chunkSize =
+        CodedOutputStream.computeStringSize(Chunk.NAME_FIELD_NUMBER, piece.name())
+            + sizeOfField(piece.length());
+    int size = rest.getSerializedSize() + sizeOfField(chunkSize);
     return new Request(
-        sizeOfField(head + length) + head + length,
+        size,
         out -> {
-          var fields = CodedOutputStream.newInstance(out, head + sizeOfField(head + length));
-          beginField(fields, ExecuteBidiRequest.CHUNK_FIELD_NUMBER, head + length);
-          fields.writeString(Chunk.NAME_FIELD_NUMBER, name);
-          beginField(fields, Chunk.DATA_FIELD_NUMBER, length);
+          var fields = CodedOutputStream.newInstance(out, size - piece.length());
+          rest.writeTo(fields);
+          beginField(fields, field, chunkSize);
+          fields.writeString(Chunk.NAME_FIELD_NUMBER, piece.name());
+          beginField(fields, Chunk.DATA_FIELD_NUMBER, piece.length());
           fields.flush();
-          elements.writeTo(out, start, length);
+          piece.elements().writeTo(out, piece.offset(), piece.length());
         });
   }
 
@@ -58,9 +72,9 @@ record Request(int size, Request.Writer writer) {
     return new Bytes();
   }
 
-  /** Without its bytes. */
+  /** With its tag, its length and its bytes. */
   private static int sizeOfField(int length) {
-    return 1 + CodedOutputStream.computeUInt32SizeNoTag(length);
+    return 1 + CodedOutputStream.computeUInt32SizeNoTag(length) + length;
   }
 
   private static void beginField(CodedOutputStream out, int number, int length) throws IOException {
