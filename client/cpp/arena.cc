@@ -69,7 +69,9 @@ std::optional<Buffer> Arena::Take(int64_t bytes, Use use) {
   const auto give_back = [self = shared_from_this(), offset](std::byte*) {
     if (self->is_inherited()) return;
     const std::lock_guard dropping(self->mutex_);
-    self->blocks_.at(offset).is_dropped = true;
+    Block& block = self->blocks_.at(offset);
+    block.is_dropped = true;
+    if (!self->file_) self->Free(offset, offset + block.bytes);
   };
   return Buffer({memory_.data(offset), give_back}, bytes);
 }
@@ -94,9 +96,9 @@ std::optional<int64_t> Arena::OffsetOf(const Buffer& bytes) const {
 // small ones, but only a range that has a page already can become one.
 bool Arena::Populate(int64_t page) {
   const int64_t offset = page * kHugePageBytes;
-  if (fallocate(file_.get(), 0, offset, 1) != 0) return false;
+  if (fallocate(file().get(), 0, offset, 1) != 0) return false;
   if (madvise(memory_.data(offset), kHugePageBytes, kCollapse) != 0) {
-    if (fallocate(file_.get(), 0, offset, kHugePageBytes) != 0) return false;
+    if (fallocate(file().get(), 0, offset, kHugePageBytes) != 0) return false;
     std::fill_n(memory_.data(offset), kHugePageBytes, std::byte{0});
   }
   return populated_.insert(page).second;
@@ -114,11 +116,28 @@ void Arena::FreeDropped() {
                 [](const auto& at) { return at.second.is_dropped && at.second.is_free(); });
 }
 
+void Arena::Free(int64_t start, int64_t end) const {
+  start = CeilDiv(start, kPageBytes) * kPageBytes;
+  end -= end % kPageBytes;
+  if (start < end) madvise(memory_.data(start), end - start, MADV_REMOVE);
+}
+
+void Arena::Close() {
+  if (is_inherited()) return;
+  trimmer_ = {};
+  const std::lock_guard lock(mutex_);
+  file_.reset();
+  std::erase_if(blocks_, [](const auto& at) { return at.second.is_dropped; });
+  int64_t end = 0;
+  for (const auto& [start, block] : blocks_) Free(std::exchange(end, start + block.bytes), start);
+  Free(end, kMaxSharedBytes);
+}
+
 void Arena::Trim() {
   const std::lock_guard lock(mutex_);
   FreeDropped();
   for (const int64_t page : std::exchange(idle_, {})) {
-    madvise(memory_.data(page * kHugePageBytes), kHugePageBytes, MADV_REMOVE);
+    Free(page * kHugePageBytes, (page + 1) * kHugePageBytes);
     populated_.erase(page);
   }
   for (const int64_t page : populated_) {

@@ -27,7 +27,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // Null if this process cannot have one.
   static std::shared_ptr<Arena> Create();
 
-  const Descriptor& file() const { return file_; }
+  const Descriptor& file() const { return *file_; }
+  // Gives back its thread, its file and each page that no block needs. Use only the blocks after
+  // it.
+  void Close();
 
   // A *block* of uninitialised bytes, which keeps the arena alive.
   std::optional<Buffer> Take(int64_t bytes, Use use);
@@ -52,6 +55,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // A forked child has neither the pages nor the trimmer, so it leaves all as it is.
   bool is_inherited() const { return getpid() != owner_; }
   void Trim();
+  // Returns the pages that lie wholly in the range to the system.
+  void Free(int64_t start, int64_t end) const;
 
   // These need mutex_. A `page` is the number of a huge one.
   bool Populate(int64_t page);
@@ -59,7 +64,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   void FreeDropped();
 
   const pid_t owner_ = getpid();
-  const Descriptor file_;
+  std::optional<Descriptor> file_;  // Until Close.
   const Buffer memory_;
 
   std::mutex mutex_;

@@ -61,6 +61,10 @@ class Lender::Link {
   int patience_millis_ = 100;
 };
 
+Lender::~Lender() {
+  if (arena_ && *arena_) (*arena_)->Close();
+}
+
 absl::StatusOr<Buffer> Lender::Allocate(int64_t bytes) {
   constexpr int64_t kWorthSharing = 64 * kKiB;
   if (bytes < kWorthSharing) return Heap().Allocate(bytes);

@@ -31,6 +31,7 @@ class Lender : public Allocator {
 
   // With an `address` that has no socket for shared memory, it lends nothing.
   explicit Lender(std::string address) : address_(std::move(address)) {}
+  ~Lender() override;
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
   bool Holds(const Buffer& bytes);

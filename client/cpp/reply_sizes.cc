@@ -37,7 +37,7 @@ void ReplySizes::Note(uint64_t form, int64_t bytes) {
   const std::lock_guard lock(mutex_);
   if (by_form_.size() > kMostForms) by_form_.clear();
   int64_t& expected = by_form_[form];
-  expected = std::max(bytes, expected / 2);
+  expected = std::max(bytes, expected - expected / 8);
 }
 
 }  // namespace tensift

@@ -92,8 +92,6 @@ bool Connection::Uploader::Next(v1::Chunk& chunk) {
 }
 
 void Connection::Uploader::Sent() {
-  // Parts that came before the upload was admitted have failed, which says nothing of later ones.
-  if (whole_pieces_ == 0) most_parts_ = kMostParts;
   if (front_was_unsent_) Deliver(front_ - 1);
 }
 
@@ -147,7 +145,8 @@ void Connection::Uploader::Deliver(size_t piece) {
   if (bytes < kChunkBytes) return;
   const std::chrono::duration<double> elapsed = Clock::now() - began_;
   std::atomic<double>& rate = pace_.chunks_a_second;
-  ++whole_pieces_;
+  // Parts failed until the upload was admitted. Later ones need not.
+  if (whole_pieces_++ == 0) most_parts_ = kMostParts;
   if (rate > 0 || elapsed > kHeadStart + kBriskChunk * whole_pieces_) {
     rate = static_cast<double>(whole_pieces_) / elapsed.count();
   }

@@ -15,6 +15,7 @@ namespace tensift {
 
 // The most that one caller may share. Only the pages that it uses take memory.
 inline constexpr int64_t kMaxSharedBytes = 64 * kGiB;
+inline constexpr int64_t kPageBytes = 4 * kKiB;
 inline constexpr int64_t kHugePageBytes = 2 * kMiB;
 
 // The socket that takes the memory, for a server at `address`. There is none unless that is

@@ -112,6 +112,7 @@ class GrpcServer : public Server {
     shutdown.wait_for(kTurnaround);  // gRPC does not say when it has sent the GOAWAY.
     router_.replies().Open();
     shutdown.wait();
+    attachments_.Stop();
   }
 
  private:

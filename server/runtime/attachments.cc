@@ -46,7 +46,6 @@ std::optional<Buffer> MapIfSound(const Descriptor& file) {
 
 // A page that the server touched first would count against its own memory, outside any budget.
 bool HasAllPages(const Buffer& memory, int64_t from, int64_t to) {
-  constexpr int64_t kPageBytes = 4 * kKiB;
   unsigned char pages[4096];
   for (int64_t at = from / kPageBytes * kPageBytes; at < to; at += sizeof pages * kPageBytes) {
     const int64_t count = std::min(CeilDiv(to - at, kPageBytes), std::ssize(pages));

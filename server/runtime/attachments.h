@@ -55,6 +55,8 @@ class Attachments {
 
   // Until this has succeeded, there are none. It replaces a socket that is at the address already.
   absl::Status Listen(const sockaddr_un& address);
+  // Removes the socket.
+  void Stop() { thread_ = {}; }
 
   absl::StatusOr<std::shared_ptr<const Attachment>> Find(std::string_view id);
 

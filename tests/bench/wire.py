@@ -110,7 +110,9 @@ def one_row():
             return stopwatch(lambda: [call() for _ in range(calls)])
 
         def compare(case, call):
-            with mock.patch.object(client._transport, "unary", wraps=client._transport.unary) as spy:
+            with mock.patch.object(
+                client._transport, "unary", wraps=client._transport.unary
+            ) as spy:
                 call()
             request = spy.call_args.args[1]
             times = medians(many(call), many(lambda: echo(parcel)), many(lambda: execute(request)))

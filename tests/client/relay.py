@@ -64,6 +64,8 @@ class Relay(grpc.GenericRpcHandler):
 
     def service(self, details):
         call = Call(details.method.rpartition("/")[2], dict(details.invocation_metadata))
+        if call.method in ("Check", "UploadPart"):  # Timing decides whether an upload makes these.
+            return None
         self.calls.append(call)
 
         def handle(requests, context):

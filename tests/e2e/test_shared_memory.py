@@ -135,6 +135,15 @@ def test_a_caller_that_dies_in_a_call_leaves_nothing(start_server, unix_address)
         eventually(lambda: client.info().devices[0].memory_used_bytes == 0)
 
 
+def test_a_server_that_stops_removes_both_sockets(start_server, unix_address):
+    server = start_server("--listen", unix_address)
+    folder = Path(unix_address.removeprefix("unix:")).parent
+    assert sum(path.is_socket() for path in folder.iterdir()) == 2
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    assert not any(path.is_socket() for path in folder.iterdir())
+
+
 def test_a_file_in_the_second_sockets_place_is_left_alone(start_server, unix_address):
     second = Path(unix_address.removeprefix("unix:") + ".shm")
     second.write_text("mine")

@@ -7,7 +7,6 @@ import pytest
 from tests.languages.puppet import RefusalError
 
 CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text())
-BESIDE_AN_UPLOAD = "Check", "UploadPart"
 
 
 def evaluate(value, values=None):
@@ -49,4 +48,4 @@ def test_case(puppet, relay, client, name):
         if "if_versions" in call:
             call["if_versions"] = dict.fromkeys(call["if_versions"], seen)
         seen = check(puppet, **call).get("version", seen)
-        assert rpc in ([m for m in relay.take_methods() if m not in BESIDE_AN_UPLOAD], None)
+        assert rpc in (relay.take_methods(), None)

@@ -3,8 +3,8 @@
 import ctypes
 import mmap
 import os
+import queue
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -105,13 +105,15 @@ class Arena:
         fcntl.fcntl(self.file, _F_ADD_SEALS, _F_SEAL_SHRINK)
         os.ftruncate(self.file, _BYTES)
         start = _map(None, _BYTES + _HUGE_PAGE, _NO_ACCESS, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        self._span = [start, _BYTES + _HUGE_PAGE]  # Of addresses.
         # Arrays may be used while the interpreter exits.
-        weakref.finalize(self, _libc().munmap, start, _BYTES + _HUGE_PAGE).atexit = False
-        self.address = start + -start % _HUGE_PAGE
+        weakref.finalize(self, lambda span: _libc().munmap(*span), self._span).atexit = False
+        self.address, self._size = start + -start % _HUGE_PAGE, _BYTES
         self._remap(_READ_WRITE, mmap.MAP_SHARED, self.file)
 
         self._lock = threading.Lock()
         self._blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._closing: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._held: list[tuple[Block, Callable[[], bool]]] = []
         self._populated: set[int] = set()  # The numbers of huge pages.
         self._idle: set[int] = set()  # Those that no block has used since before the last trim.
@@ -125,11 +127,12 @@ class Arena:
                 if other.offset < offset + size:
                     offset = -(-(other.offset + other.size) // ALIGNMENT) * ALIGNMENT
                 transit += other.size * other.in_transit
-            if offset + size > _BYTES or (in_transit and transit > _most_in_transit()):
+            is_too_much = offset + size > _BYTES or (in_transit and transit > _most_in_transit())
+            if is_too_much or not self._close_file.alive:
                 return None
             block = Block(self, offset, size, in_transit)
             if not self._populated:
-                arguments = (weakref.ref(self),)
+                arguments = weakref.ref(self), self._closing
                 threading.Thread(
                     None, _keep_trimmed, "tensift-trim", arguments, daemon=True
                 ).start()
@@ -150,17 +153,36 @@ class Arena:
     def offset_of(self, array: NDArray[Any]) -> int | None:
         """Where the array starts, if it lies in the arena."""
         offset = array.__array_interface__["data"][0] - self.address
-        return offset if 0 <= offset < _BYTES else None
+        return offset if 0 <= offset < self._size else None
 
     def trim(self) -> bool:
         """Returns whether it still has any pages."""
         with self._lock:
             self._let_go()
             for page in self._idle:
-                _libc().madvise(self.address + page * _HUGE_PAGE, _HUGE_PAGE, _MADV_REMOVE)
+                self._free(page * _HUGE_PAGE, (page + 1) * _HUGE_PAGE)
             self._populated -= self._idle
             self._idle = self._populated.difference(*(b.pages for b in self._blocks.values()))
             return bool(self._populated)
+
+    def close(self) -> None:
+        """Has the trimmer shrink it. A finalizer may call this, since it takes no lock."""
+        self._closing.put(None)
+
+    def shrink(self) -> None:
+        """Gives back all that its blocks do not need, now and as each one goes. It takes no more."""
+        with self._lock:
+            self._close_file()
+            self._held, end = [], 0
+            for _, block in sorted(self._blocks.items()):
+                self._free(end, block.offset)
+                end = block.offset + block.size
+                weakref.finalize(block, self._free, block.offset, end).atexit = False
+            self._free(end, _BYTES)
+            start, span = self._span
+            self._size = max(end + -end % _HUGE_PAGE, _HUGE_PAGE)
+            self._span[1] = kept = self.address + self._size - start
+            _libc().munmap(start + kept, span - kept)
 
     def copies(self) -> list[tuple[Block, Bytes]]:
         """The caller's blocks, each with its bytes as they are now."""
@@ -175,12 +197,17 @@ class Arena:
         for block, copy in copies:
             block.bytes[:] = copy
 
+    def _free(self, start: int, end: int) -> None:
+        """Those pages that lie wholly in the range."""
+        start, end = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
+        _libc().madvise(self.address + start, max(end - start, 0), _MADV_REMOVE)
+
     def _let_go(self) -> None:
         self._held = [(block, is_free) for block, is_free in self._held if not is_free()]
 
     def _remap(self, access: int, flags: int, file: int) -> None:
-        _map(self.address, _BYTES, access, flags | _MAP_FIXED, file)
-        _libc().madvise(self.address, _BYTES, _MADV_DONTDUMP)
+        _map(self.address, self._size, access, flags | _MAP_FIXED, file)
+        _libc().madvise(self.address, self._size, _MADV_DONTDUMP)
 
     def _populate(self, page: int) -> None:
         # A server takes only pages that have been written. One huge page takes a tenth of the time
@@ -193,9 +220,11 @@ class Arena:
         self._populated.add(page)
 
 
-def _keep_trimmed(weak: "weakref.ref[Arena]") -> None:
+def _keep_trimmed(weak: "weakref.ref[Arena]", closing: "queue.SimpleQueue[None]") -> None:
     while True:
-        time.sleep(_TRIM_PERIOD)
+        with suppress(queue.Empty):
+            closing.get(timeout=_TRIM_PERIOD)
+            return arena.shrink() if (arena := weak()) else None
         if not ((arena := weak()) and arena.trim()):
-            return
+            return None
         del arena

@@ -44,7 +44,7 @@ class Carrier:
         await self._send(expected := reply_sizes.get(form))
         if len(reply_sizes) > _MOST_FORMS:
             reply_sizes.clear()
-        reply_sizes[form] = max(self._receiver.size, (expected or 0) // 2)  # A large one fades.
+        reply_sizes[form] = max(self._receiver.size, (expected or 0) * 7 // 8)  # It fades.
         return self._receiver
 
     async def _send(self, expected: int | None) -> None:

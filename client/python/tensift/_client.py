@@ -231,8 +231,9 @@ class BaseClient(Generic[TensorT, TransportT]):
         64 KiB, or at any other address, the array is an ordinary one. It may outlive the client.
         """
         with converting("shape"):
-            like = np.broadcast_to(np.empty((), dtype_from_wire(dtype_to_wire(dtype))), shape)
-        return np.ndarray(like.shape, like.dtype, self._transport.lender.empty(like.nbytes))
+            plain = np.empty(shape, dtype_from_wire(dtype_to_wire(dtype)))
+        memory = self._transport.lender.empty(plain.nbytes)
+        return plain if memory is None else np.ndarray(plain.shape, plain.dtype, memory)
 
     def shared_copy(self, x: TensorLike) -> NDArray[Any]:
         """A `shared_empty` array with the elements of x."""

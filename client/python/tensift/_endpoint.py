@@ -75,6 +75,8 @@ class Endpoint:
     def __post_init__(self) -> None:
         if not self.address:
             raise InvalidValueError("the server's address is empty; give HOST:PORT or unix:PATH")
+        if self.address.startswith(("/", ".")):
+            raise InvalidValueError(f"the address is a path; write 'unix:{self.address}'")
 
     def headers(self) -> tuple[tuple[str, str], ...]:
         token = self.token and self.token.strip()  # One read from a file ends in a newline.

@@ -127,8 +127,10 @@ class Lender:
             loan.room.arena.hold_back(loan.room, loan.link.has_server_let_go)
 
     def close(self) -> None:
-        """The arena lasts as long as any array in it."""
+        """The caller's arrays keep their own pages."""
         with self._lock:
+            if self._arena:
+                self._arena.close()
             self._path, self._arena, self._link = None, None, None
 
     def _start_afresh(self) -> None:
@@ -143,6 +145,7 @@ class Lender:
             except OSError:
                 self._path = None
             else:
+                weakref.finalize(self, _close, weakref.ref(self._arena))
                 _arenas.add(self._arena)
                 _lenders.add(self)
         return self._arena
@@ -152,6 +155,11 @@ class Lender:
             self._link = _Link(str(self._path), arena)
             _links.add(self._link)
         return self._link
+
+
+def _close(weak: "weakref.ref[Arena]") -> None:
+    if arena := weak():
+        arena.close()
 
 
 # A forked child gets private copies of the caller's arrays, as of the fork, and nothing else.

@@ -7,6 +7,7 @@ import asyncio
 import math
 import threading
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from tensift._endpoint import Endpoint
 from tensift._errors import DeadlineError, InvalidValueError
 from tensift._failures import Backoff, explain, was_never_sent
 from tensift._lender import Lender
+from tensift._line import ORDERLY, Line, without_hanging
 from tensift._wire import SERVICE
 
 T = TypeVar("T")
@@ -194,14 +196,19 @@ def _drain(call: Any, receive: Callable[[bytes], None]) -> None:
     try:
         for message in call:
             receive(message)
-    finally:
+    except ORDERLY:
         call.cancel()
+        raise
+    except BaseException:
+        without_hanging(call.cancel)
+        raise
 
 
 class BlockingTransport(Transport):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._channel = endpoint.open(grpc)
+        self._line = Line(endpoint)
+        self._retired: weakref.WeakSet[Line] = weakref.WeakSet()
         self._lender = Lender(endpoint)
         self.pace = Pace(is_near=endpoint.address.startswith("unix:"))
 
@@ -211,7 +218,9 @@ class BlockingTransport(Transport):
 
     def close(self) -> None:
         super().close()
-        self._channel.close()
+        self._line.channel.close()
+        for line in list(self._retired):
+            without_hanging(line.channel.close)
         self._lender.close()
 
     def begin(self, method: str, request: bytes, terms: Terms) -> Any:
@@ -222,7 +231,7 @@ class BlockingTransport(Transport):
         return self._future_of("/grpc.health.v1.Health/Check")(b"")
 
     def _future_of(self, path: str) -> Any:
-        return self._channel.unary_unary(path).future
+        return self._line.channel.unary_unary(path).future
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         try:
@@ -241,7 +250,12 @@ class BlockingTransport(Transport):
         time.sleep(seconds)
 
     async def unary(self, method: str, request: bytes, terms: Terms) -> bytes:
-        return bytes(self._start(self._channel.unary_unary, method, request, terms))
+        line = self._line
+        try:
+            return bytes(self._start(line.channel.unary_unary, method, request, terms))
+        except BaseException as failure:
+            self._note_failure(line, failure)
+            raise
 
     async def stream(
         self,
@@ -250,7 +264,20 @@ class BlockingTransport(Transport):
         terms: Terms,
         receive: Callable[[bytes], None],
     ) -> None:
-        _drain(self._start_stream(self._channel, method, request, terms), receive)
+        line = self._line
+        try:
+            _drain(self._start_stream(line.channel, method, request, terms), receive)
+        except BaseException as failure:
+            self._note_failure(line, failure)
+            raise
+
+    def _note_failure(self, line: Line, failure: BaseException) -> None:
+        with self._lock:
+            if isinstance(failure, ORDERLY) or self._closed or line is not self._line:
+                return
+            self._line, self._stubs = Line(self.endpoint), {}
+            self._retired.add(line)
+            line.retire()
 
 
 class AsyncTransport(Transport):
@@ -314,7 +341,8 @@ class AsyncTransport(Transport):
     ) -> None:
         # When a server refuses in mid-upload, grpc.aio replaces its status with INTERNAL. A
         # blocking call keeps it, and its thread also takes the copying off the event loop.
-        call = self._start_stream(self._blocking._channel, method, request, terms)
+        line = self._blocking._line
+        call = self._start_stream(line.channel, method, request, terms)
         thread, receiving, ended = ThreadPoolExecutor(1, "tensift-upload"), threading.Lock(), False
 
         def receive_unless_ended(message: bytes) -> None:

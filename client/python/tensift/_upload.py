@@ -62,9 +62,6 @@ class Upload:
             self._front += 1
             chunk_began = time.monotonic()
             yield message
-            # Parts that came before the upload was admitted have failed, but later ones need not.
-            if not self._delivered:
-                self._most_parts = _MOST_PARTS
             if data.size == _wire.CHUNK_BYTES:
                 self._note_delivery()
 
@@ -132,6 +129,8 @@ class Upload:
                 self._unsent.add(number)
 
     def _note_delivery(self) -> None:
+        if not self._delivered:  # Parts failed until the upload was admitted. Later ones need not.
+            self._most_parts = _MOST_PARTS
         self._delivered += 1
         pace, elapsed = self._transport.pace, time.monotonic() - self._began
         if pace.chunks_a_second or elapsed > _HEAD_START + _BRISK_CHUNK * self._delivered:

@@ -1,5 +1,7 @@
 // The library against a real tensiftd on a Unix socket.
 
+#include <sys/stat.h>
+
 #include <atomic>
 #include <numeric>
 
@@ -84,6 +86,24 @@ TEST_F(SharedClientTest, UsesTheSocketIfTheSecondIsGone) {
   std::filesystem::remove(folder / "s.shm");
   SelectOdd(client.shared_memory());
   EXPECT_GT(chunks, 0);
+}
+
+TEST(ArenaTest, KeepsOnlyItsBlocksPagesOnceClosed) {
+  const std::shared_ptr<Arena> arena = Arena::Create();
+  const Descriptor file(dup(arena->file().get()));
+  const auto pages = [&] {
+    struct stat status{};
+    fstat(file.get(), &status);
+    return status.st_blocks / 8;
+  };
+  Buffer first = arena->Take(4 * kMiB + 64, Arena::Use::kCallers).value_or(Buffer());
+  const Buffer last = arena->Take(1, Arena::Use::kCallers).value_or(Buffer());
+  *last.data<char>() = 7;
+  arena->Close();
+  EXPECT_LE(pages(), 3 * 512);
+  first = {};
+  EXPECT_LE(pages(), 512);  // The system may be unable to split a huge page.
+  EXPECT_EQ(*last.data<char>(), 7);
 }
 
 TEST(ArenaTest, ReusesTheFirstGapThatFits) {

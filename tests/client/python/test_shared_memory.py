@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import socket
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 import tensift
 from tensift import _arena, _arrays, _lender
 from tests.arrays import assert_same, noise
+from tests.e2e.wire import eventually
 from tests.server_process import WITH_GPU
 
 X = noise((600, 500))
@@ -103,6 +105,27 @@ def test_a_result_lies_in_shared_memory_only_if_an_operand_does(client):
     assert_same(second, X[0])
 
 
+@pytest.mark.parametrize("closes", [True, False])
+def test_a_result_that_outlives_its_client_keeps_only_its_pages(server, closes):
+    def job():
+        client = tensift.Client(server.address)
+        result = client.eval("x[x > 0]", x=client.shared_copy(X))
+        assert is_shared(client, result)
+        arena = weakref.ref(client._transport.lender._arena)
+        if closes:
+            client.close()
+        return result, arena
+
+    results, arenas = zip(*(job() for _ in range(5)), strict=True)
+    gc.collect()
+    eventually(lambda: all(arena()._span[1] <= 6 << 20 for arena in arenas))
+    assert not any(arena()._close_file.alive for arena in arenas)
+    for result in results:
+        assert_same(result, X[MASK])
+    del results, result
+    eventually(lambda: not any(arena() for arena in arenas))
+
+
 def test_out_may_be_the_operand(client):
     x = client.shared_copy(X).reshape(-1)
     assert client.getitem(x, np.s_[::-1], out=x) is x
@@ -118,6 +141,10 @@ def test_a_reply_that_outgrows_its_room_comes_by_the_socket_once(client):
         assert sum(sizes) > X.nbytes
         sizes.clear()
         assert_same(t.numpy(), X)
+        assert 0 < sum(sizes) < 1000
+        for rows in 600, 1, 600:
+            sizes.clear()
+            assert_same(t[:rows].numpy(), X[:rows])
         assert 0 < sum(sizes) < 1000
         t.append(X)
         assert_same(t.numpy(), np.concatenate([X, X]))
@@ -238,6 +265,11 @@ def test_idle_pages_go_back_to_the_system():
     assert all(arena.trim() for _ in range(2))
     assert os.fstat(arena.file).st_blocks * 512 == 2 << 20
     assert (kept == 7).all()
+
+
+def test_a_path_is_told_its_scheme():
+    with pytest.raises(tensift.InvalidValueError, match="unix:/run/s"):
+        tensift.Client("/run/s")
 
 
 def test_shared_arrays_are_ordinary_at_other_addresses():
