@@ -112,7 +112,8 @@ class Arena:
         self._remap(_READ_WRITE, mmap.MAP_SHARED, self.file)
 
         self._lock = threading.Lock()
-        self._blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        # With no callbacks, since Python would swallow a Ctrl-C that came during one.
+        self._blocks: list[weakref.ref[Block]] = []
         self._closing: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._held: list[tuple[Block, Callable[[], bool]]] = []
         self._populated: set[int] = set()  # The numbers of huge pages.
@@ -121,9 +122,8 @@ class Arena:
     def take(self, size: int, in_transit: bool) -> Block | None:
         """A block of one uninitialised byte or more, unless there is no room."""
         with self._lock:
-            self._let_go()
             offset, transit = 0, size
-            for _, other in sorted(self._blocks.items()):
+            for other in self._in_use():
                 if other.offset < offset + size:
                     offset = -(-(other.offset + other.size) // ALIGNMENT) * ALIGNMENT
                 transit += other.size * other.in_transit
@@ -142,7 +142,7 @@ class Arena:
                     self._populate(page)
             except OSError:
                 return None
-            self._blocks[offset] = block
+            self._blocks.append(weakref.ref(block))
             return block
 
     def hold_back(self, block: Block, is_free: Callable[[], bool]) -> None:
@@ -158,11 +158,10 @@ class Arena:
     def trim(self) -> bool:
         """Returns whether it still has any pages."""
         with self._lock:
-            self._let_go()
             for page in self._idle:
                 self._free(page * _HUGE_PAGE, (page + 1) * _HUGE_PAGE)
             self._populated -= self._idle
-            self._idle = self._populated.difference(*(b.pages for b in self._blocks.values()))
+            self._idle = self._populated.difference(*(b.pages for b in self._in_use()))
             return bool(self._populated)
 
     def close(self) -> None:
@@ -174,7 +173,7 @@ class Arena:
         with self._lock:
             self._close_file()
             self._held, end = [], 0
-            for _, block in sorted(self._blocks.items()):
+            for block in self._in_use():
                 self._free(end, block.offset)
                 end = block.offset + block.size
                 weakref.finalize(block, self._free, block.offset, end).atexit = False
@@ -187,7 +186,7 @@ class Arena:
     def copies(self) -> list[tuple[Block, Bytes]]:
         """The caller's blocks, each with its bytes as they are now."""
         with self._lock:
-            return [(b, b.bytes.copy()) for b in self._blocks.values() if not b.in_transit]
+            return [(b, b.bytes.copy()) for b in self._in_use() if not b.in_transit]
 
     def make_private(self, copies: list[tuple[Block, Bytes]]) -> None:
         """For a forked child, whose arrays then go on in ordinary memory. It takes no more."""
@@ -202,8 +201,12 @@ class Arena:
         start, end = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
         _libc().madvise(self.address + start, max(end - start, 0), _MADV_REMOVE)
 
-    def _let_go(self) -> None:
+    def _in_use(self) -> list[Block]:
+        """In order. It needs the lock."""
         self._held = [(block, is_free) for block, is_free in self._held if not is_free()]
+        blocks = [block for weak in self._blocks if (block := weak())]
+        self._blocks = [weakref.ref(block) for block in blocks]
+        return sorted(blocks, key=lambda block: block.offset)
 
     def _remap(self, access: int, flags: int, file: int) -> None:
         _map(self.address, self._size, access, flags | _MAP_FIXED, file)
