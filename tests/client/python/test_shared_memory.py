@@ -169,6 +169,7 @@ def test_the_room_of_a_call_that_timed_out_is_not_reused_until_the_server_lets_g
     x = client.shared_copy(X)
     client.reshape(x, -1)
     server.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, server.process.pid, os.WSTOPPED | os.WNOWAIT)
     try:
         with pytest.raises(TimeoutError):
             client.reshape(x, -1, timeout=0.2)
