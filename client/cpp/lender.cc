@@ -83,7 +83,8 @@ bool Lender::Holds(const Buffer& bytes) {
 std::optional<Lender::Loan> Lender::Lend(const TensorMap& inputs, int64_t room_bytes) {
   std::unique_lock lock(mutex_);
   Loan loan{.link = Attach()};
-  if (!loan.link || (loan.sharing.id = loan.link->AwaitId()).empty()) return std::nullopt;
+  if (loan.link) loan.sharing.id = loan.link->AwaitId();
+  if (loan.sharing.id.empty()) return std::nullopt;
   Arena& memory = *arena();
   lock.unlock();
 

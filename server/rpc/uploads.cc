@@ -20,7 +20,7 @@ absl::Status NoSuchUpload() {
 Uploads::Opening::Opening(Uploads& uploads, const Call& call)
     : uploads_(uploads), id_(call.upload_id) {
   if (id_.size() < kShortestUploadId) return;
-  const std::shared_ptr<Upload> upload(new Upload{call.identity.number, call.party()});
+  const auto upload = std::make_shared<Upload>(call.identity.number, call.party());
   const std::lock_guard lock(uploads_.mutex_);
   if (uploads_.by_id_.emplace(id_, upload).second) upload_ = upload;
 }

@@ -33,7 +33,7 @@ _CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 def _libc() -> ctypes.CDLL:
     """Python's own `mmap` cannot choose an address, and huge pages need an aligned one."""
     libc = ctypes.CDLL(None)
-    span = [ctypes.c_void_p, ctypes.c_size_t]
+    span: list[Any] = [ctypes.c_void_p, ctypes.c_size_t]
     libc.mmap.argtypes = [*span, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
     libc.mmap.restype = ctypes.c_ssize_t
     libc.munmap.argtypes, libc.madvise.argtypes = span, [*span, ctypes.c_int]
@@ -59,7 +59,7 @@ def _most_in_transit() -> int:
 class Block:
     """A range of the arena, which is free again once no array views it.
 
-    One `in_transit` is the client's own. Such blocks double what a call holds, so they have a limit.
+    One `in_transit` is the client's own. Those double what a call holds, so they have a limit.
     """
 
     def __init__(self, arena: "Arena", offset: int, size: int, in_transit: bool) -> None:
@@ -169,7 +169,7 @@ class Arena:
         self._closing.put(None)
 
     def shrink(self) -> None:
-        """Gives back all that its blocks do not need, now and as each one goes. It takes no more."""
+        """Takes no more, and frees all that its blocks do not need, now and as each one goes."""
         with self._lock:
             self._close_file()
             self._held, end = [], 0

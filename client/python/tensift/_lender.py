@@ -71,6 +71,9 @@ class Loan(NamedTuple):
 class Lender:
     """Any number of threads can share it. Unless the address is a socket's, it lends nothing."""
 
+    _arena: Arena | None
+    _link: _Link | None
+
     def __init__(self, endpoint: Endpoint) -> None:
         scheme, _, path = endpoint.address.partition(":")
         is_local = scheme == "unix" and endpoint.tls is None and sys.platform == "linux"
@@ -135,8 +138,7 @@ class Lender:
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._arena: Arena | None = None
-        self._link: _Link | None = None
+        self._arena = self._link = None
 
     def _open_arena(self) -> Arena | None:
         if self._path and not self._arena:
