@@ -111,7 +111,7 @@ class Arena:
         self.address, self._size = start + -start % _HUGE_PAGE, _BYTES
         self._remap(_READ_WRITE, mmap.MAP_SHARED, self.file)
 
-        self._lock = threading.Lock()
+        self._lock, self._process = threading.Lock(), os.getpid()
         # With no callbacks, since Python would swallow a Ctrl-C that came during one.
         self._blocks: list[weakref.ref[Block]] = []
         self._closing: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -148,7 +148,8 @@ class Arena:
     def hold_back(self, block: Block, is_free: Callable[[], bool]) -> None:
         """Keeps the block from other uses until `is_free` says so."""
         with self._lock:
-            self._held.append((block, is_free))
+            if self._close_file.alive:  # Or there are no other uses.
+                self._held.append((block, is_free))
 
     def offset_of(self, array: NDArray[Any]) -> int | None:
         """Where the array starts, if it lies in the arena."""
@@ -171,8 +172,10 @@ class Arena:
     def shrink(self) -> None:
         """Takes no more, and frees all that its blocks do not need, now and as each one goes."""
         with self._lock:
+            if not self._close_file.alive:  # The addresses that it gave up may be another's by now.
+                return
             self._close_file()
-            self._held, end = [], 0
+            self._held, self._populated, self._idle, end = [], set(), set(), 0
             for block in self._in_use():
                 self._free(end, block.offset)
                 end = block.offset + block.size
@@ -198,6 +201,8 @@ class Arena:
 
     def _free(self, start: int, end: int) -> None:
         """Those pages that lie wholly in the range."""
+        if os.getpid() != self._process:  # A child drops blocks before its pages are private.
+            return
         start, end = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
         _libc().madvise(self.address + start, max(end - start, 0), _MADV_REMOVE)
 

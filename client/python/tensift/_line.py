@@ -33,6 +33,10 @@ class Line:
     def __init__(self, endpoint: Endpoint) -> None:
         self.channel: Any = endpoint.open(grpc)
 
+    def future_of(self, path: str) -> Any:
+        """What begins a unary call, and returns its future."""
+        return self.channel.unary_unary(path).future
+
     def retire(self) -> None:
         """Closes the channel once other threads' calls have let go of it."""
         weakref.finalize(self, without_hanging, self.channel.close).atexit = False

@@ -225,13 +225,10 @@ class BlockingTransport(Transport):
 
     def begin(self, method: str, request: bytes, terms: Terms) -> Any:
         """The future of a unary call."""
-        return self._start(self._future_of, method, request, terms)
+        return self._start(self._line.future_of, method, request, terms)
 
     def begin_health_check(self) -> Any:
-        return self._future_of("/grpc.health.v1.Health/Check")(b"")
-
-    def _future_of(self, path: str) -> Any:
-        return self._line.channel.unary_unary(path).future
+        return self._line.future_of("/grpc.health.v1.Health/Check")(b"")
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         try:
@@ -341,7 +338,7 @@ class AsyncTransport(Transport):
     ) -> None:
         # When a server refuses in mid-upload, grpc.aio replaces its status with INTERNAL. A
         # blocking call keeps it, and its thread also takes the copying off the event loop.
-        line = self._blocking._line
+        line = self._blocking._line  # Held, so that it stays open if it is retired meanwhile.
         call = self._start_stream(line.channel, method, request, terms)
         thread, receiving, ended = ThreadPoolExecutor(1, "tensift-upload"), threading.Lock(), False
 

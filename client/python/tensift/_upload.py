@@ -40,6 +40,8 @@ class Upload:
         self._parts: dict[int, Any] = {}  # Their futures, by piece.
         self._probes: list[Any] = []  # One future, or none.
         self._delivered, self._began, self._most_parts = 0, 0.0, _MOST_PARTS
+        # Then the caller has its arrays back, and what is read from them must not be sent.
+        self._has_ended = False
         self._takes_parts = len(self._pieces) >= _FEWEST_PIECES and not transport.pace.is_near
         if self._takes_parts:
             header = "tensift-upload", secrets.token_hex(16)
@@ -58,6 +60,8 @@ class Upload:
         while self._run_parts(until=chunk_began + _STREAM_PAUSE):
             name, _, data = self._piece(self._front)
             message = _wire.encode_chunk(name, data)
+            if self._has_ended:
+                return
             self._unsent.discard(self._front)
             self._front += 1
             chunk_began = time.monotonic()
@@ -70,8 +74,8 @@ class Upload:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._has_ended = True
         self._transport.pace.uploads.remove(self)
-        self._takes_parts = False
         for future in (*self._probes, *self._parts.values()):
             future.cancel()
 
@@ -113,8 +117,10 @@ class Upload:
         while self._unsent and len(self._parts) + 1 <= allowed:
             if pace.is_near or not self._takes_parts:
                 break
-            self._unsent.remove(number := max(self._unsent))
-            message = _wire.encode_part(*self._piece(number))
+            message = _wire.encode_part(*self._piece(number := max(self._unsent)))
+            if self._has_ended:
+                break
+            self._unsent.remove(number)
             self._parts[number] = self._transport.begin("UploadPart", message, terms)
         return bool(self._parts)
 
@@ -129,7 +135,8 @@ class Upload:
                 self._unsent.add(number)
 
     def _note_delivery(self) -> None:
-        if not self._delivered:  # Parts failed until the upload was admitted. Later ones need not.
+        # Parts fail until the upload is admitted, so failures before this do not count.
+        if not self._delivered:
             self._most_parts = _MOST_PARTS
         self._delivered += 1
         pace, elapsed = self._transport.pace, time.monotonic() - self._began

@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
 
@@ -47,6 +48,29 @@ def test_a_client_works_after_an_interrupt(server, size):
                 break
             assert_same(other_thread.submit(client.reshape, x, -1).result(60), x)
     assert point >= 2
+
+
+def test_an_upload_that_was_interrupted_as_it_began_reads_no_later_bytes(server):
+    x, calls, go_on = np.zeros(3 << 20, "uint8"), [], threading.Event()
+    with tensift.Client(server.address, timeout=60) as client:
+        start, line = client._transport._start, client._transport._line
+
+        def late(messages):
+            go_on.wait(60)
+            yield from messages
+
+        def start_and_lose(kind, method, messages, terms):
+            calls.append(start(kind, method, late(messages), terms))
+            raise KeyboardInterrupt
+
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr(client._transport, "_start", start_and_lose)
+            client.put("interrupted", x)
+        x[:] = 1
+        go_on.set()
+        assert calls[0].code() == grpc.StatusCode.INVALID_ARGUMENT
+        assert "interrupted" not in client
+        assert line is not client._transport._line
 
 
 def test_an_interrupt_leaves_the_calls_of_other_threads_alone(relay):

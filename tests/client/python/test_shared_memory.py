@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import ctypes
 import gc
+import mmap
 import os
 import signal
 import socket
+import tempfile
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -265,6 +267,48 @@ def test_idle_pages_go_back_to_the_system():
     del dropped
     assert all(arena.trim() for _ in range(2))
     assert os.fstat(arena.file).st_blocks * 512 == 2 << 20
+    assert (kept == 7).all()
+
+
+def test_a_closed_arena_leaves_alone_the_addresses_that_it_gave_up():
+    arena = _arena.Arena()
+    kept = arena.take(1 << 20, in_transit=False).bytes
+    kept[:] = 7
+    arena.take(20 << 20, in_transit=True)
+    arena.trim()
+    arena.shrink()
+    with tempfile.TemporaryFile() as file:
+        file.write(b"theirs")
+        file.flush()
+        address = arena.address + (4 << 20)
+        assert _arena._map(address, mmap.PAGESIZE, 3, mmap.MAP_SHARED, file.fileno()) == address
+        arena.shrink()
+        assert not arena.trim()
+        assert ctypes.string_at(address, 6) == b"theirs"
+        _arena._libc().munmap(address, mmap.PAGESIZE)
+    assert (kept == 7).all()
+
+
+def test_a_closed_arena_holds_nothing_back():
+    arena = _arena.Arena()
+    block = arena.take(1 << 20, in_transit=True)
+    arena.shrink()
+    arena.hold_back(block, lambda: False)
+    weak = weakref.ref(block)
+    del block
+    assert weak() is None
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_a_child_that_drops_a_block_frees_none_of_its_parents_pages():
+    arena = _arena.Arena()
+    kept = arena.take(1 << 20, in_transit=False).bytes
+    kept[:] = 7
+    arena.shrink()
+    if (child := os.fork()) == 0:
+        del kept
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
     assert (kept == 7).all()
 
 
