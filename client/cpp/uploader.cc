@@ -145,7 +145,7 @@ void Connection::Uploader::Deliver(size_t piece) {
   if (bytes < kChunkBytes) return;
   const std::chrono::duration<double> elapsed = Clock::now() - began_;
   std::atomic<double>& rate = pace_.chunks_a_second;
-  // Parts failed until the upload was admitted. Later ones need not.
+  // Parts fail until the upload is admitted, so failures before the first delivery do not count.
   if (whole_pieces_++ == 0) most_parts_ = kMostParts;
   if (rate > 0 || elapsed > kHeadStart + kBriskChunk * whole_pieces_) {
     rate = static_cast<double>(whole_pieces_) / elapsed.count();

@@ -100,9 +100,9 @@ func (u *upload) probe(ctx context.Context) {
 	}
 }
 
-// runParts says whether the stream has more to send. While parts are on their way it only shows
-// that it is alive, since it would take the connection's window from them. Its chunks come in
-// order, so it may repeat some.
+// runParts says whether the stream has more to send. While parts are on their way it sends a chunk
+// a second: enough not to be taken for stalled, and too little to take the connection's window
+// from them. Its chunks come in order, so it may repeat some.
 func (u *upload) runParts(ctx context.Context) bool {
 	pause, isDue := time.After(streamPause), false
 	for (!isDue || len(u.unsent) == 0) && u.sendParts(ctx) {

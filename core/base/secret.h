@@ -13,8 +13,9 @@ inline constexpr int kSecretDigits = 32;
 inline std::string NewSecret() {
   thread_local std::random_device source;
   std::string digits;
-  while (digits.size() < kSecretDigits)
+  while (digits.size() < kSecretDigits) {
     absl::StrAppend(&digits, absl::Hex(source(), absl::kZeroPad8));
+  }
   return digits;
 }
 

@@ -57,8 +57,9 @@ bool SendFile(const Descriptor& socket, const Descriptor& file) {
 
 std::optional<Descriptor> ReceiveFile(const Descriptor& socket) {
   FileMessage message;
-  if (recvmsg(socket.get(), &message.whole, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+  if (recvmsg(socket.get(), &message.whole, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) {
     return std::nullopt;
+  }
   const cmsghdr* const header = CMSG_FIRSTHDR(&message.whole);
   if (!header || header->cmsg_type != SCM_RIGHTS || header->cmsg_len != sizeof message.control) {
     return std::nullopt;

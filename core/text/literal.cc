@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/text/number.h"
+#include "core/text/scanner.h"
 
 namespace tensift {
 namespace {

@@ -10,7 +10,6 @@
 #include "absl/status/statusor.h"
 #include "core/tensor/scalar.h"
 #include "core/tensor/tensor.h"
-#include "core/text/scanner.h"
 
 namespace tensift {
 

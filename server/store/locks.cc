@@ -14,7 +14,8 @@ namespace {
 // How often a blocked thread asks whether it is still wanted.
 constexpr std::chrono::milliseconds kAskingTime(10);
 
-// A long query may pass a waiting update if it has this many times less work than that waits for.
+// A long query may pass a waiting update, if the work that the update waits for anyway is this many
+// times the query's own.
 constexpr double kPassingRatio = 8;
 
 }  // namespace

@@ -75,7 +75,7 @@ export class Upload {
     return isLarge && !this.pace.isNear && !this.#stopped.signal.aborted;
   }
 
-  /** A stream is slow on a busy server too, where parts only add work. A health check is not. */
+  /** Times a health check, to tell a long link from a busy server, where parts only add work. */
   async #probe(): Promise<void> {
     const began = performance.now();
     const isWell = await this.call("/grpc.health.v1.Health/Check", [], this.#stopped.signal);
@@ -83,9 +83,9 @@ export class Upload {
   }
 
   /**
-   * Says whether the stream has more to send. While parts are on their way it only shows that it is
-   * alive, since it would take the connection's window from them. Its chunks come in order, so it
-   * may repeat some.
+   * Says whether the stream has more to send. While parts are on their way it sends a chunk a
+   * second: enough not to be taken for stalled, and too little to take the connection's window from
+   * them. Its chunks come in order, so it may repeat some.
    */
   async #runParts(): Promise<boolean> {
     let isDue = false;

@@ -109,7 +109,7 @@ final class Upload {
     return pieces.size() >= FEWEST_PIECES && !pace.isNear;
   }
 
-  /** A stream is slow on a busy server too, where parts only add work. A health check is not. */
+  /** Times a health check, to tell a long link from a busy server, where parts only add work. */
   private void probe() {
     long start = System.nanoTime();
     begin(
@@ -121,9 +121,9 @@ final class Upload {
   }
 
   /**
-   * Returns whether the stream has more to send. While parts are on their way it only shows that it
-   * is alive, since it would take the connection's window from them. Its chunks come in order, so
-   * it may repeat some.
+   * Returns whether the stream has more to send. While parts are on their way it sends a chunk a
+   * second: enough not to be taken for stalled, and too little to take the connection's window from
+   * them. Its chunks come in order, so it may repeat some.
    */
   private boolean runParts() throws InterruptedException {
     Deadline due = Deadline.after(STREAM_PAUSE_SECONDS, SECONDS);
