@@ -17,7 +17,7 @@ uint64_t FormOf(const Program& program);
 class ReplySizes {
  public:
   std::optional<int64_t> Expected(uint64_t form) const;
-  // A large reply fades by half with each smaller one.
+  // A large reply fades by an eighth with each smaller one.
   void Note(uint64_t form, int64_t bytes);
 
  private:

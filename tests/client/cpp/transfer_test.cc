@@ -78,9 +78,11 @@ TEST(ChooseRouteTest, GoesByEarlierRepliesOfTheSameForm) {
   sizes.Note(form, 64);
   EXPECT_EQ(route(Load("t")[7]), Route::kUnary);
   EXPECT_EQ(route(Load("u")[7]), Route::kStream);
-  for (const int64_t bytes : {4 * kMiB, int64_t{64}}) sizes.Note(form, bytes);
-  EXPECT_EQ(route(Load("t")[7]), Route::kStream);
-  sizes.Note(form, 64);
+  sizes.Note(form, 4 * kMiB);
+  for (int small_replies = 0; small_replies < 11; ++small_replies) {
+    EXPECT_EQ(route(Load("t")[7]), Route::kStream);
+    sizes.Note(form, 64);
+  }
   EXPECT_EQ(route(Load("t")[7]), Route::kUnary);
 }
 

@@ -1,7 +1,6 @@
 """Ctrl-C at each point of a call where grpcio has just taken a lock, or is about to free it."""
 
 import itertools
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -82,14 +81,15 @@ def test_an_interrupt_leaves_the_calls_of_other_threads_alone(relay):
             go_on.wait(60)
         return reply
 
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
     relay.edit = hold
     with ThreadPoolExecutor(1) as other_thread, tensift.Client(relay.address) as client:
         write = other_thread.submit(client.put, "t", [1])
         assert began.wait(60)
         with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr(
-                client._transport, "_start", lambda *_: signal.raise_signal(signal.SIGINT)
-            )
+            patch.setattr(client._transport, "_start", interrupted)
             client.info()
         go_on.set()
         assert write.result(60).item() == 1
