@@ -64,9 +64,14 @@ class Connection {
 
   // What the uploads know of the link.
   struct Pace {
+    using Clock = std::chrono::steady_clock;
+
+    bool wants_parts() const { return !is_near && Clock::now() >= no_parts_until.load(); }
+
     std::atomic<bool> is_near;  // An answer has come so soon that one stream fills it.
     std::atomic<double> chunks_a_second = 0;  // In the last one, once any has been slow.
     std::atomic<int> uploads = 0;             // In progress.
+    std::atomic<Clock::time_point> no_parts_until = Clock::time_point::min();
   };
 
   Connection(ClientOptions options, std::unique_ptr<Channel> channel);

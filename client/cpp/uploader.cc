@@ -27,15 +27,17 @@ constexpr std::chrono::milliseconds kBriskChunk(3);
 constexpr std::chrono::duration<double> kMostQueued(1.5);
 constexpr std::chrono::seconds kPartTimeout(10);
 constexpr std::chrono::seconds kStreamPause(1);
+// No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+constexpr std::chrono::minutes kRest(1);
 
 }  // namespace
 
 struct Connection::Uploader::Part {
-  // The callback that settles `arrived`.
+  // The callback that settles `ending`.
   std::function<void(grpc::Status)> Expect() {
-    const auto promise = std::make_shared<std::promise<bool>>();
-    arrived = promise->get_future();
-    return [promise](const grpc::Status& status) { promise->set_value(status.ok()); };
+    const auto promise = std::make_shared<std::promise<grpc::StatusCode>>();
+    ending = promise->get_future();
+    return [promise](const grpc::Status& status) { promise->set_value(status.error_code()); };
   }
 
   size_t piece = 0;
@@ -43,7 +45,7 @@ struct Connection::Uploader::Part {
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
   v1::UploadPartRequest request;
   v1::UploadPartResponse response;
-  std::future<bool> arrived;
+  std::future<grpc::StatusCode> ending;
 };
 
 Connection::Uploader::Uploader(Call& call, const TensorMap& inputs, grpc::ClientContext& context)
@@ -57,7 +59,7 @@ Connection::Uploader::Uploader(Call& call, const TensorMap& inputs, grpc::Client
     }
     progress_.total_bytes += bytes;
   }
-  if (pieces_.size() < kFewestPieces || pace_.is_near) return;
+  if (pieces_.size() < kFewestPieces || !pace_.wants_parts()) return;
   context.AddMetadata(proto::kUploadHeader, id_ = NewSecret());
 }
 
@@ -65,7 +67,7 @@ Connection::Uploader::~Uploader() {
   --pace_.uploads;
   parts_.splice(parts_.end(), probe_);
   for (Part& part : parts_) part.context.TryCancel();
-  for (const Part& part : parts_) part.arrived.wait();
+  for (const Part& part : parts_) part.ending.wait();
 }
 
 // While parts are on their way, the stream sends only a chunk a second: enough not to be taken for
@@ -77,7 +79,7 @@ bool Connection::Uploader::Next(v1::Chunk& chunk) {
     if (!id_.empty()) Probe();
   }
   for (SendParts(); !parts_.empty(); SendParts()) {
-    const std::future<bool>& oldest = parts_.front().arrived;
+    const std::future<grpc::StatusCode>& oldest = parts_.front().ending;
     if (unsent_.empty()) oldest.wait();
     if (oldest.wait_until(chunk_began_ + kStreamPause) != std::future_status::ready) break;
     SettleParts();
@@ -107,7 +109,7 @@ void Connection::Uploader::Probe() {
 }
 
 void Connection::Uploader::SendParts() {
-  if (id_.empty() || pace_.is_near) return;
+  if (id_.empty() || !pace_.wants_parts()) return;
   const double allowed = std::min(pace_.chunks_a_second * kMostQueued.count(),
                                   static_cast<double>(most_parts_) / pace_.uploads);
   while (!unsent_.empty() && static_cast<double>(parts_.size() + 1) <= allowed) {
@@ -127,14 +129,15 @@ void Connection::Uploader::SendParts() {
 // takes none soon gets none.
 void Connection::Uploader::SettleParts() {
   parts_.remove_if([this](Part& part) {
-    if (part.arrived.wait_for(Clock::duration::zero()) != std::future_status::ready) return false;
-    const bool has_arrived = part.arrived.get();
-    if (has_arrived || part.piece < front_) {
+    if (part.ending.wait_for(Clock::duration::zero()) != std::future_status::ready) return false;
+    const grpc::StatusCode code = part.ending.get();
+    if (code == grpc::OK || part.piece < front_) {
       Deliver(part.piece);
     } else {
       unsent_.insert(part.piece);
     }
-    if (!has_arrived) --most_parts_;
+    if (code != grpc::OK) --most_parts_;
+    if (code == grpc::NOT_FOUND) pace_.no_parts_until = Clock::now() + kRest;
     return true;
   });
 }

@@ -2,7 +2,6 @@
 // trip, so the last chunks travel meanwhile as *parts*, each in an UploadPart call.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <list>
 #include <set>
@@ -27,7 +26,7 @@ class Connection::Uploader {
   void Sent();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Clock = Pace::Clock;
 
   struct Piece {
     const std::string* name;

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	wire "tensift/internal/tensiftv1"
@@ -20,6 +22,8 @@ const (
 	// What is on its way may take this long at the last rate, so a slow link gets few parts.
 	mostQueued               = 1500 * time.Millisecond
 	partTimeout, streamPause = 10 * time.Second, time.Second
+	// No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+	rest = time.Minute
 )
 
 // A piece is up to chunkBytes of an input.
@@ -30,6 +34,13 @@ type pace struct {
 	isNear  atomic.Bool  // An answer has come so soon that one stream fills the link.
 	room    atomic.Int64 // The pieces that it moves in mostQueued, once an upload has been slow.
 	uploads atomic.Int64 // In progress.
+
+	noPartsUntil atomic.Pointer[time.Time]
+}
+
+func (p *pace) wantsParts() bool {
+	until := p.noPartsUntil.Load()
+	return !p.isNear.Load() && (until == nil || time.Now().After(*until))
 }
 
 // An upload sends the pieces of one ExecuteBidi call. On a long link its stream moves about 1 MiB in
@@ -89,7 +100,7 @@ func (u *upload) send(ctx context.Context, stream grpc.ClientStream) error {
 	return nil
 }
 
-func (u *upload) takesParts() bool { return len(u.pieces) >= fewestPieces && !u.pace.isNear.Load() }
+func (u *upload) takesParts() bool { return len(u.pieces) >= fewestPieces && u.pace.wantsParts() }
 
 // probe times a health check. A stream is slow on a busy server too, where parts only add work.
 func (u *upload) probe(ctx context.Context) {
@@ -136,6 +147,10 @@ func (u *upload) settle(part outcome) {
 	if part.err == nil {
 		u.noteDelivery()
 		return
+	}
+	if status.Code(part.err) == codes.NotFound {
+		until := time.Now().Add(rest)
+		u.pace.noPartsUntil.Store(&until)
 	}
 	u.places-- // So a server that takes no parts soon gets none.
 	if part.piece >= u.front {

@@ -1,6 +1,6 @@
 #include "server/rpc/uploads.h"
 
-#include <utility>
+#include <string_view>
 
 #include "proto/chunks.h"
 #include "server/rpc/handlers.h"
@@ -12,7 +12,11 @@ namespace {
 constexpr size_t kShortestUploadId = 16;
 
 absl::Status NoSuchUpload() {
-  return Error(Reason::kNotFound, "no upload with that id is taking chunks on this server");
+  return Error(Reason::kNotFound, "no upload with that id is on this server");
+}
+
+absl::Status NotNow(std::string_view cause) {
+  return Error(Reason::kOverloaded, cause, "; send its bytes again, or on the stream");
 }
 
 }  // namespace
@@ -38,32 +42,34 @@ void Uploads::Opening::SendTo(proto::Assembler* assembler) const {
   upload_->assembler = assembler;
 }
 
-absl::StatusOr<std::shared_ptr<Uploads::Upload>> Uploads::Find(const Call& call) const {
+std::shared_ptr<Uploads::Upload> Uploads::Find(const Call& call) const {
   const std::lock_guard lock(mutex_);
   const auto found = by_id_.find(call.upload_id);
-  if (found == by_id_.end() || found->second->caller != call.identity.number) return NoSuchUpload();
+  if (found == by_id_.end() || found->second->caller != call.identity.number) return nullptr;
   return found->second;
 }
 
+// Even a part with no upload is read if there is memory. It may have overtaken its upload's call,
+// and a proxy that is left with a call's unread bytes can jam its client's whole connection.
 Task UploadPart(Call& call, const Backend& backend) {
-  const absl::StatusOr<std::shared_ptr<Uploads::Upload>> found = backend.uploads.Find(call);
-  CO_RETURN_IF_ERROR(found.status());
-  Uploads::Upload& upload = **found;
+  std::shared_ptr<Uploads::Upload> upload = backend.uploads.Find(call);
 
   // A part neither waits for memory nor passes those who do, since its stream can bring the bytes.
   runtime::Budget& budget = backend.engine.devices()[0]->budget();
-  runtime::Budget::Stake stake(budget, upload.party, call.evictor());
+  runtime::Budget::Stake stake(budget, upload ? upload->party : call.party(), call.evictor());
   const int64_t bytes = backend.limits.max_message_bytes;
   if (budget.waiting() > 0 || !stake.CanReserve(bytes) || !stake.TryReserve(bytes)) {
-    co_return Error(Reason::kOverloaded, "no memory is free for a part; send it on the stream");
+    co_return upload ? NotNow("no memory is free for a part") : NoSuchUpload();
   }
 
   v1::UploadPartRequest request;
   CO_RETURN_IF_ERROR((co_await call.ReadReserved(request, [] {})).status());
+  if (!upload) upload = backend.uploads.Find(call);
+  if (!upload) co_return NoSuchUpload();
   {
-    const std::lock_guard lock(upload.mutex);
-    if (!upload.assembler) co_return NoSuchUpload();
-    CO_RETURN_IF_ERROR(upload.assembler->Place(request.chunk(), request.offset()));
+    const std::lock_guard lock(upload->mutex);
+    if (!upload->assembler) co_return NotNow("the part's upload is not taking chunks");
+    CO_RETURN_IF_ERROR(upload->assembler->Place(request.chunk(), request.offset()));
   }
   call.WriteLast(v1::UploadPartResponse());
   co_return absl::OkStatus();

@@ -11,7 +11,6 @@
 #include <mutex>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "server/rpc/call.h"
 
 namespace tensift::proto {
@@ -47,8 +46,8 @@ class Uploads {
     std::shared_ptr<Upload> upload_;
   };
 
-  // The one that has the call's upload id, and its token.
-  absl::StatusOr<std::shared_ptr<Upload>> Find(const Call& call) const;
+  // The one that has the call's upload id, and its token, or null.
+  std::shared_ptr<Upload> Find(const Call& call) const;
 
  private:
   mutable std::mutex mutex_;

@@ -22,6 +22,7 @@ class Relay(grpc.GenericRpcHandler):
         self.calls, self.answer = [], None
         self.cut_after = None  # Breaks off the next call after so many replies.
         self.edit = lambda call, reply: reply  # Stands between each reply and the caller.
+        self.stray_parts = []  # It refuses every part, as another replica would.
         self._upstream = grpc.insecure_channel(upstream)
         self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
@@ -64,8 +65,14 @@ class Relay(grpc.GenericRpcHandler):
 
     def service(self, details):
         call = Call(details.method.rpartition("/")[2], dict(details.invocation_metadata))
-        if call.method in ("Check", "UploadPart"):  # Timing decides whether an upload makes these.
+        # Timing decides whether an upload makes these two.
+        if call.method == "Check":
             return None
+        if call.method == "UploadPart":
+            self.stray_parts.append(call)
+            return grpc.unary_unary_rpc_method_handler(
+                lambda _, context: context.abort(grpc.StatusCode.NOT_FOUND, "no such upload")
+            )
         self.calls.append(call)
 
         def handle(requests, context):

@@ -33,8 +33,12 @@ def test_a_large_select_streams_both_ways(balanced):
     assert np.array_equal(balanced.client().masked_select(x, mask), x[mask])
 
 
-def test_the_uploads_and_downloads_of_one_connection_do_not_wait_for_each_other(balanced):
+@pytest.mark.parametrize("chunks_a_second", [0, 1000], ids=["streams", "parts"])
+def test_the_uploads_and_downloads_of_one_connection_do_not_wait_for_each_other(
+    balanced, chunks_a_second
+):
     client, x = balanced.client(), np.zeros(48 * MIB, np.uint8)
+    client._transport.pace.chunks_a_second = chunks_a_second
     with ThreadPoolExecutor(12) as threads:
         downloads = [threads.submit(client.full, x.shape, True) for _ in range(6)]
         uploads = [threads.submit(client.count_nonzero, x) for _ in range(6)]

@@ -69,6 +69,18 @@ def test_an_upload_is_whole_or_refused(start_server):
         assert client["t"][0].item() == ord("a")
 
 
+def test_a_part_is_read_before_its_upload_is_looked_for(start_server):
+    with Caller(start_server().address) as caller:
+        early = caller.open("UploadPart", headers=UPLOAD)
+        eventually(lambda: caller.memory_used() > 0)
+        upload = admitted(caller, MIB)
+        early.send(part(0, b"a" * MIB))
+        early.send(None)
+        assert list(early)
+        upload.send(None)
+        assert list(upload)
+
+
 def test_only_the_uploads_own_token_may_join_it(start_server, tmp_path):
     (tmp_path / "tokens").write_text("first-token-0123456789\nsecond-token-0123456789\n")
     server = start_server("--token-file", tmp_path / "tokens")

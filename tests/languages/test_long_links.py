@@ -45,6 +45,16 @@ def test_an_upload_is_whole_although_parts_fail(puppet, far_server):
     assert parts_taken(far_server, "OVERLOADED") > 0
 
 
+def test_parts_stop_once_they_have_missed_their_server(puppet, relay):
+    x = noise(6_000_001)
+    with long_link(relay.address, round_trip=0.1) as address:
+        puppet("connect", address=address)
+        put_and_get(puppet, x)
+        strays = len(relay.stray_parts)
+        put_and_get(puppet, -x)
+    assert len(relay.stray_parts) == strays > 0
+
+
 def test_java_stays_within_its_direct_memory(projects, start_server):
     server, x = start_server("--memory-limit", "2GiB", *ADMIN), noise(10_000_000)
     env = os.environ | {"JDK_JAVA_OPTIONS": "-XX:MaxDirectMemorySize=24m"}

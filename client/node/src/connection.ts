@@ -59,7 +59,12 @@ export class Connection {
     this.#endpoint = endpointOf(this.#address, options);
     this.#headers = headersFor(options);
     this.#channel = new Channel(this.#endpoint);
-    this.#pace = { isNear: this.#address.startsWith("unix:"), room: 0, uploads: 0 };
+    this.#pace = {
+      isNear: this.#address.startsWith("unix:"),
+      room: 0,
+      uploads: 0,
+      noPartsUntil: 0,
+    };
   }
 
   close(): void {
@@ -164,12 +169,12 @@ export class Connection {
     return new Upload(pieces, this.#pace, async (path, request, signal) => {
       try {
         const session = await sessionOf(this.#channel, signal);
-        if (session instanceof Error || signal.aborted) return false;
+        if (session instanceof Error || signal.aborted) return NaN;
         const headers = { ":path": path, ...shared };
         const ending = await exchange(session, headers, request, () => {}, signal);
-        return ending.headers["grpc-status"] === "0";
+        return Number(ending.headers["grpc-status"]);
       } catch {
-        return false;
+        return NaN;
       }
     });
   }

@@ -16,6 +16,11 @@ const BRISK_CHUNK_MS = 3;
 const MOST_QUEUED_MS = 1500;
 const PART_TIMEOUT_MS = 10_000;
 const STREAM_PAUSE_MS = 1000;
+/** No parts go for this long once one has missed its upload's server, as behind a balancer. */
+const REST_MS = 60_000;
+
+const OK = 0;
+const NOT_FOUND = 5;
 
 /** What a client's uploads know of the link. */
 export interface Pace {
@@ -25,10 +30,12 @@ export interface Pace {
   room: number;
   /** In progress. */
   uploads: number;
+  /** On the clock of `performance.now`. */
+  noPartsUntil: number;
 }
 
-/** Makes a call with the upload's headers, and says whether that ended well. */
-export type SideCall = (path: string, request: Bytes, signal: AbortSignal) => Promise<boolean>;
+/** Makes a call with the upload's headers, and yields its gRPC status, or NaN if none came. */
+export type SideCall = (path: string, request: Bytes, signal: AbortSignal) => Promise<number>;
 
 /** One attempt's. Stop it once its call is over. */
 export class Upload {
@@ -72,14 +79,15 @@ export class Upload {
 
   get #takesParts(): boolean {
     const isLarge = this.pieces.length >= FEWEST_PIECES;
-    return isLarge && !this.pace.isNear && !this.#stopped.signal.aborted;
+    const areWanted = !this.pace.isNear && performance.now() >= this.pace.noPartsUntil;
+    return isLarge && areWanted && !this.#stopped.signal.aborted;
   }
 
   /** Times a health check, to tell a long link from a busy server, where parts only add work. */
   async #probe(): Promise<void> {
     const began = performance.now();
-    const isWell = await this.call("/grpc.health.v1.Health/Check", [], this.#stopped.signal);
-    this.pace.isNear ||= isWell && performance.now() - began < SHORT_TRIP_MS;
+    const status = await this.call("/grpc.health.v1.Health/Check", [], this.#stopped.signal);
+    this.pace.isNear ||= status === OK && performance.now() - began < SHORT_TRIP_MS;
   }
 
   /**
@@ -114,7 +122,9 @@ export class Upload {
     const timeout = setTimeout(() => part.abort(), PART_TIMEOUT_MS);
     this.#parts.add(part);
     const request = encodePart(this.pieces[number]!);
-    if (await this.call(methodNamed("UploadPart").path, request, part.signal)) {
+    const status = await this.call(methodNamed("UploadPart").path, request, part.signal);
+    if (status === NOT_FOUND) this.pace.noPartsUntil = performance.now() + REST_MS;
+    if (status === OK) {
       this.#noteDelivery();
     } else {
       this.#places--; // So a server that takes no parts soon gets none.

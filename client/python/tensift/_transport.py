@@ -53,6 +53,10 @@ class Pace:
     is_near: bool  # An answer has come so soon that one stream fills it.
     chunks_a_second: float = 0  # In the last one, once any has been slow.
     uploads: set[object] = field(default_factory=set)  # In progress.
+    no_parts_until: float = 0  # On the clock of `time.monotonic`.
+
+    def wants_parts(self) -> bool:
+        return not self.is_near and time.monotonic() >= self.no_parts_until
 
 
 class Transport(ABC):

@@ -23,6 +23,8 @@ _HEAD_START, _BRISK_CHUNK = 0.01, 0.003
 # What is on its way may take this long at the last rate, so a slow link gets few parts.
 _MOST_QUEUED = 1.5
 _PART_TIMEOUT, _STREAM_PAUSE = 10, 1
+# No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+_REST = 60
 
 
 class Upload:
@@ -42,7 +44,7 @@ class Upload:
         self._delivered, self._began, self._most_parts = 0, 0.0, _MOST_PARTS
         # Then the caller has its arrays back, and what is read from them must not be sent.
         self._has_ended = False
-        self._takes_parts = len(self._pieces) >= _FEWEST_PIECES and not transport.pace.is_near
+        self._takes_parts = len(self._pieces) >= _FEWEST_PIECES and transport.pace.wants_parts()
         if self._takes_parts:
             header = "tensift-upload", secrets.token_hex(16)
             self.terms = terms._replace(headers=(*terms.headers, header))
@@ -115,7 +117,7 @@ class Upload:
         deadline = min(time.monotonic() + _PART_TIMEOUT, self.terms.deadline or math.inf)
         terms = self.terms._replace(deadline=deadline)
         while self._unsent and len(self._parts) + 1 <= allowed:
-            if pace.is_near or not self._takes_parts:
+            if not (self._takes_parts and pace.wants_parts()):
                 break
             message = _wire.encode_part(*self._piece(number := max(self._unsent)))
             if self._has_ended:
@@ -126,9 +128,11 @@ class Upload:
 
     def _settle_parts(self) -> None:
         for number in [number for number, future in self._parts.items() if future.done()]:
-            if self._parts.pop(number).code() == grpc.StatusCode.OK:
+            if (code := self._parts.pop(number).code()) == grpc.StatusCode.OK:
                 self._note_delivery()
                 continue
+            if code == grpc.StatusCode.NOT_FOUND:
+                self._transport.pace.no_parts_until = time.monotonic() + _REST
             # Each failure costs a place, so a server that takes no parts soon gets none.
             self._most_parts -= 1
             if number >= self._front:

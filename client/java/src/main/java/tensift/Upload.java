@@ -36,12 +36,18 @@ final class Upload {
 
     private final AtomicInteger uploads = new AtomicInteger();
 
+    private volatile Deadline noPartsUntil = Deadline.after(0, SECONDS);
+
     Pace(boolean isNear) {
       this.isNear = isNear;
     }
+
+    private boolean wantsParts() {
+      return !isNear && noPartsUntil.isExpired();
+    }
   }
 
-  private record Outcome(int piece, boolean hasArrived) {}
+  private record Outcome(int piece, Status status) {}
 
   /** How far the stream may run ahead of the socket, so that the two work side by side. */
   static final int AHEAD_CHUNKS = 2;
@@ -59,6 +65,9 @@ final class Upload {
 
   private static final int PART_TIMEOUT_SECONDS = 10;
   private static final int STREAM_PAUSE_SECONDS = 1;
+
+  /** No parts go for this long once one has missed its upload's server, as behind a balancer. */
+  private static final int REST_SECONDS = 60;
 
   private final Channel channel;
   private final Pace pace;
@@ -106,7 +115,7 @@ final class Upload {
   }
 
   private boolean takesParts() {
-    return pieces.size() >= FEWEST_PIECES && !pace.isNear;
+    return pieces.size() >= FEWEST_PIECES && pace.wantsParts();
   }
 
   /** Times a health check, to tell a long link from a busy server, where parts only add work. */
@@ -115,8 +124,8 @@ final class Upload {
     begin(
         Method.HEALTH,
         Request.of(Empty.getDefaultInstance()),
-        isWell -> {
-          if (isWell && System.nanoTime() - start < SHORT_TRIP_NANOS) pace.isNear = true;
+        status -> {
+          if (status.isOk() && System.nanoTime() - start < SHORT_TRIP_NANOS) pace.isNear = true;
         });
   }
 
@@ -142,13 +151,13 @@ final class Upload {
       int last = unsent.length() - 1;
       unsent.clear(last);
       Request part = Request.part(pieces.get(last));
-      begin(Method.UPLOAD_PART, part, hasArrived -> outcomes.add(new Outcome(last, hasArrived)));
+      begin(Method.UPLOAD_PART, part, status -> outcomes.add(new Outcome(last, status)));
     }
     return travelling > 0;
   }
 
-  /** Makes a call beside the stream. One of gRPC's threads tells whether it ended well. */
-  private void begin(Method<Empty> method, Request request, Consumer<Boolean> then) {
+  /** Makes a call beside the stream. One of gRPC's threads tells how it ended. */
+  private void begin(Method<Empty> method, Request request, Consumer<Status> then) {
     Deadline limit = Deadline.after(PART_TIMEOUT_SECONDS, SECONDS);
     CallOptions options =
         CallOptions.DEFAULT
@@ -158,7 +167,7 @@ final class Upload {
         new ClientCall.Listener<Empty>() {
           @Override
           public void onClose(Status status, Metadata trailers) {
-            then.accept(status.isOk());
+            then.accept(status);
           }
         };
     context.run(
@@ -173,9 +182,12 @@ final class Upload {
 
   private void settle(Outcome part) {
     travelling--;
-    if (part.hasArrived) {
+    if (part.status.isOk()) {
       noteDelivery();
       return;
+    }
+    if (part.status.getCode() == Status.Code.NOT_FOUND) {
+      pace.noPartsUntil = Deadline.after(REST_SECONDS, SECONDS);
     }
     places--; // So a server that takes no parts soon gets none.
     if (part.piece >= front) unsent.set(part.piece);
