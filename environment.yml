@@ -23,7 +23,7 @@ dependencies:
   - prometheus-cpp
   - cpp-httplib
   # The build without ICU, which would add 35 MiB to every package.
-  - libsqlite=3.54.1=*_100
+  - libsqlite=3.54.1[build=*_100]
   - libzip
   - zlib
   - openssl
