@@ -27,7 +27,7 @@ constexpr std::chrono::milliseconds kBriskChunk(3);
 constexpr std::chrono::duration<double> kMostQueued(1.5);
 constexpr std::chrono::seconds kPartTimeout(10);
 constexpr std::chrono::seconds kStreamPause(1);
-// No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+// No parts go for this long once one has missed a live upload, as most do behind a balancer.
 constexpr std::chrono::minutes kRest(1);
 
 }  // namespace
@@ -84,7 +84,10 @@ bool Connection::Uploader::Next(v1::Chunk& chunk) {
     if (oldest.wait_until(chunk_began_ + kStreamPause) != std::future_status::ready) break;
     SettleParts();
   }
-  if (unsent_.empty()) return false;
+  if (unsent_.empty()) {
+    if (has_strays_) pace_.no_parts_until = Clock::now() + kRest;
+    return false;
+  }
   const Piece& piece = pieces_[front_];
   chunk.set_name(*piece.name);
   chunk.set_data(proto::ShareBytes(piece.bytes));
@@ -109,7 +112,7 @@ void Connection::Uploader::Probe() {
 }
 
 void Connection::Uploader::SendParts() {
-  if (id_.empty() || !pace_.wants_parts()) return;
+  if (id_.empty() || has_strays_ || !pace_.wants_parts()) return;
   const double allowed = std::min(pace_.chunks_a_second * kMostQueued.count(),
                                   static_cast<double>(most_parts_) / pace_.uploads);
   while (!unsent_.empty() && static_cast<double>(parts_.size() + 1) <= allowed) {
@@ -137,7 +140,7 @@ void Connection::Uploader::SettleParts() {
       unsent_.insert(part.piece);
     }
     if (code != grpc::OK) --most_parts_;
-    if (code == grpc::NOT_FOUND) pace_.no_parts_until = Clock::now() + kRest;
+    has_strays_ |= code == grpc::NOT_FOUND;
     return true;
   });
 }

@@ -47,6 +47,7 @@ class Connection::Uploader {
   std::set<size_t> unsent_;  // Neither delivered nor on their way.
   size_t front_ = 0;         // The stream has had all before this one.
   bool front_was_unsent_ = false;
+  bool has_strays_ = false;
   std::list<Part> parts_;
   std::list<Part> probe_;  // One call, or none.
   int64_t most_parts_;

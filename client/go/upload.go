@@ -22,7 +22,7 @@ const (
 	// What is on its way may take this long at the last rate, so a slow link gets few parts.
 	mostQueued               = 1500 * time.Millisecond
 	partTimeout, streamPause = 10 * time.Second, time.Second
-	// No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+	// No parts go for this long once one has missed a live upload, as most do behind a balancer.
 	rest = time.Minute
 )
 
@@ -56,6 +56,7 @@ type upload struct {
 	places     int64 // For parts.
 	travelling int64 // The parts that have yet to be taken from outcomes.
 	outcomes   chan outcome
+	hasStrays  bool
 	delivered  int64
 	began      time.Time
 }
@@ -97,10 +98,16 @@ func (u *upload) send(ctx context.Context, stream grpc.ClientStream) error {
 		}
 		u.front++
 	}
+	if u.hasStrays {
+		until := time.Now().Add(rest)
+		u.pace.noPartsUntil.Store(&until)
+	}
 	return nil
 }
 
-func (u *upload) takesParts() bool { return len(u.pieces) >= fewestPieces && u.pace.wantsParts() }
+func (u *upload) takesParts() bool {
+	return len(u.pieces) >= fewestPieces && !u.hasStrays && u.pace.wantsParts()
+}
 
 // probe times a health check. A stream is slow on a busy server too, where parts only add work.
 func (u *upload) probe(ctx context.Context) {
@@ -148,10 +155,7 @@ func (u *upload) settle(part outcome) {
 		u.noteDelivery()
 		return
 	}
-	if status.Code(part.err) == codes.NotFound {
-		until := time.Now().Add(rest)
-		u.pace.noPartsUntil.Store(&until)
-	}
+	u.hasStrays = u.hasStrays || status.Code(part.err) == codes.NotFound
 	u.places-- // So a server that takes no parts soon gets none.
 	if part.piece >= u.front {
 		at, _ := slices.BinarySearch(u.unsent, part.piece)

@@ -69,7 +69,17 @@ def test_an_upload_is_whole_or_refused(start_server):
         assert client["t"][0].item() == ord("a")
 
 
-def test_a_part_is_read_before_its_upload_is_looked_for(start_server):
+def test_a_part_that_has_no_upload_is_read_and_then_refused(start_server):
+    with Caller(start_server().address) as caller:
+        stray = caller.open("UploadPart", headers=UPLOAD)
+        eventually(lambda: caller.memory_used() > 0)
+        assert not stray.done()
+        stray.send(part(0, bytes(MIB)))
+        assert reason_of(stray) == "NOT_FOUND"
+        eventually(lambda: caller.memory_used() == 0)
+
+
+def test_a_part_may_overtake_its_upload(start_server):
     with Caller(start_server().address) as caller:
         early = caller.open("UploadPart", headers=UPLOAD)
         eventually(lambda: caller.memory_used() > 0)

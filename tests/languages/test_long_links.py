@@ -38,6 +38,11 @@ def test_parts_arrive(puppet, far_server):
     with pytest.raises(RefusalError, match=r"^SHAPE_MISMATCH"):
         puppet("select", values={"x": x, "mask": mask[:2]})
 
+    # The parts of a refused upload find none, which says nothing about the link.
+    before = parts_taken(far_server)
+    put_and_get(puppet, x)
+    assert parts_taken(far_server) > before
+
 
 @pytest.mark.parametrize("far_server", ["64MiB"], indirect=True)
 def test_an_upload_is_whole_although_parts_fail(puppet, far_server):

@@ -16,7 +16,7 @@ const BRISK_CHUNK_MS = 3;
 const MOST_QUEUED_MS = 1500;
 const PART_TIMEOUT_MS = 10_000;
 const STREAM_PAUSE_MS = 1000;
-/** No parts go for this long once one has missed its upload's server, as behind a balancer. */
+/** No parts go for this long once one has missed a live upload, as most do behind a balancer. */
 const REST_MS = 60_000;
 
 const OK = 0;
@@ -47,6 +47,7 @@ export class Upload {
   readonly #parts = new Set<AbortController>();
   readonly #stopped = new AbortController();
   #wake = () => {};
+  #hasStrays = false;
   #delivered = 0;
   readonly #began = performance.now();
 
@@ -70,6 +71,7 @@ export class Upload {
       yield encodeChunk(piece);
       if (piece.data.length === CHUNK_BYTES) this.#noteDelivery();
     }
+    if (this.#hasStrays) this.pace.noPartsUntil = performance.now() + REST_MS;
   }
 
   stop(): void {
@@ -80,7 +82,7 @@ export class Upload {
   get #takesParts(): boolean {
     const isLarge = this.pieces.length >= FEWEST_PIECES;
     const areWanted = !this.pace.isNear && performance.now() >= this.pace.noPartsUntil;
-    return isLarge && areWanted && !this.#stopped.signal.aborted;
+    return isLarge && areWanted && !this.#hasStrays && !this.#stopped.signal.aborted;
   }
 
   /** Times a health check, to tell a long link from a busy server, where parts only add work. */
@@ -123,7 +125,7 @@ export class Upload {
     this.#parts.add(part);
     const request = encodePart(this.pieces[number]!);
     const status = await this.call(methodNamed("UploadPart").path, request, part.signal);
-    if (status === NOT_FOUND) this.pace.noPartsUntil = performance.now() + REST_MS;
+    this.#hasStrays ||= status === NOT_FOUND;
     if (status === OK) {
       this.#noteDelivery();
     } else {

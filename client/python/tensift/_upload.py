@@ -23,7 +23,7 @@ _HEAD_START, _BRISK_CHUNK = 0.01, 0.003
 # What is on its way may take this long at the last rate, so a slow link gets few parts.
 _MOST_QUEUED = 1.5
 _PART_TIMEOUT, _STREAM_PAUSE = 10, 1
-# No parts go for this long once one has missed its upload's server, as most do behind a balancer.
+# No parts go for this long once one has missed a live upload, as most do behind a balancer.
 _REST = 60
 
 
@@ -44,6 +44,7 @@ class Upload:
         self._delivered, self._began, self._most_parts = 0, 0.0, _MOST_PARTS
         # Then the caller has its arrays back, and what is read from them must not be sent.
         self._has_ended = False
+        self._has_strays = False
         self._takes_parts = len(self._pieces) >= _FEWEST_PIECES and transport.pace.wants_parts()
         if self._takes_parts:
             header = "tensift-upload", secrets.token_hex(16)
@@ -70,6 +71,8 @@ class Upload:
             yield message
             if data.size == _wire.CHUNK_BYTES:
                 self._note_delivery()
+        if self._has_strays:
+            self._transport.pace.no_parts_until = time.monotonic() + _REST
 
     def __enter__(self) -> Self:
         self._transport.pace.uploads.add(self)
@@ -117,7 +120,7 @@ class Upload:
         deadline = min(time.monotonic() + _PART_TIMEOUT, self.terms.deadline or math.inf)
         terms = self.terms._replace(deadline=deadline)
         while self._unsent and len(self._parts) + 1 <= allowed:
-            if not (self._takes_parts and pace.wants_parts()):
+            if self._has_strays or not (self._takes_parts and pace.wants_parts()):
                 break
             message = _wire.encode_part(*self._piece(number := max(self._unsent)))
             if self._has_ended:
@@ -131,8 +134,7 @@ class Upload:
             if (code := self._parts.pop(number).code()) == grpc.StatusCode.OK:
                 self._note_delivery()
                 continue
-            if code == grpc.StatusCode.NOT_FOUND:
-                self._transport.pace.no_parts_until = time.monotonic() + _REST
+            self._has_strays |= code == grpc.StatusCode.NOT_FOUND
             # Each failure costs a place, so a server that takes no parts soon gets none.
             self._most_parts -= 1
             if number >= self._front:

@@ -66,7 +66,7 @@ final class Upload {
   private static final int PART_TIMEOUT_SECONDS = 10;
   private static final int STREAM_PAUSE_SECONDS = 1;
 
-  /** No parts go for this long once one has missed its upload's server, as behind a balancer. */
+  /** No parts go for this long once one has missed a live upload, as most do behind a balancer. */
   private static final int REST_SECONDS = 60;
 
   private final Channel channel;
@@ -81,6 +81,7 @@ final class Upload {
   private int front; // The stream has had all before this one.
   private int places = MOST_PARTS;
   private int travelling; // The parts that have yet to be taken from outcomes.
+  private boolean hasStrays;
   private int delivered;
 
   /**
@@ -106,6 +107,7 @@ final class Upload {
       if (!stream.write(Request.chunk(piece))) return false;
       if (piece.length() == Piece.MOST_BYTES && ++wholeChunks > AHEAD_CHUNKS) noteDelivery();
     }
+    if (hasStrays) pace.noPartsUntil = Deadline.after(REST_SECONDS, SECONDS);
     return true;
   }
 
@@ -115,7 +117,7 @@ final class Upload {
   }
 
   private boolean takesParts() {
-    return pieces.size() >= FEWEST_PIECES && pace.wantsParts();
+    return pieces.size() >= FEWEST_PIECES && !hasStrays && pace.wantsParts();
   }
 
   /** Times a health check, to tell a long link from a busy server, where parts only add work. */
@@ -186,9 +188,7 @@ final class Upload {
       noteDelivery();
       return;
     }
-    if (part.status.getCode() == Status.Code.NOT_FOUND) {
-      pace.noPartsUntil = Deadline.after(REST_SECONDS, SECONDS);
-    }
+    hasStrays |= part.status.getCode() == Status.Code.NOT_FOUND;
     places--; // So a server that takes no parts soon gets none.
     if (part.piece >= front) unsent.set(part.piece);
   }
