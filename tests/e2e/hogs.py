@@ -1,5 +1,7 @@
 """Requests that take all that they can, and ways to see what has become of them."""
 
+import time
+
 import numpy as np
 
 from tests.e2e.wire import eventually, message
@@ -56,7 +58,15 @@ def listed(client, count=1, **fields):
 def start_scan(caller, client, name="t", **options):
     """Returns once the scan, which is the only one, has its claim on the tensor."""
     call = caller.open("ExecuteStream", scan(name, namespace=client.namespace), None, **options)
-    eventually(
-        lambda: any(each.memory_bytes > 0 and each.tensors == (name,) for each in client.requests())
-    )
+
+    def is_running():
+        return any(
+            each.memory_bytes > 0 and each.tensors == (name,) and not each.waits_for
+            for each in client.requests()
+        )
+
+    # It is also listed so for a moment before it queues for a worker, and before it claims.
+    eventually(is_running)
+    time.sleep(0.1)
+    eventually(is_running)
     return call

@@ -72,9 +72,14 @@ def test_two_groups_are_reported_apart(cli, t):
     assert beside["successes"] > 0
     assert (cli.folder / "both.html").read_text().count("<h1>") == 2
 
-    brief = "loadtest", "--warmup", "0", "--duration", "50ms"
-    assert "\nBeside it " in cli(*brief, *words)
-    lines = csv.DictReader(io.StringIO(cli(*brief, "--format", "csv", *words)))
+    def brief(*options):
+        code, output, errors = cli.run("loadtest", "--warmup", "0", "--duration", "50ms", *options)
+        assert code == 0
+        assert all("The tester is a bottleneck" in line for line in errors.splitlines())
+        return output
+
+    assert "\nBeside it " in brief(*words)
+    lines = csv.DictReader(io.StringIO(brief("--format", "csv", *words)))
     names = {line["scope"]: line["name"] for line in lines}
     assert (names["operation"], names["beside_operation"]) == ("'@t[0, 0] += 1", "select")
 
